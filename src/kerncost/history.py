@@ -14,6 +14,8 @@ REFERENCE = "reference"
 # In the state of a trial of a build.
 LINK_SECONDS, REPEAT_SECONDS = "evidence.link_seconds", "evidence.repeat_seconds"
 MOVED_BY_LAYOUT, MOVED_BY_CONFIG = "evidence.moved_since_last_layout", "evidence.moved_against_baseline"
+# Of one change, and the bytes of one diff.
+MOST_DETAILED_COMMITS, DIFF_LIMIT = 200, 256 << 10
 
 
 def short(revision: str) -> str:
@@ -30,6 +32,17 @@ class Commit:
     time: int
     author: str
     subject: str
+
+
+@dataclass(frozen=True)
+class CommitDetails:
+    """What a page shows of a commit, so that it needs no repository."""
+
+    revision: str
+    message: str
+    files: Sequence[str]
+    # Against the first parent, cut at DIFF_LIMIT.
+    diff: str
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 Better = Literal["lower", "higher"]
 Interval = tuple[float, float]
+LogKind = Literal["build", "console"]
 RunState = Literal["running", "interrupted", "finished", "imported"]
 
 CONFIDENCE = 0.95
@@ -32,6 +33,7 @@ TABLES = (
     "ministat",
     "evidence",
     "variance",
+    "status",
     "all",
 )
 POSTHOC_METHODS = ("scheffe", "duncan", "waller", "tukey", "games-howell", "dscf")
@@ -46,10 +48,19 @@ class Status(StrEnum):
     NOTERM = "NOTERM"  # timed out
     NORUN = "NORUN"  # could not start, or a setting did not take effect
     SKIP = "SKIP"  # cannot matter, or does not exist, on this target
+    XFAIL = "XFAIL"  # a test failed, as the plan expects
+    XPASS = "XPASS"  # a test passed that the plan expects to fail
 
     @property
     def failed(self) -> bool:
-        return self not in (Status.PASS, Status.SKIP)
+        return self not in (Status.PASS, Status.SKIP, Status.XFAIL)
+
+    @property
+    def severity(self) -> int:
+        return _MILDEST_FIRST.index(self)
+
+
+_MILDEST_FIRST = ("PASS", "XFAIL", "SKIP", "XPASS", "FAIL", "NOEXIT", "NOTERM", "NORUN")
 
 
 class StopReason(StrEnum):
@@ -84,6 +95,7 @@ class Config:
 @dataclass(frozen=True, kw_only=True)
 class Workload:
     name: str
+    # A pass/fail test has none.
     metrics: tuple[Metric, ...]
     group: str = ""
     margin_percent: float = DEFAULT_MARGIN_PERCENT
@@ -337,6 +349,20 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Tally:
+    """How the trials of one workload ended under one config."""
+
+    target: str
+    workload: str
+    config: str
+    is_test: bool
+    # The most severe, with the reason that its last trial gave.
+    status: Status
+    reason: str | None
+    counts: Mapping[Status, int]
+
+
+@dataclass(frozen=True)
 class Source:
     """Of variance. It has several levels where the run cannot tell them apart."""
 
@@ -373,6 +399,7 @@ class Dataset:
     groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
     evidence: tuple[Evidence, ...] = ()
     variances: tuple[Variance, ...] = ()
+    tallies: tuple[Tally, ...] = ()
     caveats: tuple[Caveat, ...] = ()
 
 

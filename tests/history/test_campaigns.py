@@ -10,8 +10,10 @@ from sources import BROKEN, WORKLOAD, CvsRepository, GitRepository, history, sou
 from support import cli, cli_json, eventually, spawn, write
 
 import kerncost
+from kerncost.store.store import Store
 
 CHANGES = {10: BROKEN, 11: work(1000), 17: work(1100)}
+BEFORE_REPORTS = "DROP TABLE run_logs; DROP TABLE commits; ALTER TABLE workloads DROP COLUMN counted"
 
 
 @pytest.fixture
@@ -51,6 +53,10 @@ def test_a_sweep_brackets_the_commit_and_a_bisection_names_it(kind):
     assert [commit["id"] for commit in change["commits"]] == repo.revisions[16:21]
     assert change["interval_percent"][0] < 9.95 < change["interval_percent"][1]
     assert "Change 17" in cli("show").stdout
+    with Store() as store:
+        (details,) = store.commit_details(series["history"], [repo.revisions[17]]).values()
+    assert (details.message, [Path(name).name for name in details.files]) == ("Change 17", ["note", "work.c"])
+    assert "+long work(void) { long n = 0; while (n < 1100)" in details.diff
     assert "--fail-if-worse 5%" in cli("changes", "--fail-if-worse", 5, status=1).stderr
     cli("changes", "--fail-if-worse", 15)
 
@@ -182,10 +188,18 @@ def test_a_mistake_is_named(arguments, message):
     assert kerncost.list_runs() == []
 
 
+def test_a_sweep_from_before_reports_is_upgraded(repo):
+    before = sweep(repo, "--step", 10)
+    with closing(sqlite3.connect("store.sqlite")) as store:
+        store.executescript(f"{BEFORE_REPORTS}; UPDATE alembic_version SET version_num = '0002'")
+    assert cli_json("show") == before
+
+
 def test_a_store_from_before_histories_is_upgraded():
     cli("import", write("old.csv", "config,value\na,1\na,2\nb,3\nb,4\n"))
     before = cli_json("show")
     with closing(sqlite3.connect("store.sqlite")) as store:
+        store.executescript(BEFORE_REPORTS)
         store.executescript("DROP TABLE points; DROP TABLE campaigns; DROP TABLE histories")
         store.executescript("UPDATE alembic_version SET version_num = '0001'")
     assert cli_json("show") == before

@@ -25,7 +25,7 @@ def execute(sql):
 
 def stored(run, trials=()):
     with Store() as store:
-        store.add_run(run)
+        store.add_run(replace(run, rounds=()))
         store.add_trials(run.id, trials)
         for done in run.rounds:
             store.add_round(run.id, done)

@@ -1,6 +1,6 @@
 """Warnings about the conditions under which a run was measured."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import median
 
 from kerncost.formats.quantities import count_of
@@ -114,12 +114,12 @@ def _state_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
             yield Caveat("unverified", message, about if config != run.baseline else {"target": target})
 
 
-def _progress_caveats(run: Run, comparisons: Sequence[Comparison]) -> Iterator[Caveat]:
+def _progress_caveats(run: Run, comparisons: Callable[[], Sequence[Comparison]]) -> Iterator[Caveat]:
     if run.stop_reason is None:
         yield Caveat("unfinished", f"the run has not finished; this is from {count_of(len(run.rounds), 'round')}")
     elif run.stop_reason in (StopReason.BUDGET, StopReason.BOOTS):
         goals = {workload.name: workload.precision_percent or 0 for workload in run.workloads}
-        measured = [each for each in comparisons if each.primary and each.status == "measured"]
+        measured = [each for each in comparisons() if each.primary and each.status == "measured"]
         wide = [
             each
             for each in measured
@@ -143,7 +143,9 @@ def _build_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
         )
 
 
-def condition_caveats(run: Run, trials: Sequence[Trial], comparisons: Sequence[Comparison]) -> list[Caveat]:
+def condition_caveats(
+    run: Run, trials: Sequence[Trial], comparisons: Callable[[], Sequence[Comparison]]
+) -> list[Caveat]:
     return [
         *_progress_caveats(run, comparisons),
         *_failures(trials),

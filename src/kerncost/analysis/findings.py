@@ -79,7 +79,8 @@ def _default_config(run: Run) -> str | None:
 def dataset_of(run: Run, all_trials: Iterable[Trial]) -> Dataset:
     every = list(all_trials)
     trials = counted(run, every)
-    dataset = Dataset(series=tuple(Samples(run, trials).series()), configs=run.configs, baseline=run.baseline)
+    samples = Samples(run, trials)
+    dataset = Dataset(series=tuple(samples.series()), configs=run.configs, baseline=run.baseline)
     if run.imported:
         caveats = tuple(Caveat(**caveat) for caveat in run.plan["warnings"])
         return replace(dataset, caveats=caveats, **{key: run.plan[key] for key in ("default", "adaptive", "complete")})
@@ -88,8 +89,9 @@ def dataset_of(run: Run, all_trials: Iterable[Trial]) -> Dataset:
         default=_default_config(run),
         evidence=tuple(evidence_in(every)),
         variances=tuple(variances_in(run, trials)) if "source" in run.plan else (),
+        tallies=tuple(samples.tallies()),
         groups=run.plan.get("attribute", {}),
         adaptive=any(workload.precision_percent for workload in run.workloads),
         complete=run.stop_reason is not None and not any(trial.status.failed for trial in trials),
     )
-    return replace(dataset, caveats=tuple(condition_caveats(run, trials, judge_primary(dataset).comparisons)))
+    return replace(dataset, caveats=tuple(condition_caveats(run, trials, lambda: judge_primary(dataset).comparisons)))

@@ -1,11 +1,24 @@
 """The trials that count, as series of values."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import product
 from statistics import fmean, median
 
-from kerncost.model import EVIDENCE_ROUND, PER_SECOND, Evidence, Gap, Metric, Run, Series, Status, Trial, Workload
+from kerncost.model import (
+    EVIDENCE_ROUND,
+    PER_SECOND,
+    Evidence,
+    Gap,
+    Metric,
+    Run,
+    Series,
+    Status,
+    Tally,
+    Trial,
+    Workload,
+)
 
 
 def counted(run: Run, trials: Iterable[Trial]) -> list[Trial]:
@@ -82,6 +95,14 @@ class Samples:
         )
         boots = self.run.plan.get("source", {}).get("boots", 1)
         return _by_layout(series, boots) if boots > 1 else series
+
+    def tallies(self) -> Iterator[Tally]:
+        for target, workload, config in product(self.run.machines, self.run.workloads, self.run.configs):
+            if trials := self.of(target, workload.name, config.name):
+                counts = Counter(trial.status for trial in trials)
+                worst = max(counts, key=lambda status: status.severity)
+                reason = next(trial.reason for trial in reversed(trials) if trial.status is worst)
+                yield Tally(target, workload.name, config.name, not workload.metrics, worst, reason, dict(counts))
 
     def series(self, *, primary_only: bool = False) -> Iterator[Series]:
         every = (

@@ -158,10 +158,7 @@ def resume_campaign(
     with Store(store) as opened:
         if not (campaign := _campaign(opened, run)).is_done:
             conductor = Conductor(campaign, opened, on_progress or _silent)
-            if campaign.kind == "sweep":
-                conductor.conduct(sweeping.Sweep(conductor).next_order)
-            else:
-                bisecting.conduct(conductor)
+            (sweeping if campaign.kind == "sweep" else bisecting).conduct(conductor)
             campaign = conductor.campaign
         return _result(opened, campaign)
 

@@ -106,6 +106,7 @@ class Bench:
         self.inherited_state = process.state_from(agent.hello)
         self.variables = process.variables_in(config.settings for config in configs)
         self.root, self.builds = self._around.root or agent, self._around.builds
+        self.console = self._around.console
         self._watcher: Watcher | None = None
         self._has_final_clock = False
         self.loss: Mishap | None = None
@@ -179,7 +180,7 @@ class Bench:
                 if before.get(fact) != after.get(fact):
                     change = f"from {before.get(fact, 'nothing')} to {after.get(fact, 'nothing')}"
                     outcome.fail(Status.FAIL, f"{fact} changed {change} during the trial")
-            if outcome.status.failed and not self.loss and (console := self._around.console()):
+            if outcome.status.failed and not self.loss and (console := self.console()):
                 outcome.log += as_log(console)
                 outcome.reason = f"{outcome.reason}{last_lines(console) * (outcome.status is Status.NOTERM)}"
 

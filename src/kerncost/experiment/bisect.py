@@ -7,7 +7,7 @@ from kerncost.analysis.suspects import Suspects
 from kerncost.errors import InputError, suggestion
 from kerncost.experiment.campaign import Conductor, machine_of, new_campaign
 from kerncost.experiment.runner import OnProgress
-from kerncost.history import Campaign, Commit, Line, short
+from kerncost.history import MOST_DETAILED_COMMITS, Campaign, Commit, Line, short
 from kerncost.plan.resolve import Plan, resolve
 from kerncost.source.origin import Origin
 from kerncost.store.store import Store
@@ -28,11 +28,12 @@ class BisectRequest:
 
 def _with_one_workload(plan: Plan, name: str | None) -> Plan:
     names = [each.name for each in plan.workloads]
-    if name is None and len(names) > 1:
-        raise InputError(f"a bisection follows one workload. Name it with --workload: {', '.join(names)}.")
+    measured = [each for each in names if each not in plan.tests] or names[:1]
+    if name is None and len(measured) > 1:
+        raise InputError(f"a bisection follows one workload. Name it with --workload: {', '.join(measured)}.")
     if name is not None and name not in names:
         raise InputError(f"--workload: the plan has none named {name!r}. {suggestion(name, names)}")
-    table = plan.document["workloads"][names.index(name or names[0])]
+    table = plan.document["workloads"][names.index(name or measured[0])]
     return resolve({**plan.document, "workloads": [table]}, source=plan.name, folder=plan.folder, text=plan.text)
 
 
@@ -68,7 +69,12 @@ def state_of(campaign: Campaign, store: Store, suspects: Suspects) -> Bisection:
 def conduct(conductor: Conductor) -> None:
     campaign, store = conductor.campaign, conductor.store
     suspects = Suspects(line_of(campaign, store).commits)
-    conductor.conduct(lambda: state_of(campaign, store, suspects).next_order)
+
+    def notable() -> list[Commit]:
+        leads = state_of(campaign, store, suspects).leads
+        return [commit for lead in leads for commit in lead.commits][:MOST_DETAILED_COMMITS]
+
+    conductor.conduct(lambda: state_of(campaign, store, suspects).next_order, notable)
 
 
 def start(plan: Plan, request: BisectRequest, store: Store, on_progress: OnProgress) -> Campaign:

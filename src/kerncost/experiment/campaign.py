@@ -3,7 +3,7 @@
 import random
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,7 +15,7 @@ from kerncost.experiment.runner import OnProgress, Progress
 from kerncost.experiment.stage import Stage
 from kerncost.experiment.supply import NoReferenceError
 from kerncost.formats.quantities import count_of
-from kerncost.history import REFERENCE, Campaign, Measurement, Order, Point, short
+from kerncost.history import REFERENCE, Campaign, Commit, Measurement, Order, Point, short
 from kerncost.model import Machine, Workload
 from kerncost.plan.resolve import Plan, resolve
 from kerncost.plan.source import FRESH_LAYOUTS, with_configs
@@ -47,6 +47,8 @@ def machine_of(plan: Plan, origin: Origin, anchor: str, on_progress: OnProgress)
         raise InputError(
             "a sweep or a bisection cannot reboot the machine that it runs on. Name an ssh or qemu target."
         )
+    if len(plan.tests) == len(plan.workloads):
+        raise InputError("a sweep or a bisection follows a metric, and a pass/fail test has none.")
     alone = _derived(plan, {REFERENCE: anchor}, anchor, stop={"rounds": 1})
     with Stage(alone, lambda text: on_progress(Progress("", 0, "", 0, None, step=text)), origin.under(alone)) as stage:
         stage.station.look()
@@ -110,9 +112,9 @@ class Conductor:
 
     @property
     def workloads(self) -> Sequence[Workload]:
-        """As its runs define them: a probe takes other turns between builds than between processes."""
+        """Those with metrics, as its runs define them: a probe takes other turns between builds than processes."""
         anchor = self.campaign.request["anchor"]
-        return _derived(self.plan, {REFERENCE: anchor}, anchor).workloads
+        return [each for each in _derived(self.plan, {REFERENCE: anchor}, anchor).workloads if each.metrics]
 
     def measurements(self) -> list[Measurement]:
         return self.store.measurements([self.campaign.id])
@@ -156,8 +158,17 @@ class Conductor:
     def _trials(self) -> int:
         return sum(each.trials for each in self.measurements())
 
-    def conduct(self, next_order: Callable[[], Order | None]) -> None:
-        """Until nothing is left to measure, or the budget is spent. After that, a resumed one has it again."""
+    def _keep_details(self, commits: Iterable[Commit]) -> None:
+        by_id, history = {commit.id: commit for commit in commits}, self.campaign.history
+        known = self.store.commit_details(history, list(by_id))
+        if new := [commit for commit in by_id.values() if commit.id not in known]:
+            self.store.add_commit_details(history, self.origin.repository.details(new))
+
+    def conduct(self, next_order: Callable[[], Order | None], notable: Callable[[], Iterable[Commit]]) -> None:
+        """Until nothing is left to measure, or the budget is spent. After that, a resumed one has it again.
+
+        At the end, the store gets the messages and diffs of the `notable` commits.
+        """
         with self.store.claim(self.campaign.id):
             if self.campaign.outcome:
                 spent = {"seconds": self.campaign.seconds, "trials": self._trials()}
@@ -177,4 +188,5 @@ class Conductor:
             except (KeyboardInterrupt, TargetError):
                 self._save()
                 raise
+            self._keep_details(notable())
             self._save(outcome={"stop_reason": "budget" if order else "done"})

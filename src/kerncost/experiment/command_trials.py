@@ -36,6 +36,11 @@ class CommandTrials:
                         trial.measure(outcome)
                 except TrialError as error:
                     outcome.fail(error.status, str(error))
+            if self._command.is_expected_to_fail and outcome.passing:
+                outcome.fail(Status.XPASS, "it passed, and is expected to fail")
+            # A panic is no failure that anyone expects.
+            elif self._command.is_expected_to_fail and outcome.status is Status.NOEXIT and not bench.loss:
+                outcome.status = Status.XFAIL
             yield [outcome]
 
 
@@ -50,6 +55,8 @@ class _Trial:
         state_after = outcome.state | process.state_from_proc_status(ending.text("proc_status"))
         if problem := process.why_not_in_force(outcome.config.settings, state_after):
             raise TrialError(Status.FAIL, f"the command changed its own settings: {problem}")
+        if not self._command.metrics:
+            return
         try:
             outcome.values = matched_values(self._command.patterns, outcome.log)
         except ValueError as error:

@@ -23,7 +23,7 @@ from kerncost.experiment.schedule import configs_to_run, round_rng, shuffled
 from kerncost.experiment.stage import Sitting, Stage
 from kerncost.experiment.stopping import Forecast, StopRule
 from kerncost.history import Point
-from kerncost.model import EVIDENCE_ROUND, Config, Machine, Round, Run, Status, StopReason, Trial
+from kerncost.model import EVIDENCE_ROUND, Config, LogKind, Machine, Round, Run, Status, StopReason, Trial
 from kerncost.plan.resolve import Plan, resolve
 from kerncost.plan.workloads import AnyWorkload
 from kerncost.settings.mitigations import FACT_PREFIX
@@ -102,6 +102,7 @@ class _Runner:
         stage.machine = run.machines[plan.target.name]
         self._trials_of = {each.name: _trials_for(each, stage) for each in plan.workloads}
         self._has_evidence = {(each.workload, each.config) for each in stored if each.round == EVIDENCE_ROUND}
+        self._kept_logs: set[tuple[LogKind, str]] = set()
         report.current = self._progress
 
     def run_to_the_end(self) -> None:
@@ -174,7 +175,8 @@ class _Runner:
             for config, reason in reasons:
                 if reason and (workload, config.name) not in done:
                     yield workload, [Outcome(config, status=Status.SKIP, reason=reason)]
-            if len(applicable := [config for config, reason in reasons if not reason]) >= self._plan.fewest_configs:
+            applicable = [config for config, reason in reasons if not reason]
+            if len(applicable) >= (1 if workload in self._plan.tests else self._plan.fewest_configs):
                 pending[workload] = shuffled(applicable, round_rng(self._plan.seed, position.round, workload))
         boot_order = shuffled(self._plan.configs, round_rng(self._plan.seed, position.round, ""))
         # More than one pass only if a machine is lost: the workloads that had not begun get another boot.
@@ -197,12 +199,25 @@ class _Runner:
             if failed := [Outcome(config).suffer(place) for config, place in places if not isinstance(place, Bench)]:
                 yield workload, failed
             if seats := [(config, place) for config, place in places if isinstance(place, Bench) and not place.loss]:
+                self._keep_logs(seats)
                 rng = round_rng(self._plan.seed, number, f"turns of {workload}")
                 run_once = partial(self._trials_of[workload].run, number=number, rng=rng)
                 times = self._plan.source.repeats if self._plan.source else 1
                 for outcomes in run_once(seats) if times == 1 else [repeated(run_once, seats, times)]:
                     yield workload, outcomes
                 self._gather_evidence(workload, seats)
+
+    def _keep_logs(self, seats: Sequence[Seat]) -> None:
+        """Of each build and each boot, once."""
+        for config, bench in seats:
+            logs: dict[tuple[LogKind, str], Callable[[], str]] = {("console", bench.boot or ""): bench.console}
+            if self._stage.supply:
+                built = self._stage.supply.delivery(config).built
+                logs["build", built.key] = built.read_log
+            for key in logs.keys() - self._kept_logs:
+                self._kept_logs.add(key)
+                if text := logs[key]():
+                    self._store.add_log(self._run.id, *key, text)
 
     def _gather_evidence(self, workload: str, seats: Sequence[Seat]) -> None:
         """Once for each config, after trials that are timed."""

@@ -29,5 +29,10 @@ def _given_up(trials: list[Trial]) -> bool:
 
 def configs_to_run(plan: Plan, samples: Samples, workload: str) -> list[Config]:
     """Those still worth a trial; none if there is no baseline left, or nothing to compare with it."""
-    left = [config for config in plan.configs if not _given_up(samples.of(plan.target.name, workload, config.name))]
+    done = {config.name: samples.of(plan.target.name, workload, config.name) for config in plan.configs}
+    if workload in plan.tests:
+        # A test has no precision to reach, and compares nothing.
+        is_repeated = {name: plan.rounds and own[-1].status is not Status.SKIP for name, own in done.items() if own}
+        return [config for config in plan.configs if is_repeated.get(config.name, True)]
+    left = [config for config in plan.configs if not _given_up(done[config.name])]
     return left if len(left) >= plan.fewest_configs and plan.baseline_config in left else []

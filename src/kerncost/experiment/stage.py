@@ -148,7 +148,7 @@ class Stage:
             yield bench
 
     def _learn(self, identity: str, state: dict[str, str], untested: list[str], bench: Bench) -> None:
-        state |= {"untested": ", ".join(untested)}
+        state |= {"untested": ", ".join(untested), "user": self.station.link.access.identity.user}
         self.machine = Machine(identity, {fact: value for fact, value in state.items() if value})
         self.inherited_state = bench.inherited_state
 

@@ -9,7 +9,7 @@ from kerncost.errors import InputError
 from kerncost.experiment.campaign import Conductor, history_key, machine_of, new_campaign
 from kerncost.experiment.runner import OnProgress, Progress
 from kerncost.experiment.supply import NoReferenceError
-from kerncost.history import REFERENCE, Campaign, Commit, Line, Measurement, Order, short
+from kerncost.history import MOST_DETAILED_COMMITS, REFERENCE, Campaign, Commit, Line, Measurement, Order, short
 from kerncost.model import Machine
 from kerncost.plan.resolve import Plan
 from kerncost.source.origin import Origin, digest
@@ -91,8 +91,17 @@ def start(plan: Plan, request: SweepRequest, store: Store, on_progress: OnProgre
     campaign = new_campaign("sweep", plan, origin, machine, fields)
     store.save_line(campaign.history, _line(origin, whole, place, store.line(campaign.history)))
     conductor = Conductor(campaign, store, on_progress, origin)
-    conductor.conduct(Sweep(conductor).next_order)
+    conduct(conductor)
     return conductor.campaign
+
+
+def conduct(conductor: Conductor) -> None:
+    def notable() -> Iterator[Commit]:
+        for course in courses_in(conductor.store, conductor.campaign.history):
+            for change in course.track.having("confirmed", "unconfirmed"):
+                yield from change.commits[-MOST_DETAILED_COMMITS:]
+
+    conductor.conduct(Sweep(conductor).next_order, notable)
 
 
 def courses_in(store: Store, history: str) -> list[Course]:

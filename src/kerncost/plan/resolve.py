@@ -4,6 +4,7 @@ import copy
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,10 @@ class Plan:
     @property
     def baseline_config(self) -> Config:
         return next(config for config in self.configs if config.name == self.baseline)
+
+    @cached_property
+    def tests(self) -> set[str]:
+        return {each.name for each in self.workloads if not each.metrics}
 
     @property
     def fewest_configs(self) -> int:

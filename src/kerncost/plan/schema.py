@@ -108,6 +108,14 @@ def _check_inside(path: str) -> str:
     return check_name(path)
 
 
+def _check_commit_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/@]+/\S*", url) or "{revision}" not in url:
+        raise ValueError(
+            'this is a web address with {revision} in it, such as "https://example.org/commit/{revision}".'
+        )
+    return url
+
+
 def _check_options(options: object) -> object:
     if not isinstance(options, dict):
         return options
@@ -202,6 +210,7 @@ class WorkloadTable(Table):
     warmup: int = Field(default=0, ge=0)
     prime: bool = False
     cwd: Name | None = None
+    expect: Literal["pass", "fail"] | None = None
     metrics: Annotated[dict[Name, MetricTable], AfterValidator(_check_metrics)] = {}
     size: Literal["study", "quick"] | None = None
     files: dict[str, Name] = {}
@@ -213,7 +222,7 @@ class WorkloadTable(Table):
 
 PROBE_KEYS = {"use", "params", "turns", "size"}
 BENCHMARK_KEYS = {"use", "params", "size", "files", "client", "server", "tmpfs", "optional"}
-COMMAND_KEYS = {"command", "prepare", "warmup", "prime", "cwd", "metrics"}
+COMMAND_KEYS = {"command", "prepare", "warmup", "prime", "cwd", "metrics", "expect"}
 
 
 class TargetTable(Table):
@@ -287,6 +296,7 @@ class PinnedTable(Table):
 class SourceTable(Table):
     repo: Name
     module: Name | None = None
+    commit_url: Annotated[str, AfterValidator(_check_commit_url)] | None = None
     revision: Name = "HEAD"
     reference: Name | None = None
     preset: Literal["linux", "openbsd", "freebsd", "dragonfly"] | None = None

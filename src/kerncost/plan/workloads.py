@@ -84,12 +84,12 @@ def _probe(table: WorkloadTable, use: str, key: str, apart: bool, quick: bool, t
 
 
 def _command(table: WorkloadTable, line: CommandLine, cwd: str, thresholds: dict[str, Any]) -> Command:
+    own = [(Metric(name, each.unit, each.better), each.primary) for name, each in table.metrics.items()]
     return Command(
         name=table.name or " ".join(printable(line if isinstance(line, str) else shlex.join(line)).split()),
-        group=table.group or "command",
-        metrics=metrics_with_timings(
-            [(Metric(name, each.unit, each.better), each.primary) for name, each in table.metrics.items()]
-        ),
+        group=table.group or ("test" if table.expect else "command"),
+        metrics=() if table.expect else metrics_with_timings(own),
+        is_expected_to_fail=table.expect == "fail",
         definition=table.model_dump(include=COMMAND_KEYS, exclude_defaults=True) | {"cwd": cwd},
         command=line,
         cwd=cwd,
@@ -115,6 +115,8 @@ def _workload(table: WorkloadTable, plan: PlanTable, key: str, place: _Place) ->
         if table.command is None:
             raise KeyMistakeError(key, 'a workload needs use = "PROBE" or command = "...".')
         _refuse_strays(table, key, COMMAND_KEYS, "this workload is a command")
+        if table.expect and table.metrics:
+            raise KeyMistakeError(f"{key}.expect", "this makes a pass/fail test, which has no metrics.")
         # With programs to build, it starts in each config's own build.
         is_in_build = plan.source and not plan.source.kernel and not plan.source.preset
         return _command(table, table.command, table.cwd or "." if is_in_build else place.cwd(table.cwd), thresholds)

@@ -61,6 +61,7 @@ def result_document(analysis: Analysis, run: Run | None, *, all_values: bool = F
         evidence=dataset.evidence,
         variances=dataset.variances,
         bills=analysis.bills,
+        statuses=dataset.tallies,
         series=[_series_row(*each, with_values) for each in analysis.summaries],
     )
 

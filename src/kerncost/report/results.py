@@ -14,6 +14,7 @@ _WHY_NONE = {
     "variance": "No variance table: that takes a run of builds, with two rounds or more.",
     "bill": "No bill: `kerncost attribute` makes one.",
     "matrix": "No loss matrix: the configs are not every combination of two or more factors.",
+    "status": "No status table: that takes a run with a finished round.",
     "boxes": "No boxes: there are no values.",
 }
 
@@ -21,6 +22,8 @@ _WHY_NONE = {
 def usual_tables(analysis: Analysis, *, brief: bool) -> list[str]:
     """A run keeps to one screen, and text for pasting is short; a comparison shows more."""
     few, targets = len(analysis.primary_measurements) <= _FEW, {each.target for each in analysis.dataset.series}
+    if not analysis.dataset.series:
+        return []
     if len(analysis.dataset.configs) == 1:
         return ["repeats"]
     if analysis.bills:
@@ -28,6 +31,10 @@ def usual_tables(analysis: Analysis, *, brief: bool) -> list[str]:
     names = ["machines"] * (len(targets) > 1) + ["changes"] * (len(targets) == 1 or few)
     has_spread = any(len(each.values) > 1 for each in analysis.dataset.series)
     return names + ["boxes"] * (few and has_spread and not brief) + ["matrix"] * bool(few and analysis.matrices)
+
+
+def _has_tests(analysis: Analysis) -> bool:
+    return any(each.is_test for each in analysis.dataset.tallies)
 
 
 def _builders(analysis: Analysis, details: bool, width: int) -> dict[str, Callable[[], list[Table]]]:
@@ -44,6 +51,7 @@ def _builders(analysis: Analysis, details: bool, width: int) -> dict[str, Callab
         "metrics": lambda: beside.metrics(analysis),
         "evidence": lambda: beside.evidence(analysis),
         "variance": lambda: variance.variances(analysis),
+        "status": lambda: tables.status(analysis, only_tests=_has_tests(analysis)),
     }
 
 
@@ -63,6 +71,7 @@ def result_lines(
         analysis.dataset.evidence
     )
     usual += ["variance"] * any(each.sources for each in analysis.dataset.variances)
+    usual += ["status"] * _has_tests(analysis)
     names = list(builders) if "all" in wanted else wanted or usual
     blocks = []
     for name in names:

@@ -35,12 +35,13 @@ def run_list(runs: Sequence[RunSummary], width: int) -> list[str]:
 
 
 def trial_list(run: Run, trials: Sequence[Trial], width: int) -> list[str]:
-    primary = {workload.name: workload.primary for workload in run.workloads}
+    primary = {workload.name: workload.primary for workload in run.workloads if workload.metrics}
     counting = {id(trial) for trial in counted(run, trials)}
     rows: list[Row] = [[bold(title) for title in ("trial", "round", "workload", "config", "status", "value")]]
     for number, trial in enumerate(trials, 1):
-        metric = primary[trial.workload]
-        value = quantity(trial.values[metric.name], metric.unit) if metric.name in trial.values else trial.reason or ""
+        metric, value = primary.get(trial.workload), trial.reason or ""
+        if metric and metric.name in trial.values:
+            value = quantity(trial.values[metric.name], metric.unit)
         why = "evidence" if trial.round == EVIDENCE_ROUND else "round not finished"
         apart = "" if id(trial) in counting else f" ({why}; not counted)"
         rows.append(

@@ -130,6 +130,21 @@ def counts(analysis: Analysis) -> list[Table]:
     return tables
 
 
+def status(analysis: Analysis, *, only_tests: bool) -> list[Table]:
+    tallies = [each for each in analysis.dataset.tallies if each.is_test or not only_tests]
+    several_targets = len({each.target for each in tallies}) > 1
+    rows = [
+        [
+            each.workload + f" on {each.target}" * several_targets,
+            each.config,
+            ", ".join(f"{count} {status}" for status, count in each.counts.items()),
+            each.reason or "",
+        ]
+        for each in sorted(tallies, key=lambda each: -each.status.severity)
+    ]
+    return [Table("Tests" if only_tests else "Status", ["", "config", "trials", "reason"], rows)] if rows else []
+
+
 def _repeat_row(series: Series, summary: Summary | None) -> list[str]:
     if summary is None:
         return [

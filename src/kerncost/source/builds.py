@@ -55,6 +55,9 @@ class Built:
     def link_seconds(self) -> str:
         return (self.folder / "seconds").read_text()
 
+    def read_log(self) -> str:
+        return (self.folder / "log").read_text()
+
     @cached_property
     def addresses(self) -> dict[str, list[str]]:
         """Of the functions, by name; empty unless the plan names `symbols`."""

@@ -5,14 +5,16 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
+from itertools import dropwhile, groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from kerncost.errors import InputError
-from kerncost.history import Commit
-from kerncost.source.repository import Repository, call, complaint, date_of, moment_of
+from kerncost.history import Commit, CommitDetails
+from kerncost.source.repository import Repository, call, complaint, cut_diff, date_of, moment_of
 
 # CVS commits file by file, so a tree between two commits this close may be half of one change.
 ONE_STEP_SECONDS = 60
@@ -20,21 +22,34 @@ ONE_STEP_SECONDS = 60
 _ON_TRUNK = re.compile(r"revision (\d+\.\d+|1\.1\.1\.\d+)\s")
 _DATE = re.compile(r"date: (\d{4})[-/](\d\d)[-/](\d\d) (\d\d:\d\d:\d\d)(?: ([+-]\d{4}))?;\s+author: ([^;]*);")
 
+_RULES = ("-" * 28 + "\n", "=" * 77 + "\n")
+# More than this would not fit a diff's limit anyway.
+_MOST_FILES_IN_A_DIFF = 500
 
-def _changes(log: Iterable[str]) -> Iterator[tuple[int, str, str]]:
-    """The time, author and first line of each change to a file."""
-    lines = iter(log)
-    for line in lines:
-        if line == "-" * 28 + "\n" and _ON_TRUNK.match(next(lines, "")) and (found := _DATE.match(next(lines, ""))):
+
+class _FileChange(NamedTuple):
+    time: int
+    author: str
+    message: str
+    archive: str
+
+
+def _changes(log: Iterable[str]) -> Iterator[_FileChange]:
+    archive = ""
+    for is_rule, group in groupby(log, lambda line: line in _RULES):
+        lines = [] if is_rule else list(group)
+        if len(lines) > 1 and _ON_TRUNK.match(lines[0]) and (found := _DATE.match(lines[1])):
             year, month, day, clock, zone, author = found.groups()
             moment = datetime.fromisoformat(f"{year}-{month}-{day}T{clock}{zone or 'Z'}")
-            message = next((each for each in lines if not each.startswith("branches:")), "")
-            yield int(moment.timestamp()), author, message.strip()
+            message = "".join(dropwhile(lambda line: line.startswith("branches:"), lines[2:]))
+            yield _FileChange(int(moment.timestamp()), author, message.strip(), archive)
+        elif header := next((line for line in lines[:2] if line.startswith("RCS file: ")), None):
+            archive = header.removeprefix("RCS file: ").rstrip("\n")
 
 
 def steps_in(log: Iterable[str]) -> list[Commit]:
     groups: list[list[tuple[int, str, str]]] = []
-    for change in sorted(set(_changes(log))):
+    for change in sorted({(each.time, each.author, each.message.partition("\n")[0].strip()) for each in _changes(log)}):
         if not groups or change[0] - groups[-1][-1][0] > ONE_STEP_SECONDS:
             groups.append([])
         groups[-1].append(change)
@@ -46,24 +61,48 @@ def steps_in(log: Iterable[str]) -> list[Commit]:
     return steps
 
 
+def _for_cvs(date: str) -> str:
+    return date.replace("T", " ").replace("Z", " UTC")
+
+
 class Cvs(Repository):
     def __init__(self, root: str, module: str) -> None:
         # -R takes no locks in the repository, and -f ignores the user's .cvsrc.
         self._cvs, self._module = ["cvs", "-f", "-R", "-Q", "-d", root], module
+        self._folder = root[root.find("/") :]
         self._label, self._variables = f"{module} in {root}", {**os.environ, "LC_ALL": "C", "TZ": "UTC"}
 
-    @cached_property
-    def _steps(self) -> list[Commit]:
+    def _log(self, *options: str) -> Iterator[str]:
         if not shutil.which("cvs"):
             raise InputError("cannot run cvs: it is not installed")
         # The log of a system's tree is too large to hold.
         with tempfile.TemporaryFile("w+", errors="replace") as log:
-            arguments = [*self._cvs, "rlog", "-N", "--", self._module]
+            arguments = [*self._cvs, "rlog", "-N", *options, "--", self._module]
             done = subprocess.run(arguments, env=self._variables, stdout=log, stderr=subprocess.PIPE)
             if done.returncode:
                 raise InputError(f"{self._label}: cvs failed: {complaint(done)}")
             log.seek(0)
-            return steps_in(log)
+            yield from log
+
+    @cached_property
+    def _steps(self) -> list[Commit]:
+        return steps_in(self._log())
+
+    def _details(self, commit: Commit, changes: Sequence[_FileChange]) -> CommitDetails:
+        since = moment_of(commit.parents[0]) or 0 if commit.parents else 0
+        own = sorted(each for each in changes if since < each.time <= commit.time)
+        # An archive is ROOT/MODULE/…/NAME,v, and in a folder Attic once its file is removed.
+        paths = (each.archive.removeprefix(self._folder).removesuffix(",v").replace("/Attic/", "/") for each in own)
+        files = sorted({path.lstrip("/") for path in paths})
+        dates = ("-D", _for_cvs(date_of(since + 1 if since else 86400)), "-D", _for_cvs(commit.id))
+        arguments = [*self._cvs, "rdiff", "-u", *dates, "--", *files[:_MOST_FILES_IN_A_DIFF]]
+        diff = call(arguments, ".", self._variables).stdout if files else b""
+        return CommitDetails(commit.id, "\n\n".join(dict.fromkeys(each.message for each in own)), files, cut_diff(diff))
+
+    def details(self, commits: Sequence[Commit]) -> list[CommitDetails]:
+        since = min(commit.parents[0] if commit.parents else date_of(86400) for commit in commits)
+        changes = list(_changes(self._log("-S", "-d", f">{_for_cvs(since)}")))
+        return [self._details(commit, changes) for commit in commits]
 
     def resolve(self, name: str) -> str:
         if name != "HEAD" and moment_of(name) is None:
@@ -92,7 +131,7 @@ class Cvs(Repository):
 
     def export(self, revision: str, tree: Path) -> None:
         shutil.rmtree(tree, ignore_errors=True)
-        date = revision.replace("T", " ").replace("Z", " UTC")
+        date = _for_cvs(revision)
         done = call(
             [*self._cvs, "export", "-D", date, "-d", tree.name, "--", self._module], tree.parent, self._variables
         )

@@ -3,11 +3,12 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from kerncost.errors import InputError
-from kerncost.history import Commit
-from kerncost.source.repository import Repository, call, complaint, moment_of
+from kerncost.history import Commit, CommitDetails
+from kerncost.source.repository import Repository, call, complaint, cut_diff, moment_of
 
 # What the user has set for their own work tree must not shape ours, or make git write to theirs.
 _PLAIN = ("core.sparseCheckout=false", "core.splitIndex=false", "core.fsmonitor=false", "core.autocrlf=false")
@@ -70,6 +71,16 @@ class Git(Repository):
 
     def commit(self, revision: str) -> Commit:
         return self._log("-1", revision)[0]
+
+    def _details(self, commit: Commit) -> CommitDetails:
+        message = self._text("rev-list", "-1", "--encoding=UTF-8", "--format=%B", commit.id, "--").partition("\n")[2]
+        sides = (*(commit.parents[:1] or ["--root"]), commit.id, "--")
+        files = self._text("diff-tree", "-r", "--no-commit-id", "--name-only", "-z", *sides).split("\0")[:-1]
+        diff = self._output("diff-tree", "--no-commit-id", "--patch", *sides)
+        return CommitDetails(commit.id, message, files, cut_diff(diff))
+
+    def details(self, commits: Sequence[Commit]) -> list[CommitDetails]:
+        return [self._details(commit) for commit in commits]
 
     def first_parents(self, revision: str) -> list[Commit]:
         return self._log("--first-parent", "--reverse", revision)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kerncost.errors import InputError
 from kerncost.formats.text import printable
-from kerncost.history import Commit
+from kerncost.history import DIFF_LIMIT, Commit, CommitDetails
 
 
 def moment_of(text: str) -> int | None:
@@ -41,6 +41,11 @@ def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     return printable(done.stderr.decode(errors="replace")).strip()[-500:] or f"exit status {done.returncode}"
 
 
+def cut_diff(diff: bytes) -> str:
+    rest = f"\n[{len(diff) - DIFF_LIMIT:,} more bytes are left out]\n" if len(diff) > DIFF_LIMIT else ""
+    return diff[:DIFF_LIMIT].decode(errors="replace") + rest
+
+
 class Repository(ABC):
     """A revision is a full id, as `resolve` gives it."""
 
@@ -50,6 +55,9 @@ class Repository(ABC):
 
     @abstractmethod
     def commit(self, revision: str) -> Commit: ...
+
+    @abstractmethod
+    def details(self, commits: Sequence[Commit]) -> list[CommitDetails]: ...
 
     @abstractmethod
     def first_parents(self, revision: str) -> list[Commit]:

@@ -3,18 +3,25 @@
 import struct
 import zlib
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import UTC
 from typing import Any
 
-from sqlalchemy import Connection, Row, Table, select
+from sqlalchemy import Connection, CursorResult, Row, Table, select
 
-from kerncost.model import Config, Machine, Metric, Round, Run, Status, StopReason, Trial, Workload
+from kerncost.model import Config, LogKind, Machine, Metric, Round, Run, Status, StopReason, Trial, Workload
 from kerncost.store import schema
 from kerncost.store.writing import RunKeys
 
 
 def _rows_of(connection: Connection, table: Table, keys: RunKeys) -> list[Row[Any]]:
     return list(connection.execute(select(table).where(table.c.run_id == keys.run).order_by(*table.primary_key)))
+
+
+def _as_dicts(result: CursorResult[Any]) -> Iterator[dict[str, Any]]:
+    """Several times quicker than a row's attributes."""
+    names = [*result.keys()]
+    return (dict(zip(names, row, strict=True)) for row in result.all())
 
 
 def _workloads(connection: Connection, keys: RunKeys) -> tuple[Workload, ...]:
@@ -54,8 +61,18 @@ def read_run(connection: Connection, keys: RunKeys) -> Run:
     )
 
 
-def read_trials(connection: Connection, keys: RunKeys) -> list[Trial]:
-    """In the order in which they ended, without their logs."""
+def decompressed(content: bytes | None) -> str:
+    return zlib.decompress(content).decode() if content else ""
+
+
+def read_run_logs(connection: Connection, run_id: str) -> dict[tuple[LogKind, str], str]:
+    query = select(schema.run_logs).join(schema.runs).where(schema.runs.c.uuid == run_id)
+    rows = connection.execute(query.order_by(*schema.run_logs.primary_key))
+    return {(row.kind, row.key): decompressed(row.content) for row in rows}
+
+
+def read_trials(connection: Connection, keys: RunKeys, *, with_logs: bool = False) -> list[Trial]:
+    """In the order in which they ended."""
     targets, configs, workloads = (
         {key: name for name, key in names.items()} for names in (keys.targets, keys.configs, keys.workloads)
     )
@@ -69,26 +86,29 @@ def read_trials(connection: Connection, keys: RunKeys) -> list[Trial]:
         if packed:
             repeats[trial][metrics[metric]] = struct.unpack(f"<{len(packed) // 8}d", packed)
     query = select(schema.trials).join(schema.workloads).where(schema.workloads.c.run_id == keys.run)
+    logs = query.with_only_columns(schema.logs).join(schema.logs, schema.logs.c.trial_id == schema.trials.c.id)
+    texts = {trial: decompressed(content) for trial, content in (connection.execute(logs) if with_logs else ())}
     return [
         Trial(
-            target=targets[row.target_id],
-            workload=workloads[row.workload_id],
-            config=configs[row.config_id],
-            round=row.round,
-            attempt=row.attempt,
-            status=Status(row.status),
-            reason=row.reason,
-            started=row.started and row.started.replace(tzinfo=UTC),
-            values=values[row.id],
-            repeats=repeats[row.id],
-            calls=row.calls,
-            state=row.state,
-            build=row.build,
-            layout=row.layout,
-            boot=row.boot,
-            process=row.process,
+            target=targets[row["target_id"]],
+            workload=workloads[row["workload_id"]],
+            config=configs[row["config_id"]],
+            round=row["round"],
+            attempt=row["attempt"],
+            status=Status(row["status"]),
+            reason=row["reason"],
+            started=row["started"] and row["started"].replace(tzinfo=UTC),
+            values=values[row["id"]],
+            repeats=repeats[row["id"]],
+            calls=row["calls"],
+            state=row["state"],
+            build=row["build"],
+            layout=row["layout"],
+            boot=row["boot"],
+            process=row["process"],
+            log=texts.get(row["id"], ""),
         )
-        for row in connection.execute(query.order_by(schema.trials.c.id))
+        for row in _as_dicts(connection.execute(query.order_by(schema.trials.c.id)))
     ]
 
 
@@ -105,5 +125,4 @@ def read_log(connection: Connection, keys: RunKeys, trial: Trial) -> str:
             columns.attempt == trial.attempt,
         )
     )
-    content = connection.scalar(query)
-    return zlib.decompress(content).decode() if content else ""
+    return decompressed(connection.scalar(query))

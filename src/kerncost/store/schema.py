@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 # The newest migration.
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -69,6 +69,8 @@ workloads = Table(
     Column("precision_percent", Double),
     Column("definition", JSON, nullable=False),
     Column("definition_hash", Text, nullable=False, index=True),
+    # In a finished run of a campaign, a copy of the primary values that count. A history reads only these.
+    Column("counted", JSON(none_as_null=True)),
     UniqueConstraint("run_id", "name"),
 )
 
@@ -133,6 +135,16 @@ logs = Table(
     Column("content", LargeBinary, nullable=False),
 )
 
+run_logs = Table(
+    "run_logs",
+    metadata,
+    Column("run_id", ForeignKey("runs.id"), primary_key=True),
+    Column("kind", Text, primary_key=True),
+    # The `build` or the `boot` of the trials that share it.
+    Column("key", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
 campaigns = Table(
     "campaigns",
     metadata,
@@ -159,6 +171,15 @@ points = Table(
     Column("revision", Text, nullable=False),
     Column("before", Text),
     Column("expected", JSON, nullable=False),
+)
+
+commits = Table(
+    "commits",
+    metadata,
+    Column("history", Text, primary_key=True),
+    Column("revision", Text, primary_key=True),
+    # JSON, compressed like a log.
+    Column("details", LargeBinary, nullable=False),
 )
 
 histories = Table(

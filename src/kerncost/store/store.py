@@ -10,9 +10,9 @@ from typing import Any, Self
 from sqlalchemy import Connection, func, literal, select, true
 
 from kerncost.errors import InputError
-from kerncost.history import Campaign, Line, Measurement, Point
-from kerncost.model import Round, Run, RunState, RunSummary, StopReason, Trial
-from kerncost.store import campaigns, claims, reading, schema, writing
+from kerncost.history import Campaign, CommitDetails, Line, Measurement, Point
+from kerncost.model import LogKind, Round, Run, RunState, RunSummary, StopReason, Trial
+from kerncost.store import campaigns, claims, measurements, reading, schema, writing
 from kerncost.store.database import Database, locate
 
 Location = str | os.PathLike[str] | None
@@ -57,6 +57,12 @@ class Store:
             writing.insert_trials(connection, keys := writing.keys_of(connection, run.id), trials)
             if point:
                 campaigns.insert_point(connection, keys.run, point)
+            if point and run.stop_reason:
+                measurements.keep_counted(connection, keys.run)
+
+    def add_log(self, run_id: str, kind: LogKind, key: str, text: str) -> None:
+        with self._database.transaction(write=True) as connection:
+            writing.insert_log(connection, self._keys_of(connection, run_id), kind, key, text)
 
     def add_trials(self, run_id: str, trials: Sequence[Trial]) -> None:
         with self._database.transaction(write=True) as connection:
@@ -71,6 +77,7 @@ class Store:
     def finish(self, run_id: str, reason: StopReason) -> None:
         with self._database.transaction(write=True) as connection:
             connection.execute(schema.runs.update().where(schema.runs.c.uuid == run_id).values(stop_reason=reason))
+            measurements.keep_counted(connection, self._keys_of(connection, run_id).run)
 
     def runs(self, campaign: str | None = None) -> list[RunSummary]:
         """Oldest first: those of a campaign, or else the campaigns and the runs that belong to none."""
@@ -109,15 +116,20 @@ class Store:
             raise InputError(f"{len(found)} runs start with {reference!r}. Give more of the id.")
         return found[0]
 
-    def load(self, run_id: str) -> tuple[Run, list[Trial]]:
-        """A run with all its trials, those of interrupted rounds too. Logs are left to `log`."""
+    def load(self, run_id: str, *, with_logs: bool = False) -> tuple[Run, list[Trial]]:
+        """A run with all its trials, those of interrupted rounds too."""
         if self.campaign(run_id):
             raise InputError(
                 f"{run_id[:8]} is a sweep or a bisection. Name one of its runs: kerncost list {run_id[:8]}"
             )
         with self._database.transaction(write=False) as connection:
-            keys = self._keys_of(connection, run_id)
-            return reading.read_run(connection, keys), reading.read_trials(connection, keys)
+            keys = writing.keys_of(connection, run_id)
+            return reading.read_run(connection, keys), reading.read_trials(connection, keys, with_logs=with_logs)
+
+    def run_logs(self, run_id: str) -> dict[tuple[LogKind, str], str]:
+        """By kind, and by the `build` or the `boot` of the trials that share it."""
+        with self._database.transaction(write=False) as connection:
+            return reading.read_run_logs(connection, run_id)
 
     def log(self, run_id: str, trial: Trial) -> str:
         with self._database.transaction(write=False) as connection:
@@ -148,7 +160,18 @@ class Store:
         with self._database.transaction(write=False) as connection:
             return campaigns.read_line(connection, history)
 
-    def measurements(self, campaign_ids: Sequence[str], run_id: str | None = None) -> list[Measurement]:
+    def measurements(
+        self, campaign_ids: Sequence[str], run_id: str | None = None, workload: str | None = None
+    ) -> list[Measurement]:
         wanted = schema.campaigns.c.uuid.in_(campaign_ids) & (schema.runs.c.uuid == run_id if run_id else true())
+        named = schema.workloads.c.name == workload if workload else true()
         with self._database.transaction(write=False) as connection:
-            return campaigns.read_measurements(connection, wanted)
+            return measurements.read_measurements(connection, campaigns.read_points(connection, wanted), wanted & named)
+
+    def add_commit_details(self, history: str, details: Sequence[CommitDetails]) -> None:
+        with self._database.transaction(write=True) as connection:
+            campaigns.insert_details(connection, history, details)
+
+    def commit_details(self, history: str, revisions: Sequence[str]) -> dict[str, CommitDetails]:
+        with self._database.transaction(write=False) as connection:
+            return campaigns.read_details(connection, history, revisions)

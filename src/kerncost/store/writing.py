@@ -2,14 +2,14 @@
 
 import struct
 import zlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import Connection, Table, select
 
-from kerncost.model import Run, Trial, Workload
+from kerncost.model import LogKind, Run, Trial, Workload
 from kerncost.store import schema
 
 
@@ -39,7 +39,8 @@ def _insert_workload(connection: Connection, run_key: int, workload: Workload) -
         {"workload_id": key, "name": each.name, "unit": each.unit, "better": each.better, "is_primary": each.primary}
         for each in workload.metrics
     ]
-    connection.execute(schema.metrics.insert(), rows)
+    if rows:
+        connection.execute(schema.metrics.insert(), rows)
 
 
 def insert_run(connection: Connection, run: Run) -> None:
@@ -62,6 +63,8 @@ def insert_run(connection: Connection, run: Run) -> None:
         _insert(connection, schema.configs, run_id=key, name=config.name, settings=config.settings)
     for workload in run.workloads:
         _insert_workload(connection, key, workload)
+    if run.rounds:
+        connection.execute(schema.rounds.insert(), [{"run_id": key, **vars(done)} for done in run.rounds])
 
 
 @dataclass(frozen=True)
@@ -91,37 +94,42 @@ def keys_of(connection: Connection, run_id: str) -> RunKeys:
     )
 
 
+def compressed(text: str) -> bytes:
+    return zlib.compress(text.encode(errors="replace"))
+
+
+def insert_log(connection: Connection, keys: RunKeys, kind: LogKind, key: str, text: str) -> None:
+    """A run that is resumed meets its builds again."""
+    logs = schema.run_logs
+    connection.execute(logs.delete().where(logs.c.run_id == keys.run, logs.c.kind == kind, logs.c.key == key))
+    connection.execute(logs.insert(), {"run_id": keys.run, "kind": kind, "key": key, "content": compressed(text)})
+
+
 def _packed(repeats: tuple[float, ...] | None) -> bytes | None:
     return struct.pack(f"<{len(repeats)}d", *repeats) if repeats else None
 
 
-def insert_trials(connection: Connection, keys: RunKeys, trials: Iterable[Trial]) -> None:
-    samples, logs = [], []
-    for trial in trials:
+def _trial_row(keys: RunKeys, trial: Trial) -> dict[str, Any]:
+    plain = ("round", "attempt", "status", "reason", "calls", "state", "build", "layout", "boot", "process")
+    return {name: getattr(trial, name) for name in plain} | {
+        "workload_id": keys.workloads[trial.workload],
+        "target_id": keys.targets[trial.target],
+        "config_id": keys.configs[trial.config],
+        "started": in_utc(trial.started),
+    }
+
+
+def insert_trials(connection: Connection, keys: RunKeys, trials: Sequence[Trial]) -> None:
+    if not trials:
+        return
+    samples, logs, insert = [], [], schema.trials.insert().returning(schema.trials.c.id, sort_by_parameter_order=True)
+    for trial, key in zip(trials, connection.scalars(insert, [_trial_row(keys, each) for each in trials]), strict=True):
         workload = keys.workloads[trial.workload]
-        key = _insert(
-            connection,
-            schema.trials,
-            workload_id=workload,
-            target_id=keys.targets[trial.target],
-            config_id=keys.configs[trial.config],
-            round=trial.round,
-            attempt=trial.attempt,
-            status=trial.status,
-            reason=trial.reason,
-            started=in_utc(trial.started),
-            calls=trial.calls,
-            state=trial.state,
-            build=trial.build,
-            layout=trial.layout,
-            boot=trial.boot,
-            process=trial.process,
-        )
         for metric, value in trial.values.items():
             metric_key, repeats = keys.metrics[workload, metric], _packed(trial.repeats.get(metric))
             samples.append({"trial_id": key, "metric_id": metric_key, "value": value, "repeats": repeats})
         if trial.log:
-            logs.append({"trial_id": key, "content": zlib.compress(trial.log.encode())})
+            logs.append({"trial_id": key, "content": compressed(trial.log)})
     for table, rows in ((schema.samples, samples), (schema.logs, logs)):
         if rows:
             connection.execute(table.insert(), rows)
