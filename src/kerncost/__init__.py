@@ -10,6 +10,7 @@ if TYPE_CHECKING:
         Analysed,
         Bisected,
         Changes,
+        Report,
         Result,
         Sample,
         attribution_plan,
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
         resume_run,
         run_plan,
         sweep,
+        write_report,
     )
 
 __all__ = [
@@ -39,6 +41,7 @@ __all__ = [
     "KerncostError",
     "PlanError",
     "RebootingError",
+    "Report",
     "Result",
     "Sample",
     "StoreError",
@@ -61,6 +64,7 @@ __all__ = [
     "resume_run",
     "run_plan",
     "sweep",
+    "write_report",
 ]
 
 

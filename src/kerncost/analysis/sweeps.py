@@ -52,7 +52,10 @@ class Course:
             runs.setdefault(revision := each.point.revision, []).append(each.run)
             if revision not in self._repeats and (reason := each.failure(revision)):
                 failures[revision] = Failure(revision, reason, each.run)
-        points = [TrackPoint(key, fmean(own), len(own), runs=tuple(runs[key])) for key, own in self._repeats.items()]
+        points = [
+            TrackPoint(key, fmean(own), len(own), runs=tuple(runs[key]), repeats=own)
+            for key, own in self._repeats.items()
+        ]
         track = Track(
             name=self._campaign.name,
             machine=self._campaign.machine,

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -23,6 +25,8 @@ class TrackPoint:
     spike: bool = False
     # The stored runs behind it.
     runs: tuple[str, ...] = ()
+    # What the value is the mean of.
+    repeats: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,15 @@ class Track:
     def having(self, *standings: Standing) -> list[Change]:
         return [each for each in self.changes if each.status in standings]
 
+    def levels(self) -> list[tuple[int, int, float]]:
+        """Between the changes that are announced: the first and the last point, and the mean of all but spikes."""
+        cuts = sorted({0, *(each.index for each in self.having("found", "confirmed")), len(self.points)})
+        stretches = ((first, self.points[first:end]) for first, end in pairwise(cuts))
+        return [
+            (first, first + len(own) - 1, fmean([each.value for each in own if not each.spike] or [own[0].value]))
+            for first, own in stretches
+        ]
+
 
 def segmented(track: Track, status: Standing) -> Track:
     """With the changes and spikes that its values show."""
@@ -123,7 +136,7 @@ def _table_caveats(track: Track) -> Iterator[Caveat]:
 
 def table_track(name: str, workload: str, metric: Metric, values: Mapping[str, Sequence[float]]) -> Track:
     """`values` has the repeats of each revision; none where the table has a gap."""
-    points = [TrackPoint(revision, sum(own) / len(own), len(own)) for revision, own in values.items() if own]
+    points = [TrackPoint(revision, fmean(own), len(own), repeats=own) for revision, own in values.items() if own]
     failures = [Failure(revision, "it has no value") for revision, own in values.items() if not own]
     track = segmented(Track(name=name, workload=workload, metric=metric, points=points, failures=failures), "found")
     return replace(track, warnings=tuple(_table_caveats(track)))

@@ -4,6 +4,7 @@ from kerncost.api.comparing import compare, import_files
 from kerncost.api.history import bisect, changes, load_campaign, patch_plan, resume_campaign, sweep
 from kerncost.api.history_results import Bisected, Changes
 from kerncost.api.machines import attribution_plan, enroll, restore
+from kerncost.api.reports import Report, write_report
 from kerncost.api.results import Analysed, Result, Sample
 from kerncost.api.runs import list_runs, load_log, load_plan, load_run, resume_run, run_plan
 
@@ -11,6 +12,7 @@ __all__ = [
     "Analysed",
     "Bisected",
     "Changes",
+    "Report",
     "Result",
     "Sample",
     "attribution_plan",
@@ -30,4 +32,5 @@ __all__ = [
     "resume_run",
     "run_plan",
     "sweep",
+    "write_report",
 ]

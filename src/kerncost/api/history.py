@@ -47,12 +47,18 @@ def patch_plan(path: File, patches: Sequence[File] = (), *, revision: str | None
     return load_trial(Path(path), overrides, names, revision)
 
 
+def own_warnings(store: Store, run_id: str) -> list[Caveat]:
+    """Of a campaign's run. Those about the plan as a whole are given once, elsewhere."""
+    every = judge_primary(dataset_of(*store.load(run_id))).warnings
+    return [
+        each for each in every if each.code not in ("emulation", "one_layout") and each.about.get("config") != REFERENCE
+    ]
+
+
 def _warnings_of(store: Store, run_ids: Iterable[str]) -> Iterator[Caveat]:
-    """Of the runs that an answer rests on. Those about the plan as a whole are given once, elsewhere."""
+    """Of the runs that an answer rests on."""
     for run_id in dict.fromkeys(run_ids):
-        for caveat in judge_primary(dataset_of(*store.load(run_id))).warnings:
-            if caveat.code not in ("emulation", "one_layout") and caveat.about.get("config") != REFERENCE:
-                yield Caveat(caveat.code, f"run {run_id[:8]}: {caveat.text}")
+        yield from (Caveat(each.code, f"run {run_id[:8]}: {each.text}") for each in own_warnings(store, run_id))
 
 
 def _changes_in(store: Store, histories: Iterable[str], campaign: Campaign | None = None) -> Changes:
@@ -61,7 +67,7 @@ def _changes_in(store: Store, histories: Iterable[str], campaign: Campaign | Non
     return Changes(tracks, campaign, list(_warnings_of(store, runs)))
 
 
-def _bisected(store: Store, campaign: Campaign) -> Bisected:
+def bisected(store: Store, campaign: Campaign) -> Bisected:
     line = bisecting.line_of(campaign, store)
     state = bisecting.state_of(campaign, store, Suspects(line.commits))
     blame = blame_of(campaign, state, line.marks)
@@ -71,7 +77,7 @@ def _bisected(store: Store, campaign: Campaign) -> Bisected:
 
 
 def _result(store: Store, campaign: Campaign) -> Changes | Bisected:
-    return _changes_in(store, [campaign.history], campaign) if campaign.kind == "sweep" else _bisected(store, campaign)
+    return _changes_in(store, [campaign.history], campaign) if campaign.kind == "sweep" else bisected(store, campaign)
 
 
 def sweep(
@@ -131,7 +137,7 @@ def bisect(
     )
     plan = load_for_history(Path(path), {"size": size})
     with Store(store) as opened:
-        return _bisected(opened, bisecting.start(plan, request, opened, on_progress or _silent))
+        return bisected(opened, bisecting.start(plan, request, opened, on_progress or _silent))
 
 
 def is_campaign(run: str, store: Location) -> bool:

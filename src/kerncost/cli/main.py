@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from kerncost.cli import comparing, console, history, looking, machines, ministat, options, running
+from kerncost.cli import comparing, console, history, looking, machines, ministat, options, reporting, running
 from kerncost.errors import KerncostError, TargetError
 from kerncost.formats.text import printable
 from kerncost.version import __version__
@@ -44,6 +44,7 @@ class _Commands(click.Group):
         looking.init,
         looking.list_,
         looking.show,
+        reporting.report,
         comparing.compare,
         comparing.import_,
         comparing.export,

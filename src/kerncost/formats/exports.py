@@ -16,7 +16,7 @@ _CSV_HEADER = "target,group,workload,metric,unit,better,primary,margin_percent,c
 _LONGEST_FILE_PART = 50
 
 
-def _as_text(cell: str) -> str:
+def spreadsheet_text(cell: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
     cell = " ".join(printable(cell).split())
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "'")) else cell
@@ -42,9 +42,11 @@ def as_csv(series: Sequence[Series], caveats: Sequence[Caveat]) -> str:
     writer = csv.writer(output, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     for each in series:
         metric = each.metric
-        names = map(_as_text, (each.target, each.group, each.workload, metric.name, metric.unit, metric.better or ""))
-        start = [*names, str(metric.primary).lower(), each.margin_percent, _as_text(each.config)]
-        codes = _as_text(" ".join(dict.fromkeys(caveat.code for caveat in caveats if _concerns(caveat, each))))
+        names = map(
+            spreadsheet_text, (each.target, each.group, each.workload, metric.name, metric.unit, metric.better or "")
+        )
+        start = [*names, str(metric.primary).lower(), each.margin_percent, spreadsheet_text(each.config)]
+        codes = spreadsheet_text(" ".join(dict.fromkeys(caveat.code for caveat in caveats if _concerns(caveat, each))))
         for number, value in zip(each.rounds or range(1, len(each.values) + 1), each.values, strict=True):
             writer.writerow([*start, str(bool(each.interleaving)).lower(), number, value, codes])
     return f"{_CSV_HEADER}\n{output.getvalue()}"

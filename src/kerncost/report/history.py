@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from kerncost.analysis.blame import Blame, Suspicion
 from kerncost.analysis.tracks import Change, Failure, Track
 from kerncost.formats.quantities import count_of, format_duration
-from kerncost.history import Campaign, Commit, short
+from kerncost.history import Campaign, Commit, Mark, short
 from kerncost.model import Comparison, Verdict
 from kerncost.report.layout import Cell, Row, bold, columns, paragraph, shortened
-from kerncost.report.wording import change_with_interval, is_worse, quantity, verdict_in_words
+from kerncost.report.wording import change_with_interval, is_worse, quantity, verdict_in_words, verdict_word
 
 _BARS = "▁▂▃▄▅▆▇█"
 # Beyond these, `--details` or the JSON has the rest.
 _FEW = 8
 _MARKS = {"release": "release {} starts", "quirk": "quirk {} starts", "quirk_end": "quirk {} ends"}
-_NO_CULPRIT = {
+NO_CULPRIT = {
     "no_difference": "No culprit: the ends do not differ surely enough to bisect.",
     "ends_fail": "No culprit: an end gives no value.",
     "ambiguous": "No single culprit: nothing that can be measured tells the suspects apart.",
@@ -50,49 +50,71 @@ def _failure_lines(failures: Sequence[Failure], width: int, details: bool) -> li
     return ["  Stepped around:", *_indented(rows, width, 4)] if rows else []
 
 
-def _sparkline(track: Track, width: int) -> list[str]:
-    """Each bar is the mean of its share of the points, and a ^ stands under each change."""
-    values = [point.value for point in track.points]
-    each = math.ceil(len(values) / max(width - 2, 1))
+def outline(values: Sequence[float], usual: Sequence[float], most: int, top: int) -> list[int]:
+    """At most so many heights from 0 to `top`, each for an equal share of the values. The usual ones set the scale."""
+    each = math.ceil(len(values) / max(most, 1))
     means = [sum(own := values[start : start + each]) / len(own) for start in range(0, len(values), each)]
-    usual = [point.value for point in track.points if not point.spike] or values
     # A flat series is not blown up to the full height.
     low, high = min(usual), max(*usual, min(usual) + 0.04 * abs(min(usual)))
-    heights = (
-        min(max(round((mean - low) / (high - low or 1) * (len(_BARS) - 1)), 0), len(_BARS) - 1) for mean in means
-    )
+    return [min(max(round((mean - low) / (high - low or 1) * top), 0), top) for mean in means]
+
+
+def track_outline(track: Track, most: int, top: int) -> list[int]:
+    values = [point.value for point in track.points]
+    return outline(values, [point.value for point in track.points if not point.spike] or values, most, top)
+
+
+def _sparkline(track: Track, width: int) -> list[str]:
+    """A ^ stands under each change."""
+    heights, each = track_outline(track, width - 2, len(_BARS) - 1), math.ceil(len(track.points) / max(width - 2, 1))
     places = {change.index // each for change in track.having("found", "confirmed")}
-    marks = "".join("^" if place in places else " " for place in range(len(means))).rstrip()
+    marks = "".join("^" if place in places else " " for place in range(len(heights))).rstrip()
     return ["  " + "".join(_BARS[height] for height in heights), *(["  " + marks] if marks else [])]
 
 
-def _size(change: Change) -> Cell:
+def as_comparison(change: Change) -> Comparison:
     kept = ("workload", "unit", "better", "change", "interval", "change_percent", "interval_percent")
-    comparison = Comparison(
+    return Comparison(
         **{name: getattr(change, name) for name in kept},
         **dict.fromkeys(("target", "metric", "baseline", "config"), ""),  # type: ignore[arg-type]
         primary=True,
         status="measured",
         verdict=Verdict.DIFFERENT,
     )
-    text = change_with_interval(comparison)
+
+
+def _size(change: Change) -> Cell:
+    text = change_with_interval(comparison := as_comparison(change))
     if change.status not in ("found", "confirmed") or not change.better:
         return Cell(text)
-    return Cell(f"{text} {verdict_in_words(comparison).partition(',')[0]}", "red" if is_worse(comparison) else "green")
+    return Cell(f"{text} {verdict_word(comparison)}", "red" if is_worse(comparison) else "green")
 
 
-def _change_lines(change: Change, width: int, details: bool) -> Iterator[str]:
-    levels = " to ".join(quantity(each, change.unit, change.before) for each in (change.before, change.after))
-    where = f"{shortened(short(change.previous), 24)}..{shortened(short(change.revision), 24)}"
-    standing = {
+def levels_of(change: Change) -> str:
+    return " to ".join(quantity(each, change.unit, change.before) for each in (change.before, change.after))
+
+
+def span_of(change: Change) -> str:
+    return f"{shortened(short(change.previous), 24)}..{shortened(short(change.revision), 24)}"
+
+
+def standing_of(change: Change) -> str:
+    return {
         "found": f"point {change.index}",
         "confirmed": f"confirmed in run {(change.run or '')[:8]}",
         "unconfirmed": f"NOT confirmed by run {change.run[:8]}" if change.run else "NOT measured again",
         "rejected": f"gone when run {(change.run or '')[:8]} measured it again",
-    }
-    yield from _indented([[where, _size(change), f"{levels}; {standing[change.status]}"]], width, 2)
+    }[change.status]
+
+
+def mark_in_words(mark: Mark) -> str:
+    return _MARKS[mark.kind].format(mark.name)
+
+
+def _change_lines(change: Change, width: int, details: bool) -> Iterator[str]:
+    yield from _indented([[span_of(change), _size(change), f"{levels_of(change)}; {standing_of(change)}"]], width, 2)
     if change.status != "rejected":
-        marks: list[Row] = [[short(each.revision), _MARKS[each.kind].format(each.name)] for each in change.marks]
+        marks: list[Row] = [[short(each.revision), mark_in_words(each)] for each in change.marks]
         yield from _indented([*_commit_rows(change.commits, details), *marks], width, 4)
 
 
@@ -125,22 +147,22 @@ def track_lines(track: Track, width: int, *, details: bool) -> list[str]:
     return lines + (["  Points:", *_indented(_point_rows(track), width, 4)] if details else [])
 
 
-def _compared(comparison: Comparison) -> str:
+def compared(comparison: Comparison) -> str:
     before, after = comparison.mean or (0, 0)
     levels = " to ".join(quantity(each, comparison.unit, before) for each in (before, after))
     return f"{change_with_interval(comparison)}, {levels}; {verdict_in_words(comparison)}"
 
 
-def _chance(confidence: float) -> str:
+def chance(confidence: float) -> str:
     """No model deserves more."""
     return "over 99%" if confidence > 0.99 else f"{math.floor(100 * confidence)}%"
 
 
 def _suspicion_lines(title: str, suspicion: Suspicion, width: int, details: bool) -> list[str]:
-    lines = columns([[bold(f"{title}, with a confidence of {_chance(suspicion.confidence)}:")]], width)
+    lines = columns([[bold(f"{title}, with a confidence of {chance(suspicion.confidence)}:")]], width)
     rows = _commit_rows(suspicion.commits, details)
     if suspicion.comparison:
-        rows.append([f"against {short(suspicion.comparison.baseline)}: {_compared(suspicion.comparison)}"])
+        rows.append([f"against {short(suspicion.comparison.baseline)}: {compared(suspicion.comparison)}"])
     return lines + _indented(rows, width, 2)
 
 
@@ -148,8 +170,8 @@ def blame_lines(blame: Blame, width: int, *, details: bool) -> list[str]:
     spent = f"{count_of(blame.commits, 'commit')}, {count_of(blame.builds, 'build')}, {count_of(blame.trials, 'trial')}"
     lines = paragraph(f"{short(blame.good)}..{short(blame.bad)}: {spent}", width)
     if blame.ends:
-        lines += paragraph(f"{blame.ends.workload} between the ends: {_compared(blame.ends)}", width, 2)
-    lines += ["", *([] if blame.culprits else paragraph(_NO_CULPRIT[blame.status], width))]
+        lines += paragraph(f"{blame.ends.workload} between the ends: {compared(blame.ends)}", width, 2)
+    lines += ["", *([] if blame.culprits else paragraph(NO_CULPRIT[blame.status], width))]
     for title, each in zip(("Culprit", "Second culprit"), blame.culprits, strict=False):
         lines += _suspicion_lines(title, each, width, details)
     for each in blame.suspects[: None if details else 3]:

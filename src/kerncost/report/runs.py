@@ -18,12 +18,18 @@ _ENDINGS = {
 }
 
 
-def heading(run: Run) -> list[str]:
+def circumstances(run: Run) -> list[str]:
+    """How it came about, and then each machine."""
     if run.imported:
-        return [f"Run {run.short_id} ({run.name}): imported from {', '.join(run.plan['sources'])}"]
+        return [f"imported from {', '.join(run.plan['sources'])}"]
     length = f"{count_of(len(run.rounds), 'round')} in {format_duration(run.seconds)}"
     machines = (describe_machine(machine.state) for machine in run.machines.values())
-    return [f"Run {run.short_id} ({run.name}): {length}, {_ENDINGS[run.stop_reason]}", *machines]
+    return [f"{length}, {_ENDINGS[run.stop_reason]}", *machines]
+
+
+def heading(run: Run) -> list[str]:
+    first, *machines = circumstances(run)
+    return [f"Run {run.short_id} ({run.name}): {first}", *machines]
 
 
 def run_list(runs: Sequence[RunSummary], width: int) -> list[str]:

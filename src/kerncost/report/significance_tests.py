@@ -91,21 +91,27 @@ def _interaction(effect: Effect) -> str:
     return f"No interaction {name} was shown (p {_p(effect.p_adjusted)})."
 
 
-def _matrix(matrix: LossMatrix, title: str, cells: dict[str, str], analysis: Analysis) -> Table:
-    """The second factor across; the first down, once for each level of any others."""
+def matrix_rows(matrix: LossMatrix, analysis: Analysis) -> dict[str, list[str]]:
+    """The configs of each row. The second factor goes across; the first down, once for each level of any others."""
     down, across, *others = matrix.factors
     configs = {
         tuple(level_of(config, name) for name in (*others, down, across)): config.name
         for config in analysis.dataset.configs
         if config.name in matrix.loss_percent
     }
-    rows = []
+    rows = {}
     for levels in product(*(matrix.factors[name] for name in (*others, down))):
-        row = [configs[*levels, level] for level in matrix.factors[across]]
-        labels = [f"{name}={level}" for name, level in zip((*others, down), levels, strict=True)]
-        rows.append(
-            [" ".join(labels), *("default: " * (name == matrix.default) + cells.get(name, "baseline") for name in row)]
-        )
+        label = " ".join(f"{name}={level}" for name, level in zip((*others, down), levels, strict=True))
+        rows[label] = [configs[*levels, level] for level in matrix.factors[across]]
+    return rows
+
+
+def _matrix(matrix: LossMatrix, title: str, cells: dict[str, str], analysis: Analysis) -> Table:
+    rows = [
+        [label, *("default: " * (name == matrix.default) + cells.get(name, "baseline") for name in row)]
+        for label, row in matrix_rows(matrix, analysis).items()
+    ]
+    across = list(matrix.factors)[1]
     header = ["", *(f"{across}={level}" for level in matrix.factors[across])]
     notes = [_interaction(effect) for effect in matrix.effects if len(effect.factors) > 1]
     return Table(title, header, rows, range(1, len(header)), notes)

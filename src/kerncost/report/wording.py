@@ -24,15 +24,19 @@ def figure(number: float, significant: int = 3, rounding: Callable[[float], int]
     return f"{rounded:,.{_digits(rounded, significant)}f}"
 
 
-def quantity(value: float, unit: str, like: float | None = None, significant: int = 3) -> str:
-    """A value in the unit that suits it, or that suits `like`."""
-    size = abs(value if like is None else like)
+def fitting_unit(unit: str, size: float) -> tuple[float, str]:
+    """For values of this size: what to multiply them by, and what then follows the number."""
     if unit in units.SECONDS and size:
         fitting = next((name for name, seconds in units.SECONDS.items() if size * units.SECONDS[unit] >= seconds), "ns")
-        return f"{figure(value * units.SECONDS[unit] / units.SECONDS[fitting], significant)} {fitting}"
+        return units.SECONDS[unit] / units.SECONDS[fitting], f" {fitting}"
     prefix, scale = next(((name, scale) for name, scale in _PREFIXES.items() if size >= scale), ("", 1))
-    joined = f" {prefix}{unit}" if unit in ("B", "B/s", "bit", "bit/s") else f"{prefix} {unit}"
-    return (figure(value / scale, significant) + joined).strip()
+    return 1 / scale, f" {prefix}{unit}" if unit in ("B", "B/s", "bit", "bit/s") else f"{prefix} {unit}".rstrip()
+
+
+def quantity(value: float, unit: str, like: float | None = None, significant: int = 3) -> str:
+    """A value in the unit that suits it, or that suits `like`."""
+    factor, ending = fitting_unit(unit, abs(value if like is None else like))
+    return figure(value * factor, significant) + ending
 
 
 def change_with_interval(comparison: Comparison) -> str:
@@ -76,6 +80,10 @@ def _worse_and_better(comparison: Comparison) -> tuple[str, str]:
 def is_worse(comparison: Comparison) -> bool:
     """The direction of the change; for a metric with no better side, whether it rose."""
     return ((comparison.change or 0) > 0) == (comparison.better != "higher")
+
+
+def verdict_word(comparison: Comparison) -> str:
+    return verdict_in_words(comparison).partition(",")[0].partition(":")[0]
 
 
 def verdict_in_words(comparison: Comparison) -> str:

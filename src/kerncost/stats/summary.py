@@ -30,12 +30,19 @@ class Summary:
     outliers: tuple[int, ...]
 
 
+def _quartiles(values: Values) -> list[float]:
+    """With both ends. NumPy's percentile gives the same, and takes ten times as long on a few values."""
+    ordered, last = np.sort(values), len(values) - 1
+    places = (divmod(last * quarter, 4) for quarter in range(5))
+    return [float(ordered[at] + (ordered[min(at + 1, last)] / 4 - ordered[at] / 4) * rest) for at, rest in places]
+
+
 def summarise(values: Values) -> Summary:
     n, scale = len(values), common_scale(values)
     mean, deviations = centred(values / scale)
     squares = float(deviations @ deviations)
     relative = math.sqrt(squares / n) / abs(mean) if abs(mean) > 1e-100 else None
-    minimum, lower, median, upper, maximum = np.percentile(values, [0, 25, 50, 75, 100]).tolist()
+    minimum, lower, median, upper, maximum = _quartiles(values)
     far = np.abs(deviations) >= OUTLIER_FROM * abs(mean) * (1 - 1e-12)
     return Summary(
         n=n,

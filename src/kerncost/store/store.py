@@ -1,7 +1,7 @@
 """The store. Each method is one transaction, so whatever has returned is on the disk."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from datetime import UTC
@@ -167,6 +167,26 @@ class Store:
         named = schema.workloads.c.name == workload if workload else true()
         with self._database.transaction(write=False) as connection:
             return measurements.read_measurements(connection, campaigns.read_points(connection, wanted), wanted & named)
+
+    def workload_names(self, campaign_ids: Sequence[str]) -> list[str]:
+        names, tables = schema.workloads.c.name, schema.points.join(schema.campaigns).join(schema.runs)
+        query = (
+            select(names).select_from(tables.join(schema.workloads)).where(schema.campaigns.c.uuid.in_(campaign_ids))
+        )
+        with self._database.transaction(write=False) as connection:
+            return list(connection.scalars(query.group_by(names).order_by(func.min(schema.workloads.c.id))))
+
+    def points(self) -> dict[str, Point]:
+        """By run, oldest first."""
+        with self._database.transaction(write=False) as connection:
+            return campaigns.read_points(connection, true())
+
+    def machines_and_plans(self) -> tuple[list[Mapping[str, str]], list[Mapping[str, Any]]]:
+        """Every state that a run began with, and every plan that a user gave."""
+        own = select(schema.runs.c.plan).outerjoin(schema.points).where(schema.points.c.run_id.is_(None))
+        with self._database.transaction(write=False) as connection:
+            states = list(connection.scalars(select(schema.targets.c.state).order_by(schema.targets.c.id)))
+            return states, [*connection.scalars(own), *connection.scalars(select(schema.campaigns.c.plan))]
 
     def add_commit_details(self, history: str, details: Sequence[CommitDetails]) -> None:
         with self._database.transaction(write=True) as connection:

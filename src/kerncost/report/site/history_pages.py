@@ -1,0 +1,293 @@
+"""The pages of histories and of their changes."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from kerncost.analysis.tracks import Change, Track
+from kerncost.formats.quantities import count_of
+from kerncost.history import Campaign, Commit, CommitDetails, Line, short
+from kerncost.report.history import as_comparison, levels_of, mark_in_words, span_of, standing_of, track_outline
+from kerncost.report.site import paths
+from kerncost.report.site.blocks import (
+    OUTLINE_POINTS,
+    OUTLINE_TOP,
+    Block,
+    Chart,
+    Content,
+    Grid,
+    Page,
+    Prose,
+    Sheet,
+    Span,
+    section,
+    warnings,
+)
+from kerncost.report.site.charts import kind_of
+from kerncost.report.site.commits import commit_grid, day_of
+from kerncost.report.site.history_chart import history_chart, letters_of
+from kerncost.report.wording import change_with_interval, figure, fitting_unit, quantity, verdict_word
+
+_CHART_NOTE = (
+    "Each point is a repeat, and leads to its revision. Bars are the levels between confirmed changes, dashed lines "
+    "releases and quirks, and crosses revisions without a value. Drag to pan; zoom with Ctrl and the wheel."
+)
+_SCALED = (
+    "Values are shares of the reference build's in the same round, times "
+    "its usual value, which takes out the machine's drift."
+)
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A track, as the overview shows it."""
+
+    workload: str
+    history: str | None
+    # The last that it has a value from.
+    run: str
+    span: Span
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A change, and the history that has it."""
+
+    change: Change
+    history: str
+    series: str
+    page: str
+    warnings: Sequence[str]
+
+    @property
+    def link(self) -> str:
+        return paths.change_page(self.history, self.change.previous, self.change.revision)
+
+
+class Family:
+    """Histories whose lines share commits, so that one axis serves them all."""
+
+    def __init__(self) -> None:
+        self.sweeps: dict[str, Campaign] = {}
+        self.lines: dict[str, Line] = {}
+        self.commits: dict[str, Commit] = {}
+        self.places: dict[str, int] = {}
+
+    def admits(self, line: Line) -> bool:
+        return any(commit.id in self.places for commit in line.commits)
+
+    def add(self, latest: Campaign, line: Line) -> None:
+        shared = (self.places[each.id] - at for at, each in enumerate(line.commits) if each.id in self.places)
+        for place, commit in enumerate(line.commits, next(shared, 0)):
+            self.places.setdefault(commit.id, place)
+            self.commits[commit.id] = commit
+        self.sweeps[latest.history], self.lines[latest.history] = latest, line
+
+
+def families_of(sweeps: Sequence[Campaign], line_of: Callable[[str], Line]) -> list[Family]:
+    families: list[Family] = []
+    for latest in {each.history: each for each in sweeps}.values():
+        line = line_of(latest.history)
+        if not (family := next((each for each in families if each.admits(line)), None)):
+            families.append(family := Family())
+        family.add(latest, line)
+    return families
+
+
+def _series_names(tracks: Sequence[Track], family: Family) -> list[str]:
+    """With as much as it takes to tell them apart."""
+    names = [track.machine for track in tracks]
+    modes = [family.sweeps[track.history or ""].plan["source"].get("between", "default layouts") for track in tracks]
+    for parts in (
+        modes,
+        [each.name for each in tracks],
+        [f"against {short(each.reference or 'nothing')}" for each in tracks],
+    ):
+        if len(set(names)) < len(names) and len(set(parts)) > 1:
+            names = [f"{name}, {part}" for name, part in zip(names, parts, strict=True)]
+    return names if len(set(names)) == len(names) else [f"{name} ({at})" for at, name in enumerate(names, 1)]
+
+
+def changes_grid(title: str, sightings: Sequence[Sighting]) -> Grid:
+    rows: list[list[Content]] = []
+    sheet: list[Sequence[str | float | None]] = [
+        [
+            "workload",
+            "series",
+            "previous",
+            "revision",
+            "status",
+            "before",
+            "after",
+            "unit",
+            "change_percent",
+            "low_percent",
+            "high_percent",
+        ]
+    ]
+    for each in sightings:
+        change, comparison = each.change, as_comparison(each.change)
+        size: Content = change_with_interval(comparison)
+        if change.status == "confirmed":
+            size = Span(f"{size} {verdict_word(comparison)}", tone=f"whole {kind_of(comparison)}")
+        commits = change.commits[0].subject if len(change.commits) == 1 else count_of(len(change.commits), "commit")
+        standing = Span(standing_of(change), change.run and paths.run_page(change.run), "line")
+        rows.append(
+            [
+                Span(day_of(change.commits[-1]), tone="whole"),
+                Span(change.workload, each.page),
+                each.series,
+                size,
+                Span(levels_of(change), tone="whole"),
+                Span(commits, each.link, hint=span_of(change)),
+                [standing, *(Span(text, tone="line remark") for text in each.warnings)],
+            ]
+        )
+        names = (change.workload, each.series, change.previous, change.revision, change.status)
+        sheet.append(
+            [
+                *names,
+                change.before,
+                change.after,
+                change.unit,
+                change.change_percent,
+                *(change.interval_percent or (None, None)),
+            ]
+        )
+    return Grid(
+        title, ["committed", "workload", "series", "change", "level", "commits", "standing"], rows, sheet=Sheet(sheet)
+    )
+
+
+def _points_grid(track: Track, name: str, family: Family) -> Grid:
+    size = max((abs(point.value) for point in track.points), default=0)
+    factor, unit = fitting_unit(track.metric.unit, size)
+    cells: dict[str, tuple[str, list[Content]]] = {
+        each.revision: (each.runs[-1], [figure(each.value * factor, 4) + unit, str(each.n), "a spike" * each.spike])
+        for each in track.points
+    }
+    cells |= {each.revision: (each.run or "", ["", "", Span(each.reason, tone="flag")]) for each in track.failures}
+    rows: list[list[Content]] = []
+    for revision in sorted(cells, key=family.places.__getitem__, reverse=True):
+        commit, (run, own) = family.commits[revision], cells[revision]
+        rows.append([Span(short(revision), paths.run_page(run), "code"), day_of(commit), commit.subject, *own])
+    # A table that `kerncost changes` reads.
+    sheet: list[Sequence[str | float]] = [["revision", track.metric.name]]
+    sheet += ((point.revision, value) for point in track.points for value in point.repeats)
+    header = ["revision", "date", "subject", "mean", "n", "remarks"]
+    return Grid(f"Revisions of {name}, newest first", header, rows, (3, 4), sheet=Sheet(sheet), tone="tall dated")
+
+
+class HistoryPage:
+    """Tracks of one workload and metric."""
+
+    def __init__(self, family: Family, tracks: Sequence[Track], warnings_of: Callable[[str], Sequence[str]]) -> None:
+        self._family, self._tracks, self._names = family, tracks, _series_names(tracks, family)
+        first = tracks[0]
+        self.path = f"history/{paths.key(next(iter(family.sweeps)), first.workload, first.metric)}/index.html"
+        self.sightings = [
+            Sighting(
+                change,
+                track.history or "",
+                name,
+                self.path,
+                [
+                    *(each.message for each in track.warnings if each.code in ("emulation", "one_layout")),
+                    *(warnings_of(change.run) if change.run and change.status == "confirmed" else ()),
+                ],
+            )
+            for track, name in zip(tracks, self._names, strict=True)
+            for change in track.changes
+        ]
+
+    def trends(self) -> Iterator[Trend]:
+        for track, name in zip(self._tracks, self._names, strict=True):
+            if track.points:
+                count = len(track.having("confirmed"))
+                words = (
+                    f"{quantity(track.points[-1].value, track.metric.unit)} · {count_of(len(track.points), 'revision')}"
+                )
+                words += f", {count_of(count, 'change')}" * bool(
+                    count
+                ) + f" ({name.removeprefix(track.machine).strip(' ,()')})" * (name != track.machine)
+                heights = track_outline(track, OUTLINE_POINTS, OUTLINE_TOP)
+                yield Trend(
+                    track.workload,
+                    track.history,
+                    track.points[-1].runs[-1],
+                    Span(words, self.path, "line", outline=heights),
+                )
+
+    def _plot(self) -> list[Block]:
+        family, tracks = self._family, self._tracks
+        revisions = {each.revision for track in tracks for each in track.points} | {
+            each.revision for track in tracks for each in track.failures
+        }
+        measured = sorted(
+            (family.commits[each] for each in revisions), key=lambda each: (family.places[each.id], each.id)
+        )
+        if not measured:
+            return [Prose("No revision has been measured yet.")]
+        marks = sorted(
+            {mark for track in tracks for mark in track.marks},
+            key=lambda each: (family.places[each.revision], each.name, each.kind),
+        )
+        places: dict[str, float] = {commit.id: place for place, commit in enumerate(measured)}
+        for mark in marks:
+            after = bisect_left(measured, family.places[mark.revision], key=lambda each: family.places[each.id])
+            places.setdefault(mark.revision, after - 0.5)
+        letters = letters_of(marks)
+        note = _CHART_NOTE + f" {_SCALED}" * any(track.reference for track in tracks)
+        spec = history_chart(tracks, self._names, measured, places, letters)
+        legend = [[letter, mark_in_words(mark), short(mark.revision)] for mark, letter in letters.items()]
+        return [
+            Chart(f"{tracks[0].workload} by revision", spec, note, (-0.5, len(measured) - 0.5)),
+            *[Grid("Releases and quirks", ["letter", "what", "revision"], legend)] * bool(legend),
+        ]
+
+    def page(self) -> Page:
+        tracks, count = self._tracks, sum(each.change.status == "confirmed" for each in self.sightings)
+        revisions = count_of(len({each.revision for track in tracks for each in track.points}), "revision")
+        sentence = f"{count_of(count, 'confirmed change') if count else 'No confirmed change'} in {revisions}."
+        pairs = list(zip(tracks, self._names, strict=True))
+        blocks = [
+            Prose(sentence, "answer"),
+            *warnings(
+                f"{name}: " * (len(tracks) > 1) + each.message for track, name in pairs for each in track.warnings
+            ),
+            *self._plot(),
+            *section(
+                "Changes", [changes_grid("Changes, newest first", newest_first(self.sightings))] * bool(self.sightings)
+            ),
+            *section("Revisions", (_points_grid(track, name, self._family) for track, name in pairs)),
+        ]
+        return Page(self.path, f"History of {tracks[0].workload}", blocks)
+
+
+def newest_first(sightings: Sequence[Sighting]) -> list[Sighting]:
+    return sorted(sightings, key=lambda each: (each.change.commits[-1].time, each.change.index), reverse=True)
+
+
+def change_page(sightings: Sequence[Sighting], details: Mapping[str, CommitDetails], sweep: Campaign) -> Page:
+    """For the changes of one history between the same two revisions."""
+    change, count = sightings[0].change, sum(each.change.status == "confirmed" for each in sightings)
+    what = (
+        f"{count_of(count, 'confirmed change') if count else 'No confirmed change'} "
+        f"in {count_of(len(change.commits), 'commit')}."
+    )
+    narrowing = f"kerncost bisect PLAN --good {short(change.previous)} --bad {short(change.revision)}"
+    blocks = [
+        Prose(what, "answer"),
+        *[Prose(["To name one commit:", Span(narrowing, tone="code")])] * bool(count and len(change.commits) > 1),
+        *warnings(
+            f"{mark_in_words(mark)} at {short(mark.revision)}, and may be the real cause" for mark in change.marks
+        ),
+        changes_grid("Changes", sightings),
+        commit_grid("Commits, oldest first", change.commits, details, sweep),
+    ]
+    return Page(
+        sightings[0].link,
+        f"Change at {span_of(change)}",
+        blocks,
+        [Span(f"History of {change.workload}", sightings[0].page)],
+    )

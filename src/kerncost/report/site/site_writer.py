@@ -1,0 +1,79 @@
+"""Pages as the files of a site."""
+
+from collections.abc import Callable, Container, Iterable, Sequence
+from typing import Any
+
+from markupsafe import Markup
+
+from kerncost.report.site import paths, pictures
+from kerncost.report.site.blocks import Chart, Grid, Page, Span
+from kerncost.report.site.markup import Redact, Writer, render, slug
+
+# A longer log gets a page of its own.
+_LONGEST_FOLD = 4000
+ASSETS = "assets/site"
+
+Save = Callable[[str, bytes], None]
+
+
+def write_assets(save: Save) -> None:
+    for name, text in (
+        ("style.css", render("style.css")),
+        ("site.js", render("site.js")),
+        ("vega.js", pictures.vega_script()),
+    ):
+        save(f"{ASSETS}/{name}", text.encode())
+
+
+class SiteWriter(Writer):
+    def __init__(self, save: Save, redact: Redact, runs: Container[str], picture_kinds: Sequence[str]) -> None:
+        """`runs` has the folders of the runs that the site will have."""
+        super().__init__(redact)
+        self._save, self._runs, self._kinds = save, runs, picture_kinds
+        self._page, self._folder, self._top, self._files = Page("", "", ()), "", "", 0
+
+    def _inside(self, link: str) -> str | None:
+        folder, _, name = link.rpartition("/")
+        if folder == self._folder:
+            return name
+        return None if folder.startswith("runs/") and folder not in self._runs else self._top + link
+
+    def anchor(self, name: str) -> str:
+        return name
+
+    def _beside(self, title: str, ending: str, content: bytes) -> str:
+        self._files += 1
+        path = f"{self._page.path.removesuffix('.html')}-{self._files}-{slug(self.text(title))}.{ending}"
+        self._save(path, content)
+        return path.rpartition("/")[2]
+
+    def _whole(self, page: Page, article: Markup) -> bytes:
+        trail = [Span("kerncost", paths.OVERVIEW, "strong"), *page.trail]
+        has_charts = any(isinstance(block, Chart) for block in page.blocks)
+        names = {"assets": self._top + ASSETS, "has_charts": has_charts, "articles": [article]}
+        return render("page.html", title=self.text(page.title), trail=map(self.inline, trail), **names).encode()
+
+    def fold(self, label: str, text: str, tone: str) -> str:
+        if len(text) <= _LONGEST_FOLD:
+            return f"<details><summary>{label}</summary>{self.preformatted(text, tone)}</details>"
+        title = Markup(label).striptags()
+        page = Page("", title, (), [*self._page.trail, Span(self._page.title, self._page.path)])
+        article = Markup("<h1>{}</h1>").format(title) + Markup(self.preformatted(text, tone))
+        return f'<a href="{self._beside("text", "html", self._whole(page, article))}">{label}</a>'
+
+    def csv_link(self, grid: Grid) -> str:
+        return self._beside(grid.title, "csv", self.as_csv(grid).encode())
+
+    def figure(self, chart: Chart) -> dict[str, Any]:
+        spec = self.spec(chart.spec, with_links=False) if self._kinds else {}
+        files = {
+            kind: self._beside(chart.title, kind, pictures.picture(spec, self.text(chart.title), kind))
+            for kind in self._kinds
+        }
+        return {"body": self.spec_script(chart), "files": files, "is_live": True}
+
+    def write(self, pages: Iterable[Page]) -> None:
+        for page in pages:
+            self._page, self._folder, self._files = page, page.path.rpartition("/")[0], 0
+            self._top = "../" * page.path.count("/")
+            self._save(page.path, self._whole(page, self.article(page)))
