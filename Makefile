@@ -63,7 +63,7 @@ $(SANITIZED): $(C_FILES)
 sanitize: $(SANITIZED) install .venv/dev-tools
 	KERNCOST_AGENT=$(CURDIR)/$(SANITIZED) $(BIN)/pytest -q -n 2 -m agent
 
-bench: install
+bench: install .venv/dev-tools
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
 # Pins the newest versions that pyproject.toml allows.

@@ -6,12 +6,15 @@ import guests
 import history
 import method
 import reading
+import reports
 import studies
 
 from kerncost.experiment.survey import survey
 from kerncost.report.wording import describe_machine
 
-BENCHMARKS = {each.__name__: each for part in (method, reading, guests, studies, history) for each in part.BENCHMARKS}
+BENCHMARKS = {
+    each.__name__: each for part in (method, reading, guests, studies, history, reports) for each in part.BENCHMARKS
+}
 
 
 def main(names: list[str]) -> int:

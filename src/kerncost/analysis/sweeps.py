@@ -1,7 +1,7 @@
 """What the runs of sweeps say about one workload, and which run would settle a change or narrow it down."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from statistics import fmean, median
@@ -21,6 +21,7 @@ FEWEST_ROUNDS_TO_CONFIRM, MOST_ROUNDS_TO_CONFIRM = 10, 60
 _WIDER = 2
 # Between two points. Then the rest of the stretch is taken to be broken too.
 _MOST_FAILED_BUILDS = 6
+OF_CAMPAIGNS = ("emulation", "one_layout")
 
 
 def _covers(outer: range, inner: range) -> bool:
@@ -72,9 +73,11 @@ class Course:
     @cached_property
     def _noise(self) -> tuple[float, int]:
         """The deviation of one trial as a share of its level, and its degrees of freedom."""
-        shares = [np.array(own) / (abs(fmean(own)) or 1) for own in self._repeats.values()]
-        df = sum(len(own) - 1 for own in shares)
-        return math.sqrt(sum(float(own.var()) * len(own) for own in shares) / max(df, 1)), df
+        squares, df = 0.0, sum(len(own) - 1 for own in self._repeats.values())
+        for own in self._repeats.values():
+            mean = fmean(own)
+            squares += sum(((value - mean) / (mean or 1)) ** 2 for value in own)
+        return math.sqrt(squares / max(df, 1)), df
 
     def _span(self, change: Change) -> range:
         """The places of its commits on the line."""
@@ -91,14 +94,12 @@ class Course:
         values = np.array([point.value for point in points])
         # The levels also differ by the luck of each build, which no repeat shows.
         usual = CAP * math.sqrt(2) * noise_of(values) if len(points) >= FEWEST_POINTS else 0
+        quantile = intervals.t_quantile(intervals.alpha_per_comparison(len(points), adaptive=False), max(df, 1))
         for index in range(1, len(points)):
             before, after = points[index - 1 : index + 1]
             error = deviation * math.sqrt(before.value**2 / before.n + after.value**2 / after.n)
-            chance = error * intervals.t_quantile(
-                intervals.alpha_per_comparison(len(points), adaptive=False), max(df, 1)
-            )
             if abs(after.value - before.value) > max(
-                chance, usual, abs(before.value) * self._latest.margin_percent / 100
+                error * quantile, usual, abs(before.value) * self._latest.margin_percent / 100
             ):
                 yield self._jump(index)
 
@@ -217,6 +218,11 @@ def campaign_caveats(campaign: Campaign) -> Iterator[Caveat]:
         yield Caveat("emulation", EMULATION)
     if not campaign.request["has_fresh_layouts"]:
         yield Caveat("one_layout", ONE_LAYOUT)
+
+
+def own_caveats(caveats: Iterable[Caveat]) -> list[Caveat]:
+    """Of a campaign's run: not those that `campaign_caveats` gives once, or that concern the reference."""
+    return [each for each in caveats if each.code not in OF_CAMPAIGNS and each.about.get("config") != REFERENCE]
 
 
 def courses_of(campaigns: Sequence[Campaign], line: Line, measurements: Sequence[Measurement]) -> list[Course]:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from kerncost.analysis.blame import blame_of
 from kerncost.analysis.findings import dataset_of, judge_primary
 from kerncost.analysis.suspects import Suspects
+from kerncost.analysis.sweeps import own_caveats
 from kerncost.analysis.tracks import table_track
 from kerncost.api.history_results import Bisected, Changes
 from kerncost.errors import InputError
@@ -20,7 +21,7 @@ from kerncost.formats.quantities import parse_duration
 from kerncost.formats.readers.files import read_text
 from kerncost.formats.readers.history_table import read_history
 from kerncost.formats.readers.reading import ReadOptions
-from kerncost.history import REFERENCE, Campaign
+from kerncost.history import Campaign
 from kerncost.model import Better, Caveat
 from kerncost.plan.resolve import Plan
 from kerncost.plan.variants import load_for_history, load_trial
@@ -47,18 +48,11 @@ def patch_plan(path: File, patches: Sequence[File] = (), *, revision: str | None
     return load_trial(Path(path), overrides, names, revision)
 
 
-def own_warnings(store: Store, run_id: str) -> list[Caveat]:
-    """Of a campaign's run. Those about the plan as a whole are given once, elsewhere."""
-    every = judge_primary(dataset_of(*store.load(run_id))).warnings
-    return [
-        each for each in every if each.code not in ("emulation", "one_layout") and each.about.get("config") != REFERENCE
-    ]
-
-
 def _warnings_of(store: Store, run_ids: Iterable[str]) -> Iterator[Caveat]:
     """Of the runs that an answer rests on."""
     for run_id in dict.fromkeys(run_ids):
-        yield from (Caveat(each.code, f"run {run_id[:8]}: {each.text}") for each in own_warnings(store, run_id))
+        for each in own_caveats(judge_primary(dataset_of(*store.load(run_id))).warnings):
+            yield Caveat(each.code, f"run {run_id[:8]}: {each.text}")
 
 
 def _changes_in(store: Store, histories: Iterable[str], campaign: Campaign | None = None) -> Changes:

@@ -1,18 +1,18 @@
 """Gathers from the store what the pages of a report show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
 from kerncost.analysis.sweeps import courses_of
 from kerncost.analysis.tracks import Track
-from kerncost.api.history import bisected, own_warnings
+from kerncost.api.history import bisected
 from kerncost.experiment.bisect import line_of
 from kerncost.history import MOST_DETAILED_COMMITS, Campaign, Commit, Line, Mark
-from kerncost.model import RunSummary
+from kerncost.model import Metric, RunSummary
 from kerncost.report.site import campaign_pages, history_pages
 from kerncost.report.site.blocks import Page
 from kerncost.report.site.digests import Digest
-from kerncost.report.site.history_pages import Family, HistoryPage, Sighting, Trend
+from kerncost.report.site.history_pages import Family, Gist, HistoryPage, Sighting
 from kerncost.report.site.run_pages import Place, run_pages
 from kerncost.store.store import Store
 
@@ -21,36 +21,31 @@ class Contents:
     """The whole store, or one run or campaign of it."""
 
     def __init__(self, store: Store, only: str | None) -> None:
-        self._store = store
-        listed = store.runs()
-        self._points = store.points() if listed else {}
-        owners = {self._points[only].campaign} if only in self._points else set()
-        ids = [each.id for each in listed if each.kind != "run" and (only in (None, each.id) or each.id in owners)]
-        self._owners = {each.id: each for name in ids if (each := store.campaign(name))}
-        self.campaigns = [each for each in self._owners.values() if each.id not in owners]
-        self.runs_of = {name: store.runs(name) for name in self._owners}
+        self._store, self.only = store, only
+        listed, self._points = store.runs(), store.points()
+        self._campaigns = {each.id: each for each in store.campaigns()}
+        self.campaigns = [each for each in self._campaigns.values() if only in (None, each.id)]
+        self.runs_of = {each.id: store.runs(each.id) for each in self.campaigns}
+        if point := self._points.get(only or ""):
+            listed = store.runs(point.campaign)
         self.runs: list[RunSummary] = [each for each in listed if each.kind == "run" and only in (None, each.id)]
-        for name, own in self.runs_of.items():
-            self.runs += (each for each in own if name not in owners or each.id == only)
+        self.runs += (each for own in self.runs_of.values() for each in own)
+        self.ids = [each.id for each in self.campaigns] + [each.id for each in self.runs]
         self._line = cache(store.line)
         self._commits = cache(self._commits_of)
-        self._warnings = cache(partial(own_warnings, store))
-        self._sweeps = [
-            each
-            for each in store.sweeps()
-            if each.history in {own.history for own in self.campaigns if own.kind == "sweep"}
-        ]
-        self.sightings: list[Sighting] = []
-        self.trends: list[Trend] = []
+        # Of the runs whose pages have been made.
+        self.digests: dict[str, Digest] = {}
+        histories = {each.history for each in self.campaigns if each.kind == "sweep"}
+        self._sweeps = [each for each in self._campaigns.values() if each.kind == "sweep" and each.history in histories]
 
     def _commits_of(self, campaign_id: str | None, history: str) -> tuple[dict[str, Commit], Sequence[Mark]]:
-        line: Line = line_of(self._owners[campaign_id], self._store) if campaign_id else self._line(history)
+        line: Line = line_of(self._campaigns[campaign_id], self._store) if campaign_id else self._line(history)
         return {commit.id: commit for commit in line.commits}, line.marks
 
     def _place(self, run_id: str) -> Place | None:
         if not (point := self._points.get(run_id)):
             return None
-        campaign = self._owners[point.campaign]
+        campaign = self._campaigns[point.campaign]
         commits, marks = self._commits(campaign.id if campaign.kind == "bisect" else None, campaign.history)
         return Place(
             campaign, point, commits.get(point.revision), [each for each in marks if each.revision == point.revision]
@@ -59,43 +54,42 @@ class Contents:
     def run(self, run_id: str) -> tuple[list[Page], Digest]:
         return run_pages(*self._store.load(run_id, with_logs=True), self._store.run_logs(run_id), self._place(run_id))
 
-    def _history_pages(self, family: Family) -> Iterator[HistoryPage]:
+    def _sweeps_of(self, family: Family) -> dict[str, list[Campaign]]:
+        return {history: [each for each in self._sweeps if each.history == history] for history in family.sweeps}
+
+    def histories(self) -> Iterator[Callable[[], list[HistoryPage]]]:
         """One workload at a time, so that the memory holds no more."""
-        sweeps = {history: [each for each in self._sweeps if each.history == history] for history in family.sweeps}
-        for workload in self._store.workload_names([each.id for own in sweeps.values() for each in own]):
-            alike: dict[object, list[Track]] = {}
-            for history, own in sweeps.items():
-                measurements = self._store.measurements([each.id for each in own], workload=workload)
-                for course in courses_of(own, family.lines[history], measurements):
-                    alike.setdefault(course.track.metric, []).append(course.track)
-
-            def warnings(run: str, workload: str = workload) -> list[str]:
-                return [
-                    each.message for each in self._warnings(run) if each.about.get("workload", workload) == workload
-                ]
-
-            yield from (HistoryPage(family, tracks, warnings) for tracks in alike.values())
-
-    def histories(self) -> Iterator[Page]:
-        """With the pages of their changes. After this, `sightings` and `trends` are known."""
         for family in history_pages.families_of(self._sweeps, self._line):
-            together: dict[str, list[Sighting]] = {}
-            for history in self._history_pages(family):
-                yield history.page()
-                self.trends += history.trends()
-                self.sightings += history.sightings
-                for each in history.sightings:
-                    together.setdefault(each.link, []).append(each)
-            for own in together.values():
-                details = self._store.commit_details(
-                    own[0].history, [each.id for each in own[0].change.commits[-MOST_DETAILED_COMMITS:]]
-                )
-                yield history_pages.change_page(own, details, family.sweeps[own[0].history])
+            ids = [each.id for own in self._sweeps_of(family).values() for each in own]
+            yield from (partial(self._history_pages, family, name) for name in self._store.workload_names(ids))
 
-    def campaign(self, campaign: Campaign, runs: Sequence[Digest]) -> tuple[list[Page], Digest]:
+    def _history_pages(self, family: Family, workload: str) -> list[HistoryPage]:
+        def warnings(run: str) -> list[str]:
+            if run not in self.digests:
+                self.digests[run] = run_pages(*self._store.load(run), {}, self._place(run))[1]
+            return self.digests[run].warnings_about(workload)
+
+        alike: dict[Metric, list[Track]] = {}
+        for history, own in self._sweeps_of(family).items():
+            measurements = self._store.measurements([each.id for each in own], workload=workload)
+            for course in courses_of(own, family.lines[history], measurements):
+                alike.setdefault(course.track.metric, []).append(course.track)
+        return [HistoryPage(family, tracks, warnings) for tracks in alike.values()]
+
+    def changes(self, sightings: Sequence[Sighting]) -> Iterator[Page]:
+        together: dict[str, list[Sighting]] = {}
+        for each in sightings:
+            together.setdefault(each.link, []).append(each)
+        latest = {each.history: each for each in self._sweeps}
+        for own in together.values():
+            history, commits = own[0].history, own[0].change.commits[-MOST_DETAILED_COMMITS:]
+            details = self._store.commit_details(history, [each.id for each in commits])
+            yield history_pages.change_page(own, details, latest[history])
+
+    def campaign(self, campaign: Campaign, runs: Sequence[Digest], gist: Gist) -> tuple[list[Page], Digest]:
         if campaign.kind == "sweep":
-            sightings = [each for each in self.sightings if each.history == campaign.history]
-            trends = [(each.workload, each.span) for each in self.trends if each.history == campaign.history]
+            sightings = [each for each in gist.sightings if each.history == campaign.history]
+            trends = [(each.workload, each.span) for each in gist.trends if each.history == campaign.history]
             return campaign_pages.sweep_page(campaign, runs, sightings, trends)
         blame = bisected(self._store, campaign)
         details = self._store.commit_details(campaign.history, [each.id for each in campaign_pages.commits_in(blame)])

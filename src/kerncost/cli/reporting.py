@@ -46,11 +46,13 @@ def report(
     from kerncost.report.json_documents import document
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Progress(console=Console(stderr=True), transient=True, disable=quiet or not sys.stderr.isatty()) as progress:
+    with Progress(
+        console=Console(stderr=True), transient=True, auto_refresh=False, disable=quiet or not sys.stderr.isatty()
+    ) as progress:
         task = progress.add_task("Writing pages", total=None)
 
         def show(done: int, total: int) -> None:
-            progress.update(task, completed=done, total=total)
+            progress.update(task, completed=done, total=total, refresh=done % 10 == 1)
 
         made = api.write_report(out, run_name, redact=redact, charts=charts, store=store, on_progress=show)
     if as_json:

@@ -78,6 +78,7 @@ def new_campaign(
 ) -> Campaign:
     conditions = {
         "is_emulated": "emulation" in machine.state.get("hypervisor", ""),
+        "between": origin.source.between,
         "has_fresh_layouts": origin.source.between in FRESH_LAYOUTS,
     }
     return Campaign(

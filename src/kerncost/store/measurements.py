@@ -1,7 +1,7 @@
 """The primary values of the runs of sweeps and bisections."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -47,7 +47,7 @@ def keep_counted(connection: Connection, run_key: int) -> None:
 
 
 def read_measurements(
-    connection: Connection, by_run: Mapping[str, Point], condition: ColumnElement[bool]
+    connection: Connection, point_of: Callable[[str], Point], condition: ColumnElement[bool]
 ) -> list[Measurement]:
     """Of the finished runs of those campaigns, oldest first."""
     query = (
@@ -66,7 +66,7 @@ def read_measurements(
         found.append(
             Measurement(
                 run=run,
-                point=by_run[run],
+                point=point_of(run),
                 workload=name,
                 definition=definition,
                 metric=metric_of(*metric, True),

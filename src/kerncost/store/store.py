@@ -23,11 +23,16 @@ class Store:
         self.path = locate(location)
         self._opened: Database | None = None
         self._keys: dict[str, writing.RunKeys] = {}
+        self._points: dict[str, Point] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.disconnect()
+
+    def disconnect(self) -> None:
+        """The next use connects again."""
         if self._opened:
             self._opened.close()
 
@@ -147,6 +152,10 @@ class Store:
         with self._database.transaction(write=False) as connection:
             return next(iter(campaigns.read_campaigns(connection, schema.campaigns.c.uuid == campaign_id)), None)
 
+    def campaigns(self) -> list[Campaign]:
+        with self._database.transaction(write=False) as connection:
+            return campaigns.read_campaigns(connection, true())
+
     def sweeps(self, history: str | None = None) -> list[Campaign]:
         """Oldest first."""
         if not os.path.exists(self.path):
@@ -166,7 +175,13 @@ class Store:
         wanted = schema.campaigns.c.uuid.in_(campaign_ids) & (schema.runs.c.uuid == run_id if run_id else true())
         named = schema.workloads.c.name == workload if workload else true()
         with self._database.transaction(write=False) as connection:
-            return measurements.read_measurements(connection, campaigns.read_points(connection, wanted), wanted & named)
+
+            def point_of(run: str) -> Point:
+                if run not in self._points:
+                    self._points |= campaigns.read_points(connection, wanted)
+                return self._points[run]
+
+            return measurements.read_measurements(connection, point_of, wanted & named)
 
     def workload_names(self, campaign_ids: Sequence[str]) -> list[str]:
         names, tables = schema.workloads.c.name, schema.points.join(schema.campaigns).join(schema.runs)

@@ -26,12 +26,14 @@ def _of_comparisons(analysis: Analysis) -> list[str]:
     if len(every) == 1:
         return [_one(every[0], name(every[0].target, every[0].workload, every[0].metric))]
     counts = listing([f"{count} {word}" for word, count in Counter(map(verdict_word, every)).most_common()])
-    sentences = [f"Of {len(every)} comparisons with {analysis.dataset.baseline}: {counts}."]
+    sentences = [f"Of {len(every)} comparisons against {analysis.dataset.baseline}: {counts}."]
+    if all(each.mean and not each.interval for each in every):
+        sentences.append("Single values give no intervals.")
     different = [each for each in every if each.verdict is Verdict.DIFFERENT]
     costs = [each for each in different if each.better and is_worse(each)]
     if largest := max(costs or different, key=lambda each: abs(loss_percent(each) or 0), default=None):
         what = f"{name(largest.target, largest.workload, largest.metric)} under {largest.config}"
-        sentences.append(f"The largest {'cost' if costs else 'change'} is to {what}: {change_with_interval(largest)}.")
+        sentences.append(f"The largest {'cost' if costs else 'change'}: {what}, {change_with_interval(largest)}.")
     return sentences
 
 

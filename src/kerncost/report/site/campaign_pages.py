@@ -56,7 +56,7 @@ def _page(
         ),
     ]
     title = f"{campaign_name(campaign)}: {campaign.name}"
-    digest = Digest(campaign.id, f"{campaign.name} ({campaign.kind})", started, sentence, "", False, [])
+    digest = Digest(campaign.id, f"{campaign.name} ({campaign.kind})", started, sentence, "", None, [], [])
     return [Page(paths.run_page(campaign.id), title, every)], digest
 
 

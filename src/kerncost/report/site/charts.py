@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kerncost.analysis.study import Summary
 from kerncost.model import Comparison, Series, Verdict
@@ -57,7 +58,7 @@ def _percent_axis(estimates: Sequence[Estimate], title: str, *, is_linear: bool)
     margin = max(each.margin_percent for each in every)
     low, high = min(-margin, *ends), max(margin, *ends)
     if is_linear or high - low <= _LINEAR_UP_TO:
-        return {"title": title, "axis": {"format": "+~g", "tickCount": 7}, "scale": {"padding": 12, "nice": False}}
+        return {"title": title, "axis": {"format": "+,.4~r", "tickCount": 7}, "scale": {"padding": 12, "nice": False}}
     ticks = sorted(step for step in (0, *_STEPS) if low <= step <= high)
     return {
         "title": f"{title}, on a scale that is logarithmic beyond 1%",
@@ -86,16 +87,27 @@ def forest(estimates: Sequence[Estimate], title: str, *, as_bars: bool = False) 
             "rows", {"type": "rect", "color": colour("rule"), "opacity": 0.6}, x="least", x2={"field": "most"}, y=y
         )
     ground["encoding"]["x"] |= axis
+    bounded = [row for row in rows if row["low"] is not None]
+    unbounded = [{"row": row["row"]} for row in rows if row["low"] is None and row["change"] is not None]
     dot = {"type": "point", "filled": True, "size": 80, "opacity": 1}
     interval = {"type": "rule", "strokeWidth": 2, "color": colour("ink")}
     layers = [
         ground,
         zero_line(),
-        layer("rows", interval, x="low", x2={"field": "high"}, y=y),
+        *[layer("bounded", interval, x="low", x2={"field": "high"}, y=y)] * bool(bounded),
+        layer(
+            "unbounded", interval | {"strokeWidth": 1, "strokeDash": [3, 3]}, x={"value": 0}, x2={"value": width}, y=y
+        ),
         layer("rows", dot, x="change", y=y, color=tone, shape=shape, href=text("link")),
         text_at_the_right("rows", "caption", y, width),
     ]
-    return chart(layers, {"rows": rows}, width, ROW_HEIGHT * len(rows), labels=(each.label for each in estimates))
+    return chart(
+        layers,
+        {"rows": rows, "bounded": bounded, "unbounded": unbounded},
+        width,
+        ROW_HEIGHT * len(rows),
+        labels=(each.label for each in estimates),
+    )
 
 
 def boxes(members: Sequence[tuple[Series, Summary]], letters: Mapping[str, str], link: str) -> Spec:
@@ -106,7 +118,7 @@ def boxes(members: Sequence[tuple[Series, Summary]], letters: Mapping[str, str],
     for place, (series, summary) in enumerate(members):
         numbers = {name: getattr(summary, name) for name in ("minimum", "median", "mean", "maximum")}
         numbers |= dict(zip(("lower", "upper"), summary.quartiles, strict=True))
-        caption = f"{letters.get(series.config, '')}   {quantity(summary.mean, metric.unit, size, 4)}".strip()
+        caption = f"{quantity(summary.mean, metric.unit, size, 4)} {letters.get(series.config, '')}".strip()
         rows.append(
             {name: brief(value * factor) for name, value in numbers.items()}
             | {"row": place, "caption": Words(caption), "link": Href(link)}
@@ -114,7 +126,7 @@ def boxes(members: Sequence[tuple[Series, Summary]], letters: Mapping[str, str],
         for index, value in enumerate(series.values[:: -(-summary.n // MOST_POINTS_IN_A_BOX)]):
             # Steps of the golden ratio spread the points evenly.
             points.append({"row": place, "value": brief(value * factor), "shift": round((index + 1) * 0.618 % 1, 2)})
-    y, width, ink = named("row", "labels"), 380, colour("ink")
+    y, width, ink = named("row", "labels"), 290, colour("ink")
     x = number(
         "minimum",
         f"{metric.name} {unit and f'({unit.strip()})'}",
@@ -143,12 +155,17 @@ def boxes(members: Sequence[tuple[Series, Summary]], letters: Mapping[str, str],
     return chart(layers, {"rows": rows, "points": points}, width, 32 * len(rows), labels=labels)
 
 
-def heat_map(down: Sequence[str], across: Sequence[str], cells: Sequence[Sequence[tuple[float | None, str]]]) -> Spec:
-    """Each cell is a loss, if a difference was shown, and its text."""
-    largest = max((abs(loss or 0) for row in cells for loss, _ in row), default=0) or 1
+class Loss(NamedTuple):
+    percent: float = 0
+    is_shown: bool = False
+
+
+def heat_map(down: Sequence[str], across: Sequence[str], cells: Sequence[Sequence[tuple[Loss, str]]]) -> Spec:
+    """Each cell has its text. A loss that was not shown to be one is paler."""
+    largest = max((abs(loss.percent) for row in cells for loss, _ in row), default=0) or 1
     rows = [
-        {"row": row, "column": column, "caption": Words(caption), "tone": "worse" if (loss or 0) > 0 else "better"}
-        | {"depth": round(0.06 + 0.44 * (abs(loss) / largest) ** 0.6, 3) if loss else 0}
+        {"row": row, "column": column, "caption": Words(caption), "tone": "worse" if loss.percent > 0 else "better"}
+        | {"depth": round((0.5 if loss.is_shown else 0.25) * (abs(loss.percent) / largest) ** 0.6, 3)}
         for row, own in enumerate(cells)
         for column, (loss, caption) in enumerate(own)
     ]
@@ -221,7 +238,10 @@ def histogram(counts: Mapping[str, int], most: int) -> Spec:
 def timeline(names: Sequence[str], title: str, points: Mapping[str, Sequence[float]], page: str) -> Spec:
     """`points` has the columns `trial`, `series`, `value` and `outlier`."""
     x = number(
-        "trial", "trial", scale={"zero": False, "padding": 12, "nice": False}, axis={"tickMinStep": 1, "grid": False}
+        "trial",
+        "trial",
+        scale={"zero": False, "padding": 12, "nice": False},
+        axis={"tickMinStep": 1, "tickCount": 10, "grid": False},
     )
     y = number("value", title, scale={"zero": False, "padding": 12}, axis={"tickCount": 6})
     hover = [number("trial"), text("config"), number("value")]
@@ -239,4 +259,10 @@ def timeline(names: Sequence[str], title: str, points: Mapping[str, Sequence[flo
     link = {"calculate": "datum.page && datum.page + '#trial-' + datum.trial", "as": "link"}
     dots["transform"] = [flat, {"calculate": "names[datum.series]", "as": "config"}, link]
     rings["transform"] = [flat, {"filter": "datum.outlier"}]
-    return chart([rings, dots], {"points": [{**points, "page": Href(page)}]}, 860, 220, names=names)
+    return chart(
+        [rings, dots] if any(points["outlier"]) else [dots],
+        {"points": [{**points, "page": Href(page)}]},
+        860,
+        220,
+        names=names,
+    )

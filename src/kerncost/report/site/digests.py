@@ -17,7 +17,7 @@ class Result(NamedTuple):
     # Trials that ended as expected, and all that were not skipped.
     passed: int
     tried: int
-    # In the run's folder.
+    # In the run's folder; or whole, if it has a slash.
     link: str
     # The baseline's, with what must be alike for two of them to share a trend line.
     mean: float | None
@@ -39,7 +39,9 @@ class Digest(NamedTuple):
     answer: str
     # Of the one revision that it measures for a sweep or a bisection.
     revision: str
-    is_of_campaign: bool
+    campaign: str | None
+    # Of a run that confirms changes: the key of a workload or of None, and a message.
+    warnings: list[tuple[str, str]]
     machines: list[OnMachine]
 
     @classmethod
@@ -57,7 +59,11 @@ class Digest(NamedTuple):
             )
             for each in self.machines
         ]
-        return self._replace(name=change(self.name), answer=change(self.answer), machines=machines)
+        warnings = [(key, change(message)) for key, message in self.warnings]
+        return self._replace(name=change(self.name), answer=change(self.answer), warnings=warnings, machines=machines)
+
+    def warnings_about(self, workload: str) -> list[str]:
+        return [message for key, message in self.warnings if key in (paths.key(workload), paths.key(None))]
 
 
 def results_in(

@@ -46,8 +46,22 @@ def _caption(comparison: Comparison) -> str:
     )
 
 
-def _shown_loss(comparison: Comparison | None, analysis: Analysis) -> float | None:
-    return loss_percent(comparison, analysis.scale) if comparison and comparison.verdict is Verdict.DIFFERENT else None
+def _loss(comparison: Comparison | None, analysis: Analysis) -> charts.Loss:
+    if not comparison:
+        return charts.Loss()
+    return charts.Loss(loss_percent(comparison, analysis.scale) or 0, comparison.verdict is Verdict.DIFFERENT)
+
+
+def _heat_maps(maps: Sequence[tuple[Table, Sequence[Sequence[charts.Loss]]]]) -> Iterator[Block]:
+    for table, losses in maps:
+        cells = [list(zip(own, row[1:], strict=True)) for own, row in zip(losses, table.rows, strict=True)]
+        yield Chart(table.title, charts.heat_map([row[0] for row in table.rows], table.header[1:], cells))
+    for table, _ in maps:
+        yield from (
+            Prose(f"{table.title}: " * (len(maps) > 1 and not note.startswith(("Loss", "Marks"))) + note, "note")
+            for note in table.notes
+        )
+    yield from grids((replace(table, notes=()) for table, _ in maps), is_folded=True)
 
 
 class Findings:
@@ -127,7 +141,7 @@ class Findings:
             level = f"{self._analysis.findings.confidence:.0%}"
             yield Prose(
                 f"The lines and the ± are {level} intervals that hold together. "
-                f"{margin_note(self._primary)} That margin is shaded.",
+                f"{margin_note(self._primary)} That margin is shaded. A dashed line has no bounds in percent.",
                 "note",
             )
 
@@ -144,38 +158,27 @@ class Findings:
             )
             yield from grids([table])
 
-    def _heat_map(self, table: Table, losses: Sequence[Sequence[float | None]]) -> Iterator[Block]:
-        cells = [list(zip(own, row[1:], strict=True)) for own, row in zip(losses, table.rows, strict=False)]
-        yield Chart(
-            table.title,
-            charts.heat_map([row[0] for row in table.rows[: len(cells)]], table.header[1:], cells),
-            " ".join(table.notes),
-        )
-        yield from grids([replace(table, notes=())], is_folded=True)
-
     def _matrices(self) -> Iterator[Block]:
-        analysis = self._analysis
+        analysis, maps = self._analysis, []
         for matrix, table in zip(analysis.matrices, significance_tests.matrices(analysis), strict=True):
             subject = (matrix.target, matrix.workload, matrix.metric)
             rows = significance_tests.matrix_rows(matrix, analysis).values()
-            yield from self._heat_map(
-                table, [[_shown_loss(self._by_subject.get((*subject, each)), analysis) for each in row] for row in rows]
+            maps.append(
+                (table, [[_loss(self._by_subject.get((*subject, each)), analysis) for each in row] for row in rows])
             )
+        return _heat_maps(maps)
 
     def _machines(self) -> Iterator[Block]:
         if len({each.target for each in self._primary}) < 2:
             return
-        label = labeller((each.workload, each.metric) for each in self._primary)
+        analysis, label = self._analysis, labeller((each.workload, each.metric) for each in self._primary)
         found = {(each.config, label(each.workload, each.metric), each.target): each for each in self._primary}
-        for config, table in zip(
-            dict.fromkeys(each.config for each in self._primary), tables.machines(self._analysis), strict=True
-        ):
-            losses = [
-                [_shown_loss(found.get((config, row[0], target)), self._analysis) for target in table.header[1:]]
-                for row in table.rows
-            ]
-            yield from self._heat_map(table, losses)
-        yield from grids(tables.significance(self._analysis), is_folded=True)
+        configs, maps = dict.fromkeys(each.config for each in self._primary), []
+        for config, table in zip(configs, tables.machines(analysis), strict=True):
+            keys = [[(config, row[0], target) for target in table.header[1:]] for row in table.rows]
+            maps.append((table, [[_loss(found.get(key), analysis) for key in row] for row in keys]))
+        yield from _heat_maps(maps)
+        yield from grids(tables.significance(analysis), is_folded=True)
 
     def _boxes(self) -> Iterator[Block]:
         members: dict[tuple[str, str, str], list[tuple[Series, Summary]]] = {}

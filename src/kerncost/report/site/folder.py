@@ -6,8 +6,9 @@ import os
 import re
 import shutil
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,8 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self._path, self._list, self._drafts = path, path / _OWN / "parts.json", path / _OWN / "drafts"
         self._old, self._new = self._read_parts(), dict[str, dict[str, Any]]()
-        self._drafted: list[str] = []
-        self._unclaimed = 0
+        self._drafted: dict[str, str] = {}
+        self._numbers = count()
 
     def _read_parts(self) -> dict[str, dict[str, Any]]:
         """If the list is damaged, all is built anew."""
@@ -57,15 +58,17 @@ class Folder:
     def note(self, name: str) -> Any:
         return self._new[name]["note"]
 
-    def save(self, path: str, content: bytes) -> None:
-        with open(f"{self._drafts}/{len(self._drafted)}", "wb") as file:
+    def draft(self, content: bytes) -> str:
+        """The name of a new file with this content. Copies of the process may call this too."""
+        name = f"{os.getpid()}-{next(self._numbers)}"
+        with open(f"{self._drafts}/{name}", "wb") as file:
             file.write(content)
-        self._drafted.append(path)
+        return name
 
-    def end_part(self, name: str, stamp: str | None, note: Any = None) -> None:
-        """It has the files that were saved since the last."""
-        self._new[name] = {"stamp": stamp, "note": note, "files": self._drafted[self._unclaimed :]}
-        self._unclaimed = len(self._drafted)
+    def add_part(self, name: str, drafts: Mapping[str, str], stamp: str | None = None, note: Any = None) -> None:
+        """`drafts` has the draft of each path."""
+        self._new[name] = {"stamp": stamp, "note": note, "files": list(drafts)}
+        self._drafted |= drafts
 
     def _write_parts(self, parts: dict[str, dict[str, Any]]) -> None:
         (draft := self._drafts / "parts").write_text(json.dumps(parts, separators=(",", ":")))
@@ -85,9 +88,8 @@ class Folder:
         )
         blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
         try:
-            order = sorted(enumerate(self._drafted), key=lambda each: (each[1] == paths.OVERVIEW, each[1] in before))
-            for number, path in order:
-                os.replace(f"{self._drafts}/{number}", f"{self._path}/{path}")
+            for path in sorted(self._drafted, key=lambda each: (each == paths.OVERVIEW, each in before)):
+                os.replace(f"{self._drafts}/{self._drafted[path]}", f"{self._path}/{path}")
             for path in before - after:
                 (self._path / path).unlink(missing_ok=True)
                 with suppress(OSError):

@@ -69,12 +69,14 @@ def _computed(spec: Spec, *flat: list[str], **fields: str) -> Spec:
     return spec | {"transform": steps + [{"calculate": how, "as": name} for name, how in fields.items()]}
 
 
-def _layers(title: str, count: int, last: int) -> list[Spec]:
+def _layers(count: int, last: int) -> list[Spec]:
     labels = "datum.value % 1 || !days[datum.value] ? '' : [revisions[datum.value], days[datum.value]]"
     axis = {"labelExpr": labels, "tickMinStep": 1, "tickCount": 8, "grid": False, "labelOverlap": True, "title": None}
     x = number("place", axis=axis, scale={"domain": [-0.5, last + 0.5], "nice": False, "zero": False})
-    y = number("y", title, scale={"zero": False, "padding": 20}, axis={"tickCount": 7})
+    title = {"signal": "relative ? '% of the first level' : quantity[0]"}
+    y = number("y", scale={"zero": False, "padding": 20}, axis={"tickCount": 7, "title": title})
     series, link, top = by_series(count), text("link"), {"value": 0}
+    stroke = series["color"] | {"legend": None} if count > 1 else {"value": colour("ink")}
     hover = [text("revision"), text("commit"), text("of"), number("repeats", "value")]
     dot = {"type": "point", "filled": True, "size": 34 if last < 200 else 12, "opacity": 0.6, "clip": True}
     dots = layer("points", dot, x=x, y=y, tooltip=hover, href=link, **series)
@@ -82,9 +84,9 @@ def _layers(title: str, count: int, last: int) -> list[Spec]:
     zoom = {"type": "interval", "encodings": ["x"], "zoom": "wheel![event.ctrlKey]"}
     dots["params"] = [{"name": "zoom", "select": zoom, "bind": "scales"}]
     rule, word = {"type": "rule", "clip": True}, {"type": "text", "clip": True, "fontWeight": "bold"}
-    level = layer("levels", rule | {"strokeWidth": 2, "color": colour("ink")}, x=x, x2={"field": "end"}, y=y)
+    level = layer("levels", rule | {"strokeWidth": 2}, stroke=stroke, x=x, x2={"field": "end"}, y=y)
     change = {"x": x, "y": y, "href": link, "tooltip": [text("change")]}
-    step = layer("changes", rule | {"strokeWidth": 3, "color": colour("ink")}, y2={"field": "y2"}, **change)
+    step = layer("changes", rule | {"strokeWidth": 3}, stroke=stroke, y2={"field": "y2"}, **change)
     size = layer("changes", word | {"align": "left", "dx": 6, "fontSize": 13}, text=text("label"), **change)
     mark = {"x": x, "tooltip": [text("mark")]}
     cross = {"type": "point", "shape": "cross", "angle": 45, "filled": True, "size": 90, "opacity": 1, "clip": True}
@@ -96,7 +98,11 @@ def _layers(title: str, count: int, last: int) -> list[Spec]:
         _computed(dots, ["place", "repeats", "link"], ["repeats"], y=_RELATIVE.format("repeats"), **names),
         _computed(level, **shown),
         _computed(step, **shown, y2=_RELATIVE.format("after")),
-        _computed(size, middle="(datum.value + datum.after) / 2", y=_RELATIVE.format("middle")),
+        _computed(
+            size,
+            middle=f"lerp([datum.value, datum.after], (datum.series + 1) / {count + 1})",
+            y=_RELATIVE.format("middle"),
+        ),
         layer(
             "failures",
             cross | {"color": colour("worse")},
@@ -131,11 +137,12 @@ def history_chart(
     ]
     title = metric.name + f" ({unit.strip()})" * bool(unit) + f", {metric.better} is better" * bool(metric.better)
     spec = chart(
-        _layers(title, len(tracks), len(measured) - 1),
+        _layers(len(tracks), len(measured) - 1),
         _datasets(tracks, places, factor) | {"marks": marks},
         960,
         _HEIGHT,
         names=names,
+        quantity=[title],
         revisions=(short(each.id)[:10] for each in measured),
         days=(day_of(each) for each in measured),
         subjects=(each.subject for each in measured),
@@ -143,8 +150,4 @@ def history_chart(
     firsts = [next((level for *_, level in track.levels()), 0) * factor or 1 for track in tracks]
     switch = {"input": "checkbox", "name": "In % of each series' first level "}
     spec["params"] += [{"name": "firsts", "value": firsts}, {"name": "relative", "value": False, "bind": switch}]
-    spec["params"].append({"name": "quantity", "value": Words(title)})
-    for each in spec["layer"]:
-        if (y := each["encoding"].get("y", {})).get("field"):
-            y["title"] = {"expr": "relative ? '% of the first level' : quantity"}
     return spec

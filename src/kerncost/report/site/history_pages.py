@@ -3,7 +3,9 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from kerncost.analysis.sweeps import OF_CAMPAIGNS
 from kerncost.analysis.tracks import Change, Track
 from kerncost.formats.quantities import count_of
 from kerncost.history import Campaign, Commit, CommitDetails, Line, short
@@ -97,7 +99,7 @@ def families_of(sweeps: Sequence[Campaign], line_of: Callable[[str], Line]) -> l
 def _series_names(tracks: Sequence[Track], family: Family) -> list[str]:
     """With as much as it takes to tell them apart."""
     names = [track.machine for track in tracks]
-    modes = [family.sweeps[track.history or ""].plan["source"].get("between", "default layouts") for track in tracks]
+    modes = [family.sweeps[track.history or ""].request.get("between", "") for track in tracks]
     for parts in (
         modes,
         [each.name for each in tracks],
@@ -139,7 +141,7 @@ def changes_grid(title: str, sightings: Sequence[Sighting]) -> Grid:
                 each.series,
                 size,
                 Span(levels_of(change), tone="whole"),
-                Span(commits, each.link, hint=span_of(change)),
+                Span(commits, each.link, "whole" * (len(change.commits) > 1), hint=span_of(change)),
                 [standing, *(Span(text, tone="line remark") for text in each.warnings)],
             ]
         )
@@ -192,7 +194,7 @@ class HistoryPage:
                 name,
                 self.path,
                 [
-                    *(each.message for each in track.warnings if each.code in ("emulation", "one_layout")),
+                    *(each.message for each in track.warnings if each.code in OF_CAMPAIGNS),
                     *(warnings_of(change.run) if change.run and change.status == "confirmed" else ()),
                 ],
             )
@@ -262,6 +264,19 @@ class HistoryPage:
             *section("Revisions", (_points_grid(track, name, self._family) for track, name in pairs)),
         ]
         return Page(self.path, f"History of {tracks[0].workload}", blocks)
+
+
+class Gist(NamedTuple):
+    """What other pages show of histories."""
+
+    trends: list[Trend]
+    sightings: list[Sighting]
+
+
+def gist_of(histories: Sequence[HistoryPage]) -> Gist:
+    return Gist(
+        [each for own in histories for each in own.trends()], [each for own in histories for each in own.sightings]
+    )
 
 
 def newest_first(sightings: Sequence[Sighting]) -> list[Sighting]:

@@ -46,14 +46,12 @@ def slug(text: str) -> str:
 
 
 def _outline(heights: Sequence[int]) -> str:
+    """Two values make no trend, but still take its room."""
+    heights = heights if len(heights) > 2 else ()
     step = 2 * OUTLINE_POINTS / max(len(heights) - 1, 1)
     points = " ".join(f"{round(at * step) + 2},{OUTLINE_TOP + 2 - height}" for at, height in enumerate(heights))
     size = f'width="{2 * OUTLINE_POINTS + 4}" height="{OUTLINE_TOP + 4}"'
-    return (
-        f'<svg class="outline" {size} aria-hidden="true"><polyline points="{points}"/></svg>'
-        if len(heights) > 1
-        else ""
-    )
+    return f'<svg class="outline" {size} aria-hidden="true"><polyline points="{points}"/></svg>'
 
 
 class Writer(ABC):
@@ -163,7 +161,7 @@ class Writer(ABC):
             return self.href(part) if with_links else None
         if isinstance(part, dict):
             return {key: self.spec(value, with_links=with_links) for key, value in part.items()}
-        if isinstance(part, list) and part and not isinstance(part[0], int | float | list):
+        if isinstance(part, list) and part and isinstance(part[0], str | dict):
             return [self.spec(each, with_links=with_links) for each in part]
         return part
 

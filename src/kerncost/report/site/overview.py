@@ -1,6 +1,6 @@
 """The first page, and the longer lists behind it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -65,7 +65,9 @@ def _matrix(visits: Sequence[_Visit]) -> Grid:
         cells: list[Content] = [""] * len(visits)
         for column, each in own.items():
             hint = f"{each.passed} of {each.tried} trials as expected" * (each.passed < each.tried)
-            cells[column] = status_span(Status(each.status), f"{folders[column]}/{each.link}", hint)
+            cells[column] = status_span(
+                Status(each.status), each.link if "/" in each.link else f"{folders[column]}/{each.link}", hint
+            )
         rows.append([workload, _rate([*own.values()]), *cells])
     header: list[Content] = ["", "passed"]
     header += (
@@ -81,6 +83,30 @@ def _matrix(visits: Sequence[_Visit]) -> Grid:
         for each, _ in visits
     )
     return Grid(f"{visits[0].machine.name} ({visits[0].machine.description})", header, rows, (1,), tone="tall matrix")
+
+
+def _together(visits: Sequence[_Visit], campaign: Digest) -> _Visit:
+    """Each cell leads to the newest of its worst results."""
+    found: dict[str, Result] = {}
+    for digest, machine in visits:
+        folder = paths.run_folder(digest.run)
+        for each in machine.results:
+            if (worst := found.get(each.workload)) is None:
+                found[each.workload] = each._replace(link=f"{folder}/{each.link}")
+                continue
+            if each.status != worst.status and Status(each.status).severity > Status(worst.status).severity:
+                worst = worst._replace(status=each.status, link=f"{folder}/{each.link}")
+            found[each.workload] = worst._replace(passed=worst.passed + each.passed, tried=worst.tried + each.tried)
+    return _Visit(campaign, visits[0].machine._replace(results=list(found.values())))
+
+
+def _latest(visits: Sequence[_Visit], digests: Mapping[str, Digest]) -> list[_Visit]:
+    """A sweep or a bisection is one column, or its many runs would hide all others."""
+    columns: dict[str, list[_Visit]] = {}
+    for visit in visits:
+        owner = visit.digest.campaign
+        columns.setdefault(owner if owner and owner in digests else visit.digest.run, []).append(visit)
+    return [_together(own, digests[run]) for run, own in list(columns.items())[:_LATEST]]
 
 
 def _status_paths(visits: Sequence[_Visit]) -> list[str]:
@@ -180,14 +206,13 @@ def overview_pages(digests: Sequence[Digest], trends: Sequence[Trend], sightings
     for digest in newest:
         for machine in (each for each in digest.machines if each.results):
             machines.setdefault(machine.id, []).append(_Visit(digest, machine))
-    listed = [each for each in newest if not each.is_of_campaign] or newest
+    listed = [each for each in newest if not each.campaign] or newest
     confirmed = newest_first([each for each in sightings if each.change.status == "confirmed"])
     changes = [changes_grid("The latest", confirmed[:_LATEST]), *_more(len(confirmed), "changes", _CHANGE_LIST)]
-    matrices = [
-        block
-        for visits in machines.values()
-        for block in (_matrix(visits[:_LATEST]), *_more(len(visits), "runs of this machine", _status_paths(visits)[0]))
-    ]
+    matrices: list[Block] = []
+    for visits in machines.values():
+        every = Span(f"{count_of(len(visits), 'run')} of this machine, one by one", _status_paths(visits)[0])
+        matrices += [_matrix(_latest(visits, {each.run: each for each in digests})), Prose(every)]
     facts = [
         count_of(len(listed), "run"),
         *[count_of(len(machines), "machine")] * bool(machines),
@@ -205,5 +230,5 @@ def overview_pages(digests: Sequence[Digest], trends: Sequence[Trend], sightings
     if len(confirmed) > _LATEST:
         yield Page(_CHANGE_LIST, "All confirmed changes", [changes_grid("Changes, newest first", confirmed)])
     yield from _run_pages(listed) if len(listed) > _LATEST else ()
-    for visits in (each for each in machines.values() if len(each) > _LATEST):
+    for visits in machines.values():
         yield from _status_pages(visits)

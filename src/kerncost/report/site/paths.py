@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from kerncost.report.site.blocks import Span
 
@@ -17,6 +18,7 @@ def key(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:16]
 
 
+@lru_cache(maxsize=1 << 16)
 def run_folder(run_id: str) -> str:
     """Of a run, a sweep or a bisection."""
     return f"runs/{run_id if re.fullmatch('[0-9a-f-]{1,36}', run_id) else key(run_id)}"

@@ -8,10 +8,11 @@ import tomli_w
 
 from kerncost.analysis.findings import dataset_of
 from kerncost.analysis.study import Analysis
+from kerncost.analysis.sweeps import own_caveats
 from kerncost.analysis.trials import Inspection, Verification
 from kerncost.formats.quantities import count_of
 from kerncost.history import Campaign, Commit, Mark, Point, short
-from kerncost.model import LogKind, Run, Status, Trial
+from kerncost.model import Caveat, LogKind, Run, Status, Trial
 from kerncost.report.history import mark_in_words
 from kerncost.report.runs import circumstances
 from kerncost.report.site import paths
@@ -111,18 +112,18 @@ def _revision_answer(inspection: Inspection, place: Place) -> str:
 
 
 def _revision_blocks(inspection: Inspection, place: Place, trials: TrialPages) -> list[Block]:
-    run = inspection.run
     commit = [commit_grid("Commit", [place.commit], {}, place.campaign)] if place.commit else []
-    subjects = [
-        (target, each.name, config.name) for target in run.machines for each in run.workloads for config in run.configs
-    ]
     return [
         *warnings(each.text for each in inspection.conditions),
         *commit,
         *(Prose(f"Here {mark_in_words(mark)}.") for mark in place.marks),
         *_statuses(inspection, trials),
-        *trials.summary(subjects),
+        *trials.summary(),
     ]
+
+
+def _is_primary(caveat: Caveat, inspection: Inspection) -> bool:
+    return "metric" not in caveat.about or caveat.about["metric"] == inspection.metrics[caveat.about["workload"]].name
 
 
 def run_pages(
@@ -140,10 +141,22 @@ def run_pages(
         title, sentence, findings = f"Run {run.short_id}: {run.name}", answer(analysis), Findings(analysis, trials.link)
         blocks, caveats = findings.blocks(), list(analysis.findings.warnings)
         blocks = [*warnings(findings.other_warnings()), *section("Status", _statuses(inspection, trials)), *blocks]
+        blocks += section("Repeats", [] if analysis.findings.comparisons else trials.summary())
     blocks += section("Asked and verified", [] if run.imported else _verified(inspection, trials.machine_page))
     blocks += section("Repeat it", [] if alone else _repeating(run))
     page = Page(paths.run_page(run.id), title, [Prose(sentence, "answer"), _about(run), *blocks], trail)
     machines = machines_in(inspection, trials.link, with_means=not place)
+    primary = [each for each in own_caveats(caveats) if place and not alone and _is_primary(each, inspection)]
+    notes = [(paths.key(each.about.get("workload")), each.message) for each in primary]
     revision = short(alone.point.revision) if alone else ""
-    digest = Digest(run.id, run.name, f"{run.started:%Y-%m-%d %H:%M:%S}", sentence, revision, bool(place), machines)
+    digest = Digest(
+        run.id,
+        run.name,
+        f"{run.started:%Y-%m-%d %H:%M:%S}",
+        sentence,
+        revision,
+        place.campaign.id if place else None,
+        notes,
+        machines,
+    )
     return [page, *trials.pages(caveats)], digest

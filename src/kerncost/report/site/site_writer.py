@@ -13,23 +13,15 @@ from kerncost.report.site.markup import Redact, Writer, render, slug
 _LONGEST_FOLD = 4000
 ASSETS = "assets/site"
 
-Save = Callable[[str, bytes], None]
-
-
-def write_assets(save: Save) -> None:
-    for name, text in (
-        ("style.css", render("style.css")),
-        ("site.js", render("site.js")),
-        ("vega.js", pictures.vega_script()),
-    ):
-        save(f"{ASSETS}/{name}", text.encode())
-
 
 class SiteWriter(Writer):
-    def __init__(self, save: Save, redact: Redact, runs: Container[str], picture_kinds: Sequence[str]) -> None:
+    def __init__(
+        self, draft: Callable[[bytes], str], redact: Redact, runs: Container[str], picture_kinds: Sequence[str]
+    ) -> None:
         """`runs` has the folders of the runs that the site will have."""
         super().__init__(redact)
-        self._save, self._runs, self._kinds = save, runs, picture_kinds
+        self._drafts: dict[str, str] = {}
+        self._draft, self._runs, self._kinds = draft, runs, picture_kinds
         self._page, self._folder, self._top, self._files = Page("", "", ()), "", "", 0
 
     def _inside(self, link: str) -> str | None:
@@ -44,7 +36,7 @@ class SiteWriter(Writer):
     def _beside(self, title: str, ending: str, content: bytes) -> str:
         self._files += 1
         path = f"{self._page.path.removesuffix('.html')}-{self._files}-{slug(self.text(title))}.{ending}"
-        self._save(path, content)
+        self._drafts[path] = self._draft(content)
         return path.rpartition("/")[2]
 
     def _whole(self, page: Page, article: Markup) -> bytes:
@@ -72,8 +64,15 @@ class SiteWriter(Writer):
         }
         return {"body": self.spec_script(chart), "files": files, "is_live": True}
 
-    def write(self, pages: Iterable[Page]) -> None:
+    def write_assets(self) -> dict[str, str]:
+        texts = {"style.css": render("style.css"), "site.js": render("site.js"), "vega.js": pictures.vega_script()}
+        return {f"{ASSETS}/{name}": self._draft(text.encode()) for name, text in texts.items()}
+
+    def write(self, pages: Iterable[Page]) -> dict[str, str]:
+        """The draft of each path."""
+        self._drafts = {}
         for page in pages:
             self._page, self._folder, self._files = page, page.path.rpartition("/")[0], 0
             self._top = "../" * page.path.count("/")
-            self._save(page.path, self._whole(page, self.article(page)))
+            self._drafts[page.path] = self._draft(self._whole(page, self.article(page)))
+        return self._drafts

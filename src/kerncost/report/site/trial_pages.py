@@ -100,7 +100,7 @@ class TrialPages:
 
     def link(self, target: str, workload: str) -> str:
         """To its first trial that failed, if any did."""
-        return self._links.get((target, workload), self.machine_page)
+        return self._links.get((target, workload), paths.run_page(self._run.id))
 
     def _name(self, trial: Trial) -> str:
         return trial.workload + f" on {trial.target}" * self._has_targets
@@ -112,7 +112,7 @@ class TrialPages:
         relative = "" if summary.relative_deviation is None else f"{100 * summary.relative_deviation:.2f}%"
         marks = ["unstable"] * summary.unstable + [count_of(len(summary.outliers), "outlier")] * bool(summary.outliers)
         return [
-            Span(workload, self.link(target, workload)) if self._together else workload,
+            Span(workload + f" on {target}" * self._has_targets, self.link(target, workload)),
             config,
             str(summary.n),
             *numbers,
@@ -121,7 +121,11 @@ class TrialPages:
             Span(", ".join(marks), tone="flag") if marks else "",
         ]
 
-    def summary(self, subjects: Sequence[Subject]) -> list[Block]:
+    def summary(self, only: Trial | None = None) -> list[Block]:
+        """Of all workloads, or of that trial's."""
+        run = self._run
+        where = [(only.target, only.workload)] if only else [(t, w.name) for w in run.workloads for t in run.machines]
+        subjects = [(*each, config.name) for each in where for config in run.configs]
         found = [(each, self._inspection.summaries[each]) for each in subjects if each in self._inspection.summaries]
         header = ["workload", "config", "n", "mean", "least", "most", "deviation", "relative", "marks"]
         sheet: list[Sequence[str | float | None]] = [[*header[:-1], "unstable", "outliers", "unit"]]
@@ -173,7 +177,7 @@ class TrialPages:
             Chart(
                 f"Values in {order}",
                 charts.timeline(list(series), title, points, part.path),
-                "A ring marks an outlier.",
+                "A ring marks an outlier: 10% or more off the mean of its config.",
             )
         ]
 
@@ -197,7 +201,7 @@ class TrialPages:
         trial, spans = each.trial, list[str | Span]()
         if (state := self._inspection.states[each.state]).facts:
             count = len(state.differences)
-            label = f"state ({count} unlike the baseline's)" if count else "state"
+            label = f"state: {count_of(count, 'difference')}" if count else "state"
             spans.append(Span(label, f"{self.machine_page}#state-{each.state + 1}"))
         keys: tuple[tuple[LogKind, str], ...] = (("build", trial.build or ""), ("console", trial.boot or ""))
         spans += (self._log_links[key] for key in keys if key in self._log_links)
@@ -258,7 +262,15 @@ class TrialPages:
             "behind it",
         ]
         anchors = [f"trial-{each.number}" for each in trials]
-        return Grid("Trials", header, rows, (0, 1, 4 + self._together), anchors=anchors, sheet=self._sheet(trials))
+        return Grid(
+            "Trials",
+            header,
+            rows,
+            (0, 1, 4 + self._together),
+            anchors=anchors,
+            sheet=self._sheet(trials),
+            tone="trials",
+        )
 
     def _page(self, part: _Part, caveats: Sequence[Caveat]) -> Page:
         first, blocks = part.trials[0].trial, list[Block]()
@@ -273,7 +285,7 @@ class TrialPages:
             blocks.append(Prose(paths.pager(part.siblings, part.siblings.index(part.path))))
         blocks += self._chart(part)
         if not self._together:
-            blocks += self.summary([(first.target, first.workload, config.name) for config in self._run.configs])
+            blocks += self.summary(first)
         return Page(part.path, part.title, [*blocks, self._grid(part.trials)], self._trail)
 
     def _states(self) -> list[Block]:
@@ -307,10 +319,9 @@ class TrialPages:
             *section("In the trials", self._states()),
             *section("Builds and boots", logs),
         ]
-        return Page(
-            self.machine_page, "Machine, states and logs", blocks or [Prose("Nothing is known of it.")], self._trail
-        )
+        return Page(self.machine_page, "Machine, states and logs", blocks, self._trail)
 
     def pages(self, caveats: Sequence[Caveat]) -> Iterator[Page]:
         yield from (self._page(part, caveats) for part in self._parts)
-        yield self._machine()
+        if not self._run.imported:
+            yield self._machine()

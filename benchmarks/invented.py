@@ -1,0 +1,114 @@
+"""Fills a store with invented sweeps. Usage: invented.py STORE MACHINES FIRST_REVISION END_REVISION"""
+
+import hashlib
+import random
+import sys
+import uuid
+from datetime import UTC, datetime, timedelta
+
+from kerncost.history import REFERENCE, Campaign, Commit, Line, Mark, Point, short
+from kerncost.model import Config, Machine, Metric, Round, Run, StopReason, Trial, Workload
+from kerncost.store.store import Store
+
+START = datetime(2020, 1, 1, tzinfo=UTC)
+METRICS, REPEATS = 50, 5
+WORKLOADS = tuple(
+    Workload(name=f"workload-{number}", metrics=(Metric("time", "ms", primary=True),), definition={"number": number})
+    for number in range(METRICS)
+)
+PLAN = {"source": {"repo": "linux"}}
+
+
+def revision(number: int) -> str:
+    return hashlib.sha1(str(number).encode()).hexdigest()
+
+
+def level(workload: int, number: int) -> float:
+    """Every tenth workload gets 5% slower once in each 100 revisions."""
+    return (10 + workload) * 1.05 ** (0 if workload % 10 else (number + 50) // 100)
+
+
+def add_run(store: Store, campaign: Campaign, number: int, before: int | None = None) -> None:
+    """Each trial has a state and a log. With `before`, the run confirms a change."""
+    rng, started = random.Random(f"{campaign.machine} {number} {before}"), START + timedelta(hours=number)
+    sides = ({REFERENCE: 0} if before is None else {short(revision(before)): before}) | {
+        short(revision(number)): number
+    }
+    rounds = range(1, (REPEATS if before is None else 10) + 1)
+    run = Run(
+        id=str(uuid.UUID(int=rng.getrandbits(128))),
+        name=f"nightly: sweep {short(revision(number))}",
+        started=started,
+        seed=1,
+        baseline=next(iter(sides)),
+        configs=tuple(Config(name, {"revision": revision(own)}) for name, own in sides.items()),
+        workloads=WORKLOADS,
+        machines={"lab": Machine(campaign.machine, {"hostname": campaign.machine, "cpu": "Some CPU", "os": "Linux"})},
+        plan=PLAN,
+        plan_text="",
+        version="0",
+        rounds=tuple(Round(each, 1, 100.0) for each in rounds),
+        stop_reason=StopReason.ROUNDS,
+    )
+    trials = [
+        Trial(
+            target="lab",
+            workload=workload.name,
+            config=name,
+            round=each,
+            started=started + timedelta(seconds=100 * each + index),
+            values={"time": (value := level(index, own) * rng.gauss(1, 0.005))},
+            state={"clocksource": "tsc", "revision": revision(own)},
+            log=f"{workload.name} is done\ntime: {value} ms\n",
+        )
+        for each in rounds
+        for index, workload in enumerate(WORKLOADS)
+        for name, own in sides.items()
+    ]
+    point = Point(campaign.id, "sweep", revision(number))
+    if before is not None:
+        point = Point(
+            campaign.id, "confirm", point.revision, revision(before), {each.name: 5 for each in WORKLOADS[::10]}
+        )
+    store.add_run(run, trials, point)
+
+
+def add_sweep(store: Store, machine: str, numbers: range) -> None:
+    request = {"start": revision(numbers[0]), "end": revision(numbers[-1]), "step": 1, "rounds": REPEATS}
+    request |= {
+        "reference": revision(0),
+        "refine": False,
+        "paired": True,
+        "is_emulated": False,
+        "has_fresh_layouts": True,
+    }
+    campaign = Campaign(
+        id=str(uuid.uuid4()),
+        kind="sweep",
+        name="nightly",
+        started=START + timedelta(hours=numbers[0]),
+        history=machine,
+        machine=machine,
+        plan=PLAN,
+        plan_text="",
+        request=request,
+        outcome={"stop_reason": "done"},
+    )
+    store.save_campaign(campaign)
+    moment = int(START.timestamp())
+    commits = [
+        Commit(revision(n), [revision(n - 1)], moment + 3600 * n, "author", f"Change {n}") for n in range(numbers.stop)
+    ]
+    store.save_line(
+        machine, Line(commits, [Mark("release", f"1.{n}", revision(n)) for n in range(25, numbers.stop, 200)])
+    )
+    for number in numbers:
+        add_run(store, campaign, number)
+        if number % 100 == 50:
+            add_run(store, campaign, number, number - 1)
+
+
+if __name__ == "__main__":
+    with Store(sys.argv[1]) as opened:
+        for machine in range(int(sys.argv[2])):
+            add_sweep(opened, f"lab{machine + 1}", range(int(sys.argv[3]), int(sys.argv[4])))

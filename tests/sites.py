@@ -1,0 +1,47 @@
+"""Looking at a report without a browser."""
+
+from html.parser import HTMLParser
+from pathlib import Path
+from urllib.parse import urldefrag
+
+# It tries to end every kind of element and attribute, and to leave the folder.
+HOSTILE = "../../x</script></pre></title><img src=x onerror=alert(1)>\"'{{7*7}}"
+
+
+class Parsed(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.links, self.ids, self.tags, self.text = [], [], set(), ""
+        self.feed(Path(path).read_text())
+
+    def handle_starttag(self, tag, attributes):
+        found = dict(attributes)
+        self.tags |= {tag, *(name for name in found if name.startswith("on"))}
+        self.links += filter(None, (found.get("href"), found.get("src")))
+        self.ids += filter(None, [found.get("id")])
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def files_in(folder):
+    found = (path for path in Path(folder).rglob("*") if path.is_file() and ".kerncost" not in path.parts)
+    return {str(path.relative_to(folder)): path.read_bytes() for path in found}
+
+
+def check_site(folder, outside=()):
+    """No link is dead or leaves the folder, no page is an orphan, and no text has become markup."""
+    top = Path(folder).resolve()
+    pages, linked = {path: Parsed(path) for path in top.rglob("*.html")}, {top / "index.html"}
+    for path, page in pages.items():
+        assert not page.tags & {"img", "onerror"}, path
+        assert len(set(page.ids)) == len(page.ids), path
+        for link in (each for each in page.links if not each.startswith(("data:", *outside))):
+            name, anchor = urldefrag(link)
+            target = (path.parent / name).resolve() if name else path
+            assert target.is_file(), f"{path}: {link}"
+            assert target.is_relative_to(top), f"{path}: {link}"
+            assert not anchor or anchor in pages[target].ids, f"{path}: {link}"
+            linked |= {target} - {path}
+    assert len(pages) == 1 or pages.keys() <= linked
+    return {str(path.relative_to(top)): page for path, page in pages.items()}
