@@ -58,5 +58,7 @@ def test_kerncost_run_works(home, way):
     call("venv/bin/pip", "install", "--no-compile", source)
     assert json.loads(call("venv/bin/kerncost", "run", "--rounds", "2", "--json"))["complete"]
     assert "sqrt" in call("venv/bin/kerncost", "run", "--rounds", "2", "-w", "sqrt")
+    call("venv/bin/kerncost", "report", "last", "--out", "page.html")
+    assert "<svg" in (folder / "page.html").read_text()
     assert "[[workloads]]" in call("venv/bin/kerncost", "init", "--out", "-")
     assert (folder / ".local/share/kerncost/store.sqlite").stat().st_uid != 0

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Literal
 
 from kerncost.model import Metric
@@ -18,6 +19,7 @@ MOVED_BY_LAYOUT, MOVED_BY_CONFIG = "evidence.moved_since_last_layout", "evidence
 MOST_DETAILED_COMMITS, DIFF_LIMIT = 200, 256 << 10
 
 
+@lru_cache(maxsize=1 << 14)
 def short(revision: str) -> str:
     return revision[:12] if re.fullmatch("[0-9a-f]{40,64}", revision) else revision
 

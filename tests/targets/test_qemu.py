@@ -25,6 +25,7 @@ from support import (
 )
 
 import kerncost
+from kerncost.store.store import Store
 
 
 def log_of(result, trial):
@@ -54,6 +55,9 @@ def test_pti_is_verified_in_each_boot_and_bad_configs_do_not_stop_it():
     assert "Call Trace" in log_of(result, next(trial for trial in result.trials if trial.config == "panic"))
     assert "emulation" in codes(result.findings)
     assert not result.findings.complete
+    with Store() as store:
+        consoles = store.run_logs(result.run.id)
+    assert all(f"pti={name}" in consoles["console", trial.boot] for name in PTI for trial in passed(result, name))
 
 
 def test_a_panic_a_hang_and_a_timeout_are_told_apart_and_later_workloads_get_a_new_guest():

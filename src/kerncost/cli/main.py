@@ -1,5 +1,6 @@
 """The `kerncost` command."""
 
+import gc
 from typing import Any
 
 import click
@@ -57,3 +58,5 @@ class _Commands(click.Group):
 @options.store
 def main(store: str | None) -> None:
     """What does a kernel setting cost on this machine? Start with `kerncost run`."""
+    # Imports and large results make millions of objects and little garbage. Looking less often saves a tenth.
+    gc.set_threshold(50_000)

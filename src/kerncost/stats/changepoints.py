@@ -69,9 +69,11 @@ def _candidates(scores: Values) -> list[int]:
     # For each level: the least cost so far if the series ends on it, and where that last part starts.
     costs, starts = np.zeros(len(levels)), np.zeros(len(levels), dtype=np.int64)
     best, last_start = 0.0, []
-    for index, score in enumerate(scores):
+    blocks = (scores[first : first + 256, None] for first in range(0, len(scores), 256))
+    for index, losses in enumerate(each for block in blocks for each in np.minimum((levels - block) ** 2, CAP**2)):
         starts[costs > best + penalty] = index
-        costs = np.minimum(costs, best + penalty) + np.minimum((levels - score) ** 2, CAP**2)
+        np.minimum(costs, best + penalty, out=costs)
+        costs += losses
         best, start = float(costs[at := costs.argmin()]), int(starts[at])
         last_start.append(start)
     found = [len(scores)]

@@ -131,11 +131,14 @@ class Writer(ABC):
 
     def rows(self, grid: Grid) -> Markup:
         """Not in the template, since a site can have millions of cells."""
-        count, html = len(grid.header), self._html
+        count, html, plain = len(grid.header), self._html, self._escaped
         starts = ["<td class=r>" if column in grid.right else "<td>" for column in range(count)]
         lines = []
         for place, row in enumerate(grid.rows):
-            cells = [start + html(cell) for start, cell in zip(starts, row, strict=False)]
+            cells = [
+                start + (plain(cell) if type(cell) is str else html(cell))
+                for start, cell in zip(starts, row, strict=False)
+            ]
             if len(row) < count:
                 cells[-1] = f"<td colspan={count - len(row) + 1}>{html(row[-1])}"
             anchor = grid.anchors[place] if grid.anchors else ""
@@ -155,10 +158,10 @@ class Writer(ABC):
         return output.getvalue()
 
     def spec(self, part: Any, *, with_links: bool) -> Any:
-        if isinstance(part, Words):
-            return Words(self.text(part))
         if isinstance(part, Href):
             return self.href(part) if with_links else None
+        if isinstance(part, Words):
+            return Words(self.text(part))
         if isinstance(part, dict):
             return {key: self.spec(value, with_links=with_links) for key, value in part.items()}
         if isinstance(part, list) and part and isinstance(part[0], str | dict):
@@ -166,7 +169,9 @@ class Writer(ABC):
         return part
 
     def spec_script(self, chart: Chart) -> Markup:
-        text = json.dumps(self.spec(chart.spec, with_links=True), separators=(",", ":")).replace("<", "\\u003c")
+        text = json.dumps(self.spec(chart.spec, with_links=True), separators=(",", ":"), check_circular=False).replace(
+            "<", "\\u003c"
+        )
         return Markup(f'<div class="plot"></div><script type="application/json">{text}</script>')
 
     def article(self, page: Page) -> Markup:
