@@ -1,5 +1,6 @@
 import pytest
 from hypothesis import settings
+from servers import Postgres
 from support import ROOT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -17,3 +18,22 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(ROOT / "build" / "cache"))
     monkeypatch.setenv("COLUMNS", "200")
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def server():
+    with Postgres("fsync=off") as running:
+        yield running
+
+
+@pytest.fixture
+def postgres(server, scratch, monkeypatch):
+    """The test's store is a new database."""
+    monkeypatch.setenv("KERNCOST_STORE", address := server.new_database())
+    return address
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def either_store(request):
+    if request.param == "postgres":
+        request.getfixturevalue("postgres")

@@ -19,6 +19,10 @@ class StoreError(KerncostError):
     """The store cannot be opened, read or written."""
 
 
+class InUseError(StoreError):
+    """Another kerncost is working on the run."""
+
+
 class TargetError(KerncostError):
     """The target cannot be reached, or cannot do what the run needs."""
 

@@ -85,6 +85,11 @@ class Campaign:
     outcome: Mapping[str, Any] | None = None
 
     @property
+    def line(self) -> str:
+        """The key of its commits in the store."""
+        return self.history if self.kind == "sweep" else f"suspects of {self.id}"
+
+    @property
     def is_done(self) -> bool:
         """False if it was interrupted, or its budget ran out."""
         return self.outcome is not None and self.outcome["stop_reason"] == "done"

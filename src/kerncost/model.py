@@ -168,6 +168,11 @@ class Target:
     # The real machine that a guest runs on, if the plan names one.
     on: "Target | None" = None
 
+    @property
+    def real(self) -> "Target":
+        """Itself, or the machine that runs it."""
+        return (self.on or Target()) if self.guest else self
+
 
 @dataclass(frozen=True)
 class Machine:

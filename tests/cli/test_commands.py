@@ -149,7 +149,7 @@ def test_workloads_lists_every_probe():
         ("run --rounds 1 --store .", "cannot be opened"),
         ("show last", "has no runs yet"),
         ("init comand", "Did you mean 'command'?"),
-        ("list --store postgresql://me:secret@db/x", "no postgresql store"),
+        ("list --store mysql://me:secret@db/x", "not mysql://…"),
     ],
 )
 def test_bad_usage_exits_with_2(arguments, message):

@@ -13,7 +13,10 @@ import kerncost
 from kerncost.store.store import Store
 
 CHANGES = {10: BROKEN, 11: work(1000), 17: work(1100)}
-BEFORE_REPORTS = "DROP TABLE run_logs; DROP TABLE commits; ALTER TABLE workloads DROP COLUMN counted"
+BEFORE_REPORTS = (
+    "DROP TABLE machines; DROP TABLE job_notes; DROP TABLE announcements; ALTER TABLE runs DROP COLUMN logs_removed; "
+    "DROP TABLE run_logs; DROP TABLE commits; ALTER TABLE workloads DROP COLUMN counted"
+)
 
 
 @pytest.fixture

@@ -23,7 +23,6 @@ METAL = {"kind": "ssh", "host": "lab1"}
         ({"target": METAL | {"allow": ["rebot"]}}, "Did you mean 'reboot'"),
         ({"targets": {"metal": METAL, "g": {"kind": "qemu", "on": "metl"}}}, "Did you mean 'metal'"),
         ({"targets": {"m": METAL, "g": {"kind": "qemu", "on": "m", "share": ["data"]}}}, "must start with /"),
-        ({"targets": {"a": METAL, "b": METAL}}, "one target at a time"),
         ({"configs": {"a": {}, "b": {"host.pti": "off"}}}, "give the guest `on`"),
         ({"configs": {"a": {}, "b": {"custom.x": "1"}}}, r"no \[custom.x\]"),
         ({"custom": {"x": {"set": "a", "check": "b"}}}, "custom.x.undo: this key is required"),

@@ -1,3 +1,4 @@
+import random
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -13,8 +14,10 @@ from support import ROOT, invented, spawn, write_plan
 
 import kerncost
 from kerncost import InputError, StoreError
+from kerncost.model import Status
 from kerncost.store import schema
-from kerncost.store.database import Database, locate
+from kerncost.store.location import locate
+from kerncost.store.pruning import prune_logs
 from kerncost.store.store import Store
 
 
@@ -31,13 +34,13 @@ def stored(run, trials=()):
             store.add_round(run.id, done)
 
 
-def test_the_migrations_build_the_schema():
+def test_the_migrations_build_the_schema(either_store):
     assert ScriptDirectory(str(ROOT / "src/kerncost/store/migrations")).get_current_head() == schema.REVISION
-    with closing(Database(locate(None))) as database, database.transaction(write=False) as connection:
+    with Store() as store, store.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
 
 
-def test_everything_comes_back_as_it_went_in():
+def test_everything_comes_back_as_it_went_in(either_store):
     run, trials = invented([0.1, 1e-300], [1 / 3, -5], name="x'); DROP TABLE runs; --")
     full = {
         "repeats": {"time": (0.1, 0.7)},
@@ -54,16 +57,16 @@ def test_everything_comes_back_as_it_went_in():
         assert [store.log(run.id, trial) for trial in trials[:2]] == ["out\0put", ""]
 
 
-def test_a_trial_cannot_be_stored_twice_and_a_batch_is_all_or_nothing():
+def test_a_trial_cannot_be_stored_twice_and_a_batch_is_all_or_nothing(either_store):
     run, trials = invented([1, 2], [3, 4])
     stored(run, trials[:2])
     with Store() as store:
-        with pytest.raises(StoreError, match="UNIQUE"):
+        with pytest.raises(StoreError, match=r"(?i)unique"):
             store.add_trials(run.id, [trials[2], trials[0]])
         assert store.load(run.id)[1] == trials[:2]
 
 
-def test_runs_are_found_by_the_start_of_their_id():
+def test_runs_are_found_by_the_start_of_their_id(either_store):
     for run_id in ("ab12", "ab34"):
         stored(replace(invented([1], [1])[0], id=run_id))
     with Store() as store:
@@ -104,15 +107,49 @@ def test_a_full_disk_is_named():
     run, trials = invented(range(500), range(500))
     stored(replace(run, rounds=()))
     with Store() as store:
-        with store._database.transaction(write=False) as connection:
+        with store.reading() as connection:
             connection.exec_driver_sql("PRAGMA max_page_count = 1")
         with pytest.raises(StoreError, match="the disk is full"):
             store.add_trials(run.id, trials)
         assert store.load(run.id)[1] == []
 
 
-def test_several_controllers_share_a_new_store():
+def test_several_controllers_share_a_new_store(either_store):
     plan = write_plan({"command": "true"}, rounds=10)
     with ThreadPoolExecutor() as pool:
         errors = list(pool.map(lambda process: process.communicate()[1], [spawn("run", plan) for _ in range(3)]))
     assert [(run.state, run.rounds) for run in kerncost.list_runs()] == [("finished", 10)] * 3, errors
+
+
+def test_a_run_is_claimed_by_one_at_a_time(either_store):
+    run = replace(invented([1], [1])[0], stop_reason=None)
+    stored(run)
+    with Store() as first, Store() as second:
+        with first.claim(run.id):
+            assert second.runs()[0].state == "running"
+            with pytest.raises(StoreError, match="in use by another kerncost"), second.claim(run.id):
+                pass
+        assert second.runs()[0].state == "interrupted"
+
+
+def test_awkward_text_and_numbers_are_stored(either_store):
+    run, trials = invented([1, 2], [3, 4], name="100% \\ :name \U0001f600")
+    trials[0] = replace(trials[0], status=Status.FAIL, reason="a\0b", values={}, state={"k": "a\0b"})
+    stored(replace(run, seed=2**63 - 1), trials)
+    with Store() as store:
+        back, (first, *others) = store.load(run.id)
+    assert (back.seed, back.workloads, others) == (2**63 - 1, run.workloads, trials[1:])
+    assert (first.reason[0], first.reason[-1], first.state) == ("a", "b", {"k": "a\0b"})
+
+
+def test_the_oldest_logs_go_and_every_measurement_stays(either_store):
+    run, trials = invented([1, 2], [3, 4])
+    noisy = [replace(each, log=random.Random(each.round).randbytes(1000).hex()) for each in trials]
+    for day, name in enumerate(("unfinished", "old", "new"), 1):
+        ending = None if name == "unfinished" else run.stop_reason
+        stored(replace(run, id=name, started=run.started.replace(day=day), stop_reason=ending), noisy)
+    with Store() as store:
+        assert [prune_logs(store, limit) for limit in (20_000, 10_000, 10_000)] == [0, 1, 0]
+        assert [store.log(name, trials[0]) == noisy[0].log for name in ("unfinished", "old", "new")] == [1, 0, 1]
+        assert "were removed" in store.log("old", trials[0])
+        assert store.load("old")[1] == trials

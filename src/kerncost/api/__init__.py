@@ -7,11 +7,14 @@ from kerncost.api.machines import attribution_plan, enroll, restore
 from kerncost.api.reports import Report, write_report
 from kerncost.api.results import Analysed, Result, Sample
 from kerncost.api.runs import list_runs, load_log, load_plan, load_run, resume_run, run_plan
+from kerncost.api.stores import export_store, import_store
+from kerncost.store.transfer import Copied
 
 __all__ = [
     "Analysed",
     "Bisected",
     "Changes",
+    "Copied",
     "Report",
     "Result",
     "Sample",
@@ -20,7 +23,9 @@ __all__ = [
     "changes",
     "compare",
     "enroll",
+    "export_store",
     "import_files",
+    "import_store",
     "list_runs",
     "load_campaign",
     "load_log",

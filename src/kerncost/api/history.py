@@ -12,11 +12,12 @@ from kerncost.analysis.suspects import Suspects
 from kerncost.analysis.sweeps import own_caveats
 from kerncost.analysis.tracks import table_track
 from kerncost.api.history_results import Bisected, Changes
-from kerncost.errors import InputError
+from kerncost.errors import InputError, suggestion
 from kerncost.experiment import bisect as bisecting
 from kerncost.experiment import sweep as sweeping
 from kerncost.experiment.campaign import Conductor
-from kerncost.experiment.runner import OnProgress
+from kerncost.experiment.progress import OnProgress
+from kerncost.experiment.runner import Adapt
 from kerncost.formats.quantities import parse_duration
 from kerncost.formats.readers.files import read_text
 from kerncost.formats.readers.history_table import read_history
@@ -48,26 +49,28 @@ def patch_plan(path: File, patches: Sequence[File] = (), *, revision: str | None
     return load_trial(Path(path), overrides, names, revision)
 
 
-def _warnings_of(store: Store, run_ids: Iterable[str]) -> Iterator[Caveat]:
+def warnings_of(store: Store, run_ids: Iterable[str], workload: str | None = None) -> Iterator[Caveat]:
     """Of the runs that an answer rests on."""
     for run_id in dict.fromkeys(run_ids):
-        for each in own_caveats(judge_primary(dataset_of(*store.load(run_id))).warnings):
+        for each in own_caveats(judge_primary(dataset_of(*store.load(run_id, workload=workload))).warnings):
             yield Caveat(each.code, f"run {run_id[:8]}: {each.text}")
 
 
-def _changes_in(store: Store, histories: Iterable[str], campaign: Campaign | None = None) -> Changes:
-    tracks = [each.track for history in histories for each in sweeping.courses_in(store, history)]
+def _changes_in(
+    store: Store, histories: Iterable[str], campaign: Campaign | None = None, workload: str | None = None
+) -> Changes:
+    tracks = [each.track for history in histories for each in sweeping.courses_in(store, history, workload)]
     runs = (change.run for track in tracks for change in track.having("confirmed") if change.run)
-    return Changes(tracks, campaign, list(_warnings_of(store, runs)))
+    return Changes(tracks, campaign, list(warnings_of(store, runs, workload)))
 
 
 def bisected(store: Store, campaign: Campaign) -> Bisected:
-    line = bisecting.line_of(campaign, store)
+    line = store.line(campaign.line)
     state = bisecting.state_of(campaign, store, Suspects(line.commits))
     blame = blame_of(campaign, state, line.marks)
     named = {each.commits[0].id for each in blame.culprits}
     runs = (each.run for each in state.measurements if each.point.purpose == "confirm" and each.point.revision in named)
-    return Bisected(campaign=campaign, **vars(replace(blame, warnings=[*blame.warnings, *_warnings_of(store, runs)])))
+    return Bisected(campaign=campaign, **vars(replace(blame, warnings=[*blame.warnings, *warnings_of(store, runs)])))
 
 
 def _result(store: Store, campaign: Campaign) -> Changes | Bisected:
@@ -99,7 +102,7 @@ def sweep(
         paired=paired,
         budget=_seconds(budget),
     )
-    plan = load_for_history(Path(path), {"rounds": rounds, "size": size})
+    plan = load_for_history(Path(path), {"rounds": rounds, "size": size}).alone("a sweep")
     with Store(store) as opened:
         campaign = sweeping.start(plan, request, opened, on_progress or _silent)
         return _changes_in(opened, [campaign.history], campaign)
@@ -129,7 +132,7 @@ def bisect(
         budget=_seconds(budget),
         max_trials=max_trials,
     )
-    plan = load_for_history(Path(path), {"size": size})
+    plan = load_for_history(Path(path), {"size": size}).alone("a bisection")
     with Store(store) as opened:
         return bisected(opened, bisecting.start(plan, request, opened, on_progress or _silent))
 
@@ -151,15 +154,19 @@ def load_campaign(run: str = "last", *, store: Location = None) -> Changes | Bis
         return _result(opened, _campaign(opened, run))
 
 
+def go_on(campaign: Campaign, store: Store, on_progress: OnProgress, adapt: Adapt = dict) -> Campaign:
+    conductor = Conductor(campaign, store, on_progress, adapt=adapt)
+    (sweeping if campaign.kind == "sweep" else bisecting).conduct(conductor)
+    return conductor.campaign
+
+
 def resume_campaign(
     run: str = "last", *, store: Location = None, on_progress: OnProgress | None = None
 ) -> Changes | Bisected:
     """Goes on with a sweep or a bisection that was interrupted, or whose budget ran out."""
     with Store(store) as opened:
         if not (campaign := _campaign(opened, run)).is_done:
-            conductor = Conductor(campaign, opened, on_progress or _silent)
-            (sweeping if campaign.kind == "sweep" else bisecting).conduct(conductor)
-            campaign = conductor.campaign
+            campaign = go_on(campaign, opened, on_progress or _silent)
         return _result(opened, campaign)
 
 
@@ -169,6 +176,7 @@ def changes(
     columns: Sequence[str] = (),
     decimal: Literal[".", ","] | None = None,
     better: Better | None = None,
+    workload: str | None = None,
     store: Location = None,
 ) -> Changes:
     """The change points in a table, or else in every history of the store. It measures nothing."""
@@ -176,9 +184,15 @@ def changes(
         with Store(store) as opened:
             if not (histories := dict.fromkeys(each.history for each in opened.sweeps())):
                 raise InputError(
-                    f"the store {opened.path} has no sweeps. Make one with `kerncost sweep`, or name a table."
+                    f"the store {opened.place} has no sweeps. Make one with `kerncost sweep`, or name a table."
                 )
-            return _changes_in(opened, histories)
+            found = _changes_in(opened, histories, workload=workload)
+            if workload and not found.series:
+                names = opened.workload_names([each.id for each in opened.sweeps()])
+                raise InputError(f"no sweep has measured a workload named {workload!r}. {suggestion(workload, names)}")
+            return found
+    if workload:
+        raise InputError("--workload is for the store's sweeps. In a table, choose with --column.")
     reading = read_text(os.fspath(file), ReadOptions(columns=[("value", name) for name in columns], decimal=decimal))
     tracks = [
         table_track(

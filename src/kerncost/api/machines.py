@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from kerncost.errors import InputError
+from kerncost.errors import InputError, suggestion
 from kerncost.experiment.survey import active_groups
 from kerncost.model import Target
 from kerncost.plan.builtin import load_attribution, load_for_its_target
@@ -21,11 +21,23 @@ from kerncost.targets.reboots import Reboots
 PlanFile = str | os.PathLike[str]
 
 
-def _real_machine(plan: PlanFile | None) -> Target:
-    target = load_for_its_target(Path(plan), {}).target if plan else Target()
+def target_names(plan: PlanFile | None) -> list[str | None]:
+    """What to give `enroll` or `restore` as `target`, to reach each real machine of the plan."""
+    parts = load_for_its_target(Path(plan), {}).parts if plan else ()
+    return [each.target.name for each in parts if each.target.on or not each.target.guest] or [None]
+
+
+def _real_machine(plan: PlanFile | None, name: str | None) -> Target:
+    loaded = load_for_its_target(Path(plan), {}) if plan else None
+    targets = {each.target.name: each.target for each in loaded.by_target} if loaded else {"local": Target()}
+    if name is None and len(targets) > 1 and all(each.guest and not each.on for each in targets.values()):
+        name = min(targets)
+    if (name is None and len(targets) > 1) or (name is not None and name not in targets):
+        raise InputError(f"name one of the plan's targets. {suggestion(name or '', targets)}")
+    target = targets[name or min(targets)]
     if target.guest and not target.on:
         raise InputError("this plan's target is a guest, which is thrown away: there is nothing to enroll or restore")
-    return target.on or target
+    return target.real
 
 
 @contextmanager
@@ -35,22 +47,22 @@ def _as_root(target: Target) -> Iterator[Link]:
         yield link
 
 
-def enroll(plan: PlanFile | None = None, *, undo: bool = False) -> str:
+def enroll(plan: PlanFile | None = None, *, undo: bool = False, target: str | None = None) -> str:
     """Marks the plan's machine, or this one, as one for experiments. Returns its name."""
-    with _as_root(_real_machine(plan)) as link:
+    with _as_root(_real_machine(plan, target)) as link:
         set_enrolled(link, not undo)
         return link.label
 
 
-def restore(plan: PlanFile | None = None) -> Restoration:
+def restore(plan: PlanFile | None = None, *, target: str | None = None) -> Restoration:
     """Undoes whatever a run has left on the plan's machine, or this one, and reboots it out of a test boot."""
-    target = _real_machine(plan)
-    with closing(Link(target, as_root=False)) as link:
+    machine = _real_machine(plan, target)
+    with closing(Link(machine, as_root=False)) as link:
         link.open_to_look()
         # So that asking takes no root, and leaves nothing on a machine that kerncost has never changed.
         if not (is_enrolled(link) or Journal(link).owner() or link.token()):
             return Restoration(link.label, None, False, custody.current_settings(link))
-    with _as_root(target) as link, closing(Reboots(link, lambda _: None)) as reboots:
+    with _as_root(machine) as link, closing(Reboots(link, lambda _: None)) as reboots:
         Itinerary.cancel(link)
         return custody.restore(link, reboots)
 

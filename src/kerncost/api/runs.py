@@ -8,7 +8,7 @@ from kerncost.analysis.study import Analysis
 from kerncost.api.results import Result
 from kerncost.errors import InputError
 from kerncost.experiment import runner
-from kerncost.experiment.runner import OnProgress
+from kerncost.experiment.progress import OnProgress
 from kerncost.model import RunSummary, Trial
 from kerncost.plan import load
 from kerncost.plan.resolve import Plan

@@ -6,7 +6,6 @@ from functools import cache, partial
 from kerncost.analysis.sweeps import courses_of
 from kerncost.analysis.tracks import Track
 from kerncost.api.history import bisected
-from kerncost.experiment.bisect import line_of
 from kerncost.history import MOST_DETAILED_COMMITS, Campaign, Commit, Line, Mark
 from kerncost.model import Metric, RunSummary
 from kerncost.report.site import campaign_pages, history_pages
@@ -38,15 +37,15 @@ class Contents:
         histories = {each.history for each in self.campaigns if each.kind == "sweep"}
         self._sweeps = [each for each in self._campaigns.values() if each.kind == "sweep" and each.history in histories]
 
-    def _commits_of(self, campaign_id: str | None, history: str) -> tuple[dict[str, Commit], Sequence[Mark]]:
-        line: Line = line_of(self._campaigns[campaign_id], self._store) if campaign_id else self._line(history)
+    def _commits_of(self, key: str) -> tuple[dict[str, Commit], Sequence[Mark]]:
+        line: Line = self._line(key)
         return {commit.id: commit for commit in line.commits}, line.marks
 
     def _place(self, run_id: str) -> Place | None:
         if not (point := self._points.get(run_id)):
             return None
         campaign = self._campaigns[point.campaign]
-        commits, marks = self._commits(campaign.id if campaign.kind == "bisect" else None, campaign.history)
+        commits, marks = self._commits(campaign.line)
         return Place(
             campaign, point, commits.get(point.revision), [each for each in marks if each.revision == point.revision]
         )

@@ -1,14 +1,18 @@
 """The commands that bring results in and out."""
 
+import re
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kerncost.cli import console, options
 from kerncost.errors import InputError
 from kerncost.model import POSTHOC_METHODS
+
+if TYPE_CHECKING:
+    from kerncost.api import Copied
 
 _FORMATS = (
     "plain, csv, tsv, go, hyperfine, phoronix, syscall_timing, time, ulmbenchmarks, lebench, openbsd, json, ab, "
@@ -105,6 +109,20 @@ def compare(sources: tuple[str, ...], **given: Any) -> None:
     raise SystemExit(present(api.compare(*_or_standard_input(sources), **given), view))
 
 
+def _show_copied(copied: "Copied", as_json: bool) -> console.Exit:
+    from kerncost.formats.quantities import count_of
+    from kerncost.report.json_documents import document
+
+    if as_json:
+        console.show_json(document(**vars(copied)))
+    else:
+        rest = f", {len(copied.extended):,} continued" * bool(copied.extended)
+        console.show([f"{count_of(len(copied.added), 'run')} added{rest}, {len(copied.present):,} there already"])
+    for run in copied.conflicts:
+        console.tell(f"warning: run {run[:8]} has gone on in both stores, so this store keeps its own")
+    return console.Exit.INCOMPLETE if copied.conflicts else console.Exit.DONE
+
+
 @click.command("import", short_help="Store results from files as a run.")
 @click.argument("files", metavar="[LABEL=]FILE...", nargs=-1)
 @click.option("--name", help="The run's name. [default: the first file's]")
@@ -112,10 +130,18 @@ def compare(sources: tuple[str, ...], **given: Any) -> None:
 @options.as_json
 @options.store
 def import_(files: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Store results from files as one run, read as `compare` reads them."""
+    """Store results from files as one run, read as `compare` reads them.
+
+    A FILE may also be another store, or its address. The runs that this store lacks are then copied whole.
+    """
     from kerncost import api
+    from kerncost.api.stores import is_store
     from kerncost.cli.results import View, present
 
+    if any(map(is_store, files)):
+        if len(files) > 1 or any(value for name, value in given.items() if name != "store"):
+            raise click.UsageError("a store is imported alone and as it is, so give no other file or option.")
+        raise SystemExit(_show_copied(api.import_store(files[0], store=given["store"]), as_json))
     present(api.import_files(*_or_standard_input(files), **given), View(as_json=as_json))
 
 
@@ -137,7 +163,7 @@ def _write_new(files: dict[Path, str]) -> None:
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["csv", "json", "ministat", "go", "markdown", "plain"]),
+    type=click.Choice(["csv", "json", "ministat", "go", "markdown", "plain", "store"]),
     default="csv",
     show_default=True,
 )
@@ -151,12 +177,19 @@ def _write_new(files: dict[Path, str]) -> None:
 def export(run_name: str, kind: str, out: Path | None, store: str | None) -> None:
     """Write a run's raw values as CSV, JSON, ministat's files or Go benchmark text; or its result as text.
 
+    With --format store it is a new store with all of the run, for `kerncost import`; RUN may then be `all`.
     Existing files are never replaced.
     """
     from kerncost import api
     from kerncost.cli.results import warn
     from kerncost.report import exports
 
+    if kind == "store":
+        if not out or re.match("postgres(ql)?:/", str(out)):
+            raise click.UsageError("--format store takes --out FILE. `kerncost import` brings that into any store.")
+        api.export_store(out, None if run_name == "all" else run_name, store=store)
+        console.show([str(out)])
+        return
     result = api.load_run(run_name, store=store)
     if kind == "ministat" or (kind == "go" and out):
         _write_new({(out or Path()) / name: text for name, text in exports.files(result.analysis, kind).items()})

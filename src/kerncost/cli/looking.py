@@ -25,13 +25,15 @@ def status(plan_file: Path | None, as_json: bool, store: str | None) -> None:
     from kerncost.report import json_documents, outlook
 
     plan, has_configs = load_to_look_at(plan_file) if plan_file else (None, False)
-    found = survey(plan)
-    if not has_configs:
-        plan, found = None, replace(found, configs=())
+    documents = {}
+    for each in plan.by_target if plan else [None]:
+        found = survey(each) if has_configs else replace(survey(each), configs=())
+        documents[each and each.target.name] = vars(found)
+        if not as_json:
+            console.show([f"Target {each.target.name}"] if plan and plan.parts and each else [])
+            console.show(outlook.status(found, each if has_configs else None, console.width()))
     if as_json:
-        console.show_json(json_documents.document(**vars(found)))
-    else:
-        console.show(outlook.status(found, plan, console.width()))
+        console.show_json(json_documents.by_target(documents))
 
 
 @click.command(short_help="List the probes and benchmarks.")
@@ -67,8 +69,8 @@ def workloads(as_json: bool) -> None:
 
 @click.command(short_help="Write a commented plan.")
 @click.argument("study", default="mitigations")
-@click.option("--out", "-o", default="kerncost.toml", show_default=True, help="The file to create; - prints.")
-def init(study: str, out: str) -> None:
+@click.option("--out", "-o", help="The file to create; - prints. [default: kerncost.toml, or worker.toml]")
+def init(study: str, out: str | None) -> None:
     """Write a commented plan.
 
     \b
@@ -80,10 +82,11 @@ def init(study: str, out: str) -> None:
       suite, suite-guest            38 benchmarks under each set of mitigations
       openbsd-clock, linux-clock    network, build and disk under each clock
       openbsd-history               the same along CVS, for `kerncost sweep`
+      worker                        no plan, but what `kerncost worker` serves
     """
     from kerncost.plan.builtin import template
 
-    text = template(study)
+    text, out = template(study), out or ("worker.toml" if study == "worker" else "kerncost.toml")
     if out == "-":
         console.show(text.splitlines())
         return
@@ -94,7 +97,9 @@ def init(study: str, out: str) -> None:
         raise InputError(f"{out} exists already, and is left as it is. Name another file with --out.") from None
     except OSError as error:
         raise InputError(f"cannot write {out}: {error.strerror}") from None
-    then = {"source": f"try {out}", "openbsd-history": f"sweep {out} --from DATE"}.get(study, f"run {out}")
+    then = {"source": f"try {out}", "worker": f"worker {out}", "openbsd-history": f"sweep {out} --from DATE"}.get(
+        study, f"run {out}"
+    )
     console.tell(f"Wrote {out}. Edit it, then: kerncost {then}")
 
 

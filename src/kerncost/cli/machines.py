@@ -1,46 +1,75 @@
 """The commands that offer a machine for experiments, and get it back."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
 
 from kerncost.cli import console, options
+from kerncost.errors import KerncostError, TargetError
 
-_plan = click.argument("plan_file", metavar="[PLAN]", required=False, type=click.Path(path_type=Path))
+_plan = options.several(
+    click.argument("plan_file", metavar="[PLAN]", required=False, type=click.Path(path_type=Path)),
+    click.option("--target", metavar="NAME", help="Only this of the plan's targets."),
+)
+
+
+def _on_each(plan_file: Path | None, target: str | None, work: Callable[[str | None], None]) -> None:
+    """One machine's trouble must not leave the others as they are."""
+    from kerncost.api.machines import target_names
+
+    names, problems = [target] if target else target_names(plan_file), []
+    for name in names:
+        try:
+            work(name)
+        except KerncostError as error:
+            if len(names) == 1:
+                raise
+            problems.append(f"{name}: {error}")
+    if problems:
+        raise TargetError("\n".join(problems))
 
 
 @click.command(short_help="Mark a machine as one for experiments.")
 @_plan
 @click.option("--undo", is_flag=True, help="Take the mark away.")
 @options.store
-def enroll(plan_file: Path | None, undo: bool, store: str | None) -> None:
-    """Mark the PLAN's machine, or this one, as one for experiments. This takes root or sudo there.
+def enroll(plan_file: Path | None, target: str | None, undo: bool, store: str | None) -> None:
+    """Mark the PLAN's machines, or this one, for experiments. This takes root or sudo there.
 
     Plans may then turn its CPU mitigations off and reboot it, as far as their `allow` says.
     """
     from kerncost import api
 
-    machine = api.enroll(plan_file, undo=undo)
-    if undo:
-        console.tell(f"Took the mark from {machine}. No plan can change it now.")
-    else:
-        console.tell(f"Enrolled {machine}: a plan that allows it may now turn its mitigations off, and reboot it.")
+    def work(name: str | None) -> None:
+        machine = api.enroll(plan_file, undo=undo, target=name)
+        if undo:
+            console.tell(f"Took the mark from {machine}. No plan can change it now.")
+        else:
+            console.tell(f"Enrolled {machine}: a plan that allows it may now turn its mitigations off, and reboot it.")
+
+    _on_each(plan_file, target, work)
 
 
 @click.command(short_help="Put a machine back as it was before a run.")
 @_plan
 @options.as_json
 @options.store
-def restore(plan_file: Path | None, as_json: bool, store: str | None) -> None:
-    """Undo what a run has left on the PLAN's machine, or this one, and read its settings back.
+def restore(plan_file: Path | None, target: str | None, as_json: bool, store: str | None) -> None:
+    """Undo what a run has left on the PLAN's machines, or this one, and read the settings back.
 
     A machine that is in a test boot is rebooted into its default. This works from any controller.
     """
     from kerncost import api
     from kerncost.report import json_documents, outlook
 
-    done = api.restore(plan_file)
+    found: dict[str | None, dict[str, object]] = {}
+
+    def work(name: str | None) -> None:
+        done = api.restore(plan_file, target=name)
+        found[name] = vars(done)
+        console.show([] if as_json else outlook.restoration(done, console.width()))
+
+    _on_each(plan_file, target, work)
     if as_json:
-        console.show_json(json_documents.document(**vars(done)))
-    else:
-        console.show(outlook.restoration(done, console.width()))
+        console.show_json(json_documents.by_target(found))

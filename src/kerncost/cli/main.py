@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kerncost.cli import comparing, console, history, looking, machines, ministat, options, reporting, running
+from kerncost.cli import comparing, console, history, lab, looking, machines, ministat, options, reporting, running
 from kerncost.errors import KerncostError, TargetError
 from kerncost.formats.text import printable
 from kerncost.version import __version__
@@ -46,6 +46,9 @@ class _Commands(click.Group):
         looking.list_,
         looking.show,
         reporting.report,
+        lab.submit,
+        lab.worker,
+        lab.queue,
         comparing.compare,
         comparing.import_,
         comparing.export,

@@ -30,14 +30,14 @@ def with_percent_sign(_context: click.Context, _parameter: click.Parameter, text
 
 
 def _own_or_the_groups(context: click.Context, _parameter: click.Parameter, store: str | None) -> str | None:
-    return store or context.find_root().params.get("store")
+    return store or (context.parent.params.get("store") if context.parent else None)
 
 
 store = click.option(
     "--store",
-    metavar="PATH",
+    metavar="PATH|URL",
     callback=_own_or_the_groups,
-    help="The store's file. [default: $KERNCOST_STORE, else in the user's data folder]",
+    help="An SQLite file, or postgresql://… [default: $KERNCOST_STORE, else in the user's data folder]",
 )
 quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -7,7 +7,7 @@ from rich import progress as rich_progress
 from rich.console import Console
 
 from kerncost.cli import console
-from kerncost.experiment.runner import Progress
+from kerncost.experiment.progress import Progress
 from kerncost.formats.quantities import format_duration
 from kerncost.formats.text import printable
 from kerncost.report.outlook import forecast_line
@@ -58,16 +58,11 @@ class ProgressDisplay:
             total = None if left is None else progress.elapsed + left
             description = f"{text}: {printable(doing)[:32]}"
             self._bar.update(self._task, description=description, completed=progress.elapsed, total=total)
-        elif not self._quiet and (progress.elapsed >= self._next_line or self._is_news(progress.step)):
+        elif not self._quiet and (progress.elapsed >= self._next_line or progress.is_for_a_log):
             self._next_line = progress.elapsed + max(FIRST_PAUSE_SECONDS, progress.elapsed / 5)
             self._say(f"run {progress.run[:8]}: {text}" + f": {doing}" * bool(doing))
         if progress.forecast and not self._quiet:
             self._say(forecast_line(progress.forecast))
-
-    @staticmethod
-    def _is_news(step: str) -> bool:
-        """What is done to a real machine belongs in a log; guests boot all the time."""
-        return bool(step) and not step.endswith(("guest", "guests")) and not step.startswith("linking")
 
     def _say(self, line: str) -> None:
         if self._live:

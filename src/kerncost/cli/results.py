@@ -59,8 +59,12 @@ def _gates_trip(findings: Findings, view: View) -> bool:
         ("--fail-if-worse", view.fail_if_worse, surely_worse),
         ("--require-within", view.require_within, not_surely_within),
     )
+    has_targets = len({each.target for each in findings.comparisons}) > 1
     tripped = [
-        printable(f"{flag} {percent:g}%: {each.workload} under {each.config}: {verdict_in_words(each)}")
+        printable(
+            f"{flag} {percent:g}%: {each.workload} under {each.config}{f' on {each.target}' * has_targets}: "
+            + verdict_in_words(each)
+        )
         for flag, percent, offenders in gates
         if percent is not None
         for each in offenders(findings.comparisons, percent)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _OVERRIDES = ("rounds", "budget", "precision", "margin", "seed", "size")
 _COMMAND_OPTIONS = ("prepare", "warmup", "timeout")
 _dry_run = click.option("--dry-run", is_flag=True, help="Show the trials and the expected time; run nothing.")
-_stop_options = options.several(
+stop_options = options.several(
     click.option("--budget", metavar="TIME", help="Stop after this long, such as 2m. [default: 30s without a plan]"),
     click.option(
         "--precision",
@@ -64,14 +64,19 @@ def _show_dry_run(plan: "Plan", as_json: bool) -> None:
     from kerncost.experiment.preview import preview
     from kerncost.report import json_documents, outlook
 
-    found = preview(plan)
+    documents = {}
+    for each in plan.by_target:
+        found = preview(each)
+        documents[each.target.name] = {"plan": each.document, **vars(found)}
+        if not as_json:
+            console.show(
+                [f"Target {each.target.name}"] * bool(plan.parts) + outlook.dry_run(each, found, console.width())
+            )
     if as_json:
-        console.show_json(json_documents.document(plan=plan.document, **vars(found)))
-    else:
-        console.show(outlook.dry_run(plan, found, console.width()))
+        console.show_json(json_documents.by_target(documents))
 
 
-def _overrides(given: dict[str, Any]) -> dict[str, Any]:
+def overrides_in(given: dict[str, Any]) -> dict[str, Any]:
     overrides = {name: given.pop(name) for name in _OVERRIDES}
     if overrides["rounds"] and (overrides["budget"] or overrides["precision"]):
         raise click.UsageError("--rounds is exact, so it goes with neither --budget nor --precision.")
@@ -95,7 +100,7 @@ def _run(plan: "Plan", view: "View", dry_run: bool, quiet: bool, store: str | No
 @click.option(
     "--workload", "-w", "probes", metavar="NAME", multiple=True, help="Run this probe or benchmark; may be repeated."
 )
-@_stop_options
+@stop_options
 @click.option("--prepare", metavar="COMMAND", help="Run this, untimed, before each run of COMMAND.")
 @click.option("--warmup", type=click.IntRange(min=0), metavar="N", help="Untimed runs of COMMAND before each trial.")
 @click.option("--timeout", metavar="TIME", help="End COMMAND after this long. [default: 4h]")
@@ -117,7 +122,7 @@ def run(
     With no PLAN, price the mitigations that this machine can switch per process: on built-in probes, or on
     the COMMAND after `--`. This needs no root and changes nothing outside its own processes.
     """
-    overrides = _overrides(rest)
+    overrides = overrides_in(rest)
     command_options = {name: rest.pop(name) for name in _COMMAND_OPTIONS}
     if command == []:
         raise click.UsageError("a command must follow `--`.")
@@ -139,7 +144,7 @@ def run(
 
 @click.command(short_help="Price each mitigation that is active on a plan's target.")
 @click.argument("plan_file", metavar="PLAN", type=click.Path(path_type=Path))
-@_stop_options
+@stop_options
 @_dry_run
 @options.result_options
 @options.quiet
@@ -152,7 +157,7 @@ def attribute(plan_file: Path, dry_run: bool, quiet: bool, store: str | None, **
     from kerncost import api
     from kerncost.cli.results import View
 
-    overrides = _overrides(rest)
+    overrides = overrides_in(rest)
     view = View(**rest)
     _run(api.attribution_plan(plan_file, **overrides), view, dry_run, quiet, store, [])
 
@@ -161,7 +166,7 @@ def attribute(plan_file: Path, dry_run: bool, quiet: bool, store: str | None, **
 @click.argument("plan_file", metavar="PLAN", type=click.Path(path_type=Path))
 @click.argument("patches", metavar="[PATCH]...", nargs=-1)
 @click.option("--revision", metavar="REV", help="Try this revision, with any patches, against the plan's.")
-@_stop_options
+@stop_options
 @_dry_run
 @options.result_options
 @options.quiet
@@ -182,7 +187,7 @@ def try_(
     from kerncost import api
     from kerncost.cli.results import View
 
-    overrides = _overrides(rest)
+    overrides = overrides_in(rest)
     view = View(**rest)
     _run(api.patch_plan(plan_file, patches, revision=revision, **overrides), view, dry_run, quiet, store, [])
 

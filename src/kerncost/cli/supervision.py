@@ -12,6 +12,7 @@ from kerncost.cli.progress import ProgressDisplay
 from kerncost.cli.results import View, present
 from kerncost.errors import RebootingError, StoreError, TargetError
 from kerncost.formats.text import printable
+from kerncost.secrecy import without_password
 
 
 def supervise(
@@ -22,12 +23,13 @@ def supervise(
     footer: Sequence[str] = (),
 ) -> console.Exit:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    where = ["--store", without_password(store)] if store else []
     display = ProgressDisplay(quiet=quiet)
     try:
         with display:
             result = work(display)
     except RebootingError:
-        show = ["kerncost", "show", (display.run_id or "last")[:8], *(["--store", store] if store else [])]
+        show = ["kerncost", "show", (display.run_id or "last")[:8], *where]
         console.tell(f"This machine is rebooting. The run goes on by itself; to see it: {shlex.join(show)}")
         return console.Exit.INCOMPLETE
     except (KeyboardInterrupt, StoreError, TargetError) as error:
@@ -37,7 +39,7 @@ def supervise(
         with suppress(StoreError):
             load = api.load_campaign if is_campaign(display.run_id, store) else api.load_run
             present(load(display.run_id, store=store), view)
-        resume = ["kerncost", "resume", display.run_id[:8], *(["--store", store] if store else [])]
+        resume = ["kerncost", "resume", display.run_id[:8], *where]
         cause = f"error: {printable(str(error))}" if str(error) else "Interrupted."
         console.tell(cause, f"Every finished trial is stored. To go on: {shlex.join(resume)}")
         return console.Exit.INCOMPLETE

@@ -6,7 +6,7 @@ from kerncost.analysis.bisection import Bisection
 from kerncost.analysis.suspects import Suspects
 from kerncost.errors import InputError, suggestion
 from kerncost.experiment.campaign import Conductor, machine_of, new_campaign
-from kerncost.experiment.runner import OnProgress
+from kerncost.experiment.progress import OnProgress
 from kerncost.history import MOST_DETAILED_COMMITS, Campaign, Commit, Line, short
 from kerncost.plan.resolve import Plan, resolve
 from kerncost.source.origin import Origin
@@ -51,10 +51,6 @@ def _commits(origin: Origin, good: str, bad: str, *, first_parent: bool) -> list
     return [replace(commit, parents=commit.parents[:1]) for commit in commits if commit.id in on_line]
 
 
-def _line_key(campaign: Campaign) -> str:
-    return f"suspects of {campaign.id}"
-
-
 def state_of(campaign: Campaign, store: Store, suspects: Suspects) -> Bisection:
     """It needs the store alone."""
     request = campaign.request
@@ -68,7 +64,7 @@ def state_of(campaign: Campaign, store: Store, suspects: Suspects) -> Bisection:
 
 def conduct(conductor: Conductor) -> None:
     campaign, store = conductor.campaign, conductor.store
-    suspects = Suspects(line_of(campaign, store).commits)
+    suspects = Suspects(store.line(campaign.line).commits)
 
     def notable() -> list[Commit]:
         leads = state_of(campaign, store, suspects).leads
@@ -77,7 +73,9 @@ def conduct(conductor: Conductor) -> None:
     conductor.conduct(lambda: state_of(campaign, store, suspects).next_order, notable)
 
 
-def start(plan: Plan, request: BisectRequest, store: Store, on_progress: OnProgress) -> Campaign:
+def start(
+    plan: Plan, request: BisectRequest, store: Store, on_progress: OnProgress, key: str | None = None
+) -> Campaign:
     plan = _with_one_workload(plan, request.workload)
     origin = Origin(plan)
     source = origin.source
@@ -88,11 +86,7 @@ def start(plan: Plan, request: BisectRequest, store: Store, on_progress: OnProgr
     fields["reference"] = anchor if request.paired and not source.install else None
     revisions = [good, *(commit.id for commit in commits)] if source.install else []
     fields["releases"] = {revision: origin.release_at(revision) for revision in revisions}
-    campaign = new_campaign("bisect", plan, origin, machine_of(plan, origin, anchor, on_progress), fields)
-    store.save_line(_line_key(campaign), Line(commits, origin.marks_on(commits)))
+    campaign = new_campaign("bisect", plan, origin, machine_of(plan, origin, anchor, on_progress), fields, key)
+    store.save_line(campaign.line, Line(commits, origin.marks_on(commits)))
     conduct(conductor := Conductor(campaign, store, on_progress, origin))
     return conductor.campaign
-
-
-def line_of(campaign: Campaign, store: Store) -> Line:
-    return store.line(_line_key(campaign))

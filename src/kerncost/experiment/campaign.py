@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from kerncost.errors import InputError, TargetError
 from kerncost.experiment import runner
-from kerncost.experiment.runner import OnProgress, Progress
+from kerncost.experiment.progress import OnProgress, Progress
 from kerncost.experiment.stage import Stage
 from kerncost.experiment.supply import NoReferenceError
 from kerncost.formats.quantities import count_of
@@ -74,7 +74,12 @@ def history_key(plan: Plan, origin: Origin, machine: Machine | None) -> str:
 
 
 def new_campaign(
-    kind: Literal["sweep", "bisect"], plan: Plan, origin: Origin, machine: Machine, request: Mapping[str, Any]
+    kind: Literal["sweep", "bisect"],
+    plan: Plan,
+    origin: Origin,
+    machine: Machine,
+    request: Mapping[str, Any],
+    key: str | None,
 ) -> Campaign:
     conditions = {
         "is_emulated": "emulation" in machine.state.get("hypervisor", ""),
@@ -82,7 +87,7 @@ def new_campaign(
         "has_fresh_layouts": origin.source.between in FRESH_LAYOUTS,
     }
     return Campaign(
-        id=str(uuid.uuid4()),
+        id=key or str(uuid.uuid4()),
         kind=kind,
         name=plan.name,
         started=datetime.now(UTC),
@@ -97,9 +102,16 @@ def new_campaign(
 class Conductor:
     """A request has the `anchor` that a default guest boots, the `reference` if it is measured, and the `budget`."""
 
-    def __init__(self, campaign: Campaign, store: Store, on_progress: OnProgress, origin: Origin | None = None) -> None:
-        self.campaign, self.store, self._on_progress = campaign, store, on_progress
-        self.plan = resolve(campaign.plan, source=campaign.name, folder=Path(), text=campaign.plan_text)
+    def __init__(
+        self,
+        campaign: Campaign,
+        store: Store,
+        on_progress: OnProgress,
+        origin: Origin | None = None,
+        adapt: runner.Adapt = dict,
+    ) -> None:
+        self.campaign, self.store, self._on_progress, self._adapt = campaign, store, on_progress, adapt
+        self.plan = resolve(adapt(campaign.plan), source=campaign.name, folder=Path(), text=campaign.plan_text)
         self.origin = origin.under(self.plan) if origin else Origin(self.plan)
         self._mark, self._runs = time.monotonic(), 0
 
@@ -180,7 +192,7 @@ class Conductor:
                 for run in self.store.runs(self.campaign.id):
                     self._runs += 1
                     if run.state != "finished":
-                        runner.resume(run.id, self.store, self._report)
+                        runner.resume(run.id, self.store, self._report, self._adapt)
                 # However small the budget, each start gets somewhere.
                 first = self._runs
                 while (order := next_order()) and not (self._runs > first and self._is_spent()):

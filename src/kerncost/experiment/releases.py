@@ -12,6 +12,7 @@ from kerncost.targets.enrolment import require_enrolled
 from kerncost.targets.journal import Journal
 from kerncost.targets.link import BusyError, Link
 from kerncost.targets.local import local_agent
+from kerncost.targets.oversight import require_permit
 from kerncost.targets.reboots import Reboots
 
 
@@ -36,6 +37,7 @@ def install_release(plan: Plan, origin: Origin, tell: Callable[[str], None]) -> 
         if Journal(link).owner() or link.token():
             raise BusyError(f"a run still has {link.label}. If that run is dead: kerncost restore PLAN")
         link.close()
+        require_permit()
         tell(f"installing release {release} on {link.label}")
         with local_agent() as agent:
             line = f"set -e; cd {shlex.quote(str(plan.folder))}\n{install.command}"

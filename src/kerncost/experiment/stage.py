@@ -13,7 +13,7 @@ from kerncost.experiment.benchmark_trials import Cast
 from kerncost.experiment.requirements import Shortfall, shortfall
 from kerncost.experiment.sites import Place
 from kerncost.experiment.supply import Supply
-from kerncost.model import Config, Machine, Target
+from kerncost.model import Config, Machine
 from kerncost.plan.resolve import Plan
 from kerncost.settings import levels, process
 from kerncost.settings.definitions import Scope
@@ -74,15 +74,14 @@ class Stage:
     inherited_state: Mapping[str, str]
 
     def __init__(self, plan: Plan, tell: Callable[[str], None], origin: Origin | None = None) -> None:
-        self._plan, self._target, self._tell, self._run_id = plan, plan.target, tell, ""
+        self.plan, self._target, self._tell, self._run_id = plan, plan.target, tell, ""
         origin = origin or (Origin(plan) if plan.source else None)
         self.supply = Supply(plan, origin, lambda: self.station.link, tell) if origin else None
         self._keeps_boots = bool(plan.source and plan.source.between == "keep")
         # The guests that stay up between rounds, by their configs' names.
         self._kept: dict[str, Bench | Mishap] = {}
         self._running = ExitStack()
-        real = (plan.target.on or Target()) if plan.target.guest else plan.target
-        self.station = Station(real, [self.outer(config) for config in plan.configs], plan.customs, tell)
+        self.station = Station(plan.target.real, [self.outer(config) for config in plan.configs], plan.customs, tell)
         self._guests: Guests | None = None
         self._peers: list[Link] = []
         self.shortfall = Shortfall()
@@ -102,11 +101,11 @@ class Stage:
 
     def outer(self, config: Config) -> dict[str, str]:
         """The settings of the real machine."""
-        return self._plan.located(levels.for_host(config.settings)) if self._target.guest else self._own(config)
+        return self.plan.located(levels.for_host(config.settings)) if self._target.guest else self._own(config)
 
     def _own(self, config: Config) -> dict[str, str]:
         built = self.supply.kernel_setting(config) if self.supply else {}
-        return self._plan.located(levels.for_system(config.settings)) | built
+        return self.plan.located(levels.for_system(config.settings)) | built
 
     def inner(self, config: Config) -> dict[str, str]:
         return self._own(config) if self._target.guest else {}
@@ -130,9 +129,9 @@ class Stage:
             self._learn(real.id, {**real.state, **_defaults(station.system), **loader}, untested, bench := Bench(agent))
             yield bench
             return
-        inner = [self.inner(config) for config in self._plan.configs]
+        inner = [self.inner(config) for config in self.plan.configs]
         built = to_build.default_kernel() if to_build else None
-        self._guests = guests = Guests(self._target, self._target.guest, station.link, _needs(self._plan), inner, built)
+        self._guests = guests = Guests(self._target, self._target.guest, station.link, _needs(self.plan), inner, built)
         preflight.require_valid(guests.system, inner)
         self._tell("booting the default guest")
         with guests.default() as guest:
@@ -155,16 +154,16 @@ class Stage:
     def meet_peers(self, run_id: str | None, bench: Bench) -> None:
         """Connects to the other ends, and finds what any machine lacks. With no run, it takes no locks."""
         peers, state = {}, dict(self.machine.state)
-        for name, target in self._plan.peers.items():
+        for name, target in self.plan.peers.items():
             self._peers.append(link := Link(target, as_root=False))
             (link.open if run_id else link.open_to_look)()
-            peers[name] = Place(target, Bench(link.work, self._plan.configs), True)
+            peers[name] = Place(target, Bench(link.work, self.plan.configs), True)
             theirs = peers[name].bench.inspector.machine().state
             state[f"peer.{name}"] = ", ".join(theirs[fact] for fact in ("hostname", "cpu", "os", "kernel"))
         self.machine = Machine(self.machine.id, state)
         self.cast = Cast(run_id or "", self._target, peers, state["cpu_count"])
         self.shortfall = shortfall(
-            [each for each in self._plan.workloads if isinstance(each, Benchmark)], self.cast, bench
+            [each for each in self.plan.workloads if isinstance(each, Benchmark)], self.cast, bench
         )
 
     def open(self, run_id: str) -> None:
@@ -174,12 +173,12 @@ class Stage:
             self.meet_peers(run_id, bench)
             if self.shortfall.problems:
                 raise InputError("\n".join(self.shortfall.problems))
-            most, rounds = self.station.most_boots, self._plan.rounds or 1
+            most, rounds = self.station.most_boots, self.plan.rounds or 1
             if most and (needed := rounds * self.boots_per_round + 1) > most:
                 raise PlanError(f"this takes {needed} boots, and the target's max_boots is {most}")
 
     def why_not_applicable(self, config: Config) -> str | None:
-        baseline, on_host = self._plan.baseline_config, " on the host" * bool(self._target.guest)
+        baseline, on_host = self.plan.baseline_config, " on the host" * bool(self._target.guest)
         inner = self._guests and self.system.why_not_applicable(self.inner(config), self.inner(baseline))
         outer = self.station.system.why_not_applicable(self.outer(config), self.outer(baseline))
         return (
@@ -191,8 +190,8 @@ class Stage:
     @property
     def scope(self) -> Scope:
         """The widest at which the real machine is made anew for each config."""
-        outer, scope_of = [self.outer(config) for config in self._plan.configs], self.station.system.scope
-        is_control = levels.are_alike(config.settings for config in self._plan.configs)
+        outer, scope_of = [self.outer(config) for config in self.plan.configs], self.station.system.scope
+        is_control = levels.are_alike(config.settings for config in self.plan.configs)
         for scope in ("boot", "runtime"):
             parts = [{name: each[name] for name in each if scope_of(name) == scope} for each in outer]
             if any(parts) and (is_control or not levels.are_alike(parts)):
@@ -203,9 +202,9 @@ class Stage:
     def boots_per_round(self) -> int:
         """Of the real machine."""
         scope_of = self.station.system.scope
-        if not any(scope_of(name) == "boot" for config in self._plan.configs for name in self.outer(config)):
+        if not any(scope_of(name) == "boot" for config in self.plan.configs for name in self.outer(config)):
             return 0
-        return sum(not self.why_not_applicable(config) for config in self._plan.configs) if self.scope == "boot" else 1
+        return sum(not self.why_not_applicable(config) for config in self.plan.configs) if self.scope == "boot" else 1
 
     def has_boots_left(self) -> bool:
         most = self.station.most_boots
@@ -269,7 +268,7 @@ class Stage:
         around = Surroundings(
             state, partial(station.problem_with, settings), station.console, station.explain, station.link.root, builds
         )
-        bench = Bench(station.link.work, self._plan.configs, around)
+        bench = Bench(station.link.work, self.plan.configs, around)
         if not state:
             bench.expect_state(self.machine.state)
         yield Sitting(workloads, {config.name: bench for config in configs})
@@ -285,9 +284,9 @@ class Stage:
         try:
             if self.inner(config).get("smt"):
                 guest.agent.greet()
-            builds = {each.name: BUILD for each in self._plan.configs if self.supply and not self.supply.is_kernel}
+            builds = {each.name: BUILD for each in self.plan.configs if self.supply and not self.supply.is_kernel}
             around = Surroundings(state, problem, guest.console, guest.explain, builds=builds)
-            return Bench(guest.agent, self._plan.configs, around)
+            return Bench(guest.agent, self.plan.configs, around)
         except AgentLostError as loss:
             return guest.explain(loss, booting=True)
 
@@ -301,7 +300,7 @@ class Stage:
         self, guests: Guests, workloads: Sequence[str], configs: Sequence[Config], host_state: Mapping[str, str]
     ) -> Iterator[Sitting]:
         # Configs that differ only per process share a guest, and take their turns inside it.
-        apart = levels.are_apart(config.settings for config in self._plan.configs)
+        apart = levels.are_apart(config.settings for config in self.plan.configs)
         tenants = [[config] for config in configs] if apart else [configs]
         room = MEMORY_SHARE * Inspector(self.station.link.work).available_memory()
         at_once = max(int(room // (guests.command.guest.memory + QEMU_MEMORY)), 1)

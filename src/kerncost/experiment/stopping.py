@@ -54,11 +54,12 @@ class StopRule:
     def __init__(self, plan: Plan, samples: Samples, rounds: Sequence[Round]) -> None:
         self._plan, self._samples, self._rounds = plan, samples, rounds
 
-    def _running(self) -> set[tuple[str, str]]:
+    def _running(self) -> set[tuple[str, str, str]]:
         return {
-            (workload.name, config.name)
-            for workload in self._plan.workloads
-            for config in configs_to_run(self._plan, self._samples, workload.name)
+            (plan.target.name, workload.name, config.name)
+            for plan in self._plan.by_target
+            for workload in plan.workloads
+            for config in configs_to_run(plan, self._samples, workload.name)
         }
 
     def _goals(self) -> tuple[list[Goal], int]:
@@ -69,7 +70,7 @@ class StopRule:
         goals = [
             Goal(*each.values, precisions[each.other.workload])
             for each in measured
-            if (each.other.workload, each.other.config) in running
+            if (each.other.target, each.other.workload, each.other.config) in running
         ]
         if len(self._plan.configs) == 1:
             # Against a constant, the interval is that of the config's own mean.

@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -54,6 +53,7 @@ class Supply:
 
     def close(self) -> None:
         self._stack.close()
+        self._builder.close()
 
     @cached_property
     def _controller(self) -> Workshop:
@@ -124,16 +124,14 @@ class Supply:
             facts |= {fact: moved} if other and (moved := built.moved_from(other.built)) else {}
         return Delivery(built, self._kernel(built), facts)
 
-    def prepare(self, configs: Sequence[Config], number: int) -> float:
-        """Builds all that a round needs before any of it is timed. Returns the seconds that this took."""
-        started = time.monotonic()
+    def prepare(self, configs: Sequence[Config], number: int) -> None:
+        """Builds all that a round needs before any of it is timed."""
         for config in sorted(configs, key=lambda each: each.name != self._plan.baseline):
             if (variant := self._variants[config.name]) not in self._failures:
                 try:
                     self._deliveries[config.name] = self._delivery(config, (number - 1) // self._source.boots)
                 except BuildError as error:
                     self._failures[variant] = Mishap(Status.NORUN, str(error), error.log)
-        return time.monotonic() - started
 
     def failure(self, config: Config) -> Mishap | None:
         return self._failures.get(self._variants[config.name])

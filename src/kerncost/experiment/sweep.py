@@ -7,7 +7,7 @@ from itertools import chain
 from kerncost.analysis.sweeps import Course, courses_of
 from kerncost.errors import InputError
 from kerncost.experiment.campaign import Conductor, history_key, machine_of, new_campaign
-from kerncost.experiment.runner import OnProgress, Progress
+from kerncost.experiment.progress import OnProgress, Progress
 from kerncost.experiment.supply import NoReferenceError
 from kerncost.history import MOST_DETAILED_COMMITS, REFERENCE, Campaign, Commit, Line, Measurement, Order, short
 from kerncost.model import Machine
@@ -63,15 +63,15 @@ def _anchored(plan: Plan, origin: Origin, choices: Sequence[str], on_progress: O
     return choices[-1], machine_of(plan, origin, choices[-1], on_progress)
 
 
-def _earlier_sweep(recipe: str, store: Store) -> Campaign | None:
+def earlier_sweep(recipe: str, store: Store) -> Campaign | None:
     """The last of this plan on any machine. Its choices are the defaults."""
     return next((each for each in reversed(store.sweeps()) if each.request["recipe"] == recipe), None)
 
 
-def start(plan: Plan, request: SweepRequest, store: Store, on_progress: OnProgress) -> Campaign:
+def start(plan: Plan, request: SweepRequest, store: Store, on_progress: OnProgress, key: str | None = None) -> Campaign:
     origin = Origin(plan)
     recipe = history_key(plan, origin, None)
-    earlier, source = _earlier_sweep(recipe, store), origin.source
+    earlier, source = earlier_sweep(recipe, store), origin.source
     usual = earlier.request if earlier else {}
     if not (first := request.start or usual.get("start")):
         raise InputError("this plan has not been swept before, so say where to start with --from")
@@ -88,7 +88,7 @@ def start(plan: Plan, request: SweepRequest, store: Store, on_progress: OnProgre
     # Another release's system need not run the reference.
     fields |= {"reference": anchor if request.paired and not source.install else None, "quirks": digest(quirks)}
     fields |= {"rounds": plan.rounds or DEFAULT_ROUNDS, "recipe": recipe}
-    campaign = new_campaign("sweep", plan, origin, machine, fields)
+    campaign = new_campaign("sweep", plan, origin, machine, fields, key)
     store.save_line(campaign.history, _line(origin, whole, place, store.line(campaign.history)))
     conductor = Conductor(campaign, store, on_progress, origin)
     conduct(conductor)
@@ -104,9 +104,9 @@ def conduct(conductor: Conductor) -> None:
     conductor.conduct(Sweep(conductor).next_order, notable)
 
 
-def courses_in(store: Store, history: str) -> list[Course]:
+def courses_in(store: Store, history: str, workload: str | None = None) -> list[Course]:
     sweeps = store.sweeps(history)
-    return courses_of(sweeps, store.line(history), store.measurements([each.id for each in sweeps]))
+    return courses_of(sweeps, store.line(history), store.measurements([each.id for each in sweeps], workload=workload))
 
 
 class Sweep:

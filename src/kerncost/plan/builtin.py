@@ -39,7 +39,9 @@ def command_table(command: CommandLine, options: Mapping[str, object]) -> dict[s
 
 
 def _without_configs(document: Mapping[str, Any]) -> dict[str, Any]:
-    return {"workloads": probe_tables(DEFAULT_PROBES)} | without_configs(document)
+    """A worker's configuration will do as well."""
+    rest = {key: value for key, value in without_configs(document).items() if key not in ("worker", "schedules")}
+    return {"workloads": probe_tables(DEFAULT_PROBES)} | rest
 
 
 def load_for_its_target(path: Path, overrides: Mapping[str, object]) -> Plan:
@@ -60,7 +62,7 @@ def load_attribution(
     """The file's own [attribute] if it has one; else with the groups that its target is found to have."""
 
     def with_groups(document: dict[str, Any]) -> dict[str, Any]:
-        groups = document.get("attribute") or find_groups(load_for_its_target(path, overrides))
+        groups = document.get("attribute") or find_groups(load_for_its_target(path, overrides).alone("attribute"))
         return _without_configs(document) | {"attribute": groups}
 
     return load(path, overrides, with_groups)

@@ -25,13 +25,23 @@ def overridden(document: Mapping[str, Any], overrides: Mapping[str, object]) -> 
     return {**document, **given, "stop": kept | stop}
 
 
-def load(path: Path, overrides: Mapping[str, object], edit: Callable[[dict[str, Any]], dict[str, Any]] = dict) -> Plan:
+def read_document(path: Path) -> tuple[dict[str, Any], str]:
+    """A TOML file's tables, and its text."""
     try:
         text = decode(read_bytes(path, SIZE_LIMIT), str(path))
-        document = overridden(tomllib.loads(text), overrides)
-        return resolve(edit(document), source=str(path), folder=path.parent, text=text)
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(text), text
+    except RecursionError:
+        raise PlanError(f"{path}: tables or lists are nested too deeply") from None
+    except InputError as error:
+        raise PlanError(str(error)) from None
+    except ValueError as error:
         raise PlanError(f"{path}: this is not valid TOML: {error}") from None
+
+
+def load(path: Path, overrides: Mapping[str, object], edit: Callable[[dict[str, Any]], dict[str, Any]] = dict) -> Plan:
+    document, text = read_document(path)
+    try:
+        return resolve(edit(overridden(document, overrides)), source=str(path), folder=path.parent, text=text)
     except RecursionError:
         raise PlanError(f"{path}: tables or lists are nested too deeply") from None
     except (InputError, ValueError) as error:

@@ -1,7 +1,7 @@
 """Turns what is wrong with a plan into lines that name the key and the nearest valid word."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from pydantic import ValidationError
@@ -25,6 +25,8 @@ from kerncost.plan.schema import (
     WorkloadTable,
 )
 from kerncost.settings.definitions import everywhere
+
+Holder = Callable[[Sequence[int | str]], type[Table]]
 
 _EXPECTED = {
     "string_type": "text in quotes",
@@ -81,8 +83,10 @@ def _table_holding(location: Sequence[int | str]) -> type[Table]:
     return tables.get(location[0], TargetTable)
 
 
-def _unknown_key(location: Sequence[int | str]) -> str:
+def _unknown_key(location: Sequence[int | str], holder: Holder | None) -> str:
     key = str(location[-1])
+    if holder:
+        return f"unknown key. {suggestion(key, _keys_of(holder(location)))}"
     if location[0] in ("target", "targets") and key in everywhere():
         return "this is a setting, and belongs under [factors] or [configs.NAME]."
     for table, place in _PLACES.items():
@@ -91,14 +95,14 @@ def _unknown_key(location: Sequence[int | str]) -> str:
     return f"unknown key. {suggestion(key, _keys_of(_table_holding(location)))}"
 
 
-def _problem(error: ErrorDetails) -> str:
+def _problem(error: ErrorDetails, holder: Holder | None) -> str:
     kind, location, found = error["type"], error["loc"], error["input"]
-    if location == ("workloads",):
+    if location == ("workloads",) and not holder:
         return _NO_WORKLOADS
-    if location == ("schema",):
+    if location == ("schema",) and not holder:
         return f"this version of kerncost reads schema 1, not {found!r}."
     if kind == "extra_forbidden":
-        return _unknown_key(location)
+        return _unknown_key(location, holder)
     if kind == "missing":
         return "this key is required" + (': "lower" or "higher".' if location[-1] == "better" else ".")
     if kind == "literal_error":
@@ -109,12 +113,12 @@ def _problem(error: ErrorDetails) -> str:
     return str(error["ctx"]["error"]) if kind == "value_error" else error["msg"].replace("Input", "it") + "."
 
 
-def explain(invalid: ValidationError, within: tuple[str, ...] = ()) -> list[str]:
-    """`within` is where in a plan the checked table would stand."""
+def explain(invalid: ValidationError, within: tuple[str, ...] = (), holder: Holder | None = None) -> list[str]:
+    """`within` is where in a plan the checked table would stand. For another file, `holder` gives a key's table."""
     lines = []
     for error in invalid.errors():
         # A value that fits neither side of a union is reported for each.
         place = [part for part in error["loc"] if part not in ("int", "str") or error["type"] == "extra_forbidden"]
         error["loc"] = (*within, *place)
-        lines.append(f"{key_path(place)}: {_problem(error)}".removeprefix(": "))
+        lines.append(f"{key_path(place)}: {_problem(error, holder)}".removeprefix(": "))
     return lines

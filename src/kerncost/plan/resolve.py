@@ -17,7 +17,7 @@ from kerncost.plan.definitions import users_definitions, uses_of
 from kerncost.plan.mistakes import KeyMistakeError, explain
 from kerncost.plan.schema import BenchmarkTable, PlanTable, SourceTable
 from kerncost.plan.source import source_of, with_dates_as_text
-from kerncost.plan.targets import absolute, kernel_path, peers_of, target_of
+from kerncost.plan.targets import absolute, check_side_by_side, kernel_path, measured_in, peers_of, target_of
 from kerncost.plan.workloads import AnyWorkload, workloads_of
 from kerncost.settings import levels
 from kerncost.workloads.probes import Probe
@@ -44,6 +44,18 @@ class Plan:
     # Resolving this document again gives the same plan, from any folder.
     document: Mapping[str, Any]
     text: str
+    # With several targets, a plan for each. This one's `target` is then the first.
+    parts: tuple["Plan", ...] = ()
+
+    @property
+    def by_target(self) -> tuple["Plan", ...]:
+        return self.parts or (self,)
+
+    def alone(self, doing: str) -> "Plan":
+        if self.parts:
+            names = ", ".join(each.target.name for each in self.parts)
+            raise PlanError(f"{doing} takes a plan with one target, and {self.name} has several: {names}.")
+        return self
 
     @property
     def baseline_config(self) -> Config:
@@ -102,6 +114,16 @@ def _with_definitions(document: Mapping[str, Any], table: PlanTable, folder: Pat
     return rest | ({"benchmarks": used | document.get("benchmarks", {})} if used else {})
 
 
+def _parts(document: Mapping[str, Any], table: PlanTable, text: str) -> tuple[Plan, ...]:
+    if len(measured := measured_in(table)) < 2:
+        return ()
+    tables = document["targets"]
+    own = ({each: tables[each] for each in (name, table.targets[name].on) if each} for name in measured)
+    parts = tuple(_resolve({**document, "targets": each}, "", Path(), text) for each in own)
+    check_side_by_side([each.target for each in parts])
+    return parts
+
+
 def _resolve(document: Mapping[str, Any], default_name: str, folder: Path, text: str) -> Plan:
     document = with_dates_as_text(document) if "source" in document else document
     table = PlanTable.model_validate(document)
@@ -135,6 +157,7 @@ def _resolve(document: Mapping[str, Any], default_name: str, folder: Path, text:
         rounds=table.stop.rounds,
         document=resolved,
         text=text,
+        parts=_parts(resolved, table, text),
     )
 
 

@@ -125,6 +125,7 @@ def _check_options(options: object) -> object:
 Name = Annotated[str, AfterValidator(check_name)]
 Inside = Annotated[str, AfterValidator(_check_inside)]
 Duration = Annotated[float, BeforeValidator(parse_duration)]
+Size = Annotated[int, BeforeValidator(parse_size)]
 Percent = Annotated[float, BeforeValidator(parse_percent)]
 Line = Annotated[CommandLine, BeforeValidator(_check_command)]
 ShellLine = Annotated[str, BeforeValidator(_check_command)]
@@ -311,6 +312,7 @@ class SourceTable(Table):
     incremental: bool = True
     timeout: Duration = 6 * 3600.0
     workspace: str = ""
+    cache_limit: Size = 20 << 30
     between: Literal["keep", "reboot", "reorder", "gap", "sort", "align"] = "reboot"
     boots: int = Field(default=1, ge=1, le=1000)
     repeats: int = Field(default=1, ge=1, le=1000)

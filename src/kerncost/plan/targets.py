@@ -1,6 +1,7 @@
 """The target of a plan."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -121,8 +122,14 @@ def peers_of(plan: PlanTable, folder: Path, measured: Target) -> dict[str, Targe
     return peers
 
 
+def measured_in(plan: PlanTable) -> list[str]:
+    """The names under [targets] that are neither a guest's machine nor the other end of a workload."""
+    helpers = {table.on for table in plan.targets.values()} | _roles(plan).keys()
+    return [name for name in plan.targets if name not in helpers]
+
+
 def target_of(plan: PlanTable, folder: Path) -> Target:
-    """The one on which the workloads run."""
+    """The one on which the workloads run, or the first of them."""
     if plan.target and plan.targets:
         raise KeyMistakeError("targets", "a plan has [target] or [targets.NAME], not both.")
     if not plan.targets and not _roles(plan):
@@ -134,14 +141,24 @@ def target_of(plan: PlanTable, folder: Path) -> Target:
             real = [each for each, other in plan.targets.items() if other.kind != "qemu"]
             advice = suggestion(table.on, real) if real else "Add one."
             raise KeyMistakeError(f"targets.{name}.on", f"no local or ssh target is named {table.on!r}. {advice}")
-    helpers = {table.on for table in plan.targets.values()} | _roles(plan).keys()
-    measured = [name for name in plan.targets if name not in helpers]
-    if not measured:
+    if not (measured := measured_in(plan)):
         raise KeyMistakeError(
             "targets", "the target under test has no role: leave its name out of `client` and `server`."
         )
-    if len(measured) > 1:
-        raise KeyMistakeError("targets", "this version of kerncost measures on one target at a time.")
+    if len(measured) > 1 and _roles(plan):
+        raise KeyMistakeError(
+            "targets", f"the other end of a network test serves one target at a time, not {' and '.join(measured)}."
+        )
     table = plan.targets[measured[0]]
     on = _target(table.on, plan.targets[table.on], f"targets.{table.on}", folder) if table.on else None
     return _target(measured[0], table, f"targets.{measured[0]}", folder, on)
+
+
+def check_side_by_side(targets: Sequence[Target]) -> None:
+    first_on: dict[str, str] = {}
+    for target in targets:
+        real, key = target.real, f"targets.{target.name}"
+        if real.kind == "local" and "reboot" in real.allow:
+            raise KeyMistakeError(key, "a run that may reboot its own machine can have no other target.")
+        if (real.host or target.on) and (other := first_on.setdefault(real.host, target.name)) != target.name:
+            raise KeyMistakeError(key, f"this is on the same machine as {other}, and that takes one at a time.")

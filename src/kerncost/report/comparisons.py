@@ -171,14 +171,18 @@ def warnings_in_words(findings: Findings, *, details: bool = False) -> list[str]
     """Those that tables do not already mark; with details, also the marked ones of the rows that are shown."""
     rows, texts = {tuple(each.about.values()) for each in shown(findings, details)}, []
     alike, workloads = (
-        Counter(each.message for each in findings.warnings),
+        Counter((each.about.get("target"), each.message) for each in findings.warnings),
         {each.workload for each in findings.comparisons},
     )
+    targets = {each.target for each in findings.comparisons}
     for caveat in findings.warnings:
         marked = caveat.code in MARKS and caveat.code != "failed_trials"
         if marked and not (details and tuple(caveat.about.values()) in rows):
             continue
         # A config that does not boot fails every workload in the same way.
-        is_common = caveat.code == "failed_trials" and alike[caveat.message] == len(workloads) > 1
-        texts.append(f"every workload: {caveat.message}" if is_common else caveat.text)
+        is_common = (
+            caveat.code == "failed_trials" and alike[caveat.about.get("target"), caveat.message] == len(workloads) > 1
+        )
+        where = f"on {caveat.about['target']}: " if len(targets) > 1 and caveat.about.get("target") else ""
+        texts.append(where + (f"every workload: {caveat.message}" if is_common else caveat.text))
     return list(dict.fromkeys(texts))

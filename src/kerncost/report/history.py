@@ -111,7 +111,7 @@ def mark_in_words(mark: Mark) -> str:
     return _MARKS[mark.kind].format(mark.name)
 
 
-def _change_lines(change: Change, width: int, details: bool) -> Iterator[str]:
+def change_lines(change: Change, width: int, details: bool) -> Iterator[str]:
     yield from _indented([[span_of(change), _size(change), f"{levels_of(change)}; {standing_of(change)}"]], width, 2)
     if change.status != "rejected":
         marks: list[Row] = [[short(each.revision), mark_in_words(each)] for each in change.marks]
@@ -142,7 +142,7 @@ def track_lines(track: Track, width: int, *, details: bool) -> list[str]:
     lines = columns([[bold(f"{track.workload} ({where}): {', '.join(facts)}")]], width)
     lines += _sparkline(track, width) if len(values) > 2 else []
     for change in track.changes:
-        lines += _change_lines(change, width, details) if details or change.status != "rejected" else ()
+        lines += change_lines(change, width, details) if details or change.status != "rejected" else ()
     lines += _failure_lines(track.failures, width, details)
     return lines + (["  Points:", *_indented(_point_rows(track), width, 4)] if details else [])
 

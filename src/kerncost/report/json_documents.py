@@ -1,7 +1,7 @@
 """The JSON that commands print. Keys may be added; none is ever renamed or removed."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields, is_dataclass
 from datetime import datetime
 from typing import Any
@@ -74,3 +74,8 @@ def trials_document(run: Run, trials: Iterable[Trial]) -> dict[str, Any]:
         for number, trial in enumerate(trials, 1)
     ]
     return document(run=run.id, trials=rows)
+
+
+def by_target(parts: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
+    """One target's keys stand at the top, and those of several under `targets`."""
+    return document(targets=parts) if len(parts) > 1 else document(**next(iter(parts.values())))

@@ -23,7 +23,8 @@ def circumstances(run: Run) -> list[str]:
     if run.imported:
         return [f"imported from {', '.join(run.plan['sources'])}"]
     length = f"{count_of(len(run.rounds), 'round')} in {format_duration(run.seconds)}"
-    machines = (describe_machine(machine.state) for machine in run.machines.values())
+    is_named = len(run.machines) > 1
+    machines = (f"{name}: " * is_named + describe_machine(each.state) for name, each in run.machines.items())
     return [f"{length}, {_ENDINGS[run.stop_reason]}", *machines]
 
 
@@ -50,9 +51,8 @@ def trial_list(run: Run, trials: Sequence[Trial], width: int) -> list[str]:
             value = quantity(trial.values[metric.name], metric.unit)
         why = "evidence" if trial.round == EVIDENCE_ROUND else "round not finished"
         apart = "" if id(trial) in counting else f" ({why}; not counted)"
-        rows.append(
-            [str(number), str(trial.round), shortened(trial.workload, 24), trial.config, trial.status, value + apart]
-        )
+        config = trial.config + f" on {trial.target}" * (len(run.machines) > 1 and bool(trial.target))
+        rows.append([str(number), str(trial.round), shortened(trial.workload, 24), config, trial.status, value + apart])
     return columns(rows, width, right=[0, 1])
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from kerncost.errors import TargetError
 from kerncost.formats.text import printable
 from kerncost.settings.host import must
+from kerncost.source.cache import Cache
 from kerncost.source.git import environment
 from kerncost.source.origin import Origin, Variant, digest, is_file
 from kerncost.source.repository import call, complaint
@@ -84,6 +85,10 @@ class Builder:
         self._identity = digest(self._source.repo, self._source.module)
         self._home = Path(self._source.workspace, self._identity)
         self._keys: dict[Variant, str] = {}
+        self._cache = Cache(self._home / "builds", self._source.cache_limit)
+
+    def close(self) -> None:
+        self._cache.close()
 
     @cached_property
     def _own_files(self) -> dict[str, bytes]:
@@ -122,7 +127,7 @@ class Builder:
     def built(self, variant: Variant, layout: Layout) -> Built:
         """Its folder exists once it has been built."""
         key = self.key(variant)
-        return Built(key, layout, self._home / "builds" / digest(key, layout.name))
+        return Built(key, layout, self._cache.reserve(digest(key, layout.name)))
 
     @contextmanager
     def _alone(self) -> Iterator[None]:

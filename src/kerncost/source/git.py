@@ -1,5 +1,6 @@
 """A git repository, read in place."""
 
+import fcntl
 import os
 import shutil
 import tempfile
@@ -90,6 +91,21 @@ class Git(Repository):
 
     def contains(self, revision: str, other: str) -> bool:
         return not call(["git", "merge-base", "--is-ancestor", other, revision], self._path, environment()).returncode
+
+    def fetch(self, branch: str) -> str:
+        """No local branch or work tree moves, so a branch's upstream stands in for it."""
+        try:
+            # The nights of several machines begin at the same moment.
+            with open(f"{self._git_folder}/kerncost-fetch", "w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                options = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=600"]
+                self._output(*options, "fetch", "--all", "--quiet", folder=None, GIT_TERMINAL_PROMPT="0")
+        except OSError as error:
+            raise InputError(f"cannot fetch into {self._path}: {error.strerror}") from None
+        self._resolved.clear()
+        upstream = f"{branch}@{{upstream}}"
+        found = call(["git", "rev-parse", "--verify", "--end-of-options", upstream], self._path, environment())
+        return branch if found.returncode else upstream
 
     def tagged(self) -> set[str]:
         return set(self._text("for-each-ref", "--format=%(objectname) %(*objectname)", "refs/tags").split())

@@ -1,4 +1,4 @@
-"""What kerncost needs of a version control system. Nothing here writes to the user's repository."""
+"""What kerncost needs of a version control system. Only `fetch` writes to the user's repository."""
 
 import re
 import subprocess
@@ -80,6 +80,10 @@ class Repository(ABC):
     @abstractmethod
     def uncommitted(self) -> bytes:
         """The changes of the user's work tree, as a patch."""
+
+    def fetch(self, branch: str) -> str:
+        """Gets what is new elsewhere, and returns the name that the branch's newest revision now has."""
+        return branch
 
     def has_reached(self, revision: str, name: str) -> bool:
         """For a bound of a range, which may lie in the future if it is a date."""

@@ -63,7 +63,9 @@ def insert_details(connection: Connection, history: str, every: Iterable[CommitD
         connection.execute(commits.insert(), row)
 
 
-def read_details(connection: Connection, history: str, revisions: Iterable[str]) -> dict[str, CommitDetails]:
-    query = select(commits.c.details).where(commits.c.history == history, commits.c.revision.in_(revisions))
+def read_details(connection: Connection, history: str, revisions: Iterable[str] | None) -> dict[str, CommitDetails]:
+    query = select(commits.c.details).where(commits.c.history == history)
+    if revisions is not None:
+        query = query.where(commits.c.revision.in_(revisions))
     found = (CommitDetails(**json.loads(decompressed(each))) for each in connection.scalars(query))
     return {each.revision: each for each in found}

@@ -1,91 +1,75 @@
-"""Finds the store's file, opens it, and brings its tables up to date."""
+"""What the two kinds of database share: transactions, and bringing the tables up to date."""
 
-import os
-import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect, text
+from sqlalchemy import Connection, Engine, inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from kerncost.errors import StoreError
 from kerncost.store.schema import REVISION
 
-# How long to wait for another kerncost that is writing.
+# How long to wait for another kerncost that is writing, or for a server that restarts.
 BUSY_SECONDS = 60
-_ADVICE = {
-    "SQLITE_FULL": "the disk is full",
-    "SQLITE_IOERR_WRITE": "a write failed; is the disk full, or a quota used up?",
-    "SQLITE_NOTADB": "this file is not a kerncost store",
-    "SQLITE_CANTOPEN": "the file cannot be opened; check the path and its permissions",
-    "SQLITE_READONLY": "the file is read-only",
-    "SQLITE_READONLY_DIRECTORY": "its folder is read-only",
-}
 
 
-def locate(location: str | os.PathLike[str] | None) -> Path:
-    name = os.fspath(location or os.environ.get("KERNCOST_STORE") or "")
-    if not name:
-        data_folder = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
-        return Path(data_folder, "kerncost", "store.sqlite")
-    name = name.removeprefix("sqlite:///")
-    if "://" in name:
-        # Only the scheme, since the rest may hold a password.
-        raise StoreError(f"this version of kerncost has no {name.split('://')[0]} store, only SQLite files")
-    return Path(os.path.expanduser(name)).resolve()
-
-
-def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    connection.execute("PRAGMA foreign_keys = ON")
-
-
-class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise StoreError(f"cannot create the store {path}: {error.strerror}") from None
-        # The driver's own transactions would leave out reads and schema changes.
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)), connect_args={"timeout": BUSY_SECONDS, "isolation_level": None}
-        )
-        event.listen(self._engine, "connect", _configure)
+class Database(ABC):
+    def __init__(self, label: str, engine: Engine) -> None:
+        self.label, self._engine = label, engine
         try:
             self._migrate()
         except BaseException:
             self.close()
             raise
 
+    @abstractmethod
+    def _begin(self, connection: Connection, *, write: bool) -> None: ...
+
+    @abstractmethod
+    def _cause(self, error: BaseException | None) -> str: ...
+
+    @abstractmethod
+    def exclude_others(self, connection: Connection, name: str) -> None:
+        """In a writing transaction: until it ends, others that give this name wait."""
+
+    @abstractmethod
+    def claim(self, run_id: str) -> AbstractContextManager[None]:
+        """It ends with its holder, however that dies."""
+
+    @abstractmethod
+    def claimed(self) -> Callable[[str], bool]: ...
+
     def close(self) -> None:
         self._engine.dispose()
 
     @contextmanager
-    def transaction(self, *, write: bool) -> Iterator[Connection]:
+    def _explained(self, doing: str) -> Iterator[None]:
         try:
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-                yield connection
+            yield
         except DBAPIError as error:
-            cause = _ADVICE.get(getattr(error.orig, "sqlite_errorname", ""), error.orig)
-            raise StoreError(f"cannot {'write to' if write else 'read'} the store {self.path}: {cause}") from None
+            raise StoreError(f"cannot {doing} the store {self.label}: {self._cause(error.orig)}") from None
 
-    def _revision(self, connection: Connection) -> str | None:
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[Connection]:
+        with self._explained("write to" if write else "read"), self._engine.begin() as connection:
+            self._begin(connection, write=write)
+            yield connection
+
+    def _is_outdated(self, connection: Connection) -> bool:
         tables = inspect(connection).get_table_names()
         if not tables:
-            return None
+            return True
         if not {"alembic_version", "runs", "trials"} <= set(tables):
-            raise StoreError(f"{self.path} is a database of some other program, not a kerncost store")
-        return str(connection.scalar(text("SELECT version_num FROM alembic_version")))
+            raise StoreError(f"{self.label} is a database of some other program, not a kerncost store")
+        if (revision := str(connection.scalar(text("SELECT version_num FROM alembic_version")))) > REVISION:
+            raise StoreError(f"{self.label} is from a newer kerncost (store format {revision}); upgrade to open it")
+        return revision != REVISION
 
     def _migrate(self) -> None:
         with self.transaction(write=False) as connection:
-            revision = self._revision(connection)
-        if revision == REVISION:
-            return
-        if revision is not None and revision > REVISION:
-            raise StoreError(f"{self.path} is from a newer kerncost (store format {revision}); upgrade to open it")
+            if not self._is_outdated(connection):
+                return
         # Late, because it is slow to import and seldom needed.
         from alembic import command
         from alembic.config import Config
@@ -93,5 +77,6 @@ class Database:
         config = Config()
         config.set_main_option("script_location", "kerncost.store:migrations")
         with self.transaction(write=True) as connection:
+            self.exclude_others(connection, "migration")
             config.attributes["connection"] = connection
             command.upgrade(config, REVISION)

@@ -13,6 +13,8 @@ from kerncost.model import Config, LogKind, Machine, Metric, Round, Run, Status,
 from kerncost.store import schema
 from kerncost.store.writing import RunKeys
 
+LOG_REMOVED = "[The logs of this run were removed to keep the store within its limit.]\n"
+
 
 def _rows_of(connection: Connection, table: Table, keys: RunKeys) -> list[Row[Any]]:
     return list(connection.execute(select(table).where(table.c.run_id == keys.run).order_by(*table.primary_key)))
@@ -39,6 +41,7 @@ def _workloads(connection: Connection, keys: RunKeys) -> tuple[Workload, ...]:
             definition=row.definition,
         )
         for row in _rows_of(connection, schema.workloads, keys)
+        if row.name in keys.workloads
     )
 
 
@@ -65,6 +68,10 @@ def decompressed(content: bytes | None) -> str:
     return zlib.decompress(content).decode() if content else ""
 
 
+def _no_log(connection: Connection, keys: RunKeys) -> str:
+    return LOG_REMOVED * bool(connection.scalar(select(schema.runs.c.logs_removed).where(schema.runs.c.id == keys.run)))
+
+
 def read_run_logs(connection: Connection, run_id: str) -> dict[tuple[LogKind, str], str]:
     query = select(schema.run_logs).join(schema.runs).where(schema.runs.c.uuid == run_id)
     rows = connection.execute(query.order_by(*schema.run_logs.primary_key))
@@ -79,15 +86,16 @@ def read_trials(connection: Connection, keys: RunKeys, *, with_logs: bool = Fals
     metrics = {key: name for (_, name), key in keys.metrics.items()}
     values: dict[int, dict[str, float]] = defaultdict(dict)
     repeats: dict[int, dict[str, tuple[float, ...]]] = defaultdict(dict)
+    wanted = schema.workloads.c.id.in_(list(workloads))
     query = select(schema.samples).select_from(schema.samples.join(schema.metrics).join(schema.workloads))
-    query = query.where(schema.workloads.c.run_id == keys.run).order_by(schema.metrics.c.id)
-    for trial, metric, value, packed in connection.execute(query):
+    for trial, metric, value, packed in connection.execute(query.where(wanted).order_by(schema.metrics.c.id)).all():
         values[trial][metrics[metric]] = value
         if packed:
             repeats[trial][metrics[metric]] = struct.unpack(f"<{len(packed) // 8}d", packed)
-    query = select(schema.trials).join(schema.workloads).where(schema.workloads.c.run_id == keys.run)
+    query = select(schema.trials).join(schema.workloads).where(wanted)
     logs = query.with_only_columns(schema.logs).join(schema.logs, schema.logs.c.trial_id == schema.trials.c.id)
     texts = {trial: decompressed(content) for trial, content in (connection.execute(logs) if with_logs else ())}
+    otherwise = _no_log(connection, keys) if with_logs else ""
     return [
         Trial(
             target=targets[row["target_id"]],
@@ -106,7 +114,7 @@ def read_trials(connection: Connection, keys: RunKeys, *, with_logs: bool = Fals
             layout=row["layout"],
             boot=row["boot"],
             process=row["process"],
-            log=texts.get(row["id"], ""),
+            log=texts.get(row["id"], otherwise),
         )
         for row in _as_dicts(connection.execute(query.order_by(schema.trials.c.id)))
     ]
@@ -125,4 +133,4 @@ def read_log(connection: Connection, keys: RunKeys, trial: Trial) -> str:
             columns.attempt == trial.attempt,
         )
     )
-    return decompressed(connection.scalar(query))
+    return decompressed(connection.scalar(query)) or _no_log(connection, keys)

@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 # The newest migration.
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = MetaData()
 
@@ -35,6 +35,7 @@ runs = Table(
     Column("plan_text", Text, nullable=False),
     Column("version", Text, nullable=False),
     Column("stop_reason", Text),
+    Column("logs_removed", Boolean),
 )
 
 targets = Table(
@@ -187,4 +188,38 @@ histories = Table(
     metadata,
     Column("history", Text, primary_key=True),
     Column("line", JSON, nullable=False),
+)
+
+# The rest is for a lab. Its jobs are in the tables of Procrastinate, which creates those itself.
+
+machines = Table(
+    "machines",
+    metadata,
+    Column("name", Text, primary_key=True),
+    # The job that has it, for as long as that is waiting or running.
+    Column("job", BigInteger),
+    # In a row.
+    Column("failures", Integer, nullable=False),
+    # Why it is set aside.
+    Column("aside", Text),
+)
+
+job_notes = Table(
+    "job_notes",
+    metadata,
+    Column("job", BigInteger, primary_key=True, autoincrement=False),
+    Column("worker", Text, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("note", Text, nullable=False),
+)
+
+announcements = Table(
+    "announcements",
+    metadata,
+    Column("history", Text, primary_key=True),
+    Column("workload", Text, primary_key=True),
+    Column("revision", Text, primary_key=True),
+    Column("is_rise", Boolean, nullable=False),
+    # The ids of those that the change spanned.
+    Column("commits", JSON, nullable=False),
 )

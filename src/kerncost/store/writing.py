@@ -9,12 +9,17 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, select
 
-from kerncost.model import LogKind, Run, Trial, Workload
+from kerncost.model import LogKind, Round, Run, Trial, Workload
 from kerncost.store import schema
 
 
 def in_utc(moment: datetime | None) -> datetime | None:
     return moment.astimezone(UTC).replace(tzinfo=None) if moment else None
+
+
+def _storable(text: str) -> str:
+    """PostgreSQL takes no NUL."""
+    return text.encode(errors="replace").decode().replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 def _insert(connection: Connection, table: Table, /, **row: Any) -> int:
@@ -43,6 +48,11 @@ def _insert_workload(connection: Connection, run_key: int, workload: Workload) -
         connection.execute(schema.metrics.insert(), rows)
 
 
+def insert_rounds(connection: Connection, run_key: int, rounds: Sequence[Round]) -> None:
+    if rounds:
+        connection.execute(schema.rounds.insert(), [{"run_id": run_key, **vars(done)} for done in rounds])
+
+
 def insert_run(connection: Connection, run: Run) -> None:
     key = _insert(
         connection,
@@ -63,8 +73,7 @@ def insert_run(connection: Connection, run: Run) -> None:
         _insert(connection, schema.configs, run_id=key, name=config.name, settings=config.settings)
     for workload in run.workloads:
         _insert_workload(connection, key, workload)
-    if run.rounds:
-        connection.execute(schema.rounds.insert(), [{"run_id": key, **vars(done)} for done in run.rounds])
+    insert_rounds(connection, key, run.rounds)
 
 
 @dataclass(frozen=True)
@@ -82,7 +91,9 @@ def keys_of(connection: Connection, run_id: str) -> RunKeys:
     run = connection.execute(select(schema.runs.c.id).where(schema.runs.c.uuid == run_id)).scalar_one()
 
     def by_name(table: Table) -> dict[str, int]:
-        return {row.name: row.id for row in connection.execute(select(table).where(table.c.run_id == run))}
+        return {
+            row.name: row.id for row in connection.execute(select(*table.c["name", "id"]).where(table.c.run_id == run))
+        }
 
     metrics = select(schema.metrics).join(schema.workloads).where(schema.workloads.c.run_id == run)
     return RunKeys(
@@ -110,12 +121,13 @@ def _packed(repeats: tuple[float, ...] | None) -> bytes | None:
 
 
 def _trial_row(keys: RunKeys, trial: Trial) -> dict[str, Any]:
-    plain = ("round", "attempt", "status", "reason", "calls", "state", "build", "layout", "boot", "process")
+    plain = ("round", "attempt", "status", "calls", "state", "build", "layout", "boot", "process")
     return {name: getattr(trial, name) for name in plain} | {
         "workload_id": keys.workloads[trial.workload],
         "target_id": keys.targets[trial.target],
         "config_id": keys.configs[trial.config],
         "started": in_utc(trial.started),
+        "reason": trial.reason and _storable(trial.reason),
     }
 
 

@@ -13,6 +13,7 @@ from kerncost.formats.text import printable
 from kerncost.formats.wire import Fields, Message, encode
 from kerncost.settings.definitions import plain_architecture
 from kerncost.settings.host import Output, RefusedError
+from kerncost.targets.oversight import heed_halt
 
 PROTOCOL_VERSION = 1
 GREETING = b"kerncost-agent"
@@ -35,6 +36,11 @@ class AgentLostError(TargetError):
 
 def _time_limit(seconds: float) -> tuple[str, int]:
     return "timeout_ms", math.ceil(seconds * 1000)
+
+
+def _has_more(selector: selectors.BaseSelector) -> bool:
+    heed_halt()
+    return bool(selector.select(1))
 
 
 class Agent:
@@ -111,7 +117,7 @@ class Agent:
             while (end := self._received.find(b"\n", searched)) < 0:
                 searched = len(self._received)
                 # In steps, so that time in which the controller was suspended does not count.
-                if not any(selector.select(1) for _ in range(math.ceil(seconds))) or searched > _LINE_LIMIT:
+                if not any(_has_more(selector) for _ in range(math.ceil(seconds))) or searched > _LINE_LIMIT:
                     raise AgentLostError("the agent does not answer", silent=True)
                 if not (chunk := os.read(self._from_agent, 1 << 16)):
                     raise AgentLostError(f"the agent has ended: {self._last_words()}")

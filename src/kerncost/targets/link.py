@@ -10,6 +10,7 @@ from kerncost.settings.host import must, text_of
 from kerncost.targets.access import Access
 from kerncost.targets.agent import Agent, AgentLostError
 from kerncost.targets.local import LocalAccess
+from kerncost.targets.oversight import require_permit
 from kerncost.targets.ssh import SshAccess
 from kerncost.targets.systems import habits_of
 
@@ -60,6 +61,7 @@ class Link:
 
     def open(self) -> None:
         try:
+            require_permit()
             self.open_to_look()
             if self._as_root:
                 self.root = self.root_agent()

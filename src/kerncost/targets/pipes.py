@@ -10,6 +10,7 @@ from typing import IO, Self, cast
 
 from kerncost.errors import TargetError
 from kerncost.formats.text import printable
+from kerncost.secrecy import environment_for_others
 from kerncost.targets.agent import PATIENCE_SECONDS, Agent
 
 _KEPT = 1 << 16
@@ -30,6 +31,7 @@ class Pipe:
                 stdout=self._errors if log else subprocess.PIPE,
                 stderr=self._errors,
                 cwd=cwd,
+                env=environment_for_others(),
                 start_new_session=True,
             )
         except OSError as error:

@@ -12,6 +12,7 @@ from kerncost.targets.agent import AgentLostError
 from kerncost.targets.consoles import last_lines
 from kerncost.targets.link import BusyError, Link
 from kerncost.targets.local import tethered
+from kerncost.targets.oversight import heed_halt, require_permit
 from kerncost.targets.pipes import Pipe
 
 POLL_SECONDS = 2.0
@@ -71,6 +72,7 @@ class Reboots:
             if time.monotonic() > deadline:
                 return False
             time.sleep(POLL_SECONDS)
+            heed_halt()
         return True
 
     def reset(self, old_boot: str | None) -> None:
@@ -81,6 +83,7 @@ class Reboots:
                 f"{lost} ({self._last_error}){last_lines(self.console())}\nReset it by hand; "
                 "with a `reset` command in the plan, kerncost would. It restores itself when it boots."
             )
+        require_permit()
         self._tell(f"resetting {self._link.label}")
         try:
             done = subprocess.run(

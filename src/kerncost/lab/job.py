@@ -1,0 +1,129 @@
+"""One attempt at a job. It has a process of its own, so that nothing it does can take the worker down."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing.connection import Connection as Channel
+from types import FrameType
+
+from kerncost.analysis.samples import counted
+from kerncost.errors import InputError, InUseError, StoreError, TargetError
+from kerncost.experiment import runner
+from kerncost.experiment.progress import Progress
+from kerncost.experiment.supply import NoReferenceError
+from kerncost.formats.quantities import count_of
+from kerncost.formats.text import printable
+from kerncost.lab.config import WorkerConfig
+from kerncost.lab.ledger import Attempt, Ending, SupersededError, session_name
+from kerncost.lab.night import Night
+from kerncost.lab.routing import bound, machines_of
+from kerncost.plan.resolve import Plan
+from kerncost.store.location import Server
+from kerncost.store.store import Store
+from kerncost.targets import oversight
+from kerncost.targets.link import BusyError, Link
+from kerncost.targets.local import local_agent
+
+
+@dataclass(frozen=True)
+class Assignment:
+    attempt: Attempt
+    config: WorkerConfig
+    server: Server
+    # Bound to the worker's targets.
+    plan: Plan
+
+
+def log(attempt: Attempt, text: str) -> None:
+    for line in printable(text).splitlines():
+        sys.stderr.write(f"job {attempt.job} on {printable(attempt.arguments['target'])}: {line}\n")
+    sys.stderr.flush()
+
+
+@contextmanager
+def _own_machine(plan: Plan) -> Iterator[None]:
+    """A run that changes nothing here takes no lock of its own."""
+    if all(each.kind == "ssh" for each in machines_of(plan).values()):
+        yield
+        return
+    with local_agent() as agent:
+        if not agent.lock(f"{os.environ.get('KERNCOST_STATE') or '/tmp/kerncost'}-job.lock", 0o444):
+            raise BusyError("another job is still using the worker's own machine")
+        yield
+
+
+def _work(assignment: Assignment, store: Store) -> Ending:
+    attempt, plan, adapt = assignment.attempt, assignment.plan, partial(bound, config=assignment.config)
+
+    def show(progress: Progress) -> None:
+        log(attempt, store.hide(progress.news or progress.step * progress.is_for_a_log))
+
+    if "schedule" in attempt.arguments:
+        return Night(attempt, assignment.config, plan, store, show).run()
+    if store.has_run(run_id := attempt.arguments["run"]):
+        log(attempt, f"going on with run {run_id[:8]}")
+        runner.resume(run_id, store, show, adapt)
+    else:
+        runner.start(plan, store, show, run_id=run_id)
+    failed = sum(trial.status.failed for trial in counted(*store.load(run_id)))
+    return Ending("done", f"{count_of(failed, 'trial')} failed" * bool(failed))
+
+
+def _blamed(plan: Plan, error: TargetError) -> Ending:
+    machines = machines_of(plan)
+    for name, target in machines.items():
+        try:
+            Link(target, as_root=False)
+        except TargetError:
+            return Ending("fault", str(error), name, blames_job=False)
+    return Ending("fault", str(error), next(iter(machines)))
+
+
+def _ending(assignment: Assignment) -> Ending:
+    try:
+        with Store(assignment.server.url, assignment.attempt.fence) as store, _own_machine(assignment.plan):
+            oversight.permit.set(store.check_fence)
+            return _work(assignment, store)
+    except SupersededError as error:
+        return Ending("interrupted", str(error))
+    except (BusyError, InUseError) as error:
+        return Ending("wait", str(error))
+    except (InputError, NoReferenceError) as error:
+        return Ending("failed", str(error))
+    except StoreError as error:
+        return Ending("fault", str(error))
+    except TargetError as error:
+        return _blamed(assignment.plan, error)
+
+
+def _interrupt_once(_number: int, _frame: FrameType | None) -> None:
+    """A second signal must not cut short the restoring of the machine."""
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    raise KeyboardInterrupt
+
+
+def _end_with_the_worker() -> None:
+    if worker := multiprocessing.parent_process():
+        worker.join()
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+
+def main(assignment: Assignment, channel: Channel) -> None:
+    try:
+        # A terminal's Ctrl-C is for the worker, which passes it on.
+        os.setsid()
+        signal.signal(signal.SIGTERM, _interrupt_once)
+        threading.Thread(target=_end_with_the_worker, daemon=True).start()
+        os.environ["PGAPPNAME"] = session_name(assignment.attempt.job)
+        ending = _ending(assignment)
+        signal.signal(signal.SIGTERM, lambda *_: None)
+    except KeyboardInterrupt:
+        ending = Ending("interrupted", "interrupted")
+    with suppress(BrokenPipeError):
+        channel.send(ending)
