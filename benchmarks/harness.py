@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import kerncost
 from kerncost.plan.resolve import resolve
 
+# For the simulations and servers that the tests have too.
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
 SCRATCH = tempfile.TemporaryDirectory(prefix="kerncost-bench-")
 FOLDER = Path(SCRATCH.name)
 

@@ -1,9 +1,7 @@
 """Bisection and change points on invented histories. Each function yields figures for docs/benchmarks.md."""
 
-import sys
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from harness import FOLDER, Figure
@@ -11,13 +9,12 @@ from harness import FOLDER, Figure
 import kerncost
 from kerncost.stats.changepoints import segment
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
-import simulation
-
 SEED = 2024
 
 
 def bisection() -> Iterator[Figure]:
+    import simulation
+
     for what, most, conditions in (
         ("noise 1%", 60, {"noise": 0.01}),
         ("noise 1%, paired under drift", 180, {"noise": 0.01, "drift": 0.03, "paired": True}),
@@ -33,6 +30,8 @@ def bisection() -> Iterator[Figure]:
 
 
 def change_points() -> Iterator[Figure]:
+    import simulation
+
     rng = np.random.default_rng(SEED)
     for kind, most in (("normal", 0.01), ("spiky", 0.01), ("autocorrelated", 0.03)):
         rates = [

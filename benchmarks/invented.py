@@ -1,4 +1,4 @@
-"""Fills a store with invented sweeps. Usage: invented.py STORE MACHINES FIRST_REVISION END_REVISION"""
+"""Fills a store with invented sweeps. Usage: invented.py STORE FIRST_REVISION END_REVISION REVISIONS_PER_SWEEP"""
 
 import hashlib
 import random
@@ -110,5 +110,6 @@ def add_sweep(store: Store, machine: str, numbers: range) -> None:
 
 if __name__ == "__main__":
     with Store(sys.argv[1]) as opened:
-        for machine in range(int(sys.argv[2])):
-            add_sweep(opened, f"lab{machine + 1}", range(int(sys.argv[3]), int(sys.argv[4])))
+        first, end, length = map(int, sys.argv[2:])
+        for start in range(first, end, length):
+            add_sweep(opened, "lab1", range(start, min(start + length, end)))

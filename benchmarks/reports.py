@@ -14,9 +14,9 @@ from reading import KERNCOST
 REVISIONS = 1000
 
 
-def invent(store: object, machines: int, first: int, end: int) -> None:
+def invent(store: object, first: int, end: int, per_sweep: int = REVISIONS) -> None:
     script = Path(__file__).with_name("invented.py")
-    subprocess.run([sys.executable, script, *map(str, (store, machines, first, end))], check=True)
+    subprocess.run([sys.executable, script, *map(str, (store, first, end, per_sweep))], check=True)
 
 
 def _memory(pid: int) -> float:
@@ -55,7 +55,7 @@ def _seconds_to_load(page: Path) -> float:
 
 def site() -> Iterator[Figure]:
     for name, count in (("tenth", REVISIONS // 10), ("whole", REVISIONS)):
-        invent(FOLDER / f"{name}.sqlite", 1, 0, count)
+        invent(FOLDER / f"{name}.sqlite", 0, count)
     tenth, (seconds, memory) = _built("tenth"), _built("whole")
     what = f"a site of {REVISIONS:,} revisions x 50 metrics x 5 repeats, each beside a reference"
     yield Figure(what, f"{seconds:.1f} s, {memory:.0f} MiB", "60 s, 1 GiB", seconds <= 60 and memory <= 1024)
@@ -63,7 +63,7 @@ def site() -> Iterator[Figure]:
     yield Figure(
         "time and memory over those of a tenth", "x {:.1f}, x {:.1f}".format(*ratios), "at most 12", max(ratios) <= 12
     )
-    invent(FOLDER / "whole.sqlite", 1, REVISIONS, REVISIONS + 1)
+    invent(FOLDER / "whole.sqlite", REVISIONS, REVISIONS + 1)
     update, _ = _built("whole")
     yield Figure(
         "its update with one more revision", f"{update:.1f} s, {update / seconds:.2f} of the build", "5 s", update <= 5

@@ -7,13 +7,16 @@ import history
 import method
 import reading
 import reports
+import stores
 import studies
 
 from kerncost.experiment.survey import survey
 from kerncost.report.wording import describe_machine
 
 BENCHMARKS = {
-    each.__name__: each for part in (method, reading, guests, studies, history, reports) for each in part.BENCHMARKS
+    each.__name__: each
+    for part in (method, reading, guests, studies, history, reports, stores)
+    for each in part.BENCHMARKS
 }
 
 

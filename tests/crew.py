@@ -34,6 +34,11 @@ class Crew(ExitStack):
         self.callback(process.kill)
         return process
 
+    def serving(self, *arguments):
+        process = self.start(*arguments)
+        eventually(lambda: f":{process.pid} serves" in self.log.read_text())
+        return process
+
     def drain(self, *arguments):
         assert self.start("--drain", *arguments).wait(120) == 0, self.log.read_text()
 

@@ -92,7 +92,8 @@ def sshd(folder, host="lab"):
         folder / "sshd_config",
         f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host_key\nAuthorizedKeysFile {folder}/key.pub\n"
         f"PidFile none\nStrictModes no\nUsePAM no\nPasswordAuthentication no\n"
-        f"SetEnv KERNCOST_STATE={folder}/state XDG_CACHE_HOME={folder}/cache HOME={folder} MACHINE={host}\n",
+        f"SetEnv KERNCOST_STATE={folder}/state XDG_CACHE_HOME={folder}/cache HOME={folder}\n"
+        'ForceCommand cd && eval "$SSH_ORIGINAL_COMMAND"\n',
     )
     write(folder / "known_hosts", f"[127.0.0.1]:{port} {(folder / 'host_key.pub').read_text()}")
     write(

@@ -23,6 +23,10 @@ class InUseError(StoreError):
     """Another kerncost is working on the run."""
 
 
+class SupersededError(StoreError):
+    """The job has passed to another worker."""
+
+
 class TargetError(KerncostError):
     """The target cannot be reached, or cannot do what the run needs."""
 

@@ -38,7 +38,7 @@ def test_sixty_jobs_on_six_machines_outlast_dead_workers_and_a_restart(crew, rac
         if fault == "kill":
             workers.remove(victim := rng.choice(eventually(busy, pause=0.1)))
             victim.kill()
-            workers.append(crew.start(config))
+            workers.append(crew.serving(config))
         else:
             server.stop(fault)
             server.start()

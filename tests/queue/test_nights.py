@@ -30,8 +30,7 @@ def watch(**keys):
 
 @pytest.fixture
 def night(crew, upstream):
-    crew.start(watch(report="site"))
-    eventually(lambda: "serves" in crew.log.read_text())
+    crew.serving(watch(report="site"))
 
     def run(ending="done"):
         (job,) = submit("--schedule", "watch", "--target", "here")

@@ -8,7 +8,8 @@ from servers import PASSWORD, execute, sshd
 from support import cli, cli_json, eventually, invented, is_alive, number_in, write, write_plan
 
 import kerncost
-from kerncost.lab.ledger import Attempt, Ending, Ledger, SupersededError
+from kerncost.errors import SupersededError
+from kerncost.lab.ledger import Attempt, Ending, Ledger
 from kerncost.store.store import Store
 
 pytestmark = pytest.mark.usefixtures("postgres")
@@ -96,6 +97,7 @@ def test_a_frozen_worker_is_superseded_and_the_machine_is_restored_before_the_ru
     assert shield.read_text().split() == ["up", *["down", "up"] * 3]
     assert kerncost.load_run().findings.complete
     assert first.poll() is None
+    assert "may NOT" not in crew.log.read_text()
 
 
 def descendants(pid):

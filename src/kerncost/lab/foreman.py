@@ -10,11 +10,11 @@ from pathlib import Path
 from threading import Event
 from typing import TypeVar
 
-from kerncost.errors import InputError, StoreError
+from kerncost.errors import InputError, StoreError, SupersededError
 from kerncost.lab import job, notices
 from kerncost.lab.config import WorkerConfig
 from kerncost.lab.engine import server_of
-from kerncost.lab.ledger import Attempt, Ending, Ledger, SupersededError
+from kerncost.lab.ledger import Attempt, Ending, Ledger
 from kerncost.lab.routing import Document, bound, machines_of, scheduled, withheld
 from kerncost.plan.resolve import resolve
 from kerncost.store.store import Store

@@ -13,14 +13,14 @@ from multiprocessing.connection import Connection as Channel
 from types import FrameType
 
 from kerncost.analysis.samples import counted
-from kerncost.errors import InputError, InUseError, StoreError, TargetError
+from kerncost.errors import InputError, InUseError, StoreError, SupersededError, TargetError
 from kerncost.experiment import runner
 from kerncost.experiment.progress import Progress
 from kerncost.experiment.supply import NoReferenceError
 from kerncost.formats.quantities import count_of
 from kerncost.formats.text import printable
 from kerncost.lab.config import WorkerConfig
-from kerncost.lab.ledger import Attempt, Ending, SupersededError, session_name
+from kerncost.lab.ledger import Attempt, Ending, session_name
 from kerncost.lab.night import Night
 from kerncost.lab.routing import bound, machines_of
 from kerncost.plan.resolve import Plan

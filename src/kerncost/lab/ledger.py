@@ -14,7 +14,7 @@ from procrastinate import sql
 from sqlalchemy import BigInteger, Boolean, Connection, Integer, Text, cast, column, select, table, text
 from sqlalchemy.dialects.postgresql import JSONB, insert
 
-from kerncost.errors import StoreError
+from kerncost.errors import SupersededError
 from kerncost.formats.text import printable
 from kerncost.store.schema import job_notes, machines
 from kerncost.store.store import Store
@@ -35,10 +35,6 @@ jobs = table(
 )
 status = cast(jobs.c.status, Text)
 is_open = status.in_(["todo", "doing"])
-
-
-class SupersededError(StoreError):
-    """The job has passed to another worker."""
 
 
 @dataclass(frozen=True)

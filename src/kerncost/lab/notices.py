@@ -1,5 +1,7 @@
 """What a night has to tell, and the command that it is told to."""
 
+import os
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -21,7 +23,6 @@ from kerncost.report.styles import PLAIN_WIDTH
 from kerncost.report.wording import change_with_interval, verdict_word
 from kerncost.secrecy import environment_for_others
 from kerncost.source.origin import digest
-from kerncost.targets.local import tethered
 from kerncost.workloads.commands import arguments_of
 
 NOTIFY_SECONDS = 300
@@ -111,18 +112,25 @@ def send(notice: Notice, schedule: Schedule, folder: Path) -> str | None:
         return None
     subject = " ".join(printable(notice.subject).split())
     facts = {"EVENT": notice.event, "ID": notice.id, "SUBJECT": subject, "COMMIT": notice.commit}
+    variables = environment_for_others() | {f"KERNCOST_{name}": value for name, value in facts.items()}
     # Not a pipe, which a mail program's daemon would hold open.
     with tempfile.TemporaryFile() as output:
         try:
-            done = subprocess.run(
-                tethered(arguments_of(schedule.notify)),
-                input=printable("\n".join([subject, "", *notice.body, ""])).encode(),
+            done = subprocess.Popen(
+                arguments_of(schedule.notify),
+                stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
                 cwd=folder,
-                env=environment_for_others() | {f"KERNCOST_{name}": value for name, value in facts.items()},
-                timeout=NOTIFY_SECONDS,
+                env=variables,
+                process_group=0,
             )
+            try:
+                done.communicate(printable("\n".join([subject, "", *notice.body, ""])).encode(), NOTIFY_SECONDS)
+            finally:
+                if done.returncode is None:
+                    os.killpg(done.pid, signal.SIGKILL)
+                    done.wait()
         except (OSError, subprocess.TimeoutExpired) as error:
             return f"`notify` failed: {error}"
         output.seek(0)

@@ -67,7 +67,7 @@ def bound(document: Document, config: WorkerConfig) -> Document:
 def withheld(document: Document, config: WorkerConfig) -> str:
     """In words, what the plan allows and the worker does not."""
     return "".join(
-        f' The worker does not allow "{word}" on {name}.'
+        f'\nThe worker does not allow "{word}" on {name}.'
         for name, asked in document["targets"].items()
         for word in asked.get("allow", [])
         if name in config.targets and word not in config.targets[name].get("allow", [])

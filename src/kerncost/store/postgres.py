@@ -42,8 +42,8 @@ def parameters_of(server: Server) -> dict[str, Any]:
 
 
 class Postgres(Database):
-    def __init__(self, server: Server) -> None:
-        self._server, self._parameters, self._has_answered = server, parameters_of(server), False
+    def __init__(self, server: Server, *, has_answered: bool) -> None:
+        self._parameters, self._has_answered = parameters_of(server), has_answered
         self._claims: dict[str, psycopg.Connection[Any]] = {}
         self._claiming = Lock()
         super().__init__(str(server), create_engine("postgresql+psycopg://", creator=self._connect, pool_pre_ping=True))

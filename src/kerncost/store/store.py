@@ -26,14 +26,14 @@ RunLogs = Mapping[tuple[LogKind, str], str]
 NEEDS_EXTRA = "PostgreSQL takes an extra. Install it from kerncost's folder with: pip install '.[lab]'"
 
 
-def _opened(place: Path | Server) -> Database:
+def _opened(place: Path | Server, *, is_for_a_job: bool) -> Database:
     if isinstance(place, Path):
         return Sqlite(place)
     try:
         from kerncost.store.postgres import Postgres
     except ImportError:
         raise StoreError(NEEDS_EXTRA) from None
-    return Postgres(place)
+    return Postgres(place, has_answered=is_for_a_job)
 
 
 def _state(stop_reason: object, is_claimed: bool) -> RunState:
@@ -66,7 +66,7 @@ class Store:
     @property
     def database(self) -> Database:
         # On first use, so that looking into a file that does not exist creates none.
-        self._opened = self._opened or _opened(self.place)
+        self._opened = self._opened or _opened(self.place, is_for_a_job=bool(self._fence))
         return self._opened
 
     @property

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
-from kerncost.errors import InputError, KerncostError, TargetError
+from kerncost.errors import InputError, KerncostError, SupersededError, TargetError
 from kerncost.formats.quantities import format_duration
 from kerncost.model import Custom, Status, Target
 from kerncost.settings import runtime
@@ -270,6 +270,9 @@ class Station:
             if (self._journal.owner() or {"run": self._run})["run"] == self._run:
                 Itinerary.cancel(self.link)
                 self.give_back()
+        except SupersededError:
+            # The worker that has the job now restores the machine.
+            return
         except KerncostError as error:
             if not self._reboots.leaving:
                 self._tell(
