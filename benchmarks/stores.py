@@ -12,7 +12,7 @@ from kerncost.store import schema
 from kerncost.store.store import Store
 
 MACHINES, REVISIONS, PER_SWEEP = 20, 1000, 10
-TABLES = ["campaigns", "histories", "runs", "points", "targets", "configs", "workloads", "metrics", "rounds", "trials", "samples"]
+TABLES = [each for each in schema.metadata.sorted_tables if each is not schema.logs]
 SHIFT = 1_000_000
 
 
@@ -20,7 +20,7 @@ def _copied(column: Column, number: int) -> ColumnElement:
     if column.name == "id" or column.foreign_keys:
         return column + number * SHIFT
     if column.name == "uuid":
-        return literal(f"{number:02x}", Text) + cast(func.substr(column, 3), Text)
+        return literal(chr(ord("f") + number), Text) + cast(func.substr(column, 2), Text)
     return literal(f"lab{number + 1}") if column.name in ("history", "machine") else column
 
 
@@ -28,9 +28,9 @@ def fill(location: object) -> int:
     """One machine's history goes through kerncost, and SQL copies it for the others. Returns the number of values."""
     invent(location, 0, REVISIONS, PER_SWEEP)
     with Store(location) as store:
-        for table in (schema.metadata.tables[name] for name in TABLES):
+        for table in TABLES:
             key = next(iter(table.primary_key))
-            original = key == "lab1" if table is schema.histories else key < SHIFT
+            original = key == "lab1" if isinstance(key.type, Text) else key < SHIFT
             for number in range(1, MACHINES):
                 with store.writing() as connection:
                     if connection.dialect.name == "postgresql":
@@ -50,7 +50,7 @@ def measure(kind: str, large: object, small: object, values: int) -> Iterator[Fi
     for what, has_goal in (
         ("list", True),
         ("show RUN", True),
-        ("changes SWEEP --workload workload-10", True),
+        ("changes --sweep SWEEP --workload workload-10", True),
         ("show SWEEP", False),
     ):
         commands = []

@@ -8,6 +8,7 @@ from support import ROOT
 
 import kerncost
 from kerncost.cli import main
+from kerncost.lab.config import load_config
 from kerncost.plan.definitions import built_in
 from kerncost.settings.definitions import everywhere
 from kerncost.workloads.probes import catalogue
@@ -23,7 +24,10 @@ def examples(language):
 @pytest.mark.parametrize("text", examples("toml"))
 def test_a_plan_loads(text):
     Path("plan.toml").write_text(text)
-    assert kerncost.load_plan("plan.toml").workloads
+    if text.startswith("# worker.toml"):
+        assert load_config(Path("plan.toml")).targets
+    else:
+        assert kerncost.load_plan("plan.toml").workloads
 
 
 @pytest.mark.parametrize("text", examples("python"))

@@ -24,7 +24,7 @@ def contents(location):
 def test_everything_goes_to_postgres_and_back_whole_and_once(server):
     repo, shared = history(GitRepository(), 6, {3: work(1300)}), server.new_database()
     cli("run", write_plan({"command": "echo hello"}, {"use": "getppid"}))
-    cli("sweep", source_plan(repo), "--from", repo.revisions[0], "--step", 2, "--rounds", 3)
+    sweep = cli_json("sweep", source_plan(repo), "--from", repo.revisions[0], "--step", 2, "--rounds", 3)["run"]
     cli("bisect", source_plan(repo), "--good", repo.revisions[2], "--bad", repo.revisions[4])
     first = kerncost.import_store("store.sqlite", store=shared)
     again = kerncost.import_store("store.sqlite", store=shared)
@@ -32,7 +32,7 @@ def test_everything_goes_to_postgres_and_back_whole_and_once(server):
     assert again == kerncost.Copied(present=first.added)
     cli("export", "all", "--format", "store", "--out", "back.sqlite", "--store", shared)
     assert contents("store.sqlite") == contents(shared) == contents("back.sqlite")
-    for command in (["list"], ["show"], ["changes"], ["changes", "--workload", "work"]):
+    for command in (["list"], ["show"], ["changes"], ["changes", "--workload", "work", "--sweep", sweep]):
         assert cli_json(*command) == cli_json(*command, "--store", shared)
     assert cli_json("changes", "--store", shared)["changes"][0]["revision"] == repo.revisions[4]
 

@@ -170,6 +170,18 @@ def resume_campaign(
         return _result(opened, campaign)
 
 
+def _stored_changes(store: Store, sweep: str | None, workload: str | None) -> Changes:
+    if sweep is not None and (chosen := _campaign(store, sweep)).kind != "sweep":
+        raise InputError(f"{chosen.id[:8]} is a bisection, not a sweep")
+    if not (sweeps := store.sweeps(None if sweep is None else chosen.history)):
+        raise InputError(f"the store {store.place} has no sweeps. Make one with `kerncost sweep`, or name a table.")
+    found = _changes_in(store, dict.fromkeys(each.history for each in sweeps), workload=workload)
+    if workload and not found.series:
+        names = store.workload_names([each.id for each in sweeps])
+        raise InputError(f"no sweep has measured a workload named {workload!r}. {suggestion(workload, names)}")
+    return found
+
+
 def changes(
     file: File | None = None,
     *,
@@ -177,22 +189,15 @@ def changes(
     decimal: Literal[".", ","] | None = None,
     better: Better | None = None,
     workload: str | None = None,
+    sweep: str | None = None,
     store: Location = None,
 ) -> Changes:
-    """The change points in a table, or else in every history of the store. It measures nothing."""
+    """The change points in a table, or else in the history of one sweep or of all. It measures nothing."""
     if file is None:
         with Store(store) as opened:
-            if not (histories := dict.fromkeys(each.history for each in opened.sweeps())):
-                raise InputError(
-                    f"the store {opened.place} has no sweeps. Make one with `kerncost sweep`, or name a table."
-                )
-            found = _changes_in(opened, histories, workload=workload)
-            if workload and not found.series:
-                names = opened.workload_names([each.id for each in opened.sweeps()])
-                raise InputError(f"no sweep has measured a workload named {workload!r}. {suggestion(workload, names)}")
-            return found
-    if workload:
-        raise InputError("--workload is for the store's sweeps. In a table, choose with --column.")
+            return _stored_changes(opened, sweep, workload)
+    if workload or sweep:
+        raise InputError("--workload and --sweep are for the store. In a table, choose with --column.")
     reading = read_text(os.fspath(file), ReadOptions(columns=[("value", name) for name in columns], decimal=decimal))
     tracks = [
         table_track(

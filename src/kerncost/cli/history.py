@@ -59,6 +59,7 @@ def sweep(plan_file: Path, as_json: bool, details: bool, quiet: bool, fail_if_wo
 @click.command(short_help="Find the change points in the store, or in a table.")
 @click.argument("file", required=False)
 @click.option("--workload", "-w", metavar="NAME", help="Only this workload of the store's sweeps.")
+@click.option("--sweep", metavar="RUN", help="Only the history that this sweep belongs to.")
 @click.option("--column", "columns", metavar="NAME", multiple=True, help="A column of values, by name or number.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The table's decimal mark.")
 @click.option("--better", type=click.Choice(["lower", "higher"]), help="The direction of the table's values.")
