@@ -10,7 +10,7 @@ ZIG := ziglang==0.17.1
 AGENT := src/kerncost/bin/kerncost-agent
 SANITIZED := build/sanitized/kerncost-agent
 
-.PHONY: run install test test-lab lint sanitize bench pin clean
+.PHONY: run install test test-faults test-lab lint sanitize bench pin clean
 
 run: install
 	@$(BIN)/kerncost run $(ARGS)
@@ -36,6 +36,11 @@ test: install .venv/dev-tools
 	@scripts/test-kernels build/kernels cloud generic
 	@$(MAKE) --no-print-directory lint sanitize
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n 3 --dist worksteal
+
+# What `make test` only samples: 200 kills, and forty times the fuzzing.
+test-faults: $(SANITIZED) install .venv/dev-tools
+	EFFORT=40 $(BIN)/pytest -n 2 --dist worksteal tests/faults $(ARGS)
+	EFFORT=40 KERNCOST_AGENT=$(CURDIR)/$(SANITIZED) $(BIN)/pytest -m agent tests/faults
 
 build/lab/ready: scripts/lab-image constraints.txt | install
 	scripts/lab-image build/lab $(CURDIR)/$(BIN)/python

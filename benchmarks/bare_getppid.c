@@ -1,11 +1,12 @@
-/* The plainest way to time getppid: prints nanoseconds per call. */
+/* The plainest way to time getppid: makes as many calls as the argument says, and prints nanoseconds per call. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
-int main(void)
+int main(int argc, char **argv)
 {
-	const long calls = 100000;
+	const long calls = atol(argv[argc - 1]);
 	struct timespec start, end;
 
 	clock_gettime(CLOCK_MONOTONIC, &start);

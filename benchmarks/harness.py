@@ -1,8 +1,10 @@
 """What the benchmarks share."""
 
+import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import kerncost
@@ -18,8 +20,8 @@ FOLDER = Path(SCRATCH.name)
 class Figure:
     what: str
     measured: str
-    goal: str
-    met: bool
+    goal: str = ""
+    met: bool = True
 
 
 def run(configs: dict, workloads: list[dict], target: dict | None = None, **stop: object) -> kerncost.Result:
@@ -30,3 +32,10 @@ def run(configs: dict, workloads: list[dict], target: dict | None = None, **stop
 
 def primaries(result: kerncost.Result) -> list:
     return [each for each in result.findings.comparisons if each.primary]
+
+
+@cache
+def bare_loop() -> Path:
+    program = FOLDER / "bare"
+    subprocess.run(["cc", "-O2", "-static", Path(__file__).with_name("bare_getppid.c"), "-o", program], check=True)
+    return program

@@ -1,6 +1,5 @@
 """Is the method honest on real hardware? Each function yields figures for docs/benchmarks.md."""
 
-import math
 import statistics
 import subprocess
 import sys
@@ -9,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import FOLDER, Figure, primaries, run
+from harness import Figure, primaries, run
 
 from kerncost.experiment.survey import survey
 from kerncost.plan.builtin import DEFAULT_PROBES
@@ -81,19 +80,6 @@ def _brief(comparison) -> str:
     return f"{comparison.change_percent:+.1f} ±{(high - low) / 2:.1f}"
 
 
-def bare_loop() -> Iterator[Figure]:
-    """The probe and a bare C loop, on one CPU, in turn in every round."""
-    program = FOLDER / "bare"
-    subprocess.run(["cc", "-O2", "-static", Path(__file__).with_name("bare_getppid.c"), "-o", program], check=True)
-    pinned = {"process.cpus": survey().machine.state["probe_cpu"]}
-    bare = {"command": [str(program)], "metrics": {"time": {"pattern": r"^(\S+)$", "unit": "ns", "better": "lower"}}}
-    probe, loop = (
-        sum(each.mean) / 2 for each in primaries(run({"a": pinned, "b": pinned}, [*GETPPID, bare], rounds=50))
-    )
-    measured = f"{probe / loop:.3f} ({probe:.1f} against {loop:.1f} ns)"
-    yield Figure("getppid, probe / bare loop", measured, "0.95 to 1.05", math.isclose(probe, loop, rel_tol=0.05))
-
-
 def start_up() -> Iterator[Figure]:
     commands = [[Path(sys.executable).with_name("kerncost"), "--help"], [sys.executable, "-c", "pass"]]
     times: list[list[float]] = [[], []]
@@ -106,4 +92,4 @@ def start_up() -> Iterator[Figure]:
     yield Figure("kerncost --help", f"{ours:.3f} s, {ours / python:.1f} × an empty Python", "0.2 s", ours <= 0.2)
 
 
-BENCHMARKS = [start_up, bare_loop, precision, planted_costs, slices_and_blocks, false_alarms]
+BENCHMARKS = [start_up, precision, planted_costs, slices_and_blocks, false_alarms]

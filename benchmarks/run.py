@@ -4,7 +4,9 @@ import sys
 
 import guests
 import history
+import history_peers
 import method
+import peers
 import reading
 import reports
 import stores
@@ -15,7 +17,7 @@ from kerncost.report.wording import describe_machine
 
 BENCHMARKS = {
     each.__name__: each
-    for part in (method, reading, guests, studies, history, reports, stores)
+    for part in (method, peers, reading, guests, studies, history, history_peers, reports, stores)
     for each in part.BENCHMARKS
 }
 
@@ -27,9 +29,8 @@ def main(names: list[str]) -> int:
     missed = 0
     for name in names or BENCHMARKS:
         for figure in BENCHMARKS[name]():
-            print(
-                f"{'met   ' if figure.met else 'MISSED'} {figure.what}: {figure.measured} [{figure.goal}]", flush=True
-            )
+            status, goal = ("met" if figure.met else "MISSED", f" [{figure.goal}]") if figure.goal else ("", "")
+            print(f"{status:6} {figure.what}: {figure.measured}{goal}", flush=True)
             missed += not figure.met
     return int(missed > 0)
 

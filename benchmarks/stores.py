@@ -63,7 +63,7 @@ def measure(kind: str, large: object, small: object, values: int) -> Iterator[Fi
         yield Figure(
             f"{what}, {kind}, {values:,} values",
             measured,
-            "1 s" if has_goal else "none",
+            "1 s" * has_goal,
             seconds - start_up < 1 or not has_goal,
         )
 

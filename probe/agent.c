@@ -18,6 +18,7 @@
 #include "net.h"
 #include "process.h"
 #include "scratch.h"
+#include "slices.h"
 
 #define PROTOCOL_VERSION 1
 /* Whatever a login script or the firmware has printed comes before this line. */
@@ -176,7 +177,7 @@ static const struct {
 	{ "hello", serve_hello }, { "read", serve_read }, { "list", serve_list }, { "start", serve_start },
 	{ "ask", serve_ask },     { "run", serve_run },   { "end", serve_end },   { "write", serve_write },
 	{ "lock", serve_lock },   { "furnish", serve_furnish }, { "scratch", serve_scratch }, { "port", serve_port },
-	{ "count", serve_count },
+	{ "count", serve_count }, { "slice", serve_slice },
 };
 
 int agent_main(void)

@@ -25,6 +25,8 @@ from kerncost.plan.resolve import resolve
 
 ROOT = Path(__file__).parent.parent
 KERNCOST = [sys.executable, "-m", "kerncost"]
+# `make test-faults` raises it.
+EFFORT = int(os.environ.get("EFFORT", 1))
 TWINS = {"a": {}, "b": {}}
 # Commands tell the configs apart by $SIDE.
 SIDES = {"a": {"env.SIDE": "a"}, "b": {"env.SIDE": "b"}}

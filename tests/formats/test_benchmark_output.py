@@ -1,21 +1,10 @@
 """What benchmark programs print when things go wrong or come in numbers. The corpus has their usual output."""
 
-import json
-
 import pytest
+from samples import AB, IPERF, PG, STRESS, fio
 from support import codes, values_in, write
 
 import kerncost
-
-AB = "This is ApacheBench\nDocument Path: /\nConcurrency Level: 4\n{}Requests per second:  {} [#/sec] (mean)\n"
-PG = "scaling factor: 1\n{}tps = 12.5 (without initial connection time)\n"
-IPERF = "[{}]   0.00-10.00  sec  1.00 GBytes  {} {}/sec    0   {}\n"
-STRESS = "stress-ng: info:  [1] cpu  100  1.00  1.00  0.00  100.00  90.00\nstress-ng: {}:  [1] {}\n"
-
-
-def fio(*jobs):
-    blocks = [{"jobname": "j", "error": error, "read": {"io_bytes": 1, "bw": 2, "iops": iops}} for error, iops in jobs]
-    return "fio: a warning\n" + json.dumps({"fio version": "fio-3", "jobs": blocks})
 
 
 @pytest.mark.parametrize(

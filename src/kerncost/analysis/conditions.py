@@ -64,6 +64,22 @@ def _machine_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
             yield Caveat("busy_cpu", message, about)
 
 
+def _slicing_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
+    """A wait goes on during the other configs' turns, where nobody counts it."""
+    sliced = {each.name for each in run.workloads if "command" in each.definition and "turns" in each.definition}
+    shares: dict[tuple[str, str, str], list[float]] = {}
+    for trial in (each for each in trials if each.workload in sliced and each.values):
+        share = (trial.values["user"] + trial.values["sys"]) / trial.values["real"]
+        shares.setdefault((trial.target, trial.workload, trial.config), []).append(share)
+    for (target, workload, config), own in shares.items():
+        if not FULL_CPU_SHARE <= (share := median(own)) <= 1 / FULL_CPU_SHARE:
+            message = (
+                f"it computed for {share:.0%} of its turns. If it waits, or leaves its process group, "
+                "slices give a wrong time: take `turns` out"
+            )
+            yield Caveat("unfit_for_slices", message, {"target": target, "workload": workload, "config": config})
+
+
 def _is_setting(fact: str) -> bool:
     return not levels.bare(fact).startswith(levels.EVIDENCE)
 
@@ -150,6 +166,7 @@ def condition_caveats(
         *_progress_caveats(run, comparisons),
         *_failures(trials),
         *_machine_caveats(run, trials),
+        *_slicing_caveats(run, trials),
         *_state_caveats(run, trials),
         *_build_caveats(run, trials),
     ]

@@ -1,8 +1,8 @@
-"""Trials of a command: one after another, each a fresh process."""
+"""Trials of a command, each a fresh process: one after another, or in slices."""
 
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from posixpath import join
 
 from kerncost.experiment.bench import Bench, Outcome, Seat, TrialError, how_it_ended, timed_out
@@ -14,6 +14,8 @@ from kerncost.workloads.commands import TIMINGS, Command, CommandLine, arguments
 
 # A shell's ways of saying that a program is not executable, or not found.
 _SHELL_COULD_NOT_RUN = ("126", "127")
+# Turns of 1 ms gave no narrower intervals, and disturb the caches more.
+TURN_MS = 4
 
 
 class CommandTrials:
@@ -22,20 +24,21 @@ class CommandTrials:
         # Every boot and every build starts with cold caches.
         self._primed: set[tuple[str | None, str | None]] = set()
 
+    def _prime(self, outcome: Outcome, bench: Bench) -> None:
+        if self._command.prime and (place := (bench.boot, bench.builds.get(outcome.config.name))) not in self._primed:
+            self._primed.add(place)
+            # Whatever goes wrong here goes wrong in the trial too, and is reported there.
+            with bench.guarding([outcome]), suppress(TrialError):
+                _Trial(bench, self._command, Outcome(outcome.config)).prepare_and_execute("priming: ")
+
     def run(self, seats: Sequence[Seat], number: int, rng: random.Random) -> Iterator[list[Outcome]]:
         for config, bench in seats:
-            outcome, trial = Outcome(config), _Trial(bench, self._command)
-            if self._command.prime and (place := (bench.boot, bench.builds.get(config.name))) not in self._primed:
-                self._primed.add(place)
-                # Whatever goes wrong here goes wrong in the trial too, and is reported there.
-                with bench.guarding([outcome]), suppress(TrialError):
-                    trial.prepare_and_execute(Outcome(config), "priming: ")
-            with bench.watching([outcome]):
-                try:
-                    if outcome.passing:
-                        trial.measure(outcome)
-                except TrialError as error:
-                    outcome.fail(error.status, str(error))
+            trial = _Trial(bench, self._command, outcome := Outcome(config))
+            self._prime(outcome, bench)
+            with bench.watching([outcome]), _failing(outcome):
+                if outcome.passing:
+                    trial.warm_up()
+                    trial.record(trial.prepare_and_execute())
             if self._command.is_expected_to_fail and outcome.passing:
                 outcome.fail(Status.XPASS, "it passed, and is expected to fail")
             # A panic is no failure that anyone expects.
@@ -44,16 +47,56 @@ class CommandTrials:
             yield [outcome]
 
 
-class _Trial:
-    def __init__(self, bench: Bench, command: Command) -> None:
-        self._bench, self._command = bench, command
+class SlicedTrials(CommandTrials):
+    """The configs' commands are alive together on one CPU, and the agent stops all but one."""
 
-    def measure(self, outcome: Outcome) -> None:
+    def run(self, seats: Sequence[Seat], number: int, rng: random.Random) -> Iterator[list[Outcome]]:
+        for bench in dict.fromkeys(bench for _, bench in seats):
+            outcomes = [Outcome(config) for config, own in seats if own is bench]
+            for outcome in outcomes:
+                self._prime(outcome, bench)
+            with bench.watching(outcomes):
+                self._run_together([_Trial(bench, self._command, each) for each in outcomes], bench, rng)
+            yield outcomes
+
+    def _run_together(self, trials: Sequence["_Trial"], bench: Bench, rng: random.Random) -> None:
+        waiting: dict[int, _Trial] = {}
+        for trial in (each for each in trials if each.outcome.passing):
+            with _failing(trial.outcome):
+                trial.warm_up()
+                waiting[trial.start(self._command.command)] = trial
+        with bench.timing(next(iter(waiting), None)):
+            cpu = bench.inspector.probe_cpu
+            taken = bench.agent.slice(list(waiting), self._command.timeout, TURN_MS, rng.getrandbits(31), cpu)
+        for (child, trial), nanoseconds in zip(waiting.items(), taken, strict=True):
+            with _failing(trial.outcome):
+                trial.record(trial.checked(bench.agent.run(child, 0), self._command.command))
+                trial.outcome.values["real"] = nanoseconds / 1e9
+
+
+@contextmanager
+def _failing(outcome: Outcome) -> Iterator[None]:
+    try:
+        yield
+    except TrialError as error:
+        outcome.fail(error.status, str(error))
+
+
+class _Trial:
+    def __init__(self, bench: Bench, command: Command, outcome: Outcome) -> None:
+        self._bench, self._command, self.outcome = bench, command, outcome
+        self._settings = dict(outcome.config.settings)
+        if command.in_slices and bench.inspector.probe_cpu is not None:
+            self._settings.setdefault("process.cpus", str(bench.inspector.probe_cpu))
+
+    def warm_up(self) -> None:
         for _ in range(self._command.warmup):
-            self.prepare_and_execute(outcome, "warm-up: ")
-        ending = self.prepare_and_execute(outcome)
+            self.prepare_and_execute("warm-up: ")
+
+    def record(self, ending: Message) -> None:
+        outcome = self.outcome
         state_after = outcome.state | process.state_from_proc_status(ending.text("proc_status"))
-        if problem := process.why_not_in_force(outcome.config.settings, state_after):
+        if problem := process.why_not_in_force(self._settings, state_after):
             raise TrialError(Status.FAIL, f"the command changed its own settings: {problem}")
         if not self._command.metrics:
             return
@@ -64,18 +107,25 @@ class _Trial:
             raise TrialError(Status.FAIL, f"{error}{cut}") from None
         outcome.values |= {metric: ending.number(key) / 1e9 for metric, key in TIMINGS.items()}
 
-    def prepare_and_execute(self, outcome: Outcome, stage: str = "") -> Message:
+    def prepare_and_execute(self, stage: str = "") -> Message:
         if self._command.prepare:
-            self._execute(self._command.prepare, outcome, "prepare: ", Status.NORUN)
-        return self._execute(self._command.command, outcome, stage, Status.NOEXIT)
+            self._execute(self._command.prepare, "prepare: ", Status.NORUN)
+        return self._execute(self._command.command, stage, Status.NOEXIT)
 
-    def _execute(self, line: CommandLine, outcome: Outcome, stage: str, on_error: Status) -> Message:
-        cwd = join(self._bench.builds.get(outcome.config.name, ""), self._command.cwd)
+    def start(self, line: CommandLine) -> int:
+        cwd = join(self._bench.builds.get(self.outcome.config.name, ""), self._command.cwd)
         fields = [("cwd", cwd), *(("arg", argument) for argument in arguments_of(line))]
-        outcome.process, outcome.state = self._bench.start(outcome.config.settings, fields)
-        with nullcontext() if stage else self._bench.timing(outcome.process):
-            ending = self._bench.agent.run(outcome.process, self._command.timeout)
-        outcome.log = output_of(ending)
+        self.outcome.process, self.outcome.state = self._bench.start(self._settings, fields)
+        return self.outcome.process
+
+    def _execute(self, line: CommandLine, stage: str, on_error: Status) -> Message:
+        child = self.start(line)
+        with nullcontext() if stage else self._bench.timing(child):
+            ending = self._bench.agent.run(child, self._command.timeout)
+        return self.checked(ending, line, stage, on_error)
+
+    def checked(self, ending: Message, line: CommandLine, stage: str = "", on_error: Status = Status.NOEXIT) -> Message:
+        self.outcome.log = output_of(ending)
         if ending.number("timed_out"):
             raise TrialError(Status.NOTERM, stage + timed_out(self._command.timeout))
         if (reply := ending.replies()[0]).verb == "error":

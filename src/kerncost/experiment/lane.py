@@ -9,7 +9,7 @@ from typing import Any
 from kerncost.analysis.samples import Samples
 from kerncost.experiment.bench import Bench, Outcome, Seat
 from kerncost.experiment.benchmark_trials import BenchmarkTrials
-from kerncost.experiment.command_trials import CommandTrials
+from kerncost.experiment.command_trials import CommandTrials, SlicedTrials
 from kerncost.experiment.evidence import gather
 from kerncost.experiment.probe_trials import ProbeTrials
 from kerncost.experiment.progress import Reporter
@@ -28,7 +28,7 @@ def _trials_for(workload: AnyWorkload, stage: Stage) -> ProbeTrials | CommandTri
     if isinstance(workload, Probe):
         return ProbeTrials(workload, after_reboots=stage.scope == "boot")
     if isinstance(workload, Command):
-        return CommandTrials(workload)
+        return SlicedTrials(workload) if workload.in_slices else CommandTrials(workload)
     return BenchmarkTrials(workload, replace(stage.cast, cpus=stage.machine.state["cpu_count"]))
 
 

@@ -8,6 +8,7 @@ from kerncost.experiment.stopping import ROUNDS_BEFORE_BUDGET, ROUNDS_BEFORE_PRE
 from kerncost.experiment.survey import ConfigCheck, survey
 from kerncost.plan.resolve import Plan
 from kerncost.settings.levels import are_apart
+from kerncost.workloads.commands import Command
 from kerncost.workloads.probes import Probe
 
 # Starting, verifying and storing one trial.
@@ -43,7 +44,11 @@ def preview(plan: Plan) -> Preview:
     workloads = tuple(
         WorkloadPreview(
             each.name,
-            each.turns if isinstance(each, Probe) else "whole runs",
+            each.turns
+            if isinstance(each, Probe)
+            else "slices"
+            if isinstance(each, Command) and each.in_slices
+            else "whole runs",
             [config.name for config in shuffled(configs, round_rng(plan.seed, 1, each.name))],
             RHYTHMS[each.turns].trial_seconds + TRIAL_OVERHEAD_SECONDS if isinstance(each, Probe) else None,
         )

@@ -223,7 +223,7 @@ class WorkloadTable(Table):
 
 PROBE_KEYS = {"use", "params", "turns", "size"}
 BENCHMARK_KEYS = {"use", "params", "size", "files", "client", "server", "tmpfs", "optional"}
-COMMAND_KEYS = {"command", "prepare", "warmup", "prime", "cwd", "metrics", "expect"}
+COMMAND_KEYS = {"command", "prepare", "warmup", "prime", "cwd", "metrics", "expect", "turns"}
 
 
 class TargetTable(Table):

@@ -67,8 +67,7 @@ def _probe(table: WorkloadTable, use: str, key: str, apart: bool, quick: bool, t
     if quick and "area" in parameters:
         parameters["area"] = min(parameters["area"], QUICK_CARDS * parameters["card"])
     chosen = format_parameters({name: parameters[name] for name in table.params})
-    if apart and table.turns == "slices":
-        raise KeyMistakeError(f"{key}.turns", "slices take configs that differ only in per-process settings.")
+    _check_turns(table, key, apart)
     turns: Turns = table.turns or ("blocks" if apart else kind.turns(parameters))
     return Probe(
         name=table.name or (f"{use}({chosen})" if chosen else use),
@@ -97,9 +96,19 @@ def _command(table: WorkloadTable, line: CommandLine, cwd: str, thresholds: dict
         prepare=table.prepare,
         warmup=table.warmup,
         prime=table.prime,
+        in_slices=table.turns == "slices",
         patterns={name: re.compile(metric.pattern, re.MULTILINE) for name, metric in table.metrics.items()},
         **thresholds,
     )
+
+
+def _check_turns(table: WorkloadTable, key: str, apart: bool) -> None:
+    if table.turns == "blocks" and table.command:
+        raise KeyMistakeError(f"{key}.turns", 'a command takes "slices", or without this key whole runs.')
+    if table.turns == "slices" and apart:
+        raise KeyMistakeError(f"{key}.turns", "slices take configs that differ only in per-process settings.")
+    for other in sorted(table.model_fields_set & {"metrics", "prepare", "expect"}) if table.turns else ():
+        raise KeyMistakeError(f"{key}.{other}", "in slices, the configs' commands are alive together and only timed.")
 
 
 def _refuse_strays(table: WorkloadTable, key: str, own: set[str], what: str) -> None:
@@ -117,6 +126,7 @@ def _workload(table: WorkloadTable, plan: PlanTable, key: str, place: _Place) ->
         _refuse_strays(table, key, COMMAND_KEYS, "this workload is a command")
         if table.expect and table.metrics:
             raise KeyMistakeError(f"{key}.expect", "this makes a pass/fail test, which has no metrics.")
+        _check_turns(table, key, place.apart)
         # With programs to build, it starts in each config's own build.
         is_in_build = plan.source and not plan.source.kernel and not plan.source.preset
         return _command(table, table.command, table.cwd or "." if is_in_build else place.cwd(table.cwd), thresholds)

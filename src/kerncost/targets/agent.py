@@ -217,6 +217,12 @@ class Agent:
         self.children.discard(child)
         return ending
 
+    def slice(self, children: Sequence[int], seconds: float, turn_ms: int, seed: int, cpu: int | None) -> list[int]:
+        """Lets waiting children run their commands in turns, and returns each one's nanoseconds. `run` has the rest."""
+        fields: list[tuple[str, str | int]] = [_time_limit(seconds), ("turn_ms", turn_ms), ("seed", seed)]
+        fields += [*(("child", each) for each in children), *([] if cpu is None else [("cpu", cpu)])]
+        return self._request("slice", fields, seconds * len(children)).numbers("wall_ns")
+
     def end(self, child: int) -> Message:
         ending = self._request("end", [("child", child)])
         self.children.discard(child)

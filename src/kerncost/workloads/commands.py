@@ -36,6 +36,7 @@ class Command(Workload):
     prepare: CommandLine | None = None
     warmup: int = 0
     prime: bool = False
+    in_slices: bool = False
     is_expected_to_fail: bool = False
     patterns: Mapping[str, re.Pattern[str]]
 
