@@ -19,6 +19,7 @@
 #include "process.h"
 #include "scratch.h"
 #include "slices.h"
+#include "sweeper.h"
 
 #define PROTOCOL_VERSION 1
 /* Whatever a login script or the firmware has printed comes before this line. */
@@ -185,6 +186,7 @@ int agent_main(void)
 	struct buffer pending = { 0 }, out = { 0 };
 	struct message request;
 
+	sweeper_init();
 	scratch_init();
 	children_init();
 	process_init();

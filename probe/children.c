@@ -15,6 +15,7 @@
 #endif
 
 #include "launch.h"
+#include "sweeper.h"
 
 #define OUTPUT_KEPT (512u << 10)
 /* For a probe to remove its file and leave by itself. */
@@ -143,6 +144,7 @@ struct child *child_start(const struct message *request)
 		return NULL;
 	}
 	setpgid(pid, pid);
+	sweeper_add(pid);
 	struct child *child = allocate_zeroed(1, sizeof(*child));
 
 	child->next = children;
@@ -292,6 +294,7 @@ void child_end(struct child *child, uint64_t wall_ns, struct buffer *out)
 	/* Before the leader is reaped, so that the id cannot belong to anyone else. */
 	kill(-child->pid, SIGKILL);
 	kill(child->pid, SIGKILL);
+	sweeper_remove(child->pid);
 	child->time_left_ns = VANISH_NS;
 	if (child_await_exit(child) && wait4(child->pid, &status, 0, &rusage) > 0) {
 		if (WIFSIGNALED(status))

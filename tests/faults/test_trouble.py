@@ -53,9 +53,13 @@ def test_results_go_to_a_full_disk():
     commands = ["report --out disk/site", "report last --out disk/page.html", "export --out disk/values.csv"]
     commands += ["export --format store --out disk/copy", "init --out disk/plan.toml", "show 2>&1 > disk/text | cat"]
     said = on_a_small_disk(
-        "cat /dev/zero > disk/ballast 2> /dev/null; " + "; ".join(f"kerncost {each}" for each in commands)
+        "cat /dev/zero > disk/ballast 2> /dev/null; "
+        + "; ".join(f"kerncost {each}" for each in commands)
+        + "; find disk -type f -size 0 ! -name text ! -name lock"
     )
     assert "Traceback" not in said
+    assert "Exception" not in said
+    assert "\ndisk/" not in said
     assert said.count("No space left on device") + said.count("the disk is full") == len(commands), said
 
 

@@ -9,6 +9,7 @@ import click
 
 from kerncost.cli import console, options
 from kerncost.errors import InputError
+from kerncost.formats.text import write_new
 from kerncost.model import POSTHOC_METHODS
 
 if TYPE_CHECKING:
@@ -149,12 +150,7 @@ def _write_new(files: dict[Path, str]) -> None:
     if existing := next((path for path in files if path.exists() or path.is_symlink()), None):
         raise InputError(f"{existing} exists already, so nothing was written")
     for path, text in files.items():
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("x", encoding="utf-8") as file:
-                file.write(text)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
+        write_new(path, text)
     console.show(map(str, files))
 
 

@@ -1,5 +1,6 @@
 """The commands that measure nothing."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import click
 
 from kerncost.cli import console, options
 from kerncost.errors import InputError
+from kerncost.formats.text import write_new
 
 
 @click.command(short_help="Show this machine's mitigations, switches and sources of noise.")
@@ -90,13 +92,9 @@ def init(study: str, out: str | None) -> None:
     if out == "-":
         console.show(text.splitlines())
         return
-    try:
-        with open(out, "x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        raise InputError(f"{out} exists already, and is left as it is. Name another file with --out.") from None
-    except OSError as error:
-        raise InputError(f"cannot write {out}: {error.strerror}") from None
+    if os.path.lexists(out):
+        raise InputError(f"{out} exists already, and is left as it is. Name another file with --out.")
+    write_new(Path(out), text)
     then = {"source": f"try {out}", "worker": f"worker {out}", "openbsd-history": f"sweep {out} --from DATE"}.get(
         study, f"run {out}"
     )

@@ -1,6 +1,7 @@
 """The `kerncost` command."""
 
 import gc
+import sys
 from typing import Any
 
 import click
@@ -18,6 +19,13 @@ class _Commands(click.Group):
         except KerncostError as error:
             console.tell(*(f"error: {line}" for line in printable(str(error)).splitlines()))
             ctx.exit(console.Exit.INCOMPLETE if isinstance(error, TargetError) else console.Exit.BAD_INPUT)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            # Python would else try the output again as it exits.
+            sys.stdout = None
+            console.tell(printable(f"error: {error.filename or 'a read or write failed'}: {error.strerror or error}"))
+            ctx.exit(console.Exit.INCOMPLETE)
         except KeyboardInterrupt:
             # Click would exit with 1, which means that a gate tripped.
             console.tell("Interrupted.")

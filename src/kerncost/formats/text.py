@@ -61,6 +61,21 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
+def write_new(path: Path, text: str) -> None:
+    """Whole or not at all, and never over another file."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("x", encoding="utf-8")
+        try:
+            with file:
+                file.write(text)
+        except OSError:
+            path.unlink()
+            raise
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
 def without_escapes(text: str) -> str:
     return _ESCAPE_SEQUENCE.sub("", text)
 

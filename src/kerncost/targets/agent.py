@@ -54,8 +54,6 @@ class Agent:
         self._loss: AgentLostError | None = None
         # How long it may take to tidy up once it is hung up on.
         self.seconds_to_end = PATIENCE_SECONDS
-        # The ids of the process groups that are not yet ended.
-        self.children: set[int] = set()
         deadline = time.monotonic() + start_seconds
         while self._receive_line(deadline - time.monotonic()) != GREETING:
             pass
@@ -197,7 +195,6 @@ class Agent:
         if "error" in reply:
             hint = ". A Linux kernel needs CONFIG_NET and CONFIG_UNIX" * ("not " in reply.text("error"))
             raise TargetError(f"the agent cannot start a process: {reply.text('error')}{hint}")
-        self.children.add(reply.number("child"))
         return reply.number("child"), reply.replies()[0]
 
     def ask(self, lines: Iterable[tuple[int, str]], seconds: float, cpu: int | None = None) -> list[Message]:
@@ -213,9 +210,7 @@ class Agent:
 
     def run(self, child: int, seconds: float) -> Message:
         """Times a waiting child as it runs its command, then ends its process group."""
-        ending = self._request("run", [("child", child), _time_limit(seconds)], seconds)
-        self.children.discard(child)
-        return ending
+        return self._request("run", [("child", child), _time_limit(seconds)], seconds)
 
     def slice(self, children: Sequence[int], seconds: float, turn_ms: int, seed: int, cpu: int | None) -> list[int]:
         """Lets waiting children run their commands in turns, and returns each one's nanoseconds. `run` has the rest."""
@@ -224,9 +219,7 @@ class Agent:
         return self._request("slice", fields, seconds * len(children)).numbers("wall_ns")
 
     def end(self, child: int) -> Message:
-        ending = self._request("end", [("child", child)])
-        self.children.discard(child)
-        return ending
+        return self._request("end", [("child", child)])
 
 
 def output_of(ending: Message) -> str:

@@ -1,7 +1,6 @@
 """A program on the controller whose input and output lead to something on a target."""
 
 import os
-import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -84,11 +83,5 @@ class Pipe:
         return self._await_exit()
 
     def close(self) -> None:
-        code = self.hang_up()
+        self.hang_up()
         self._errors.close()
-        # An agent on this machine that was killed could not end its children.
-        if self.agent and code < 0 and self.agent.hello.number("pid") == self._process.pid:
-            for group in self.agent.children:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(group, signal.SIGKILL)
-            self.agent.children.clear()
