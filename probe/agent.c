@@ -21,7 +21,7 @@
 #include "slices.h"
 #include "sweeper.h"
 
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 /* Whatever a login script or the firmware has printed comes before this line. */
 #define GREETING "\nkerncost-agent\n"
 
@@ -207,6 +207,7 @@ int agent_main(void)
 			die("bad message: unknown verb %.40s", request.verb);
 		put_verb(&out, "ok");
 		services[i].serve(&request, &out);
+		put_checksum(&out);
 		put_end(&out);
 		connected = buffer_send(&out, STDOUT_FILENO);
 		message_free(&request);

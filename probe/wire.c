@@ -237,6 +237,17 @@ void put_file(struct buffer *out, const char *key, const char *path)
 	buffer_free(&content);
 }
 
+void put_checksum(struct buffer *out)
+{
+	uint32_t low = 1, high = 0;
+
+	for (size_t i = 0; i < out->length; i++) {
+		low = (low + (unsigned char)out->data[i]) % 65521;
+		high = (high + low) % 65521;
+	}
+	put_number(out, "sum", high << 16 | low);
+}
+
 void put_end(struct buffer *out)
 {
 	buffer_append(out, "\n", 1);

@@ -52,6 +52,8 @@ void put_number(struct buffer *out, const char *key, int64_t number);
 void put_usage(struct buffer *out, uint64_t wall_ns, const struct usage *usage);
 /* Adds nothing if the file cannot be read. */
 void put_file(struct buffer *out, const char *key, const char *path);
+/* Adler-32 of the line so far. A digit that a serial port drops must not pass for a result. */
+void put_checksum(struct buffer *out);
 void put_end(struct buffer *out);
 
 #endif

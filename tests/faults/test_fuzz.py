@@ -201,21 +201,34 @@ def test_requests_to_the_agent(scratch):
         assert not re.search(rb"Sanitizer|runtime error", errors), (line, errors)
 
 
-def test_replies_of_the_agent(monkeypatch):
-    receive, rng, left = Agent._receive_line, random.Random(1), [0, b""]
+@pytest.mark.agent
+def test_a_garbled_reply_never_gives_a_number(monkeypatch):
+    receive, rng, left = Agent._receive_line, random.Random(1), [0]
 
     def garbling(agent, seconds):
-        line = receive(agent, seconds)
-        left[0] -= 1
-        # A made-up id could lead the controller to signal another process.
-        if left[0] == 0 and line.startswith(b"ok ") and not re.search(rb" (child|pid)=", line):
-            line = left[1] = mutated(line, rng).replace(b"\n", b"") or b"?"
-        return line
+        line = spoilt = receive(agent, seconds)
+        left[0] -= line.startswith(b"ok")
+        while left[0] == 0 and spoilt == line and line.startswith(b"ok"):
+            spoilt = mutated(line, rng).replace(b"\n", b"") or b"?"
+        return spoilt
 
     monkeypatch.setattr(Agent, "_receive_line", garbling)
+    left[0] = -1
     run(GETPPID, {"command": "true"}, rounds=1)
-    lines = -left[0]
-    for _ in range(10 * EFFORT):
-        left[0] = rng.randint(1, lines)
-        with understood_or_refused(left):
-            run(GETPPID, {"command": "true"}, rounds=1).to_json()
+    replies = -left[0]
+    for _ in range(5 * EFFORT):
+        # The last few depend on how the probe is calibrated.
+        left[0] = rng.randint(1, replies - 10)
+        with pytest.raises(kerncost.TargetError, match="garbled"):
+            run(GETPPID, {"command": "true"}, rounds=1)
+
+
+def test_what_fuzzing_has_found():
+    for name in ("tcpbench", "iperf3"):
+        text = RESULTS["tcpbench"].replace("Conn: 1", f"Conn: {'9' * 5000}", 1)
+        text = text if name == "tcpbench" else RESULTS[name].replace("0   receiver", f"0.1 ms 1/{'9' * 5000} receiver")
+        assert kerncost.compare(write("file", text), format=name).analysis.dataset.series
+    assert steps_in(["-" * 28 + "\n", "revision 1.2\n", "date: 2024-01-00 12:00:00;  author: x;\n"]) == []
+    run({"command": "true"})
+    write("store.sqlite", Path("store.sqlite").read_bytes().replace(b"CREATE TABLE runs", b"CREATE \xd8ABLE runs"))
+    assert "damaged" in cli("list", status=2).stderr

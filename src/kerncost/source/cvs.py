@@ -40,7 +40,11 @@ def _changes(log: Iterable[str]) -> Iterator[_FileChange]:
         lines = [] if is_rule else list(group)
         if len(lines) > 1 and _ON_TRUNK.match(lines[0]) and (found := _DATE.match(lines[1])):
             year, month, day, clock, zone, author = found.groups()
-            moment = datetime.fromisoformat(f"{year}-{month}-{day}T{clock}{zone or 'Z'}")
+            try:
+                moment = datetime.fromisoformat(f"{year}-{month}-{day}T{clock}{zone or 'Z'}")
+            except ValueError:
+                # A commit message that quotes a log.
+                continue
             message = "".join(dropwhile(lambda line: line.startswith("branches:"), lines[2:]))
             yield _FileChange(int(moment.timestamp()), author, message.strip(), archive)
         elif header := next((line for line in lines[:2] if line.startswith("RCS file: ")), None):

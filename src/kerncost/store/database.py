@@ -49,6 +49,8 @@ class Database(ABC):
             yield
         except DBAPIError as error:
             raise StoreError(f"cannot {doing} the store {self.label}: {self._cause(error.orig)}") from None
+        except UnicodeDecodeError:
+            raise StoreError(f"cannot {doing} the store {self.label}: it is damaged") from None
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Connection]:

@@ -5,6 +5,7 @@ import os
 import selectors
 import threading
 import time
+import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
@@ -15,7 +16,7 @@ from kerncost.settings.definitions import plain_architecture
 from kerncost.settings.host import Output, RefusedError
 from kerncost.targets.oversight import heed_halt
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 GREETING = b"kerncost-agent"
 # On top of a request's own time limits: the agent may wait 20 s for a killed group to go.
 PATIENCE_SECONDS = 60.0
@@ -100,13 +101,14 @@ class Agent:
                 self._send((encode(verb, fields) + "\n").encode())
             while not (line := self._receive_line(self._silence or seconds + PATIENCE_SECONDS)):
                 pass
-            if line.partition(b" ")[0] != b"ok":
+            reply, _, checksum = line.rpartition(b" sum=")
+            if not reply or checksum != b"%d" % zlib.adler32(reply):
                 raise AgentLostError(f"the agent's answer is garbled: {printable(line[:80].decode(errors='replace'))}")
         except AgentLostError as error:
             self._loss = error
             raise
         self._loss = None
-        return Message.parse(line)
+        return Message.parse(reply)
 
     def _receive_line(self, seconds: float) -> bytes:
         searched = 0

@@ -17,7 +17,7 @@ _TOTAL = re.compile(
     r"(\S+) ([KMG]?(?:bits|Bytes))/sec(.*) (sender|receiver)[ \t]*$",
     re.MULTILINE,
 )
-_DATAGRAMS = re.compile(r"(\S+) ms +(\d+)/(\d+)")
+_DATAGRAMS = re.compile(r"(\S+) ms +(\d{1,18})/(\d{1,18})(?!\d)")
 
 
 class _Sum(BaseModel):
