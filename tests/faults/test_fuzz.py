@@ -16,7 +16,7 @@ import pytest
 import samples
 import tomli_w
 from click.testing import CliRunner
-from support import EFFORT, GETPPID, ROOT, need, run, write
+from support import EFFORT, GETPPID, ROOT, cli, need, run, write
 
 import kerncost
 from kerncost.cli import main

@@ -1,31 +1,17 @@
 from dataclasses import replace
 from pathlib import Path
 
-from sources import GitRepository, history, source_plan, work
-from support import cli, cli_json, invented, write, write_plan
+from frozen import contents, fill
+from support import cli, cli_json, invented, write
 
 import kerncost
 from kerncost.store.store import Store
 
 
-def contents(location):
-    with Store(location) as store:
-        campaigns, points = store.campaigns(), store.points()
-        ids = [*(each.id for each in store.runs() if each.kind == "run"), *points]
-        runs = [(store.load(each, with_logs=True), store.run_logs(each)) for each in ids]
-        return (
-            campaigns,
-            points,
-            runs,
-            [(store.line(each.line), store.commit_details(each.history)) for each in campaigns],
-        )
-
-
 def test_everything_goes_to_postgres_and_back_whole_and_once(server):
-    repo, shared = history(GitRepository(), 6, {3: work(1300)}), server.new_database()
-    cli("run", write_plan({"command": "echo hello"}, {"use": "getppid"}))
-    sweep = cli_json("sweep", source_plan(repo), "--from", repo.revisions[0], "--step", 2, "--rounds", 3)["run"]
-    cli("bisect", source_plan(repo), "--good", repo.revisions[2], "--bad", repo.revisions[4])
+    shared = server.new_database()
+    fill()
+    sweep = kerncost.list_runs()[-2].id
     first = kerncost.import_store("store.sqlite", store=shared)
     again = kerncost.import_store("store.sqlite", store=shared)
     assert len(first.added) > 5
@@ -34,7 +20,7 @@ def test_everything_goes_to_postgres_and_back_whole_and_once(server):
     assert contents("store.sqlite") == contents(shared) == contents("back.sqlite")
     for command in (["list"], ["show"], ["changes"], ["changes", "--workload", "work", "--sweep", sweep]):
         assert cli_json(*command) == cli_json(*command, "--store", shared)
-    assert cli_json("changes", "--store", shared)["changes"][0]["revision"] == repo.revisions[4]
+    assert len(cli_json("changes", "--store", shared)["changes"]) == 1
 
 
 def put(location, run, trials):

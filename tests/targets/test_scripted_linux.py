@@ -3,7 +3,7 @@
 from contextlib import closing
 
 import pytest
-from support import GETPPID, PTI, by_config, cli, cli_json, codes, passed, run, write_plan
+from support import GETPPID, PTI, by_config, cli, cli_json, codes, make_plan, passed, run, write_plan
 
 import kerncost
 from kerncost.errors import InputError
@@ -152,3 +152,34 @@ def test_kvm_is_used_where_the_cpu_and_the_device_allow_it(host, files, obstacle
         if obstacle:
             with pytest.raises(InputError, match=obstacle):
                 accelerator(link.work, Guest(accel="kvm"), "x86_64")
+
+
+def test_values_reach_the_system_and_its_undo_journal_as_data(server):
+    odd = "$(touch /etc/hacked) `touch /etc/hacked`;'\" *\\ %s"
+    server.put({"/proc/sys/kernel/note": f"old {odd}", "/etc/note": f"old {odd}"})
+    before = server.files()
+    note = {"set": 'printf "%s\\n" "$VALUE" > /etc/note', "check": "cat /etc/note"}
+    note["undo"] = note["set"].replace("VALUE", "OLD")
+    configs = {"a": {}, "b": {"sysctl.kernel.note": odd, "custom.note": odd, "env.NOTE": odd}}
+    show = {"command": 'cat /proc/sys/kernel/note /etc/note; printf "%s\\n" "$NOTE"'}
+    result = run(show, configs=configs, custom={"note": note}, target=TARGET, rounds=1)
+    assert kerncost.load_log("last", passed(result, "b")[0]).count(odd) == 3
+    assert server.text("/proc/sys/kernel/note").strip() == server.text("/etc/note").strip() == f"old {odd}"
+    assert server.files() == before
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"tunable.a": '1"\nkernel="x'},
+        {"tunable.a": "${b}"},
+        {"tunable.a\nb": "1"},
+        {"sysctl.a;b": "1"},
+        {"sysctl.../../etc/x": "1"},
+        {"sysfs./sys/../etc/x": "1"},
+        {"cmdline": "a'\n}"},
+    ],
+)
+def test_what_a_boot_loader_or_a_path_would_misread_is_refused(settings):
+    with pytest.raises(kerncost.PlanError):
+        make_plan(GETPPID, configs={"a": {}, "b": settings}, target=TARGET)
