@@ -179,6 +179,10 @@ class Machine:
     id: str
     state: Mapping[str, str]
 
+    @property
+    def is_emulated(self) -> bool:
+        return "emulation" in self.state.get("hypervisor", "")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from kerncost.analysis.contrasts import aligned, measurements
-from kerncost.analysis.verdicts import judged
+from kerncost.analysis.verdicts import judged, unmeasured
 from kerncost.model import Comparison, Dataset, Series
 from kerncost.stats import intervals
 
@@ -48,19 +48,7 @@ def _contrasts(groups: Sequence[str]) -> Iterator[tuple[Part, str | None, list[t
 
 
 def _cost(name: str, off: Series, terms: list[tuple[int, Series]], alpha: float) -> Comparison:
-    metric = off.metric
-    blank = Comparison(
-        target=off.target,
-        workload=off.workload,
-        metric=metric.name,
-        primary=True,
-        unit=metric.unit,
-        better=metric.better,
-        baseline=off.config,
-        config=name,
-        margin_percent=off.margin_percent,
-        status="failed",
-    )
+    blank = unmeasured(off.target, off.workload, off.metric, off.margin_percent, baseline=off.config, config=name)
     needed = [off, *(series for _, series in terms)]
     for series in needed:
         if series.gap:

@@ -19,6 +19,8 @@ from kerncost.stats.intervals import Estimate, Values
 Ending = Literal["found", "no_difference", "ends_fail", "ambiguous", "unconfirmed", "budget"]
 
 FEWEST_ROUNDS, MOST_ROUNDS = 5, 100
+# Of the intervals that are shown.
+ALPHA = intervals.alpha_per_comparison(1, adaptive=True)
 # The ends are looked at again and again, and everything rests on them: about four standard errors.
 ENDS_ALPHA = 0.0005
 # A suspect is measured against its parent from the first chance, and the search ends at the second. With less than the
@@ -69,6 +71,10 @@ class Bisection:
         return {side: reason for side, reason in last.items() if reason and side != REFERENCE}
 
     @property
+    def _has_broken_end(self) -> bool:
+        return self.good in self.broken or self.bad in self.broken
+
+    @property
     def builds(self) -> int:
         return len(self._samples.keys() | self.broken.keys())
 
@@ -85,12 +91,12 @@ class Bisection:
         pairs = [pair for each in runs for pair in zip(*each.paired(before, after), strict=True)]
         return intervals.paired(np.array(pairs)[:, 0], np.array(pairs)[:, 1], alpha) if pairs else None
 
-    def ends(self, alpha: float = intervals.alpha_per_comparison(1, adaptive=True)) -> Estimate | None:
+    def ends(self, alpha: float = ALPHA) -> Estimate | None:
         return self._between(self.good, self.bad, "bisect", alpha)
 
     @cached_property
     def _ends_verdict(self) -> Verdict | None:
-        if self.broken.keys() & {self.good, self.bad} or not (estimate := self.ends(ENDS_ALPHA)):
+        if self._has_broken_end or not (estimate := self.ends(ENDS_ALPHA)):
             return None
         verdict = verdict_of(estimate, self.measurements[0].margin_percent)
         is_open = verdict is Verdict.INCONCLUSIVE and min(estimate.n) < MOST_ROUNDS
@@ -112,9 +118,8 @@ class Bisection:
 
     def _lead(self, group: int, chance: float) -> Lead:
         commits = tuple(self.suspects.commits[index] for index in members(group))
-        alpha = intervals.alpha_per_comparison(1, adaptive=True)
         estimate = (
-            self._between(self.parent(commits[0]), commits[0].id, "confirm", alpha) if len(commits) == 1 else None
+            self._between(self.parent(commits[0]), commits[0].id, "confirm", ALPHA) if len(commits) == 1 else None
         )
         differs = estimate and verdict_of(estimate, 0) is Verdict.DIFFERENT
         return Lead(commits, min(chance, 1), estimate, bool(differs))
@@ -164,7 +169,7 @@ class Bisection:
 
     @cached_property
     def next_order(self) -> Order | None:
-        if self.broken.keys() & {self.good, self.bad}:
+        if self._has_broken_end:
             return None
         if not self._ends_verdict:
             done = min(estimate.n) if (estimate := self.ends()) else 0
@@ -182,7 +187,7 @@ class Bisection:
         if self.next_order:
             return "budget"
         if not self.leads:
-            return "ends_fail" if self.broken.keys() & {self.good, self.bad} else "no_difference"
+            return "ends_fail" if self._has_broken_end else "no_difference"
         if self.culprits:
             return "found"
         return "unconfirmed" if len(self.leads[0].commits) == 1 and self.leads[0].confidence >= TO_NAME else "ambiguous"

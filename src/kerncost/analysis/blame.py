@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from kerncost.analysis.bisection import Bisection, Ending, Lead
+from kerncost.analysis.bisection import ALPHA, Bisection, Ending, Lead
 from kerncost.analysis.sweeps import campaign_caveats
 from kerncost.analysis.tracks import Failure
-from kerncost.analysis.verdicts import judged
+from kerncost.analysis.verdicts import judged, unmeasured
 from kerncost.history import Campaign, Commit, Mark, short
 from kerncost.model import Caveat, Comparison, Verdict
-from kerncost.stats.intervals import Estimate, alpha_per_comparison
+from kerncost.stats.intervals import Estimate
 
 
 @dataclass(frozen=True)
@@ -45,19 +45,8 @@ def _comparison(state: Bisection, estimate: Estimate | None, before: str, after:
     if not estimate:
         return None
     first = state.measurements[0]
-    blank = Comparison(
-        target="",
-        workload=first.workload,
-        metric=first.metric.name,
-        primary=True,
-        unit=first.metric.unit,
-        better=first.metric.better,
-        baseline=before,
-        config=after,
-        margin_percent=first.margin_percent,
-        status="measured",
-    )
-    return judged(blank, estimate, alpha_per_comparison(1, adaptive=True))
+    blank = unmeasured("", first.workload, first.metric, first.margin_percent, baseline=before, config=after)
+    return judged(blank, estimate, ALPHA)
 
 
 def _suspicion(state: Bisection, lead: Lead) -> Suspicion:

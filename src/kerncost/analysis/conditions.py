@@ -46,7 +46,7 @@ def _machine_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
     for target, machine in run.machines.items():
         about, state = {"target": target}, machine.state
         own = [trial for trial in trials if trial.target == target]
-        if "emulation" in state.get("hypervisor", ""):
+        if machine.is_emulated:
             yield Caveat("emulation", EMULATION, about)
         if "untested" in state:
             message = f"kerncost's support for {state['untested']} has been tested only on scripted hosts"

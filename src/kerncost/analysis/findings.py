@@ -8,7 +8,7 @@ from kerncost.analysis.contrasts import Contrast, aligned, contrasts_in
 from kerncost.analysis.patterns import pattern_caveats
 from kerncost.analysis.samples import Samples, counted, evidence_in
 from kerncost.analysis.variance import variances_in
-from kerncost.analysis.verdicts import judged
+from kerncost.analysis.verdicts import judged, unmeasured
 from kerncost.model import Caveat, Comparison, Dataset, Findings, Run, Trial
 from kerncost.settings.definitions import DEFAULT
 from kerncost.settings.levels import spelt_out
@@ -21,18 +21,9 @@ _NOT_INTERLEAVED = Caveat(
 
 
 def _compare(contrast: Contrast, alpha: float) -> Comparison:
-    other = contrast.other
-    blank = Comparison(
-        target=other.target,
-        workload=other.workload,
-        metric=other.metric.name,
-        primary=other.metric.primary,
-        unit=other.metric.unit,
-        better=other.metric.better,
-        baseline=contrast.baseline.config,
-        config=other.config,
-        margin_percent=other.margin_percent,
-        status="measured",
+    other, baseline = contrast.other, contrast.baseline.config
+    blank = unmeasured(
+        other.target, other.workload, other.metric, other.margin_percent, baseline=baseline, config=other.config
     )
     if contrast.gap:
         return replace(blank, status=contrast.gap.status, reason=contrast.gap.reason)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from kerncost.model import Comparison, Verdict
+from kerncost.model import Comparison, Metric, Verdict
 from kerncost.stats.intervals import Estimate, adjusted_p
 
 
@@ -13,6 +13,24 @@ def verdict_of(estimate: Estimate, margin_percent: float) -> Verdict:
     if estimate.interval and (estimate.interval[0] > 0 or estimate.interval[1] < 0):
         return Verdict.DIFFERENT
     return Verdict.INCONCLUSIVE
+
+
+def unmeasured(
+    target: str, workload: str, metric: Metric, margin_percent: float, *, baseline: str, config: str
+) -> Comparison:
+    """It counts as failed until `judged` fills it."""
+    return Comparison(
+        target=target,
+        workload=workload,
+        metric=metric.name,
+        primary=metric.primary,
+        unit=metric.unit,
+        better=metric.better,
+        baseline=baseline,
+        config=config,
+        margin_percent=margin_percent,
+        status="failed",
+    )
 
 
 def judged(blank: Comparison, estimate: Estimate, alpha: float) -> Comparison:

@@ -50,7 +50,7 @@ def machine_of(plan: Plan, origin: Origin, anchor: str, on_progress: OnProgress)
     if len(plan.tests) == len(plan.workloads):
         raise InputError("a sweep or a bisection follows a metric, and a pass/fail test has none.")
     alone = _derived(plan, {REFERENCE: anchor}, anchor, stop={"rounds": 1})
-    with Stage(alone, lambda text: on_progress(Progress("", 0, "", 0, None, step=text)), origin.under(alone)) as stage:
+    with Stage(alone, lambda text: on_progress(Progress(step=text)), origin.under(alone)) as stage:
         stage.station.look()
         try:
             with stage.default_bench():
@@ -82,7 +82,7 @@ def new_campaign(
     key: str | None,
 ) -> Campaign:
     conditions = {
-        "is_emulated": "emulation" in machine.state.get("hypervisor", ""),
+        "is_emulated": machine.is_emulated,
         "between": origin.source.between,
         "has_fresh_layouts": origin.source.between in FRESH_LAYOUTS,
     }
@@ -158,7 +158,7 @@ class Conductor:
         revisions = [each for each in (order.before, order.revision) if each]
         what = "confirming" if order.purpose == "confirm" else "measuring"
         news = f"{what} {' against '.join(map(short, revisions[::-1]))}, {count_of(order.rounds, 'round')}"
-        self._report(Progress("", 0, "", 0, None, news=news))
+        self._report(Progress(news=news))
         for together in [revisions] if self.can_share(revisions[0], revisions[-1]) else [[each] for each in revisions]:
             self._run(order, together)
 
@@ -187,7 +187,7 @@ class Conductor:
                 spent = {"seconds": self.campaign.seconds, "trials": self._trials()}
                 self.campaign = replace(self.campaign, request={**self.campaign.request, "spent": spent})
             self._save(outcome=None)
-            self._report(Progress("", 0, "", 0, None))
+            self._report(Progress())
             try:
                 for run in self.store.runs(self.campaign.id):
                     self._runs += 1

@@ -11,12 +11,12 @@ from kerncost.experiment.stopping import Forecast
 @dataclass(frozen=True)
 class Progress:
     # Empty until the run is stored.
-    run: str
-    round: int
-    workload: str
-    elapsed: float
+    run: str = ""
+    round: int = 0
+    workload: str = ""
+    elapsed: float = 0
     # At most; None until there is something to go by.
-    seconds_left: float | None
+    seconds_left: float | None = None
     # Given once, after the first rounds.
     forecast: Forecast | None = None
     # What is being done to the machine, if no workload is running.
@@ -36,7 +36,7 @@ OnProgress = Callable[[Progress], None]
 class Reporter:
     def __init__(self, on_progress: OnProgress) -> None:
         self._on_progress, self._alone = on_progress, Lock()
-        self.current: Callable[[], Progress] = lambda: Progress("", 0, "", 0, None)
+        self.current: Callable[[], Progress] = Progress
 
     def __call__(self, **news: Any) -> None:
         with self._alone:

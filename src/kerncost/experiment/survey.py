@@ -120,7 +120,7 @@ def noise_sources(machine: Machine, load: float | None) -> Iterator[Noise]:
     state = machine.state
     if load is not None and load > 0.5:
         yield Noise("load", f"{load:.1f}", "Other programs are running. Stop them, or allow a larger budget.")
-    if "emulation" in state.get("hypervisor", ""):
+    if machine.is_emulated:
         yield Noise("hypervisor", state["hypervisor"], "Costs under emulation say little about hardware.")
     elif "hypervisor" in state:
         advice = "Other guests add noise, and the host's own mitigations stay on. Bare metal is quieter."

@@ -59,7 +59,7 @@ def _anchored(plan: Plan, origin: Origin, choices: Sequence[str], on_progress: O
         try:
             return revision, machine_of(plan, origin, revision, on_progress)
         except NoReferenceError as error:
-            on_progress(Progress("", 0, "", 0, None, news=f"{str(error).splitlines()[0]}; trying another reference"))
+            on_progress(Progress(news=f"{str(error).splitlines()[0]}; trying another reference"))
     return choices[-1], machine_of(plan, origin, choices[-1], on_progress)
 
 

@@ -9,7 +9,6 @@ from importlib.resources import files
 from typing import Any, Literal
 
 Scope = Literal["process", "runtime", "boot"]
-SCOPES: tuple[Scope, ...] = ("process", "runtime", "boot")
 # Any setting takes this value: leave it alone, and verify that it reads as in the default boot.
 DEFAULT = "default"
 _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Literal
+from typing import Literal, get_args
 
 from kerncost.errors import InputError
 from kerncost.formats import units
@@ -17,7 +17,7 @@ from kerncost.model import Metric, Series, Workload
 from kerncost.workloads.commands import matched_values
 
 Step = Literal["setup", "prepare", "server", "ready", "warm", "command", "latency", "cleanup"]
-STEPS: tuple[Step, ...] = ("setup", "prepare", "server", "ready", "warm", "command", "latency", "cleanup")
+STEPS: tuple[Step, ...] = get_args(Step)
 
 P99 = Metric("p99", "ms")
 CPU_PER_REQUEST = Metric("cpu_per_request", "µs")

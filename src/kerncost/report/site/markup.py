@@ -71,10 +71,6 @@ class Writer(ABC):
     def anchor(self, name: str) -> str: ...
 
     @abstractmethod
-    def fold(self, label: str, text: str, tone: str) -> str:
-        """`label` is HTML."""
-
-    @abstractmethod
     def csv_link(self, grid: Grid) -> str: ...
 
     @abstractmethod
@@ -100,6 +96,10 @@ class Writer(ABC):
                 html,
             )
         return f'<pre tabindex="0">\n{html}</pre>'
+
+    def fold(self, label: str, text: str, tone: str) -> str:
+        """`label` is HTML."""
+        return f"<details><summary>{label}</summary>{self.preformatted(text, tone)}</details>"
 
     def _words(self, span: Span) -> str:
         return "[person]" if self._redact and span.tone == "person" else span.text

@@ -34,7 +34,7 @@ class _SinglePage(Writer):
         if len(text) > kept:
             text = f"[{len(text) - kept:,} characters are left out; a report in a folder has them]\n{text[-kept:]}"
         self._room -= len(text)
-        return f"<details><summary>{label}</summary>{self.preformatted(text, tone)}</details>"
+        return super().fold(label, text, tone)
 
     def csv_link(self, grid: Grid) -> str:
         return "data:text/csv;charset=utf-8;base64," + base64.b64encode(self.as_csv(grid).encode()).decode()

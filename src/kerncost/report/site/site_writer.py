@@ -47,7 +47,7 @@ class SiteWriter(Writer):
 
     def fold(self, label: str, text: str, tone: str) -> str:
         if len(text) <= _LONGEST_FOLD:
-            return f"<details><summary>{label}</summary>{self.preformatted(text, tone)}</details>"
+            return super().fold(label, text, tone)
         title = Markup(label).striptags()
         page = Page("", title, (), [*self._page.trail, Span(self._page.title, self._page.path)])
         article = Markup("<h1>{}</h1>").format(title) + Markup(self.preformatted(text, tone))
