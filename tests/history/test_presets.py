@@ -1,6 +1,7 @@
 """The BSD presets, with stand-ins for the tools of their systems. The Linux preset runs in `make test-lab`."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -33,9 +34,8 @@ def build(scratch, monkeypatch):
         repository.commit({"sys/conf/Makefile": MAKEFILE})
         source = {"preset": preset} | dict.fromkeys(("build", "relink", "outputs", "symbols"))
         plan = kerncost.load_plan(source_plan(repository, GETPPID, source=source, configs={"base": {}}))
-        origin = Origin(plan)
-        with local_agent() as agent:
-            builder, variant = Builder(origin, lambda: Workshop(agent, LocalAccess()), print), origin.variant({})
+        variant = (origin := Origin(plan)).variant({})
+        with local_agent() as agent, closing(Builder(origin, lambda: Workshop(agent, LocalAccess()), print)) as builder:
             builder.build(variant, layouts)
             return [(builder.built(variant, each).files / plan.source.kernel).read_text() for each in layouts]
 
