@@ -10,6 +10,7 @@ from sources import BROKEN, PROGRAM, WORKLOAD, CvsRepository, GitRepository, his
 from support import GETPPID, by_config, cli, cli_json, codes, passed, primary, write
 
 import kerncost
+from kerncost.experiment import runner
 from kerncost.source.cvs import Cvs
 
 NO_RELINK = {"relink": None, "build": "make -s && cc -o program *.o"}
@@ -190,3 +191,8 @@ def test_a_mistake_is_named_before_anything_is_built(repo, source, arguments, me
 
 def test_a_probe_cannot_measure_programs(repo):
     assert "only a `command`" in cli("try", source_plan(repo, WORKLOAD, GETPPID), status=2).stderr
+
+
+def test_no_release_is_installed_for_a_patch_that_does_not_apply(repo, monkeypatch):
+    monkeypatch.setattr(runner, "install_release", lambda *_: pytest.fail("it went to the target first"))
+    assert "does not apply" in cli("try", source_plan(repo), "plan.toml", status=2).stderr

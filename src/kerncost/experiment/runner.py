@@ -23,6 +23,7 @@ from kerncost.plan.resolve import Plan, resolve
 from kerncost.settings.mitigations import FACT_PREFIX
 from kerncost.source.origin import Origin
 from kerncost.source.repository import Repository
+from kerncost.source.workspace import Workspace
 from kerncost.store.store import Store
 from kerncost.targets.itinerary import Position
 from kerncost.version import __version__
@@ -148,12 +149,12 @@ def start(
     if plan.source:
         origin = Origin(plan, repository)
         plan, repository = origin.pinned(plan), origin.repository
+        if not point:
+            # Before a release is installed, which cannot be undone.
+            Workspace(origin, report.step).check_patches(origin.variant(each.settings) for each in plan.configs)
     with store.claim(key), _crew_for(plan, store, report, repository) as crew:
-        first = crew.stages[plan.target.name]
-        if first.supply and not point:
-            first.supply.check_patches()
         crew.abreast(lambda name: crew.stages[name].open(key))
-        _require_way_back_to(store, first)
+        _require_way_back_to(store, crew.stages[plan.target.name])
         run = Run(
             id=key,
             name=plan.name,

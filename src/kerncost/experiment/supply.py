@@ -65,14 +65,6 @@ class Supply:
     def kernel_setting(self, config: Config) -> dict[str, str]:
         return {"kernel": f"{BUILT}{self._variants[config.name]}"} if self.is_kernel else {}
 
-    def check_patches(self) -> None:
-        """A patch that the user named and that does not apply is a mistake, and no result."""
-        for variant in dict.fromkeys(each for each in self._variants.values() if each.patches):
-            try:
-                self._builder.check_patches(variant)
-            except BuildError as error:
-                raise InputError(f"{variant}: {error}") from None
-
     def _layout(self, variant: Variant, index: int, *, is_reference: bool) -> Layout:
         mode, given = self._source.between, self._source.layout_seed
         if mode not in FRESH_LAYOUTS:
@@ -111,7 +103,7 @@ class Supply:
         try:
             return self._kernel(self._built(variant, 0, is_reference=bool(reference)))
         except BuildError as error:
-            raise NoReferenceError(f"{error}\nThe log: {self._builder.keep_log(error)}") from None
+            raise NoReferenceError(f"{error}\nThe log: {self._builder.workspace.keep_log(error)}") from None
 
     def _delivery(self, config: Config, index: int) -> Delivery:
         variant, before = self._variants[config.name], self._deliveries.get(config.name)

@@ -1,15 +1,12 @@
 """Builds variants in their layouts, and keeps what they yield."""
 
-import fcntl
 import re
 import shlex
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.resources import files
 from pathlib import Path
 
 from kerncost.errors import TargetError
@@ -19,11 +16,9 @@ from kerncost.source.cache import Cache
 from kerncost.source.git import environment
 from kerncost.source.origin import Origin, Variant, digest, is_file
 from kerncost.source.repository import call, complaint
-from kerncost.source.trees import BuildError, Mirror, Workshop, apply_patch
-from kerncost.targets.local import local_agent
+from kerncost.source.trees import BuildError, Mirror, Workshop
+from kerncost.source.workspace import OWN, Workspace
 
-# In the tree: the preset's scripts and configuration, and what it yields.
-_OWN = ".kerncost"
 _PRINT_TOOLS = (
     'uname -sm; for tool in "${CC:-cc}" "${LD:-ld}" clang rustc; do $tool --version | sed 1q; done 2>/dev/null'
 )
@@ -74,31 +69,17 @@ class Built:
         return f"{moved} of {len(common)}" if common else None
 
 
-def _script(name: str) -> bytes:
-    return files("kerncost.source").joinpath("presets", name).read_bytes()
-
-
 class Builder:
     def __init__(self, origin: Origin, workshop: Callable[[], Workshop], tell: Callable[[str], None]) -> None:
         """`workshop` is asked each time, since a reboot replaces the connection."""
         self._origin, self._source, self._workshop, self._tell = origin, origin.source, workshop, tell
-        self._identity = digest(self._source.repo, self._source.module)
-        self._home = Path(self._source.workspace, self._identity)
+        self.workspace = Workspace(origin, tell)
+        self._home = self.workspace.home
         self._keys: dict[Variant, str] = {}
         self._cache = Cache(self._home / "builds", self._source.cache_limit)
 
     def close(self) -> None:
         self._cache.close()
-
-    @cached_property
-    def _own_files(self) -> dict[str, bytes]:
-        source = self._source
-        scripts = {"layout.sh": "layout.sh"} | ({"preset.sh": f"{source.preset}.sh"} if source.preset else {})
-        scripts |= {"ld": "linux-ld.sh", "guest.config": "linux-guest.config"} if source.preset == "linux" else {}
-        own = {name: _script(file) for name, file in scripts.items()}
-        return own | {
-            f"config.{n}": self._origin.content(part) for n, part in enumerate(source.config) if is_file(part)
-        }
 
     @cached_property
     def _tools(self) -> str:
@@ -120,7 +101,7 @@ class Builder:
             ]
             how = self._source.model_dump(include={"relink", "config", "kernel", "outputs", "symbols", "incremental"})
             patches = [origin.content(name) for name in variant.patches]
-            what = (variant.revision, patches, variant.options, quirks, how, self._own_files)
+            what = (variant.revision, patches, variant.options, quirks, how, self.workspace.own_files)
             self._keys[variant] = digest(self._recipe(variant), *what)
         return self._keys[variant]
 
@@ -129,63 +110,15 @@ class Builder:
         key = self.key(variant)
         return Built(key, layout, self._cache.reserve(digest(key, layout.name)))
 
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        try:
-            (self._home / "builds").mkdir(parents=True, exist_ok=True)
-            with (self._home / "lock").open("w") as lock:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    self._tell("waiting for another kerncost that builds this source")
-                    fcntl.flock(lock, fcntl.LOCK_EX)
-                yield
-        except OSError as error:
-            raise TargetError(f"cannot build in {error.filename or self._home}: {error.strerror}") from None
-
-    def _check_out(self, variant: Variant) -> Path:
-        origin, tree = self._origin, self._home / "source"
-        origin.repository.export(variant.revision, tree)
-        for quirk in origin.quirks_at(variant.revision):
-            if quirk.patch:
-                apply_patch(f"the quirk {quirk.name!r}", origin.content(quirk.patch), tree)
-            if quirk.command:
-                with local_agent() as agent:
-                    line = f"set -e; cd {shlex.quote(str(tree))}\n{quirk.command}"
-                    ok, log = agent.shell(line, {"GIT_CEILING_DIRECTORIES": str(self._home)}, self._source.timeout)
-                if not ok:
-                    raise BuildError(
-                        f"the quirk {quirk.name!r} failed: {printable(log[-200:])}".removesuffix(": "), log
-                    )
-        for name in variant.patches:
-            apply_patch(name, origin.content(name), tree)
-        (tree / _OWN).mkdir(exist_ok=True)
-        for name, content in self._own_files.items():
-            (tree / _OWN / name).write_bytes(content)
-            (tree / _OWN / name).chmod(0o755)
-        return tree
-
-    def check_patches(self, variant: Variant) -> None:
-        """BuildError unless they apply. That takes seconds, and is worth knowing before the baseline is built."""
-        with self._alone():
-            self._check_out(variant)
-
-    def keep_log(self, error: BuildError) -> Path:
-        """For a failure that has no trial to be stored with."""
-        (path := self._home / "failed.log").write_text(f"{error}\n{error.log}\n")
-        return path
-
     def _mirror(self) -> Mirror:
         workshop, folder = self._workshop(), str(self._home / "build")
         if workshop.access.is_remote:
             cache = must(workshop.host, 'echo "${XDG_CACHE_HOME:-$HOME/.cache}"')
-            folder = f"{cache}/kerncost/build-{self._identity}"
+            folder = f"{cache}/kerncost/build-{self._home.name}"
         return Mirror(workshop, folder, self._home / f"mirror-{digest(workshop.host.shell('uname -n').text, folder)}")
 
     def _variables(self, variant: Variant, layout: Layout, folder: str) -> Mapping[str, str]:
-        config = [
-            f"{folder}/{_OWN}/config.{n}" if is_file(part) else part for n, part in enumerate(self._source.config)
-        ]
+        config = [f"{folder}/{OWN}/config.{n}" if is_file(part) else part for n, part in enumerate(self._source.config)]
         return {
             "REVISION": variant.revision,
             "LAYOUT": layout.mode,
@@ -200,12 +133,12 @@ class Builder:
 
     def _step(self, line: str, variant: Variant, layout: Layout, mirror: Mirror) -> str:
         source = self._source
-        script = ["set -e", f"cd {shlex.quote(mirror.folder)}", f". {_OWN}/layout.sh"]
+        script = ["set -e", f"cd {shlex.quote(mirror.folder)}", f". {OWN}/layout.sh"]
         # A make that has started kerncost must not steer the build, since the cache would not know.
         inherited = {"MAKEFLAGS", "MFLAGS", "MAKELEVEL"} - variant.options_of("build").keys()
         script += [f'[ -z "${{MAKELEVEL:-}}" ] || unset {" ".join(sorted(inherited))}']
         script += [quirk.prepare for quirk in self._origin.quirks_at(variant.revision) if quirk.prepare]
-        script += [f". {_OWN}/preset.sh"] * bool(source.preset) + [line]
+        script += [f". {OWN}/preset.sh"] * bool(source.preset) + [line]
         started = time.monotonic()
         try:
             variables = self._variables(variant, layout, mirror.folder)
@@ -265,11 +198,11 @@ class Builder:
 
     def build(self, variant: Variant, layouts: Sequence[Layout]) -> None:
         """Several layouts at once, since another variant then takes the folder. Else BuildError."""
-        with self._alone():
+        with self.workspace.alone():
             if not (missing := [each for each in layouts if not self.built(variant, each).folder.exists()]):
                 return
             self._tell(f"building {variant}")
-            tree, mirror, is_linux = self._check_out(variant), self._mirror(), self._source.preset == "linux"
+            tree, mirror, is_linux = self.workspace.check_out(variant), self._mirror(), self._source.preset == "linux"
             if not self._source.incremental:
                 mirror.forget()
             has_old_objects = mirror.update(tree, self._recipe(variant), tracks_flags=is_linux)
