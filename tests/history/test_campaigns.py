@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from sources import BROKEN, WORKLOAD, CvsRepository, GitRepository, history, source_plan, work
+from sources import BROKEN, PROGRAM, WORKLOAD, CvsRepository, GitRepository, history, source_plan, work
 from support import cli, cli_json, eventually, spawn, write
 
 import kerncost
@@ -130,10 +130,25 @@ def test_a_reference_that_gives_no_value_ends_the_sweep(repo):
     assert len(kerncost.list_runs("last")) == 1
 
 
+def test_a_resumed_sweep_gets_past_a_workload_that_always_fails():
+    repo = history(GitRepository(), 2, {})
+    plan = source_plan(repo, WORKLOAD, WORKLOAD | {"name": "fails", "command": "false"})
+    kerncost.sweep(plan, start=repo.revisions[0], rounds=2, budget="1ms")
+    assert kerncost.resume_campaign().campaign.is_done
+    assert len(kerncost.list_runs("last")) == 2
+
+
 def test_ends_that_do_not_differ_are_said_not_to(repo):
     result = cli("bisect", source_plan(repo), "--good", repo.revisions[18])
     assert "the ends do not differ" in result.stdout
     assert (cli_json("show")["culprit"], cli_json("show")["builds"]) == (None, 2)
+
+
+@pytest.mark.parametrize("fault", [BROKEN, {"main.c": "int main(void) { return 1; }\n"}])
+def test_a_good_end_that_gives_no_value_is_said_to(fault):
+    repo = history(GitRepository(), 3, {1: fault, 2: PROGRAM | work(1000)})
+    found = cli_json("bisect", source_plan(repo), "--good", repo.revisions[1], status=3)
+    assert (found["status"], found["complete"], numbers(repo, found["failures"])) == ("ends_fail", True, [1])
 
 
 def test_a_bisection_keeps_to_its_budget_and_goes_on(repo):

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from kerncost.analysis.bisection import Bisection
 from kerncost.analysis.suspects import Suspects
 from kerncost.errors import InputError, suggestion
-from kerncost.experiment.campaign import Conductor, machine_of, new_campaign
+from kerncost.experiment.campaign import Conductor, anchored, new_campaign
 from kerncost.experiment.progress import OnProgress
 from kerncost.history import MOST_DETAILED_COMMITS, Campaign, Commit, Line, short
 from kerncost.plan.resolve import Plan, resolve
@@ -81,12 +81,13 @@ def start(
     source = origin.source
     good, bad = origin.revision(request.good), origin.revision(request.bad or source.revision)
     commits = Suspects(_commits(origin, good, bad, first_parent=request.first_parent)).commits
-    anchor = origin.revision(source.reference) if source.reference else good
+    choices = [origin.revision(source.reference)] if source.reference else [good, bad]
+    anchor, machine = anchored(plan, origin, choices, on_progress)
     fields = asdict(request) | {"good": good, "bad": bad, "anchor": anchor}
     fields["reference"] = anchor if request.paired and not source.install else None
     revisions = [good, *(commit.id for commit in commits)] if source.install else []
     fields["releases"] = {revision: origin.release_at(revision) for revision in revisions}
-    campaign = new_campaign("bisect", plan, origin, machine_of(plan, origin, anchor, on_progress), fields, key)
+    campaign = new_campaign("bisect", plan, origin, machine, fields, key)
     store.save_line(campaign.line, Line(commits, origin.marks_on(commits)))
     conduct(conductor := Conductor(campaign, store, on_progress, origin))
     return conductor.campaign

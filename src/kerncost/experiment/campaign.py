@@ -41,7 +41,7 @@ def _derived(plan: Plan, revisions: Mapping[str, str], reference: str, **keys: A
     return resolve(document, source=plan.name, folder=plan.folder, text=plan.text)
 
 
-def machine_of(plan: Plan, origin: Origin, anchor: str, on_progress: OnProgress) -> Machine:
+def _machine_of(plan: Plan, origin: Origin, anchor: str, on_progress: OnProgress) -> Machine:
     """Builds the anchor if a guest needs it, and looks at the target."""
     if plan.target.kind == "local" and origin.source.kernel:
         raise InputError(
@@ -59,6 +59,17 @@ def machine_of(plan: Plan, origin: Origin, anchor: str, on_progress: OnProgress)
                 return stage.machine
         except NoGuestError as error:
             raise NoReferenceError(f"{short(anchor)}: {error}") from None
+
+
+def anchored(plan: Plan, origin: Origin, choices: Sequence[str], on_progress: OnProgress) -> tuple[str, Machine]:
+    """The first of the revisions that builds, and that boots if a guest needs it."""
+    *firsts, last = dict.fromkeys(choices)
+    for revision in firsts:
+        try:
+            return revision, _machine_of(plan, origin, revision, on_progress)
+        except NoReferenceError as error:
+            on_progress(Progress(news=f"{str(error).splitlines()[0]}; trying another reference"))
+    return last, _machine_of(plan, origin, last, on_progress)
 
 
 def history_key(plan: Plan, origin: Origin, machine: Machine | None) -> str:
@@ -147,8 +158,12 @@ class Conductor:
             self.campaign.id, order.purpose, revisions[-1], order.before if len(revisions) > 1 else None, order.expected
         )
         run_id = runner.start(plan, self.store, self._report, point, self.origin.repository)
-        failures = [each.failure(REFERENCE) for each in self.store.measurements([self.campaign.id], run_id)]
-        if all(failures):
+        measured = self.store.measurements([self.campaign.id], run_id)
+        failures = [each.failure(REFERENCE) for each in measured]
+        # Where the reference is an end of a bisection, that it fails is a result.
+        is_end = request["reference"] in (request.get("good"), request.get("bad"))
+        is_result = is_end and all(each.failure(request["reference"]) for each in measured)
+        if all(failures) and not is_result:
             raise NoReferenceError(
                 f"the reference {short(request['reference'])} gives no value in run {run_id[:8]}: {failures[0]}\n"
                 "Mend that, or name another with `reference` under [source]."

@@ -6,11 +6,9 @@ from itertools import chain
 
 from kerncost.analysis.sweeps import Course, courses_of
 from kerncost.errors import InputError
-from kerncost.experiment.campaign import Conductor, history_key, machine_of, new_campaign
-from kerncost.experiment.progress import OnProgress, Progress
-from kerncost.experiment.supply import NoReferenceError
-from kerncost.history import MOST_DETAILED_COMMITS, REFERENCE, Campaign, Commit, Line, Measurement, Order, short
-from kerncost.model import Machine
+from kerncost.experiment.campaign import Conductor, anchored, history_key, new_campaign
+from kerncost.experiment.progress import OnProgress
+from kerncost.history import MOST_DETAILED_COMMITS, REFERENCE, Campaign, Commit, Line, Measurement, Order, Point, short
 from kerncost.plan.resolve import Plan
 from kerncost.source.origin import Origin, digest
 from kerncost.source.steps import checked_step, stops
@@ -53,16 +51,6 @@ def _line(origin: Origin, whole: Sequence[Commit], start: int, stored: Line) -> 
     return Line(commits, origin.marks_on(commits))
 
 
-def _anchored(plan: Plan, origin: Origin, choices: Sequence[str], on_progress: OnProgress) -> tuple[str, Machine]:
-    """The first of the revisions that builds, and that boots if a guest needs it."""
-    for revision in choices[:-1]:
-        try:
-            return revision, machine_of(plan, origin, revision, on_progress)
-        except NoReferenceError as error:
-            on_progress(Progress(news=f"{str(error).splitlines()[0]}; trying another reference"))
-    return choices[-1], machine_of(plan, origin, choices[-1], on_progress)
-
-
 def earlier_sweep(recipe: str, store: Store) -> Campaign | None:
     """The last of this plan on any machine. Its choices are the defaults."""
     return next((each for each in reversed(store.sweeps()) if each.request["recipe"] == recipe), None)
@@ -80,9 +68,7 @@ def start(plan: Plan, request: SweepRequest, store: Store, on_progress: OnProgre
     place = _stretch(origin, whole, first)
     wanted, step = stops(whole[place:], step, origin.repository)
     given = origin.revision(source.reference) if source.reference else usual.get("anchor")
-    anchor, machine = _anchored(
-        plan, origin, [given] if given else list(dict.fromkeys([*wanted[:2], wanted[-1]])), on_progress
-    )
+    anchor, machine = anchored(plan, origin, [given] if given else [*wanted[:2], wanted[-1]], on_progress)
     quirks = [(each.model_dump(), each.patch and origin.content(each.patch)) for each in source.quirks]
     fields = vars(request) | {"start": wanted[0], "end": wanted[-1], "step": step, "stops": wanted, "anchor": anchor}
     # Another release's system need not run the reference.
@@ -109,12 +95,14 @@ def courses_in(store: Store, history: str, workload: str | None = None) -> list[
     return courses_of(sweeps, store.line(history), store.measurements([each.id for each in sweeps], workload=workload))
 
 
+def _key(run: Order | Point) -> tuple[str | None, ...]:
+    return run.before, run.revision, *sorted(run.expected)
+
+
 class Sweep:
     def __init__(self, conductor: Conductor) -> None:
         self._conductor, self._request, self._store = conductor, conductor.campaign.request, conductor.store
         self._workloads = {(each.name, each.fingerprint) for each in conductor.workloads}
-        # A run can end with neither a value nor a failure to show for it.
-        self._ordered: set[tuple[str | None, ...]] = set()
 
     def _stored(self) -> tuple[list[Campaign], list[Measurement]]:
         """Without the failures that are worth another try."""
@@ -160,8 +148,7 @@ class Sweep:
 
     def next_order(self) -> Order | None:
         (sweeps, measurements), line = self._stored(), self._store.line(self._conductor.campaign.history)
-        for order in chain(self._steps(line, measurements), self._follow_ups(courses_of(sweeps, line, measurements))):
-            if (key := (order.before, order.revision, *order.expected)) not in self._ordered:
-                self._ordered.add(key)
-                return order
-        return None
+        orders = chain(self._steps(line, measurements), self._follow_ups(courses_of(sweeps, line, measurements)))
+        # A workload that fails on the reference leaves its step open, however often that is run.
+        done = {_key(each.point) for each in self._conductor.measurements() if not each.failure(REFERENCE)}
+        return next((order for order in orders if _key(order) not in done), None)
