@@ -10,8 +10,9 @@ from kerncost.history import MOST_DETAILED_COMMITS, Campaign, Commit, Line, Mark
 from kerncost.model import Metric, RunSummary
 from kerncost.report.site import campaign_pages, history_pages
 from kerncost.report.site.blocks import Page
+from kerncost.report.site.change_pages import Sighting, change_page
 from kerncost.report.site.digests import Digest
-from kerncost.report.site.history_pages import Family, Gist, HistoryPage, Sighting
+from kerncost.report.site.history_pages import Family, Gist, HistoryPage
 from kerncost.report.site.run_pages import Place, run_pages
 from kerncost.store.store import Store
 
@@ -83,7 +84,7 @@ class Contents:
         for own in together.values():
             history, commits = own[0].history, own[0].change.commits[-MOST_DETAILED_COMMITS:]
             details = self._store.commit_details(history, [each.id for each in commits])
-            yield history_pages.change_page(own, details, latest[history])
+            yield change_page(own, details, latest[history])
 
     def campaign(self, campaign: Campaign, runs: Sequence[Digest], gist: Gist) -> tuple[list[Page], Digest]:
         if campaign.kind == "sweep":

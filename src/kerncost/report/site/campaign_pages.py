@@ -8,9 +8,9 @@ from kerncost.history import Campaign, Commit, CommitDetails, short
 from kerncost.report.history import NO_CULPRIT, chance, compared, heading
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Grid, Listing, Page, Prose, Span, section, warnings
+from kerncost.report.site.change_pages import Sighting, changes_grid, newest_first
 from kerncost.report.site.commits import commit_grid
 from kerncost.report.site.digests import Digest
-from kerncost.report.site.history_pages import Sighting, changes_grid, newest_first
 from kerncost.report.site.run_pages import campaign_name, plan_listings
 
 

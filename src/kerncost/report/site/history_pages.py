@@ -1,15 +1,15 @@
-"""The pages of histories and of their changes."""
+"""The page of a workload along its histories."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from kerncost.analysis.sweeps import OF_CAMPAIGNS
-from kerncost.analysis.tracks import Change, Track
+from kerncost.analysis.tracks import Track
 from kerncost.formats.quantities import count_of
-from kerncost.history import Campaign, Commit, CommitDetails, Line, short
-from kerncost.report.history import as_comparison, levels_of, mark_in_words, span_of, standing_of, track_outline
+from kerncost.history import Campaign, Commit, Line, short
+from kerncost.report.history import mark_in_words, track_outline
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import (
     OUTLINE_POINTS,
@@ -25,10 +25,10 @@ from kerncost.report.site.blocks import (
     section,
     warnings,
 )
-from kerncost.report.site.charts import kind_of
-from kerncost.report.site.commits import commit_grid, day_of
+from kerncost.report.site.change_pages import Sighting, changes_grid, newest_first
+from kerncost.report.site.commits import day_of
 from kerncost.report.site.history_chart import history_chart, letters_of
-from kerncost.report.wording import change_with_interval, figure, fitting_unit, quantity, verdict_word
+from kerncost.report.wording import figure, fitting_unit, quantity
 
 _CHART_NOTE = (
     "Each point is a repeat, and leads to its revision. Bars are the levels between confirmed changes, dashed lines "
@@ -49,21 +49,6 @@ class Trend:
     # The last that it has a value from.
     run: str
     span: Span
-
-
-@dataclass(frozen=True)
-class Sighting:
-    """A change, and the history that has it."""
-
-    change: Change
-    history: str
-    series: str
-    page: str
-    warnings: Sequence[str]
-
-    @property
-    def link(self) -> str:
-        return paths.change_page(self.history, self.change.previous, self.change.revision)
 
 
 class Family:
@@ -108,57 +93,6 @@ def _series_names(tracks: Sequence[Track], family: Family) -> list[str]:
         if len(set(names)) < len(names) and len(set(parts)) > 1:
             names = [f"{name}, {part}" for name, part in zip(names, parts, strict=True)]
     return names if len(set(names)) == len(names) else [f"{name} ({at})" for at, name in enumerate(names, 1)]
-
-
-def changes_grid(title: str, sightings: Sequence[Sighting]) -> Grid:
-    rows: list[list[Content]] = []
-    sheet: list[Sequence[str | float | None]] = [
-        [
-            "workload",
-            "series",
-            "previous",
-            "revision",
-            "status",
-            "before",
-            "after",
-            "unit",
-            "change_percent",
-            "low_percent",
-            "high_percent",
-        ]
-    ]
-    for each in sightings:
-        change, comparison = each.change, as_comparison(each.change)
-        size: Content = change_with_interval(comparison)
-        if change.status == "confirmed":
-            size = Span(f"{size} {verdict_word(comparison)}", tone=f"whole {kind_of(comparison)}")
-        commits = change.commits[0].subject if len(change.commits) == 1 else count_of(len(change.commits), "commit")
-        standing = Span(standing_of(change), change.run and paths.run_page(change.run), "line")
-        rows.append(
-            [
-                Span(day_of(change.commits[-1]), tone="whole"),
-                Span(change.workload, each.page),
-                each.series,
-                size,
-                Span(levels_of(change), tone="whole"),
-                Span(commits, each.link, "whole" * (len(change.commits) > 1), hint=span_of(change)),
-                [standing, *(Span(text, tone="line remark") for text in each.warnings)],
-            ]
-        )
-        names = (change.workload, each.series, change.previous, change.revision, change.status)
-        sheet.append(
-            [
-                *names,
-                change.before,
-                change.after,
-                change.unit,
-                change.change_percent,
-                *(change.interval_percent or (None, None)),
-            ]
-        )
-    return Grid(
-        title, ["committed", "workload", "series", "change", "level", "commits", "standing"], rows, sheet=Sheet(sheet)
-    )
 
 
 def _points_grid(track: Track, name: str, family: Family) -> Grid:
@@ -206,12 +140,12 @@ class HistoryPage:
         for track, name in zip(self._tracks, self._names, strict=True):
             if track.points:
                 count = len(track.having("confirmed"))
-                words = (
-                    f"{quantity(track.points[-1].value, track.metric.unit)} · {count_of(len(track.points), 'revision')}"
-                )
-                words += f", {count_of(count, 'change')}" * bool(
-                    count
-                ) + f" ({name.removeprefix(track.machine).strip(' ,()')})" * (name != track.machine)
+                last = quantity(track.points[-1].value, track.metric.unit)
+                words = f"{last} · {count_of(len(track.points), 'revision')}"
+                if count:
+                    words += f", {count_of(count, 'change')}"
+                if name != track.machine:
+                    words += f" ({name.removeprefix(track.machine).strip(' ,()')})"
                 heights = track_outline(track, OUTLINE_POINTS, OUTLINE_TOP)
                 yield Trend(
                     track.workload,
@@ -222,9 +156,8 @@ class HistoryPage:
 
     def _plot(self) -> list[Block]:
         family, tracks = self._family, self._tracks
-        revisions = {each.revision for track in tracks for each in track.points} | {
-            each.revision for track in tracks for each in track.failures
-        }
+        revisions = {each.revision for track in tracks for each in track.points}
+        revisions |= {each.revision for track in tracks for each in track.failures}
         measured = sorted(
             (family.commits[each] for each in revisions), key=lambda each: (family.places[each.id], each.id)
         )
@@ -276,33 +209,4 @@ class Gist(NamedTuple):
 def gist_of(histories: Sequence[HistoryPage]) -> Gist:
     return Gist(
         [each for own in histories for each in own.trends()], [each for own in histories for each in own.sightings]
-    )
-
-
-def newest_first(sightings: Sequence[Sighting]) -> list[Sighting]:
-    return sorted(sightings, key=lambda each: (each.change.commits[-1].time, each.change.index), reverse=True)
-
-
-def change_page(sightings: Sequence[Sighting], details: Mapping[str, CommitDetails], sweep: Campaign) -> Page:
-    """For the changes of one history between the same two revisions."""
-    change, count = sightings[0].change, sum(each.change.status == "confirmed" for each in sightings)
-    what = (
-        f"{count_of(count, 'confirmed change') if count else 'No confirmed change'} "
-        f"in {count_of(len(change.commits), 'commit')}."
-    )
-    narrowing = f"kerncost bisect PLAN --good {short(change.previous)} --bad {short(change.revision)}"
-    blocks = [
-        Prose(what, "answer"),
-        *[Prose(["To name one commit:", Span(narrowing, tone="code")])] * bool(count and len(change.commits) > 1),
-        *warnings(
-            f"{mark_in_words(mark)} at {short(mark.revision)}, and may be the real cause" for mark in change.marks
-        ),
-        changes_grid("Changes", sightings),
-        commit_grid("Commits, oldest first", change.commits, details, sweep),
-    ]
-    return Page(
-        sightings[0].link,
-        f"Change at {span_of(change)}",
-        blocks,
-        [Span(f"History of {change.workload}", sightings[0].page)],
     )

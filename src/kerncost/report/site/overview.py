@@ -9,8 +9,9 @@ from kerncost.model import Status
 from kerncost.report.history import outline
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import OUTLINE_POINTS, OUTLINE_TOP, Block, Content, Grid, Page, Prose, Span, section
+from kerncost.report.site.change_pages import Sighting, changes_grid, newest_first
 from kerncost.report.site.digests import Digest, OnMachine, Result
-from kerncost.report.site.history_pages import Sighting, Trend, changes_grid, newest_first
+from kerncost.report.site.history_pages import Trend
 from kerncost.report.site.trial_pages import status_span
 from kerncost.report.wording import quantity
 

@@ -142,7 +142,7 @@ def run_pages(
         blocks, caveats = findings.blocks(), list(analysis.findings.warnings)
         blocks = [*warnings(findings.other_warnings()), *section("Status", _statuses(inspection, trials)), *blocks]
         blocks += section("Repeats", [] if analysis.findings.comparisons else trials.summary())
-    blocks += section("Asked and verified", [] if run.imported else _verified(inspection, trials.machine_page))
+    blocks += section("Asked and verified", [] if run.imported else _verified(inspection, trials.machine.path))
     blocks += section("Repeat it", [] if alone else _repeating(run))
     page = Page(paths.run_page(run.id), title, [Prose(sentence, "answer"), _about(run), *blocks], trail)
     machines = machines_in(inspection, trials.link, with_means=not place)

@@ -1,4 +1,4 @@
-"""The trials of a run, the states that they read back, and the logs."""
+"""The trials of a run, with their repeats and logs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,14 +16,13 @@ from kerncost.report.site.blocks import (
     Chart,
     Content,
     Grid,
-    Listing,
     Page,
     Prose,
     Sheet,
     Span,
-    section,
     warnings,
 )
+from kerncost.report.site.machine_page import MachinePage
 from kerncost.report.site.specs import brief
 from kerncost.report.wording import figure, fitting_unit, quantity
 
@@ -68,11 +67,10 @@ class TrialPages:
         self, inspection: Inspection, logs: Mapping[tuple[LogKind, str], str], trail: Sequence[Span], *, together: bool
     ) -> None:
         """Each workload has its own page, unless they go `together`."""
-        self._inspection, self._run, self._logs, self._together = inspection, inspection.run, logs, together
+        self._inspection, self._run, self._together = inspection, inspection.run, together
         folder = paths.run_folder(self._run.id)
-        self.machine_page = f"{folder}/machine.html"
         self._trail = [*trail, Span(f"Run {self._run.short_id}", paths.run_page(self._run.id))]
-        self._log_links = {key: Span(key[0], f"{self.machine_page}#log-{n}") for n, key in enumerate(logs, 1)}
+        self.machine = MachinePage(inspection, logs, self._trail)
         self._has_targets = len(self._run.machines) > 1
         groups: dict[str, list[Inspected]] = {}
         places = {workload.name: place for place, workload in enumerate(self._run.workloads)}
@@ -198,13 +196,7 @@ class TrialPages:
         return [*remarks, trial.reason] if trial.reason else remarks
 
     def _more(self, each: Inspected) -> list[str | Span]:
-        trial, spans = each.trial, list[str | Span]()
-        if (state := self._inspection.states[each.state]).facts:
-            count = len(state.differences)
-            label = f"state: {count_of(count, 'difference')}" if count else "state"
-            spans.append(Span(label, f"{self.machine_page}#state-{each.state + 1}"))
-        keys: tuple[tuple[LogKind, str], ...] = (("build", trial.build or ""), ("console", trial.boot or ""))
-        spans += (self._log_links[key] for key in keys if key in self._log_links)
+        trial, spans = each.trial, self.machine.links_of(each)
         metric = self._inspection.metrics.get(trial.workload)
         if metric and len(repeats := trial.repeats.get(metric.name, ())) > 1:
             heights = outline(repeats, repeats, OUTLINE_POINTS, OUTLINE_TOP)
@@ -288,40 +280,7 @@ class TrialPages:
             blocks += self.summary(first)
         return Page(part.path, part.title, [*blocks, self._grid(part.trials)], self._trail)
 
-    def _states(self) -> list[Block]:
-        rows: list[list[Content]] = []
-        anchors = []
-        for number, state in enumerate(self._inspection.states, 1):
-            for place, name in enumerate(dict.fromkeys([*state.differences, *state.facts])):
-                unlike = (state.baseline or {}).get(name, "unset") if name in state.differences else ""
-                value = Span(state.facts.get(name, "unset"), tone="flag" if unlike else "")
-                rows.append([str(number), state.config, name, value, unlike])
-                anchors.append("" if place else f"state-{number}")
-        note = (
-            "Trials that read back the same share a number. What differs "
-            "from the baseline's trial of the same round is first."
-        )
-        header = ["state", "config", "fact", "read back", "in the baseline, if unlike"]
-        return [Grid("States", header, rows, (0,), [note], anchors)] if rows else []
-
-    def _machine(self) -> Page:
-        logs = (
-            Listing(f"The {'log of build' if kind == 'build' else 'console of boot'} {key}", text, f"log-{number}")
-            for number, ((kind, key), text) in enumerate(self._logs.items(), 1)
-        )
-        machines = (
-            Grid(f"{target}, machine {machine.id}", ["fact", "value"], list(machine.state.items()))
-            for target, machine in self._run.machines.items()
-            if machine.state
-        )
-        blocks = [
-            *section("At the start", machines),
-            *section("In the trials", self._states()),
-            *section("Builds and boots", logs),
-        ]
-        return Page(self.machine_page, "Machine, states and logs", blocks, self._trail)
-
     def pages(self, caveats: Sequence[Caveat]) -> Iterator[Page]:
         yield from (self._page(part, caveats) for part in self._parts)
         if not self._run.imported:
-            yield self._machine()
+            yield self.machine.page()
