@@ -6,13 +6,16 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from sites import Parsed
 from sources import BROKEN, PROGRAM, WORKLOAD, CvsRepository, GitRepository, history, source_plan, work
 from support import cli, cli_json, eventually, spawn, write
 
 import kerncost
+from kerncost.report.site import pictures
 from kerncost.store.store import Store
 
 CHANGES = {10: BROKEN, 11: work(1000), 17: work(1100)}
+ONE_LINK = {"between": "reboot"}
 BEFORE_REPORTS = (
     "DROP TABLE machines; DROP TABLE job_notes; DROP TABLE announcements; ALTER TABLE runs DROP COLUMN logs_removed; "
     "DROP TABLE run_logs; DROP TABLE commits; ALTER TABLE workloads DROP COLUMN counted"
@@ -132,7 +135,7 @@ def test_a_reference_that_gives_no_value_ends_the_sweep(repo):
 
 def test_a_resumed_sweep_gets_past_a_workload_that_always_fails():
     repo = history(GitRepository(), 2, {})
-    plan = source_plan(repo, WORKLOAD, WORKLOAD | {"name": "fails", "command": "false"})
+    plan = source_plan(repo, WORKLOAD, WORKLOAD | {"name": "fails", "command": "false"}, source=ONE_LINK)
     kerncost.sweep(plan, start=repo.revisions[0], rounds=2, budget="1ms")
     assert kerncost.resume_campaign().campaign.is_done
     assert len(kerncost.list_runs("last")) == 2
@@ -147,8 +150,16 @@ def test_ends_that_do_not_differ_are_said_not_to(repo):
 @pytest.mark.parametrize("fault", [BROKEN, {"main.c": "int main(void) { return 1; }\n"}])
 def test_a_good_end_that_gives_no_value_is_said_to(fault):
     repo = history(GitRepository(), 3, {1: fault, 2: PROGRAM | work(1000)})
-    found = cli_json("bisect", source_plan(repo), "--good", repo.revisions[1], status=3)
+    found = cli_json("bisect", source_plan(repo, source=ONE_LINK), "--good", repo.revisions[1], status=3)
     assert (found["status"], found["complete"], numbers(repo, found["failures"])) == ("ends_fail", True, [1])
+
+
+def test_the_command_that_repeats_a_bisection_names_its_workload(monkeypatch):
+    monkeypatch.setattr(pictures, "vega_script", str)
+    repo = history(GitRepository(), 2, {1: BROKEN})
+    plan = source_plan(repo, WORKLOAD, WORKLOAD | {"name": "a b"}, source=ONE_LINK)
+    kerncost.bisect(plan, good=repo.revisions[0], workload="a b")
+    assert "--workload 'a b'" in Parsed(kerncost.write_report("site", "last").page).text
 
 
 def test_a_bisection_keeps_to_its_budget_and_goes_on(repo):

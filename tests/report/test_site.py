@@ -176,6 +176,13 @@ def test_published_means_are_shown_side_by_side():
     )
 
 
+def test_the_repeats_of_several_targets_are_told_apart_in_the_csv():
+    kerncost.import_files(write("two.csv", "target,workload,config,value\nx,w,a,1\nx,w,a,2\ny,w,a,3\ny,w,a,4\n"))
+    kerncost.write_report("site")
+    (table,) = Path("site/runs").glob("*/index-*-repeats.csv")
+    assert [line.partition(",")[0] for line in table.read_text().splitlines()[1:]] == ['"w on x"', '"w on y"']
+
+
 def test_redaction_leaves_no_name_in_any_file():
     secrets = ["zebra7", "example.net", "mallory", "10.9.8.7", "fe80::1c2", "52:54:00:ab:cd:ef", "peerbox", "walter"]
     state = {"hostname": "zebra7.example.net", "user": "mallory", "peer.p": "peerbox, CPU", "cmdline": "ip=10.9.8.7"}

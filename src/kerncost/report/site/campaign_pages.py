@@ -1,5 +1,6 @@
 """The pages of sweeps and bisections."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from kerncost.analysis.blame import Blame
@@ -22,6 +23,7 @@ def _command(campaign: Campaign) -> str:
     else:
         words = f"bisect PLAN --good {short(request['good'])} --bad {short(request['bad'])}"
         words += " --first-parent" * request["first_parent"]
+        words += f" --workload {shlex.quote(request['workload'])}" if request["workload"] else ""
     return f"kerncost {words}" + " --unpaired" * (not request["paired"])
 
 

@@ -85,10 +85,7 @@ def _statuses(inspection: Inspection, trials: TrialPages) -> list[Block]:
     tallies = [each for each in inspection.tallies if each.is_test or each.status is not Status.PASS]
     rows: list[list[Content]] = [
         [
-            Span(
-                each.workload + f" on {each.target}" * (len(inspection.run.machines) > 1),
-                trials.link(each.target, each.workload),
-            ),
+            Span(trials.name(each.target, each.workload), trials.link(each.target, each.workload)),
             each.config,
             status_span(each.status),
             ", ".join(f"{count} {status}" for status, count in each.counts.items()),

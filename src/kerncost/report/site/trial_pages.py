@@ -75,7 +75,8 @@ class TrialPages:
         groups: dict[str, list[Inspected]] = {}
         places = {workload.name: place for place, workload in enumerate(self._run.workloads)}
         for each in sorted(inspection.trials, key=lambda each: places[each.trial.workload]):
-            groups.setdefault("Trials" if together else f"Trials of {self._name(each.trial)}", []).append(each)
+            title = "Trials" if together else f"Trials of {self.name(each.trial.target, each.trial.workload)}"
+            groups.setdefault(title, []).append(each)
         self._parts: list[_Part] = []
         for title, own in groups.items():
             starts = range(0, len(own), TRIALS_ON_A_PAGE)
@@ -100,8 +101,8 @@ class TrialPages:
         """To its first trial that failed, if any did."""
         return self._links.get((target, workload), paths.run_page(self._run.id))
 
-    def _name(self, trial: Trial) -> str:
-        return trial.workload + f" on {trial.target}" * self._has_targets
+    def name(self, target: str, workload: str) -> str:
+        return workload + f" on {target}" * self._has_targets
 
     def _summary_row(self, subject: Subject, summary: Summary) -> list[Content]:
         target, workload, config = subject
@@ -110,7 +111,7 @@ class TrialPages:
         relative = "" if summary.relative_deviation is None else f"{100 * summary.relative_deviation:.2f}%"
         marks = ["unstable"] * summary.unstable + [count_of(len(summary.outliers), "outlier")] * bool(summary.outliers)
         return [
-            Span(workload + f" on {target}" * self._has_targets, self.link(target, workload)),
+            Span(self.name(target, workload), self.link(target, workload)),
             config,
             str(summary.n),
             *numbers,
@@ -129,7 +130,7 @@ class TrialPages:
         sheet: list[Sequence[str | float | None]] = [[*header[:-1], "unstable", "outliers", "unit"]]
         sheet += (
             [
-                workload,
+                self.name(target, workload),
                 config,
                 each.n,
                 each.mean,
@@ -141,7 +142,7 @@ class TrialPages:
                 len(each.outliers),
                 self._inspection.metrics[workload].unit,
             ]
-            for (_, workload, config), each in found
+            for (target, workload, config), each in found
         )
         rows = [self._summary_row(*each) for each in found]
         return [Grid("Repeats", header, rows, range(2, 8), [_SUMMARY_NOTE], sheet=Sheet(sheet))] if rows else []
