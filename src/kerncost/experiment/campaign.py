@@ -41,7 +41,7 @@ def _derived(plan: Plan, revisions: Mapping[str, str], reference: str, **keys: A
     return resolve(document, source=plan.name, folder=plan.folder, text=plan.text)
 
 
-def machine_of(plan: Plan, origin: Origin, anchor: str, on_progress: OnProgress) -> Machine:
+def _machine_of(plan: Plan, origin: Origin, anchor: str, on_progress: OnProgress) -> Machine:
     """Builds the anchor if a guest needs it, and looks at the target."""
     if plan.target.kind == "local" and origin.source.kernel:
         raise InputError(
@@ -50,7 +50,7 @@ def machine_of(plan: Plan, origin: Origin, anchor: str, on_progress: OnProgress)
     if len(plan.tests) == len(plan.workloads):
         raise InputError("a sweep or a bisection follows a metric, and a pass/fail test has none.")
     alone = _derived(plan, {REFERENCE: anchor}, anchor, stop={"rounds": 1})
-    with Stage(alone, lambda text: on_progress(Progress("", 0, "", 0, None, step=text)), origin.under(alone)) as stage:
+    with Stage(alone, lambda text: on_progress(Progress(step=text)), origin.under(alone)) as stage:
         stage.station.look()
         try:
             with stage.default_bench():
@@ -59,6 +59,17 @@ def machine_of(plan: Plan, origin: Origin, anchor: str, on_progress: OnProgress)
                 return stage.machine
         except NoGuestError as error:
             raise NoReferenceError(f"{short(anchor)}: {error}") from None
+
+
+def anchored(plan: Plan, origin: Origin, choices: Sequence[str], on_progress: OnProgress) -> tuple[str, Machine]:
+    """The first of the revisions that builds, and that boots if a guest needs it."""
+    *firsts, last = dict.fromkeys(choices)
+    for revision in firsts:
+        try:
+            return revision, _machine_of(plan, origin, revision, on_progress)
+        except NoReferenceError as error:
+            on_progress(Progress(news=f"{str(error).splitlines()[0]}; trying another reference"))
+    return last, _machine_of(plan, origin, last, on_progress)
 
 
 def history_key(plan: Plan, origin: Origin, machine: Machine | None) -> str:
@@ -82,7 +93,7 @@ def new_campaign(
     key: str | None,
 ) -> Campaign:
     conditions = {
-        "is_emulated": "emulation" in machine.state.get("hypervisor", ""),
+        "is_emulated": machine.is_emulated,
         "between": origin.source.between,
         "has_fresh_layouts": origin.source.between in FRESH_LAYOUTS,
     }
@@ -147,8 +158,12 @@ class Conductor:
             self.campaign.id, order.purpose, revisions[-1], order.before if len(revisions) > 1 else None, order.expected
         )
         run_id = runner.start(plan, self.store, self._report, point, self.origin.repository)
-        failures = [each.failure(REFERENCE) for each in self.store.measurements([self.campaign.id], run_id)]
-        if all(failures):
+        measured = self.store.measurements([self.campaign.id], run_id)
+        failures = [each.failure(REFERENCE) for each in measured]
+        # Where the reference is an end of a bisection, that it fails is a result.
+        is_end = request["reference"] in (request.get("good"), request.get("bad"))
+        is_result = is_end and all(each.failure(request["reference"]) for each in measured)
+        if all(failures) and not is_result:
             raise NoReferenceError(
                 f"the reference {short(request['reference'])} gives no value in run {run_id[:8]}: {failures[0]}\n"
                 "Mend that, or name another with `reference` under [source]."
@@ -158,7 +173,7 @@ class Conductor:
         revisions = [each for each in (order.before, order.revision) if each]
         what = "confirming" if order.purpose == "confirm" else "measuring"
         news = f"{what} {' against '.join(map(short, revisions[::-1]))}, {count_of(order.rounds, 'round')}"
-        self._report(Progress("", 0, "", 0, None, news=news))
+        self._report(Progress(news=news))
         for together in [revisions] if self.can_share(revisions[0], revisions[-1]) else [[each] for each in revisions]:
             self._run(order, together)
 
@@ -187,7 +202,7 @@ class Conductor:
                 spent = {"seconds": self.campaign.seconds, "trials": self._trials()}
                 self.campaign = replace(self.campaign, request={**self.campaign.request, "spent": spent})
             self._save(outcome=None)
-            self._report(Progress("", 0, "", 0, None))
+            self._report(Progress())
             try:
                 for run in self.store.runs(self.campaign.id):
                     self._runs += 1

@@ -1,5 +1,6 @@
 """The pages of sweeps and bisections."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from kerncost.analysis.blame import Blame
@@ -8,9 +9,9 @@ from kerncost.history import Campaign, Commit, CommitDetails, short
 from kerncost.report.history import NO_CULPRIT, chance, compared, heading
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Grid, Listing, Page, Prose, Span, section, warnings
+from kerncost.report.site.change_pages import Sighting, changes_grid, newest_first
 from kerncost.report.site.commits import commit_grid
 from kerncost.report.site.digests import Digest
-from kerncost.report.site.history_pages import Sighting, changes_grid, newest_first
 from kerncost.report.site.run_pages import campaign_name, plan_listings
 
 
@@ -22,6 +23,7 @@ def _command(campaign: Campaign) -> str:
     else:
         words = f"bisect PLAN --good {short(request['good'])} --bad {short(request['bad'])}"
         words += " --first-parent" * request["first_parent"]
+        words += f" --workload {shlex.quote(request['workload'])}" if request["workload"] else ""
     return f"kerncost {words}" + " --unpaired" * (not request["paired"])
 
 

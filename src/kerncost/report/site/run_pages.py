@@ -85,10 +85,7 @@ def _statuses(inspection: Inspection, trials: TrialPages) -> list[Block]:
     tallies = [each for each in inspection.tallies if each.is_test or each.status is not Status.PASS]
     rows: list[list[Content]] = [
         [
-            Span(
-                each.workload + f" on {each.target}" * (len(inspection.run.machines) > 1),
-                trials.link(each.target, each.workload),
-            ),
+            Span(trials.name(each.target, each.workload), trials.link(each.target, each.workload)),
             each.config,
             status_span(each.status),
             ", ".join(f"{count} {status}" for status, count in each.counts.items()),
@@ -142,7 +139,7 @@ def run_pages(
         blocks, caveats = findings.blocks(), list(analysis.findings.warnings)
         blocks = [*warnings(findings.other_warnings()), *section("Status", _statuses(inspection, trials)), *blocks]
         blocks += section("Repeats", [] if analysis.findings.comparisons else trials.summary())
-    blocks += section("Asked and verified", [] if run.imported else _verified(inspection, trials.machine_page))
+    blocks += section("Asked and verified", [] if run.imported else _verified(inspection, trials.machine.path))
     blocks += section("Repeat it", [] if alone else _repeating(run))
     page = Page(paths.run_page(run.id), title, [Prose(sentence, "answer"), _about(run), *blocks], trail)
     machines = machines_in(inspection, trials.link, with_means=not place)
