@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kerncost.cli import console, options
+from kerncost.cli import completion, console, options
 from kerncost.errors import InputError
 from kerncost.formats.text import write_new
 from kerncost.model import POSTHOC_METHODS
@@ -76,7 +76,7 @@ def _or_standard_input(sources: tuple[str, ...]) -> tuple[str, ...]:
 
 
 @click.command(short_help="Analyse results from files, or stored runs.")
-@click.argument("sources", metavar="[LABEL=]FILE|RUN...", nargs=-1)
+@click.argument("sources", metavar="[LABEL=]FILE|RUN...", nargs=-1, shell_complete=completion.files)
 @_reading_options
 @click.option("--posthoc", type=click.Choice(POSTHOC_METHODS), help="Force the test behind the letter groups.")
 @click.option(
@@ -124,8 +124,8 @@ def _show_copied(copied: "Copied", as_json: bool) -> console.Exit:
     return console.Exit.INCOMPLETE if copied.conflicts else console.Exit.DONE
 
 
-@click.command("import", short_help="Store results from files as a run.")
-@click.argument("files", metavar="[LABEL=]FILE...", nargs=-1)
+@click.command("import", short_help="Store results from files, or copy another store's runs.")
+@click.argument("files", metavar="[LABEL=]FILE...", nargs=-1, shell_complete=completion.files)
 @click.option("--name", help="The run's name. [default: the first file's]")
 @_reading_options
 @options.as_json
@@ -155,7 +155,7 @@ def _write_new(files: dict[Path, str]) -> None:
 
 
 @click.command(short_help="Write a run's values or result for other tools.")
-@click.argument("run_name", metavar="[RUN]", default="last")
+@options.run_or_last
 @click.option(
     "--format",
     "kind",

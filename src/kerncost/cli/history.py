@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kerncost.cli import options
+from kerncost.cli import completion, options
 
 _plan = click.argument("plan_file", metavar="PLAN", type=click.Path(path_type=Path))
 _details = click.option("--details", is_flag=True, help="List every point and commit.")
@@ -57,9 +57,11 @@ def sweep(plan_file: Path, as_json: bool, details: bool, quiet: bool, fail_if_wo
 
 
 @click.command(short_help="Find the change points in the store, or in a table.")
-@click.argument("file", required=False)
+@click.argument("file", required=False, shell_complete=completion.files)
 @click.option("--workload", "-w", metavar="NAME", help="Only this workload of the store's sweeps.")
-@click.option("--sweep", metavar="RUN", help="Only the history that this sweep belongs to.")
+@click.option(
+    "--sweep", metavar="RUN", shell_complete=completion.runs, help="Only the history that this sweep belongs to."
+)
 @click.option("--column", "columns", metavar="NAME", multiple=True, help="A column of values, by name or number.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The table's decimal mark.")
 @click.option("--better", type=click.Choice(["lower", "higher"]), help="The direction of the table's values.")

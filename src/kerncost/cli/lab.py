@@ -21,9 +21,9 @@ def _with_the_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError:
-        from kerncost.store.store import NEEDS_EXTRA
-
-        raise StoreError(NEEDS_EXTRA) from None
+        raise StoreError(
+            "the queue takes PostgreSQL and the extra `lab`. Install that from kerncost's folder: pip install '.[lab]'"
+        ) from None
 
 
 @contextmanager
@@ -64,7 +64,7 @@ def _awaited(opened: "Queue", entries: Sequence["Entry"]) -> Sequence["Entry"]:
 
 
 @click.command(short_help="Put a plan into a lab's queue.")
-@click.argument("plan_file", metavar="PLAN", required=False, type=click.Path(path_type=Path))
+@click.argument("plan_file", metavar="[PLAN]", required=False, type=click.Path(path_type=Path))
 @click.option("--target", "targets", metavar="NAME", multiple=True, help="Run it on this target; may be repeated.")
 @click.option("--schedule", metavar="NAME", help="In place of a plan, run a night of this schedule now.")
 @click.option("--wait", is_flag=True, help="Wait for the jobs' end, and exit with 3 unless all are done.")
@@ -86,15 +86,18 @@ def submit(
     overrides = overrides_in(rest)
     if bool(plan_file) == bool(schedule):
         raise click.UsageError("give either a plan or --schedule.")
-    if schedule and (not targets or any(value is not None for value in overrides.values())):
-        raise click.UsageError("--schedule takes --target, and none of a plan's options.")
+    if schedule and not targets:
+        raise click.UsageError("--schedule takes --target: the machine whose night it is.")
+    if schedule and any(value is not None for value in overrides.values()):
+        raise click.UsageError("--schedule takes none of a plan's options; the worker's configuration has them.")
     plan = api.load_plan(plan_file, **overrides) if plan_file else None
     with _queue(store) as opened:
         entries: Sequence[Entry] = (
             opened.submit(plan, targets) if plan else opened.submit_night(schedule or "", targets)
         )
         for name in sorted({each.target for each in entries} - opened.served()):
-            console.tell(f"warning: no worker has served a target named {name!r} yet, so the job waits for one")
+            advice = ". To choose a machine, give --target." * (not targets)
+            console.tell(f"warning: no worker has served a target named {name!r} yet, so the job waits for one{advice}")
         entries = _awaited(opened, entries) if wait else entries
     _show(entries, as_json)
     if wait and any(each.state != "done" for each in entries):
@@ -143,8 +146,8 @@ def list_(every: bool, as_json: bool, store: str | None) -> None:
     _show(entries, as_json, set_aside=aside)
     for name, reason in () if as_json else aside.items():
         console.show(["", *paragraph(f"{name} is set aside: {reason}", console.width(), 2)])
-        console.show(paragraph(f"When it is mended: kerncost queue retry --machine {name}", console.width(), 2))
-    if not entries:
+        console.show(console.fitted(f"When it is mended: kerncost queue retry --machine {name}", console.width()))
+    if not entries and not as_json:
         console.tell("No jobs yet. `kerncost submit PLAN` makes one.")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kerncost.cli import console, options
+from kerncost.cli import completion, console, options
 from kerncost.errors import InputError
 from kerncost.formats.text import write_new
 
@@ -70,15 +70,25 @@ def workloads(as_json: bool) -> None:
 
 
 @click.command(short_help="Write a commented plan.")
-@click.argument("study", default="mitigations")
-@click.option("--out", "-o", help="The file to create; - prints. [default: kerncost.toml, or worker.toml]")
+@click.argument("study", metavar="[STUDY]", default="mitigations", shell_complete=completion.studies)
+@click.option(
+    "--out",
+    "-o",
+    metavar="FILE",
+    shell_complete=completion.files,
+    help="The file to create; - prints. [default: kerncost.toml, or worker.toml]",
+)
 def init(study: str, out: str | None) -> None:
     """Write a commented plan.
 
     \b
     STUDY is one of:
-      mitigations (the default), command, qemu, ssh, network, source   to start from
-      freebsd-pti, linux-pti        PTI with and without PCID: a system call and a build
+      mitigations (the default)     per-process mitigations, on probes
+      command                       the same, on your own command
+      qemu, ssh                     boot settings, in guests or on a machine
+      network                       a client and a server on two machines
+      source                        patches and commits
+      freebsd-pti, linux-pti        PTI with and without PCID
       dragonfly-ibrs, linux-ibrs    the loss matrix of a kernel build
       pti-calls                     PTI per call, and for a garbage collector
       suite, suite-guest            38 benchmarks under each set of mitigations
@@ -102,7 +112,7 @@ def init(study: str, out: str | None) -> None:
 
 
 @click.command("list", short_help="List the stored runs.")
-@click.argument("campaign", metavar="[RUN]", required=False)
+@click.argument("campaign", metavar="[RUN]", required=False, shell_complete=completion.runs)
 @options.as_json
 @options.store
 def list_(campaign: str | None, as_json: bool, store: str | None) -> None:
@@ -120,7 +130,7 @@ def list_(campaign: str | None, as_json: bool, store: str | None) -> None:
 
 
 @click.command(short_help="Show a stored run: its result, trials, logs, plan or machine.")
-@click.argument("run_name", metavar="[RUN]", default="last")
+@options.run_or_last
 @click.option("--trials", is_flag=True, help="List every trial; with --json, with its raw values.")
 @click.option("--log", type=click.IntRange(min=1), metavar="TRIAL", help="Print what this trial printed.")
 @click.option("--plan", is_flag=True, help="Print a plan that repeats the run.")

@@ -1,12 +1,25 @@
 """The `kerncost` command."""
 
 import gc
+import io
 import sys
 from typing import Any
 
 import click
 
-from kerncost.cli import comparing, console, history, lab, looking, machines, ministat, options, reporting, running
+from kerncost.cli import (
+    comparing,
+    completion,
+    console,
+    history,
+    lab,
+    looking,
+    machines,
+    ministat,
+    options,
+    reporting,
+    running,
+)
 from kerncost.errors import KerncostError, TargetError
 from kerncost.formats.text import printable
 from kerncost.version import __version__
@@ -19,6 +32,11 @@ class _Commands(click.Group):
         except KerncostError as error:
             console.tell(*(f"error: {line}" for line in printable(str(error)).splitlines()))
             ctx.exit(console.Exit.INCOMPLETE if isinstance(error, TargetError) else console.Exit.BAD_INPUT)
+        except click.UsageError as error:
+            # Click wraps its help, but not its errors.
+            error.show(text := io.StringIO())
+            console.tell(*printable(text.getvalue()).splitlines())
+            ctx.exit(console.Exit.BAD_INPUT)
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -61,6 +79,7 @@ class _Commands(click.Group):
         comparing.import_,
         comparing.export,
         ministat.ministat,
+        completion.completion,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit status: 0 done, 1 a gate tripped, 2 bad usage or input, 3 the run is incomplete.",

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from itertools import chain
 
 import click
+from click.shell_completion import CompletionItem
 
+from kerncost.cli import completion
 from kerncost.cli.console import Exit
 from kerncost.errors import InputError
 
@@ -16,7 +18,8 @@ LEVELS = (80, 90, 95, 98, 99, 99.5)
 MOST_FILES = 7
 WIDEST_PLOT = 100_000
 USAGE = """\
-Usage: kerncost ministat [-C column] [-c confidence] [-d delimiter(s)] [-Anqs] [-w width] [file [file ...]]
+Usage: kerncost ministat [-C column] [-c confidence] [-d delimiter(s)]
+\t[-Anqs] [-w width] [file [file ...]]
 \t-A : no plot
 \t-C : the column to read, from 1 (default 1)
 \t-c : the confidence in percent: 80, 90, 95 (default), 98, 99 or 99.5
@@ -106,10 +109,13 @@ class _RawCommand(click.Command):
         ctx.params["arguments"] = args
         return []
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        return completion.files(ctx, None, incomplete)
+
 
 @click.command(cls=_RawCommand, short_help="FreeBSD's ministat: the same flags and output.")
 def ministat(arguments: list[str]) -> None:
-    if arguments == ["--help"]:
+    if arguments in (["--help"], ["-h"]):
         click.echo(USAGE)
         return
     try:

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
+from kerncost.cli import completion
 from kerncost.model import TABLES
 
 MARGIN_HELP = "Call a change equivalent within this. [default: 1%]"
@@ -37,8 +38,10 @@ store = click.option(
     "--store",
     metavar="PATH|URL",
     callback=_own_or_the_groups,
+    shell_complete=completion.files,
     help="An SQLite file, or postgresql://… [default: $KERNCOST_STORE, else in the user's data folder]",
 )
+run_or_last = click.argument("run_name", metavar="[RUN]", default="last", shell_complete=completion.runs)
 quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

@@ -15,6 +15,15 @@ from kerncost.report.outlook import forecast_line
 FIRST_PAUSE_SECONDS = 5.0
 
 
+def terminal() -> Console:
+    return Console(stderr=True, color_system="auto" if console.may_colour() else None)
+
+
+def is_live(drawn_on: Console) -> bool:
+    """Rich alone would also draw into a pipe, under FORCE_COLOR."""
+    return sys.stderr.isatty() and drawn_on.is_interactive
+
+
 class ProgressDisplay:
     def __init__(self, *, quiet: bool) -> None:
         self.run_id: str | None = None
@@ -22,7 +31,7 @@ class ProgressDisplay:
         self._bar = rich_progress.Progress(
             rich_progress.BarColumn(bar_width=20),
             rich_progress.TextColumn("{task.description}", markup=False),
-            console=Console(stderr=True),
+            console=terminal(),
             # Drawing takes CPU time from the trials.
             refresh_per_second=1,
             transient=True,
@@ -30,7 +39,7 @@ class ProgressDisplay:
             redirect_stderr=False,
         )
         self._task = self._bar.add_task("starting", total=None)
-        self._live = not quiet and sys.stderr.isatty() and self._bar.console.is_interactive
+        self._live = not quiet and is_live(self._bar.console)
 
     def __enter__(self) -> Self:
         if self._live:

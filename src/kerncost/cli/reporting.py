@@ -1,16 +1,16 @@
 """The command that writes HTML."""
 
 import signal
-import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 
-from kerncost.cli import console, options
+from kerncost.cli import completion, console, options
 
 
 @click.command(short_help="Write the store as a web site, or a run as one page.")
-@click.argument("run_name", metavar="[RUN]", required=False)
+@click.argument("run_name", metavar="[RUN]", required=False, shell_complete=completion.runs)
 @click.option(
     "--out", "-o", required=True, type=click.Path(path_type=Path), metavar="DIR|FILE.html", help="Where to write."
 )
@@ -38,17 +38,16 @@ def report(
     A site that is there already is updated. With RUN, it has only that run, sweep or bisection; and if --out ends in
     .html, that is one page to attach to a mail.
     """
-    from rich.console import Console
     from rich.progress import Progress
 
     from kerncost import api
+    from kerncost.cli.progress import is_live, terminal
     from kerncost.formats.text import printable
     from kerncost.report.json_documents import document
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Progress(
-        console=Console(stderr=True), transient=True, auto_refresh=False, disable=quiet or not sys.stderr.isatty()
-    ) as progress:
+    progress = Progress(console=terminal(), transient=True, auto_refresh=False)
+    with progress if is_live(progress.console) and not quiet else nullcontext():
         task = progress.add_task("Writing pages", total=None)
 
         def show(done: int, total: int) -> None:

@@ -73,9 +73,13 @@ def _gates_trip(findings: Findings, view: View) -> bool:
     return bool(tripped)
 
 
+def _warn(text: str) -> None:
+    console.tell(" ".join(printable(f"warning: {text}").split()))
+
+
 def warn(findings: Findings, *, details: bool = False) -> None:
     for text in warnings_in_words(findings, details=details):
-        console.tell(*paragraph(f"warning: {text}", console.width(), indent=2))
+        _warn(text)
 
 
 def _history_lines(result: Changes | Bisected, details: bool) -> list[str]:
@@ -111,7 +115,7 @@ def _present_history(result: Changes | Bisected, view: View) -> Exit:
     else:
         console.show(_history_lines(result, view.details))
     for caveat in result.warnings:
-        console.tell(*paragraph(f"warning: {caveat.text}", console.width(), indent=2))
+        _warn(caveat.text)
     if (campaign := result.campaign) and not campaign.is_done:
         console.tell(*[f"For the same budget again: kerncost resume {campaign.id[:8]}"] * bool(campaign.outcome))
         return Exit.INCOMPLETE

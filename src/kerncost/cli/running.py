@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kerncost.cli import console, options
+from kerncost.cli import completion, console, options
 
 if TYPE_CHECKING:
     from kerncost.cli.results import View
@@ -98,7 +98,13 @@ def _run(plan: "Plan", view: "View", dry_run: bool, quiet: bool, store: str | No
 @click.command(cls=_RunCommand, short_help="Price the mitigations, a command under them, or a plan.")
 @click.argument("plan_file", metavar="PLAN", required=False, type=click.Path(path_type=Path))
 @click.option(
-    "--workload", "-w", "probes", metavar="NAME", multiple=True, help="Run this probe or benchmark; may be repeated."
+    "--workload",
+    "-w",
+    "probes",
+    metavar="NAME",
+    multiple=True,
+    shell_complete=completion.workloads,
+    help="Run this probe or benchmark; may be repeated.",
 )
 @stop_options
 @click.option("--prepare", metavar="COMMAND", help="Run this, untimed, before each run of COMMAND.")
@@ -164,7 +170,7 @@ def attribute(plan_file: Path, dry_run: bool, quiet: bool, store: str | None, **
 
 @click.command("try", short_help="Price a patch, or the uncommitted changes of a work tree.")
 @click.argument("plan_file", metavar="PLAN", type=click.Path(path_type=Path))
-@click.argument("patches", metavar="[PATCH]...", nargs=-1)
+@click.argument("patches", metavar="[PATCH]...", nargs=-1, shell_complete=completion.files)
 @click.option("--revision", metavar="REV", help="Try this revision, with any patches, against the plan's.")
 @stop_options
 @_dry_run
@@ -193,7 +199,7 @@ def try_(
 
 
 @click.command(short_help="Go on with an interrupted run.")
-@click.argument("run_name", metavar="[RUN]", default="last")
+@options.run_or_last
 @options.result_options
 @options.quiet
 @options.store

@@ -44,7 +44,10 @@ def bold(text: str) -> Cell:
 
 
 def columns(rows: Sequence[Row], width: int, right: Sequence[int] = (), gap: int = 2) -> list[str]:
-    """Aligns the rows. Each row's last cell takes the rest of the line, and wraps."""
+    """Aligns the rows. Each row's last cell takes the rest of the line, and wraps.
+
+    A column that does not fit begins another line.
+    """
     table = [[cell if isinstance(cell, Cell) else Cell(cell) for cell in row] for row in rows]
     widths: dict[int, int] = {}
     for row in table:
@@ -55,11 +58,15 @@ def columns(rows: Sequence[Row], width: int, right: Sequence[int] = (), gap: int
         start, used = "", 0
         for index, cell in enumerate(row[:-1]):
             text = printable(cell.text)
+            if start.strip() and used + widths[index] > width:
+                lines.append(start.rstrip())
+                start, used = "    ", 4
             padding = " " * (widths[index] - len(text))
             start += (padding + cell.styled(text) if index in right else cell.styled(text) + padding) + " " * gap
             used += widths[index] + gap
         last = row[-1] if row else Cell("")
-        if last.text and width - used < min(NARROWEST_LAST_COLUMN, len(last.text)):
+        longest_word = max((len(word) for word in last.text.split() if len(word) <= width - 4), default=0)
+        if last.text and width - used < max(min(NARROWEST_LAST_COLUMN, len(last.text)), longest_word):
             lines.append(start.rstrip())
             start, used = "    ", 4
         for part in _wrap(last.text, max(width - used, 1)):
