@@ -183,3 +183,12 @@ def test_on_a_terminal_progress_is_a_bar_and_json_stays_clean():
 def test_an_ascii_terminal_gets_ascii():
     process = spawn("run", write_plan(ECHO, **TEN_PERCENT), env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert "+10.0% +/-0.0" in process.communicate()[0]
+
+
+def test_status_goes_on_after_a_target_that_is_down(scratch, monkeypatch):
+    (scratch / "ssh").write_text("#!/bin/sh\nexit 255\n")
+    (scratch / "ssh").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{scratch}:{os.environ['PATH']}")
+    result = cli("status", write_plan(ECHO, targets={"down": {"kind": "ssh", "host": "down"}, "up": {}}), status=3)
+    assert "Target up" in result.stdout
+    assert "cannot reach down" in result.stderr

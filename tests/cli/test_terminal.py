@@ -125,3 +125,16 @@ def test_a_shell_takes_the_script(shell, script, scratch):
         pytest.skip(f"{shell} is not installed")
     own = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "HOME": str(scratch)}
     assert subprocess.check_output([shell, "-c", script], env=own, text=True).split() == ["qemu"]
+
+
+def test_long_config_names_become_numbers_in_a_narrow_list_of_trials(monkeypatch):
+    kerncost.import_files(long_table({"a" * 50: [1, 2], "b": [3, 4]}))
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = cli("show", "--trials").stdout.splitlines()
+    assert lines[:3] == [f"#1  {'a' * 50}", "#2  b", ""]
+    assert len(lines) == 8
+
+
+@pytest.mark.parametrize("flag", ["--workload", "--budget"])
+def test_without_a_plan_a_mistake_is_named_by_its_flag(flag):
+    assert cli("run", flag, "x", status=2).stderr.startswith(f"error: {flag}: ")

@@ -15,6 +15,8 @@ from kerncost.errors import StoreError
 if TYPE_CHECKING:
     from kerncost.lab.queue import Entry, Queue
 
+_every = click.option("--all", "every", is_flag=True, help="Also the jobs that ended long ago.")
+
 
 @contextmanager
 def _with_the_extra() -> Iterator[None]:
@@ -124,17 +126,18 @@ def worker(config_file: Path, drain: bool, store: str | None) -> None:
 
 
 @click.group(short_help="List, cancel and retry a lab's jobs.", invoke_without_command=True)
+@_every
 @options.as_json
 @options.store
 @click.pass_context
-def queue(context: click.Context, as_json: bool, store: str | None) -> None:
+def queue(context: click.Context, every: bool, as_json: bool, store: str | None) -> None:
     """List, cancel and retry jobs. By itself, this lists them."""
     if not context.invoked_subcommand:
-        context.invoke(list_, as_json=as_json, store=store)
+        context.invoke(list_, every=every, as_json=as_json, store=store)
 
 
 @queue.command("list")
-@click.option("--all", "every", is_flag=True, help="Also the jobs that ended long ago.")
+@_every
 @options.as_json
 @options.store
 def list_(every: bool, as_json: bool, store: str | None) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from kerncost.cli import completion, console, options
+from kerncost.cli.machines import on_each
 from kerncost.errors import InputError
 from kerncost.formats.text import write_new
 
@@ -27,13 +28,18 @@ def status(plan_file: Path | None, as_json: bool, store: str | None) -> None:
     from kerncost.report import json_documents, outlook
 
     plan, has_configs = load_to_look_at(plan_file) if plan_file else (None, False)
+    parts = {each.target.name if each else None: each for each in (plan.by_target if plan else [None])}
     documents = {}
-    for each in plan.by_target if plan else [None]:
+
+    def work(name: str | None) -> None:
+        each = parts[name]
         found = survey(each) if has_configs else replace(survey(each), configs=())
-        documents[each and each.target.name] = vars(found)
+        documents[name] = vars(found)
         if not as_json:
-            console.show([f"Target {each.target.name}"] if plan and plan.parts and each else [])
+            console.show([f"Target {name}"] if plan and plan.parts else [])
             console.show(outlook.status(found, each if has_configs else None, console.width()))
+
+    on_each(list(parts), work)
     if as_json:
         console.show_json(json_documents.by_target(documents))
 

@@ -1,6 +1,6 @@
 """The commands that offer a machine for experiments, and get it back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
@@ -14,11 +14,15 @@ _plan = options.several(
 )
 
 
-def _on_each(plan_file: Path | None, target: str | None, work: Callable[[str | None], None]) -> None:
-    """One machine's trouble must not leave the others as they are."""
+def _names(plan_file: Path | None, target: str | None) -> Sequence[str | None]:
     from kerncost.api.machines import target_names
 
-    names, problems = [target] if target else target_names(plan_file), []
+    return [target] if target else target_names(plan_file)
+
+
+def on_each(names: Sequence[str | None], work: Callable[[str | None], None]) -> None:
+    """One machine's trouble must not keep the others from their turn."""
+    problems = []
     for name in names:
         try:
             work(name)
@@ -48,7 +52,7 @@ def enroll(plan_file: Path | None, target: str | None, undo: bool, store: str | 
         else:
             console.tell(f"Enrolled {machine}: a plan that allows it may now turn its mitigations off, and reboot it.")
 
-    _on_each(plan_file, target, work)
+    on_each(_names(plan_file, target), work)
 
 
 @click.command(short_help="Put a machine back as it was before a run.")
@@ -70,6 +74,6 @@ def restore(plan_file: Path | None, target: str | None, as_json: bool, store: st
         found[name] = vars(done)
         console.show([] if as_json else outlook.restoration(done, console.width()))
 
-    _on_each(plan_file, target, work)
+    on_each(_names(plan_file, target), work)
     if as_json:
         console.show_json(json_documents.by_target(found))

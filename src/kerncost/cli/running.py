@@ -1,11 +1,13 @@
 """The commands that measure."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from kerncost.cli import completion, console, options
+from kerncost.errors import PlanError
 
 if TYPE_CHECKING:
     from kerncost.cli.results import View
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
 
 _OVERRIDES = ("rounds", "budget", "precision", "margin", "seed", "size")
 _COMMAND_OPTIONS = ("prepare", "warmup", "timeout")
+# Without a plan, a mistake is named by its flag.
+_KEY = re.compile(r"command line: (?:stop\.|workloads\[\d+\]\.)?(use|budget|precision|margin|timeout):")
 _dry_run = click.option("--dry-run", is_flag=True, help="Show the trials and the expected time; run nothing.")
 stop_options = options.several(
     click.option("--budget", metavar="TIME", help="Stop after this long, such as 2m. [default: 30s without a plan]"),
@@ -56,7 +60,10 @@ def _default_plan(
         is_line = len(command) == 1 and any(char in command[0] for char in " \t\n|&;<>$*")
         tables.append(builtin.command_table(command[0] if is_line else command, command_options))
     found, width = survey(), console.width()
-    plan = builtin.default_plan(found.switchable, tables, overrides)
+    try:
+        plan = builtin.default_plan(found.switchable, tables, overrides)
+    except PlanError as error:
+        raise PlanError(_KEY.sub(lambda key: f"--{key[1].replace('use', 'workload')}:", str(error))) from None
     return plan, [*not_switchable(found, width), *beyond_reach(found.machine, width)]
 
 

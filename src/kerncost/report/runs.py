@@ -8,6 +8,8 @@ from kerncost.model import EVIDENCE_ROUND, Run, RunSummary, StopReason, Trial
 from kerncost.report.layout import Row, bold, columns, shortened
 from kerncost.report.wording import describe_machine, quantity
 
+# About what a trial's row needs beside its workload and config.
+_OTHER_COLUMNS = 36
 _ENDINGS = {
     StopReason.PRECISION: "precision reached",
     StopReason.BUDGET: "budget spent",
@@ -44,6 +46,10 @@ def run_list(runs: Sequence[RunSummary], width: int) -> list[str]:
 def trial_list(run: Run, trials: Sequence[Trial], width: int) -> list[str]:
     primary = {workload.name: workload.primary for workload in run.workloads if workload.metrics}
     counting = {id(trial) for trial in counted(run, trials)}
+    longest = max((len(shortened(each.workload, 24)) for each in trials), default=0)
+    # Numbers stand for names that would split each row.
+    is_wide = any(len(each.name) + longest + _OTHER_COLUMNS > width for each in run.configs)
+    numbers = {each.name: f"#{number}" for number, each in enumerate(run.configs, 1) if is_wide}
     rows: list[Row] = [[bold(title) for title in ("trial", "round", "workload", "config", "status", "value")]]
     for number, trial in enumerate(trials, 1):
         metric, value = primary.get(trial.workload), trial.reason or ""
@@ -51,9 +57,11 @@ def trial_list(run: Run, trials: Sequence[Trial], width: int) -> list[str]:
             value = quantity(trial.values[metric.name], metric.unit)
         why = "evidence" if trial.round == EVIDENCE_ROUND else "round not finished"
         apart = "" if id(trial) in counting else f" ({why}; not counted)"
-        config = trial.config + f" on {trial.target}" * (len(run.machines) > 1 and bool(trial.target))
+        config = numbers.get(trial.config, trial.config)
+        config += f" on {trial.target}" * (len(run.machines) > 1 and bool(trial.target))
         rows.append([str(number), str(trial.round), shortened(trial.workload, 24), config, trial.status, value + apart])
-    return columns(rows, width, right=[0, 1])
+    legend = columns([[number, name] for name, number in numbers.items()], width)
+    return [*legend, *[""] * is_wide, *columns(rows, width, right=[0, 1])]
 
 
 def machine_facts(run: Run, width: int) -> list[str]:
