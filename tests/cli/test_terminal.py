@@ -18,6 +18,7 @@ from kerncost.cli import main
 from kerncost.cli.console import fitted
 from kerncost.formats.text import without_escapes
 from kerncost.report.layout import columns
+from kerncost.report.styles import Table, render
 
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -138,3 +139,10 @@ def test_long_config_names_become_numbers_in_a_narrow_list_of_trials(monkeypatch
 @pytest.mark.parametrize("flag", ["--workload", "--budget"])
 def test_without_a_plan_a_mistake_is_named_by_its_flag(flag):
     assert cli("run", flag, "x", status=2).stderr.startswith(f"error: {flag}: ")
+
+
+def test_a_long_name_makes_room_for_a_long_title():
+    lines = render(Table("Means", ["", "t" * 40], [["n" * 40, "1"]], right=[1]), "terminal", 80)
+    assert widest("\n".join(lines)) <= 80
+    assert lines[-1].endswith(" 1")
+    assert len(lines[-1]) == len(lines[1])

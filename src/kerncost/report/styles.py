@@ -60,11 +60,14 @@ def _pages(table: Table, room: int) -> list[list[int]]:
 
 def _aligned(table: Table, width: int) -> list[str]:
     lines: list[str] = []
-    longest_name = max((len(row[0]) for row in table.rows if len(row[0]) <= width // 2), default=0)
+    # Figures and their titles cannot wrap, so a name must leave room for the widest.
+    figures = (row[at] for row in (table.header, *table.rows) for at in table.right if 0 < at < len(row))
+    room = width - max(map(len, figures), default=0) - 2
+    longest_name = max((len(row[0]) for row in table.rows if len(row[0]) <= min(width // 2, room)), default=0)
     for page in _pages(table, width - longest_name) if table.rows else ():
         rows: list[Row] = []
         for name, *rest in (table.header, *table.rows):
-            if len(name) > longest_name + len(table.header[0]):
+            if len(name) > min(longest_name + len(table.header[0]), max(room, len(table.header[0]))):
                 rows.append([name])
                 name = ""
             cells = [rest[index - 1] for index in page if index <= len(rest)]
