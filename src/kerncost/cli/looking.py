@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from kerncost.cli import console, options
+from kerncost.cli import completion, console, options
+from kerncost.cli.machines import on_each
 from kerncost.errors import InputError
 from kerncost.formats.text import write_new
 
@@ -27,13 +28,18 @@ def status(plan_file: Path | None, as_json: bool, store: str | None) -> None:
     from kerncost.report import json_documents, outlook
 
     plan, has_configs = load_to_look_at(plan_file) if plan_file else (None, False)
+    parts = {each.target.name if each else None: each for each in (plan.by_target if plan else [None])}
     documents = {}
-    for each in plan.by_target if plan else [None]:
+
+    def work(name: str | None) -> None:
+        each = parts[name]
         found = survey(each) if has_configs else replace(survey(each), configs=())
-        documents[each and each.target.name] = vars(found)
+        documents[name] = vars(found)
         if not as_json:
-            console.show([f"Target {each.target.name}"] if plan and plan.parts and each else [])
+            console.show([f"Target {name}"] if plan and plan.parts else [])
             console.show(outlook.status(found, each if has_configs else None, console.width()))
+
+    on_each(list(parts), work)
     if as_json:
         console.show_json(json_documents.by_target(documents))
 
@@ -70,15 +76,25 @@ def workloads(as_json: bool) -> None:
 
 
 @click.command(short_help="Write a commented plan.")
-@click.argument("study", default="mitigations")
-@click.option("--out", "-o", help="The file to create; - prints. [default: kerncost.toml, or worker.toml]")
+@click.argument("study", metavar="[STUDY]", default="mitigations", shell_complete=completion.studies)
+@click.option(
+    "--out",
+    "-o",
+    metavar="FILE",
+    shell_complete=completion.files,
+    help="The file to create; - prints. [default: kerncost.toml, or worker.toml]",
+)
 def init(study: str, out: str | None) -> None:
     """Write a commented plan.
 
     \b
     STUDY is one of:
-      mitigations (the default), command, qemu, ssh, network, source   to start from
-      freebsd-pti, linux-pti        PTI with and without PCID: a system call and a build
+      mitigations (the default)     per-process mitigations, on probes
+      command                       the same, on your own command
+      qemu, ssh                     boot settings, in guests or on a machine
+      network                       a client and a server on two machines
+      source                        patches and commits
+      freebsd-pti, linux-pti        PTI with and without PCID
       dragonfly-ibrs, linux-ibrs    the loss matrix of a kernel build
       pti-calls                     PTI per call, and for a garbage collector
       suite, suite-guest            38 benchmarks under each set of mitigations
@@ -102,7 +118,7 @@ def init(study: str, out: str | None) -> None:
 
 
 @click.command("list", short_help="List the stored runs.")
-@click.argument("campaign", metavar="[RUN]", required=False)
+@click.argument("campaign", metavar="[RUN]", required=False, shell_complete=completion.runs)
 @options.as_json
 @options.store
 def list_(campaign: str | None, as_json: bool, store: str | None) -> None:
@@ -120,7 +136,7 @@ def list_(campaign: str | None, as_json: bool, store: str | None) -> None:
 
 
 @click.command(short_help="Show a stored run: its result, trials, logs, plan or machine.")
-@click.argument("run_name", metavar="[RUN]", default="last")
+@options.run_or_last
 @click.option("--trials", is_flag=True, help="List every trial; with --json, with its raw values.")
 @click.option("--log", type=click.IntRange(min=1), metavar="TRIAL", help="Print what this trial printed.")
 @click.option("--plan", is_flag=True, help="Print a plan that repeats the run.")

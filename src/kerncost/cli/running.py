@@ -1,11 +1,13 @@
 """The commands that measure."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kerncost.cli import console, options
+from kerncost.cli import completion, console, options
+from kerncost.errors import PlanError
 
 if TYPE_CHECKING:
     from kerncost.cli.results import View
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
 
 _OVERRIDES = ("rounds", "budget", "precision", "margin", "seed", "size")
 _COMMAND_OPTIONS = ("prepare", "warmup", "timeout")
+# Without a plan, a mistake is named by its flag.
+_KEY = re.compile(r"command line: (?:stop\.|workloads\[\d+\]\.)?(use|budget|precision|margin|timeout):")
 _dry_run = click.option("--dry-run", is_flag=True, help="Show the trials and the expected time; run nothing.")
 stop_options = options.several(
     click.option("--budget", metavar="TIME", help="Stop after this long, such as 2m. [default: 30s without a plan]"),
@@ -56,7 +60,10 @@ def _default_plan(
         is_line = len(command) == 1 and any(char in command[0] for char in " \t\n|&;<>$*")
         tables.append(builtin.command_table(command[0] if is_line else command, command_options))
     found, width = survey(), console.width()
-    plan = builtin.default_plan(found.switchable, tables, overrides)
+    try:
+        plan = builtin.default_plan(found.switchable, tables, overrides)
+    except PlanError as error:
+        raise PlanError(_KEY.sub(lambda key: f"--{key[1].replace('use', 'workload')}:", str(error))) from None
     return plan, [*not_switchable(found, width), *beyond_reach(found.machine, width)]
 
 
@@ -98,7 +105,13 @@ def _run(plan: "Plan", view: "View", dry_run: bool, quiet: bool, store: str | No
 @click.command(cls=_RunCommand, short_help="Price the mitigations, a command under them, or a plan.")
 @click.argument("plan_file", metavar="PLAN", required=False, type=click.Path(path_type=Path))
 @click.option(
-    "--workload", "-w", "probes", metavar="NAME", multiple=True, help="Run this probe or benchmark; may be repeated."
+    "--workload",
+    "-w",
+    "probes",
+    metavar="NAME",
+    multiple=True,
+    shell_complete=completion.workloads,
+    help="Run this probe or benchmark; may be repeated.",
 )
 @stop_options
 @click.option("--prepare", metavar="COMMAND", help="Run this, untimed, before each run of COMMAND.")
@@ -164,7 +177,7 @@ def attribute(plan_file: Path, dry_run: bool, quiet: bool, store: str | None, **
 
 @click.command("try", short_help="Price a patch, or the uncommitted changes of a work tree.")
 @click.argument("plan_file", metavar="PLAN", type=click.Path(path_type=Path))
-@click.argument("patches", metavar="[PATCH]...", nargs=-1)
+@click.argument("patches", metavar="[PATCH]...", nargs=-1, shell_complete=completion.files)
 @click.option("--revision", metavar="REV", help="Try this revision, with any patches, against the plan's.")
 @stop_options
 @_dry_run
@@ -193,7 +206,7 @@ def try_(
 
 
 @click.command(short_help="Go on with an interrupted run.")
-@click.argument("run_name", metavar="[RUN]", default="last")
+@options.run_or_last
 @options.result_options
 @options.quiet
 @options.store
