@@ -10,7 +10,7 @@ ZIG := ziglang==0.17.1
 AGENT := src/kerncost/bin/kerncost-agent
 SANITIZED := build/sanitized/kerncost-agent
 
-.PHONY: run install test test-faults test-lab lint sanitize bench pin clean
+.PHONY: run install test test-slow test-faults test-lab lint sanitize bench pin clean
 
 run: install
 	@$(BIN)/kerncost run $(ARGS)
@@ -35,7 +35,13 @@ test: install .venv/dev-tools
 	@test -x $(BIN)/benchstat || ! command -v go >/dev/null || GOBIN=$(CURDIR)/$(BIN) go install $(BENCHSTAT)
 	@scripts/test-kernels build/kernels cloud generic
 	@$(MAKE) --no-print-directory lint sanitize
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n 3 --dist worksteal
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n 3 --dist worksteal -m 'not slow'
+
+# What would take `make test` past 15 minutes.
+test-slow: install .venv/dev-tools
+	@PYTHON=$(PYTHON) scripts/system-packages test linux
+	@scripts/test-kernels build/kernels cloud generic
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 # What `make test` only samples: 200 kills, and forty times the fuzzing.
 test-faults: $(SANITIZED) install .venv/dev-tools
@@ -46,8 +52,8 @@ build/lab/ready: scripts/lab-image constraints.txt | install
 	scripts/lab-image build/lab $(CURDIR)/$(BIN)/python
 
 # Whole machines under emulation. This takes root on Debian.
-test-lab: install .venv/dev-tools
-	@CI=true PYTHON=$(PYTHON) scripts/system-packages lab
+test-lab: test-slow
+	@CI=true PYTHON=$(PYTHON) scripts/system-packages lab linux
 	@CI=true scripts/test-kernels build/kernels cloud other arm64
 	@$(BIN)/pip install --quiet --disable-pip-version-check $(ZIG)
 	@$(MAKE) --no-print-directory build/lab/ready

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import settings
 from servers import Postgres
@@ -17,6 +19,8 @@ def scratch(tmp_path, monkeypatch):
     # Kernel packages are unpacked there, once.
     monkeypatch.setenv("XDG_CACHE_HOME", str(ROOT / "build" / "cache"))
     monkeypatch.setenv("COLUMNS", "200")
+    # Each run in this process adds to it.
+    monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
     return tmp_path
 
 

@@ -18,13 +18,13 @@ NOISY = {"name": "noisy", "command": COUNT + "echo score: $((100 + n * n % 17))"
 @pytest.fixture
 def slow_clock(monkeypatch):
     """Each round takes three seconds on the runner's clock."""
-    now, outcomes = [0], runner._Runner._outcomes
+    now, outcomes = [0], runner._Runner._run_round
 
     def slowly(*arguments):
         now[0] += 3
         return outcomes(*arguments)
 
-    monkeypatch.setattr(runner._Runner, "_outcomes", slowly)
+    monkeypatch.setattr(runner._Runner, "_run_round", slowly)
     monkeypatch.setattr(runner, "time", type("Clock", (), {"monotonic": lambda: now[0], "time": lambda: now[0]}))
 
 

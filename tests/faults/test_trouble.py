@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -92,3 +93,17 @@ def test_a_reader_that_hangs_up_is_no_error_to_show():
         f"{shlex.join(KERNCOST)} show --log 1 | head -n 1", shell=True, capture_output=True, text=True
     )
     assert (done.stdout, done.stderr) == ("1\n", "")
+
+
+def test_an_interrupt_during_a_finalizer_is_not_lost():
+    program = """
+import time, weakref
+from kerncost.targets.oversight import interrupt_main_thread, stop_on_sigterm
+stop_on_sigterm()
+try:
+    weakref.finalize(set(), interrupt_main_thread)
+    time.sleep(60)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], stderr=subprocess.STDOUT) == b"interrupted\n"

@@ -33,6 +33,7 @@ def test_the_luck_of_fixed_layouts_lowers_the_confidence():
     assert {lead.commits[0].id for lead in state.leads[:2]} == {"c4", "c5"}
 
 
+@pytest.mark.slow
 def test_spikes_do_not_mislead_it():
     assert bisections(30, noise=0.01, spikes=0.05)["right"] >= 0.95
 

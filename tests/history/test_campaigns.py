@@ -41,7 +41,7 @@ def reading(name):
     return WORKLOAD | {"command": line}
 
 
-@pytest.mark.parametrize("kind", [GitRepository, CvsRepository])
+@pytest.mark.parametrize("kind", [GitRepository, pytest.param(CvsRepository, marks=pytest.mark.slow)])
 def test_a_sweep_brackets_the_commit_and_a_bisection_names_it(kind):
     repo = history(kind(), 30, CHANGES)
     (series,) = sweep(repo, "--step", 5)["series"]
@@ -183,6 +183,7 @@ def test_a_killed_bisection_is_resumed(repo):
     assert {run.state for run in kerncost.list_runs("last")} == {"finished"}
 
 
+@pytest.mark.slow
 def test_a_culprit_on_a_branch_or_its_merge():
     repo = history(GitRepository(), 3, {})
     repo.git("checkout", "-qb", "side")

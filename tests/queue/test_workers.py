@@ -142,3 +142,14 @@ def test_a_mistake_in_a_workers_configuration(tables, message):
 
 def test_the_queue_needs_postgresql():
     assert "lives in PostgreSQL" in cli("submit", write_plan(TRUE), "--store", "mine.sqlite", status=2).stderr
+
+
+def test_a_role_that_can_only_read_sees_the_results_and_submits_nothing(postgres):
+    cli("run", plan := write_plan(TRUE))
+    submit(plan)
+    execute(
+        postgres, "CREATE ROLE reader LOGIN PASSWORD 'looking'; GRANT SELECT ON ALL TABLES IN SCHEMA public TO reader"
+    )
+    store = f"--store=postgresql://reader:looking@{postgres.partition('@')[2]}"
+    assert (cli_json("show", store), cli_json("queue", store)) == (cli_json("show"), cli_json("queue"))
+    assert "permission denied" in cli("submit", plan, store, status=2).stderr

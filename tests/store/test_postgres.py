@@ -42,7 +42,9 @@ def test_the_password_reaches_no_log_report_or_export(postgres, monkeypatch):
     logs = [kerncost.load_log(copy.run.id, each, store="copy.sqlite") for each in copy.trials]
     assert any("[password]" in each for each in logs)
     assert any("KERNCOST_STORE=postgresql://lab@" in each for each in logs)
-    files = [each.read_text(errors="replace") for each in (Path("copy.sqlite"), *Path("site").rglob("*.*"))]
+    files = [
+        each.read_text(errors="replace") for each in (Path("copy.sqlite"), *Path("site").rglob("*")) if each.is_file()
+    ]
     assert not tells_password("".join([said, *logs, *files]))
 
 

@@ -93,6 +93,7 @@ def test_freebsd_is_believed_only_where_its_state_nodes_agree(freebsd):
     assert (freebsd.boots, freebsd.files()) == (0, before)
 
 
+@pytest.mark.slow
 def test_attribute_finds_freebsds_mitigations_and_says_that_it_is_untested(freebsd):
     plan = write_plan(GETPPID, target=TARGET, rounds=1)
     assert cli_json("attribute", plan, "--dry-run")["plan"]["attribute"] == {"pti": ["pti"], "mds": ["mds"]}

@@ -55,6 +55,7 @@ def test_a_kernel_that_does_not_boot_is_recorded_and_the_others_are_verified():
     assert codes(result.findings) & {"one_layout", "side_effect", "same_state"} == {"one_layout"}
 
 
+@pytest.mark.slow
 def test_a_sweep_of_kernels_recognises_the_probes_that_it_has_stored(repo):
     source = {"build": f"cp {find_kernel(debian_kernel('cloud')).image} bzImage", "kernel": "bzImage"}
     source |= dict.fromkeys(("relink", "outputs", "symbols"))
@@ -64,6 +65,7 @@ def test_a_sweep_of_kernels_recognises_the_probes_that_it_has_stored(repo):
         assert len(kerncost.list_runs("last")) == runs
 
 
+@pytest.mark.slow
 def test_the_matching_release_is_installed_on_an_enrolled_machine(repo, machine, scratch):
     if os.geteuid():
         pytest.skip("enrolling takes root")

@@ -132,6 +132,7 @@ def test_a_disk_image_is_the_root_and_stays_as_it_is(scratch):
     assert Path("disk.img").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_benchmark_gets_its_programs_into_the_guest():
     need("hackbench")
     workload = {"use": "hackbench", "params": {"group_count": 1, "loops": 1}}

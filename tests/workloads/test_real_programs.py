@@ -38,7 +38,10 @@ def run_quick(workload, folder, enter=(), **keys):
         missing(str(error))
 
 
-@pytest.mark.parametrize("use", SERVERS + OTHERS + NETWORK)
+@pytest.mark.parametrize(
+    "use",
+    [pytest.param(each, marks=[pytest.mark.slow] * (each == "linux_build")) for each in SERVERS + OTHERS + NETWORK],
+)
 def test_a_benchmark_runs_without_root_and_leaves_nothing(use, scratch_folder):
     result = run_quick({"use": use}, scratch_folder, without_root())
     assert [trial.reason for trial in result.trials] == [None, None]

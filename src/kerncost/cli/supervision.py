@@ -1,7 +1,6 @@
 """Sees a run through, and says how to go on if something cuts it short."""
 
 import shlex
-import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -13,6 +12,7 @@ from kerncost.cli.results import View, present
 from kerncost.errors import RebootingError, StoreError, TargetError
 from kerncost.formats.text import printable
 from kerncost.secrecy import without_password
+from kerncost.targets.oversight import stop_on_sigterm
 
 
 def supervise(
@@ -22,7 +22,7 @@ def supervise(
     quiet: bool,
     footer: Sequence[str] = (),
 ) -> console.Exit:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stop_on_sigterm()
     where = ["--store", without_password(store)] if store else []
     display = ProgressDisplay(quiet=quiet)
     try:

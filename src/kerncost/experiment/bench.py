@@ -21,6 +21,8 @@ from kerncost.targets.systems import habits_of
 
 # For a new process to apply its settings.
 START_SECONDS = 60.0
+# The rest is left to the machine's other users.
+MEMORY_SHARE = 0.8
 
 
 class TrialError(Exception):
@@ -76,6 +78,15 @@ def how_it_ended(ending: Message) -> str:
         how = f"exit status {ending.text('exit') or 'unknown'}"
     last_line = printable(output_of(ending)[-1000:]).strip().rpartition("\n")[2]
     return f"{how}: {last_line[:200]}" if last_line else how
+
+
+def require_success(ending: Message, seconds: float, where: str, on_error: Status) -> None:
+    if ending.number("timed_out"):
+        raise TrialError(Status.NOTERM, where + timed_out(seconds))
+    if (reply := ending.replies()[0]).verb == "error":
+        raise TrialError(Status.NORUN, where + reply.text("message"))
+    if ending.text("exit") != "0":
+        raise TrialError(on_error, where + how_it_ended(ending))
 
 
 @dataclass(frozen=True)

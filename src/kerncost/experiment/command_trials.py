@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from posixpath import join
 
-from kerncost.experiment.bench import Bench, Outcome, Seat, TrialError, how_it_ended, timed_out
+from kerncost.experiment.bench import Bench, Outcome, Seat, TrialError, require_success
 from kerncost.formats.wire import Message
 from kerncost.model import Status
 from kerncost.settings import process
@@ -126,11 +126,6 @@ class _Trial:
 
     def checked(self, ending: Message, line: CommandLine, stage: str = "", on_error: Status = Status.NOEXIT) -> Message:
         self.outcome.log = output_of(ending)
-        if ending.number("timed_out"):
-            raise TrialError(Status.NOTERM, stage + timed_out(self._command.timeout))
-        if (reply := ending.replies()[0]).verb == "error":
-            raise TrialError(Status.NORUN, stage + reply.text("message"))
-        if ending.text("exit") != "0":
-            not_found = isinstance(line, str) and ending.text("exit") in _SHELL_COULD_NOT_RUN
-            raise TrialError(Status.NORUN if not_found else on_error, stage + how_it_ended(ending))
+        not_found = isinstance(line, str) and ending.text("exit") in _SHELL_COULD_NOT_RUN
+        require_success(ending, self._command.timeout, stage, Status.NORUN if not_found else on_error)
         return ending

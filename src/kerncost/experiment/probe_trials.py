@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import groupby
 
-from kerncost.experiment.bench import Bench, Outcome, Seat
+from kerncost.experiment.bench import MEMORY_SHARE, Bench, Outcome, Seat
 from kerncost.experiment.workers import Worker
 from kerncost.formats.quantities import parse_percent
 from kerncost.formats.wire import Message, encode
@@ -30,8 +30,6 @@ class Rhythm:
 
 RHYTHMS: dict[Turns, Rhythm] = {"slices": Rhythm(50, 0.0005, 0.125), "blocks": Rhythm(4, 0.02, 1.0)}
 AFTER_A_REBOOT = Rhythm(20, 0.05, 0.25)
-# The rest is left to the machine's other users.
-MEMORY_SHARE = 0.8
 
 
 _Trial = tuple[Outcome, Bench]

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
@@ -74,6 +75,7 @@ class _Runner:
             attempt = max((trial.attempt for trial in self._stored if trial.round == number), default=0) + 1
             self._build_for(number)
             self._run_round(Position(number, attempt, time.time() - (time.monotonic() - self._mark)))
+        self._report.current = lambda: replace(self._progress(), round=len(self._rounds))
         self._abreast(lambda name: self._lanes[name].end())
         self._store.finish(self._run.id, reason)
         for supply in (stage.supply for stage in self._stages.values() if stage.supply):

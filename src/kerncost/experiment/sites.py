@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from kerncost.errors import TargetError
-from kerncost.experiment.bench import Bench, TrialError, how_it_ended, timed_out
+from kerncost.experiment.bench import Bench, require_success
 from kerncost.formats.wire import Fields, Message
 from kerncost.model import Status, Target
 from kerncost.settings.host import Host, text_of
@@ -91,14 +91,8 @@ class Site:
             ending = self.agent.run(child, self._benchmark.timeout)
         self.log = output_of(ending)
         where = f"{step}: " * (step != "command") + f"on {self.place.target.name}: " * self.place.is_peer
-        if ending.number("timed_out"):
-            raise TrialError(Status.NOTERM, where + timed_out(self._benchmark.timeout))
-        if (reply := ending.replies()[0]).verb == "error":
-            raise TrialError(Status.NORUN, where + reply.text("message"))
-        if ending.text("exit") != "0":
-            raise TrialError(
-                Status.NOEXIT if step in ("command", "latency") else Status.NORUN, where + how_it_ended(ending)
-            )
+        on_error = Status.NOEXIT if step in ("command", "latency") else Status.NORUN
+        require_success(ending, self._benchmark.timeout, where, on_error)
         return ending
 
     def run(self, step: Step, folder: str | None = None) -> None:

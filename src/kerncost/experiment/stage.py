@@ -8,7 +8,7 @@ from functools import partial
 from typing import Self
 
 from kerncost.errors import InputError, PlanError
-from kerncost.experiment.bench import Bench, Surroundings
+from kerncost.experiment.bench import MEMORY_SHARE, Bench, Surroundings
 from kerncost.experiment.benchmark_trials import Cast
 from kerncost.experiment.requirements import Shortfall, shortfall
 from kerncost.experiment.sites import Place
@@ -32,8 +32,6 @@ from kerncost.workloads.benchmarks import Benchmark
 from kerncost.workloads.commands import Command, arguments_of
 from kerncost.workloads.probes import Probe
 
-# Of the machine's memory; and what QEMU needs on top of its guest's.
-MEMORY_SHARE = 0.8
 QEMU_MEMORY = 200 << 20
 
 

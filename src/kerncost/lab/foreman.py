@@ -103,8 +103,10 @@ class Foreman:
             and time.time() - self._arguments["timestamp"] > NIGHT_PATIENCE_SECONDS
         ):
             ending = replace(ending, kind="failed")
+        is_repeated = ending.kind == "wait" and self._insisting(self._ledger.last_note) == ending.note
         state = self._insisting(lambda: self._ledger.settle(ending, self._config.habits.pause))
-        self._log(state + f": {ending.note}" * bool(ending.note))
+        if not is_repeated:
+            self._log(state + f": {ending.note}" * bool(ending.note))
         if self._schedule and state == "failed":
             notice = notices.of_failure(self._attempt, self._store.hide(ending.note))
             if problem := notices.send(notice, self._schedule, self._config.folder):

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection as Channel
-from types import FrameType
 
 from kerncost.analysis.samples import counted
 from kerncost.errors import InputError, InUseError, StoreError, SupersededError, TargetError
@@ -102,23 +101,17 @@ def _ending(assignment: Assignment) -> Ending:
         return _blamed(assignment.plan, error)
 
 
-def _interrupt_once(_number: int, _frame: FrameType | None) -> None:
-    """A second signal must not cut short the restoring of the machine."""
-    signal.signal(signal.SIGTERM, lambda *_: None)
-    raise KeyboardInterrupt
-
-
 def _end_with_the_worker() -> None:
     if worker := multiprocessing.parent_process():
         worker.join()
-        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+        oversight.interrupt_main_thread()
 
 
 def main(assignment: Assignment, channel: Channel) -> None:
     try:
         # A terminal's Ctrl-C is for the worker, which passes it on.
         os.setsid()
-        signal.signal(signal.SIGTERM, _interrupt_once)
+        oversight.stop_on_sigterm()
         threading.Thread(target=_end_with_the_worker, daemon=True).start()
         os.environ["PGAPPNAME"] = session_name(assignment.attempt.job)
         ending = _ending(assignment)

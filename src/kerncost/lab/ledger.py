@@ -102,6 +102,10 @@ class Ledger:
         )
         return int(connection.execute(statement.returning(job_notes.c.failures)).scalar_one())
 
+    def last_note(self) -> str | None:
+        with self._store.reading() as connection:
+            return connection.scalar(select(job_notes.c.note).where(job_notes.c.job == self._job))
+
     def is_cancelled(self) -> bool:
         with self._store.writing() as connection:
             return self._attempt.fence(connection)

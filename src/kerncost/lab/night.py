@@ -119,7 +119,7 @@ class Night:
 
     def _send(self, notice: Notice) -> bool:
         self._store.check_fence()
-        self._show(Progress("", 0, "", 0, None, news=notice.subject))
+        self._show(Progress(news=notice.subject))
         problem = notices.send(notice, self._schedule, self._config.folder)
         self._problems += filter(None, [problem])
         return not problem

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from procrastinate import SyncPsycopgConnector, sql
+from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job
 from procrastinate.manager import JobManager
 from sqlalchemy import ColumnElement, select, text, true
 
-from kerncost.errors import InputError, suggestion
+from kerncost.errors import InputError, StoreError, suggestion
 from kerncost.lab import engine
 from kerncost.lab.ledger import NIGHTLY, USUAL, is_open, jobs, release, requeue, status
 from kerncost.lab.routing import routes
@@ -58,7 +59,11 @@ class Queue:
             for queue, own in queues.items()
         ]
         with self._store.writing() as connection:
-            made = JobManager(SyncPsycopgConnector()).batch_defer_jobs(new, engine.driver_of(connection))
+            try:
+                made = JobManager(SyncPsycopgConnector()).batch_defer_jobs(new, engine.driver_of(connection))
+            except ConnectorException as error:
+                cause = str(error.__cause__ or error).partition("\n")[0]
+                raise StoreError(f"cannot write to the store {self._store.place}: {cause}") from None
         return self.entries([each.id or 0 for each in made])
 
     def submit(self, plan: Plan, targets: Sequence[str] = ()) -> list[Entry]:

@@ -32,7 +32,7 @@ def routes(plan: Plan, names: Sequence[str]) -> dict[str, Document]:
     """By target, the plan of one job. Without names, the targets are the plan's own."""
     own = {(each.target.on or each.target).name: each for each in plan.by_target}
     for name in (each for each in names if plan.parts and each not in own):
-        raise PlanError(f"the plan {plan.name} has several targets, and none is {name!r}. {suggestion(name, own)}")
+        raise PlanError(f"the plan {plan.name!r} has several targets, and none is {name!r}. {suggestion(name, own)}")
     return {name: _sent_to(own.get(name, plan), name) for name in names or own}
 
 

@@ -67,7 +67,8 @@ class Postgres(Database):
 
     def _cause(self, error: BaseException | None) -> str:
         first, _, _ = str(error).partition("\n")
-        return first.removeprefix("connection failed: ")
+        advice = ". Put it in ~/.pgpass, with mode 600, or set PGPASSWORD." * first.endswith("no password supplied")
+        return first.removeprefix("connection failed: ") + advice
 
     def _begin(self, connection: Connection, *, write: bool) -> None:
         if not write:

@@ -57,7 +57,8 @@ class Link:
         try:
             return self.work if self.access.identity.is_root else self._agent(as_root=True)
         except AgentLostError as error:
-            raise TargetError(f"this takes root on {self.label}, or sudo without a password: {error}") from None
+            cause = str(error).removeprefix("the agent has ended: ")
+            raise TargetError(f"this takes root on {self.label}, or sudo without a password: {cause}") from None
 
     def open(self) -> None:
         try:

@@ -1,8 +1,10 @@
 """How those who start work on a machine keep a hold on it, however deep down it is waiting."""
 
+import signal
+import sys
 from collections.abc import Callable
 from contextvars import ContextVar
-from threading import Event
+from threading import Event, Timer, main_thread
 
 # Ctrl-C reaches only the main thread, which passes it on through this.
 halt: ContextVar[Event | None] = ContextVar("halt", default=None)
@@ -20,3 +22,26 @@ def heed_halt() -> None:
 def require_permit() -> None:
     if check := permit.get():
         check()
+
+
+def interrupt_main_thread() -> None:
+    signal.pthread_kill(main_thread().ident or 0, signal.SIGTERM)
+
+
+def stop_on_sigterm() -> None:
+    """Like Ctrl-C. Python drops either if it comes during a finalizer, so then it is sent again."""
+
+    def on_dropped(dropped: "sys.UnraisableHookArgs") -> None:
+        if dropped.exc_type is KeyboardInterrupt:
+            signal.signal(signal.SIGTERM, on_signal)
+            Timer(0.01, interrupt_main_thread).start()
+        else:
+            report(dropped)
+
+    def on_signal(*_: object) -> None:
+        # A second must not cut short the restoring of the machine.
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, on_signal)
+    report, sys.unraisablehook = sys.unraisablehook, on_dropped

@@ -1,5 +1,6 @@
 """The changes of histories: their table, and a page for each."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -100,6 +101,7 @@ def change_page(sightings: Sequence[Sighting], details: Mapping[str, CommitDetai
         f"in {count_of(len(change.commits), 'commit')}."
     )
     narrowing = f"kerncost bisect PLAN --good {short(change.previous)} --bad {short(change.revision)}"
+    narrowing += f" --workload {shlex.quote(change.workload)}"
     blocks = [
         Prose(what, "answer"),
         *[Prose(["To name one commit:", Span(narrowing, tone="code")])] * bool(count and len(change.commits) > 1),
