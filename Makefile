@@ -10,7 +10,7 @@ ZIG := ziglang==0.17.1
 AGENT := src/kerncost/bin/kerncost-agent
 SANITIZED := build/sanitized/kerncost-agent
 
-.PHONY: run install test test-slow test-faults test-lab lint sanitize bench pin clean
+.PHONY: run install test-tools test test-slow test-faults test-lab lint sanitize bench pin clean
 
 run: install
 	@$(BIN)/kerncost run $(ARGS)
@@ -30,17 +30,18 @@ $(AGENT): .venv/pyvenv.cfg pyproject.toml constraints.txt scripts/build_hook.py 
 	@$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
 	@touch $@
 
-test: install .venv/dev-tools
+test-tools: install .venv/dev-tools
 	@PYTHON=$(PYTHON) scripts/system-packages test
 	@test -x $(BIN)/benchstat || ! command -v go >/dev/null || GOBIN=$(CURDIR)/$(BIN) go install $(BENCHSTAT)
 	@scripts/test-kernels build/kernels cloud generic
+
+test: test-tools
 	@$(MAKE) --no-print-directory lint sanitize
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n 3 --dist worksteal -m 'not slow'
 
 # What would take `make test` past 15 minutes.
-test-slow: install .venv/dev-tools
+test-slow: test-tools
 	@PYTHON=$(PYTHON) scripts/system-packages test linux
-	@scripts/test-kernels build/kernels cloud generic
 	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 # What `make test` only samples: 200 kills, and forty times the fuzzing.
@@ -74,7 +75,8 @@ $(SANITIZED): $(C_FILES)
 sanitize: $(SANITIZED) install .venv/dev-tools
 	KERNCOST_AGENT=$(CURDIR)/$(SANITIZED) $(BIN)/pytest -q -n 2 -m agent
 
-bench: install .venv/dev-tools
+bench: test-tools
+	@PYTHON=$(PYTHON) scripts/system-packages test linux
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
 # Pins the newest versions that pyproject.toml allows.

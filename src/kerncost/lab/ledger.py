@@ -102,9 +102,9 @@ class Ledger:
         )
         return int(connection.execute(statement.returning(job_notes.c.failures)).scalar_one())
 
-    def last_note(self) -> str | None:
+    def last_note(self) -> str:
         with self._store.reading() as connection:
-            return connection.scalar(select(job_notes.c.note).where(job_notes.c.job == self._job))
+            return str(connection.scalar(select(job_notes.c.note).where(job_notes.c.job == self._job)) or "")
 
     def is_cancelled(self) -> bool:
         with self._store.writing() as connection:
