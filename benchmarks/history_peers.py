@@ -1,6 +1,7 @@
 """kerncost beside `git bisect run` and Apache Otava. Each function yields figures for docs/benchmarks.md."""
 
 import json
+import os
 import random
 import statistics
 import subprocess
@@ -71,6 +72,8 @@ def peers_bisection() -> Iterator[Figure]:
         "git bisect run, 5 runs a step": lambda repository: _git_bisect(repository, 5),
         "git bisect run, 51 runs a step": lambda repository: _git_bisect(repository, 51),
     }
+    # As in `peers`, and for all the tools alike.
+    os.sched_setaffinity(0, sorted(usual := os.sched_getaffinity(0))[-1:])
     rng, answers, seconds = random.Random(SEED), {name: Counter() for name in tools}, Counter()
     for number in range(TRIES):
         (folder := FOLDER / f"bisection{number}").mkdir()
@@ -82,6 +85,7 @@ def peers_bisection() -> Iterator[Figure]:
                 start, found = time.perf_counter(), tool(repository)
                 seconds[name] += time.perf_counter() - start
                 answers[name]["right" if found == repository.revisions[guilty] else "wrong" if found else "none"] += 1
+    os.sched_setaffinity(0, usual)
     for name, own in answers.items():
         measured = f"{own['right']} right, {own['wrong']} wrong, {own['none']} without a culprit"
         yield Figure(name, f"{measured}; {seconds[name] / TRIES:.1f} s each")

@@ -8,7 +8,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
+from itertools import chain, count
 from pathlib import Path
 
 from harness import FOLDER, Figure, bare_loop, primaries, run
@@ -22,6 +23,12 @@ LONGEST_SECONDS = 15
 
 def _output(*command: object) -> str:
     return subprocess.run([*map(str, command)], check=True, capture_output=True, text=True).stdout
+
+
+@cache
+def _cpu() -> str:
+    """Every tool is pinned. Else two programs that alternate tend to get a CPU each, and one CPU may be slower."""
+    return survey().machine.state["probe_cpu"]
 
 
 def _sign(comparison) -> int:
@@ -41,7 +48,9 @@ def _calls(cost: float) -> dict[str, int]:
 
 
 def _counting(cost: float, calls: int = CALLS) -> dict:
-    return {name: {"env.CALLS": round(own * calls / CALLS)} for name, own in _calls(cost).items()}
+    return {
+        name: {"env.CALLS": round(own * calls / CALLS), "process.cpus": _cpu()} for name, own in _calls(cost).items()
+    }
 
 
 def command(cost: float, runs: int, **keys: str) -> int:
@@ -51,7 +60,20 @@ def command(cost: float, runs: int, **keys: str) -> int:
 
 def hyperfine(cost: float, runs: int) -> int:
     commands = (f"{bare_loop()} {each}" for each in _calls(cost).values())
-    _output("hyperfine", "-N", "--warmup", 1, "--runs", runs, "--export-json", FOLDER / "times.json", *commands)
+    _output(
+        "taskset",
+        "-c",
+        _cpu(),
+        "hyperfine",
+        "-N",
+        "--warmup",
+        1,
+        "--runs",
+        runs,
+        "--export-json",
+        FOLDER / "times.json",
+        *commands,
+    )
     for name, result in zip("ab", json.loads((FOLDER / "times.json").read_text())["results"], strict=True):
         (FOLDER / name).write_text("".join(f"{each}\n" for each in result["times"]))
     found = re.search(r"Difference at 95.0% confidence\s+(-?)", _output("ministat", "-A", FOLDER / "a", FOLDER / "b"))
@@ -63,7 +85,8 @@ def benchstat(cost: float, runs: int) -> int:
     lines = {"a": "", "b": ""}
     for _ in range(runs):
         for name, calls in _calls(cost).items():
-            lines[name] += f"BenchmarkCall {CALLS} {float(_output(bare_loop(), calls)) * calls / CALLS} ns/op\n"
+            nanoseconds = float(_output("taskset", "-c", _cpu(), bare_loop(), calls))
+            lines[name] += f"BenchmarkCall {CALLS} {nanoseconds * calls / CALLS} ns/op\n"
     for name, text in lines.items():
         (FOLDER / name).write_text(text)
     table = _output(Path(sys.executable).with_name("benchstat"), FOLDER / "a", FOLDER / "b")
@@ -87,15 +110,16 @@ def peers_false_alarms() -> Iterator[Figure]:
     for _ in range(TRIES):
         for name, tool in TOOLS.items():
             alarms[name] += bool(tool(0, 10))
-    for name, count in alarms.items():
+    for name, own in alarms.items():
         is_ours = name.startswith("kerncost")
-        yield Figure(f"false alarms, {name}", f"{count} of {TRIES}", "at most 10" * is_ours, count <= 10 or not is_ours)
+        yield Figure(f"false alarms, {name}", f"{own} of {TRIES}", "at most 10" * is_ours, own <= 10 or not is_ours)
 
 
 def _resolving(cost: float) -> dict[str, tuple[float, int]]:
     """By tool, the seconds and the runs a side with which 8 of 10 tries find the cost. 0 runs if it gave up."""
-    found, runs = {}, 5
+    found, ladder = {}, chain([3], (5 << step for step in count()))
     while left := [name for name in TOOLS if name not in found]:
+        runs = next(ladder)
         tries: dict[str, list[tuple[bool, float]]] = {name: [] for name in left}
         for _ in range(10):
             for name, own in tries.items():
@@ -106,7 +130,6 @@ def _resolving(cost: float) -> dict[str, tuple[float, int]]:
             seconds, is_resolved = statistics.median(each for _, each in own), sum(hit for hit, _ in own) == 8
             if is_resolved or seconds > LONGEST_SECONDS:
                 found[name] = seconds, runs * is_resolved
-        runs *= 2
     return found
 
 
@@ -116,8 +139,9 @@ def peers_resolving() -> Iterator[Figure]:
         for name in TOOLS:
             seconds, runs = found[name]
             yield Figure(f"{cost}%, {name}", f"{seconds:.2f} s, {runs} runs" if runs else f"over {seconds:.0f} s")
-    ratio = min(found[name][0] for name in WHOLE_RUNS) / found["kerncost, probe"][0]
-    yield Figure("1%, the quickest whole runs over the probe", f"× {ratio:.1f}", "at least 30", ratio >= 30)
+    for name in WHOLE_RUNS:
+        ratio = found[name][0] / found["kerncost, probe"][0]
+        yield Figure(f"1%, {name} over the probe", f"× {ratio:.1f}", "at least 30", ratio >= 30)
 
 
 def probe_overhead() -> Iterator[Figure]:
@@ -126,7 +150,7 @@ def probe_overhead() -> Iterator[Figure]:
     def timing(line: str, pattern: str, unit: str) -> dict:
         return {"command": line, "metrics": {"time": {"pattern": pattern, "unit": unit, "better": "lower"}}}
 
-    pinned = {"process.cpus": survey().machine.state["probe_cpu"]}
+    pinned = {"process.cpus": _cpu()}
     workloads = [
         {"use": "getppid"},
         {"use": "pipe_processes"},
@@ -153,11 +177,9 @@ def commands_in_slices() -> Iterator[Figure]:
         "sort": "head -n $CALLS numbers | sort -n > /dev/null",
         "processes": "i=0; while [ $i -lt $((CALLS / 1000)) ]; do /bin/true; i=$((i + 1)); done",
     }
-    found = survey()
     plain, planted = _counting(5, 100_000).values()
     configs = {"plain": plain, "control": plain, "5% more work": planted}
-    configs |= {name.removeprefix("process."): plain | {name: "on"} for name in found.switchable}
-    configs = {name: own | {"process.cpus": found.machine.state["probe_cpu"]} for name, own in configs.items()}
+    configs |= {name.removeprefix("process."): plain | {name: "on"} for name in survey().switchable}
     workloads = [
         {"name": f"{name} {way}", "command": line, **keys}
         for name, line in lines.items()

@@ -126,9 +126,9 @@ def _workload(table: WorkloadTable, plan: PlanTable, key: str, place: _Place) ->
         _refuse_strays(table, key, COMMAND_KEYS, "this workload is a command")
         if table.expect and table.metrics:
             raise KeyMistakeError(f"{key}.expect", "this makes a pass/fail test, which has no metrics.")
-        _check_turns(table, key, place.apart)
         # With programs to build, it starts in each config's own build.
         is_in_build = plan.source and not plan.source.kernel and not plan.source.preset
+        _check_turns(table, key, place.apart and not (is_in_build and not place.target.guest))
         return _command(table, table.command, table.cwd or "." if is_in_build else place.cwd(table.cwd), thresholds)
     definitions = built_in() | plan.benchmarks
     if table.use in (uses := uses_of(definitions)):
