@@ -32,10 +32,10 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         document = tomllib.loads(decode(read_bytes(path, FILE_LIMIT), str(path)))
         BenchmarkTable.model_validate(document)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise PlanError(f"{path}: this is not valid TOML: {error}") from None
     except ValidationError as invalid:
         raise PlanError("\n".join(f"{path}: {line}" for line in explain(invalid, ("benchmarks", path.stem)))) from None
+    except (ValueError, RecursionError) as error:
+        raise PlanError(f"{path}: this is not valid TOML: {error}") from None
     return document
 
 

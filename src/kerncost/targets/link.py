@@ -4,7 +4,7 @@ import secrets
 import shlex
 from contextlib import ExitStack, suppress
 
-from kerncost.errors import InputError, TargetError
+from kerncost.errors import InputError, StoreError, TargetError
 from kerncost.model import Target
 from kerncost.settings.host import must, text_of
 from kerncost.targets.access import Access
@@ -80,7 +80,9 @@ class Link:
         self._pipes.close()
 
     def tidy(self) -> None:
-        with suppress(TargetError):
+        # The files may be those of another attempt at the job by now.
+        with suppress(TargetError, StoreError):
+            require_permit()
             self.access.tidy()
 
     def boot_id(self) -> str:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from kerncost.errors import RebootingError, TargetError
 from kerncost.formats.quantities import format_duration
 from kerncost.formats.text import printable
+from kerncost.secrecy import environment_for_others
 from kerncost.targets.agent import AgentLostError
 from kerncost.targets.consoles import last_lines
 from kerncost.targets.link import BusyError, Link
@@ -89,6 +90,7 @@ class Reboots:
             done = subprocess.run(
                 self._target.reset,
                 cwd=self._target.folder,
+                env=environment_for_others(),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
