@@ -72,7 +72,6 @@ def test_a_remote_trial_is_cut_off(scratch, victim):
         session = int(Path(f"/proc/{agent}/stat").read_text().rpartition(")")[2].split()[1])
         os.kill(agent if victim == "agent" else session, signal.SIGKILL)
         errors = controller.communicate()[1]
-        print(errors)
         assert controller.returncode == 3
         assert "the agent has ended" in errors
         eventually(lambda: not is_alive(sleeper) and not is_alive(agent), 10)

@@ -57,7 +57,6 @@ def test_a_slow_commit_is_told_of_once_and_harmless_ones_never(upstream, night):
     night()
     assert events() == [f"change {guilty}"]
     text = Path("texts").read_text()
-    print(text)
     assert f"at {guilty[:12]} (Count further; $(touch hacked))" in text.splitlines()[0]
     assert not Path("hacked").exists()
     assert any(guilty[:12] in each.read_text() for each in Path("site").rglob("*.html"))
@@ -75,7 +74,6 @@ def test_a_night_that_produces_nothing_or_fails_is_told_of(upstream, night):
     night("failed")
     assert events() == ["nothing", "nothing", "failed"]
     text = Path("texts").read_text()
-    print(text)
     assert all(each in text for each in ("no new commit", "gives no value", "queue retry 4"))
 
 

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
-from kerncost.errors import InputError, KerncostError, SupersededError, TargetError
+from kerncost.errors import InputError, InUseError, KerncostError, SupersededError, TargetError
 from kerncost.formats.quantities import format_duration
 from kerncost.model import Custom, Status, Target
 from kerncost.settings import runtime
@@ -270,7 +270,7 @@ class Station:
             if (self._journal.owner() or {"run": self._run})["run"] == self._run:
                 Itinerary.cancel(self.link)
                 self.give_back()
-        except SupersededError:
+        except (SupersededError, InUseError):
             # The worker that has the job now restores the machine.
             return
         except KerncostError as error:
