@@ -70,6 +70,19 @@ def test_a_machine_that_keeps_failing_is_set_aside_until_it_is_put_back(crew):
         crew.awaited(job, "done")
 
 
+def test_a_machine_that_may_be_rebooting_is_waited_for(crew):
+    with sshd("lab1", "lab1") as table:
+        config = worker_config({"lab1": table | {"allow": ["reboot"]}})
+    (job,) = submit(write_plan(TRUE, target={"allow": ["reboot"]}), "--target", "lab1")
+    crew.start(config)
+    eventually(lambda: crew.log.read_text().count("started") > 1)
+    for key in Path("lab1").glob("*key"):
+        key.unlink()
+    with sshd("lab1", "lab1"):
+        crew.awaited(job, "done")
+    assert crew.log.read_text().count("started") == 2
+
+
 def test_a_frozen_worker_is_superseded_and_the_machine_is_restored_before_the_run_goes_on(crew, rack, scratch):
     if os.geteuid():
         pytest.skip("changing a machine takes root")

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -22,12 +23,14 @@ from kerncost.lab.config import WorkerConfig
 from kerncost.lab.ledger import Attempt, Ending, session_name
 from kerncost.lab.night import Night
 from kerncost.lab.routing import bound, machines_of
+from kerncost.model import Target
 from kerncost.plan.resolve import Plan
 from kerncost.store.location import Server
 from kerncost.store.store import Store
 from kerncost.targets import oversight
 from kerncost.targets.link import BusyError, Link
 from kerncost.targets.local import local_agent
+from kerncost.targets.reboots import POLL_SECONDS
 
 
 @dataclass(frozen=True)
@@ -74,20 +77,34 @@ def _work(assignment: Assignment, store: Store) -> Ending:
     return Ending("done", f"{count_of(failed, 'trial')} failed" * bool(failed))
 
 
+def _answers(target: Target) -> bool:
+    try:
+        Link(target, as_root=False)
+    except TargetError:
+        return False
+    return True
+
+
+def _await_boots(plan: Plan) -> None:
+    """An earlier attempt may have left a machine rebooting, which is no failure of that machine."""
+    for target in (each for each in machines_of(plan).values() if "reboot" in each.allow):
+        deadline = time.monotonic() + target.boot_timeout
+        while not _answers(target) and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+
+
 def _blamed(plan: Plan, error: TargetError) -> Ending:
     machines = machines_of(plan)
-    for name, target in machines.items():
-        try:
-            Link(target, as_root=False)
-        except TargetError:
-            return Ending("fault", str(error), name, blames_job=False)
-    return Ending("fault", str(error), next(iter(machines)))
+    silent = next((name for name, target in machines.items() if not _answers(target)), None)
+    return Ending("fault", str(error), silent or next(iter(machines)), blames_job=not silent)
 
 
 def _ending(assignment: Assignment) -> Ending:
     try:
         with Store(assignment.server.url, assignment.attempt.fence) as store, _own_machine(assignment.plan):
             oversight.permit.set(store.check_fence)
+            if assignment.attempt.number:
+                _await_boots(assignment.plan)
             return _work(assignment, store)
     except SupersededError as error:
         return Ending("interrupted", str(error))
