@@ -115,6 +115,17 @@ def init(study: str, out: str | None) -> None:
         study, f"run {out}"
     )
     console.tell(f"Wrote {out}. Edit it, then: kerncost {then}")
+    if study in ("mitigations", "command"):
+        _warn_of_obstacles()
+
+
+def _warn_of_obstacles() -> None:
+    from kerncost.experiment.survey import survey
+
+    if stuck := [switch for switch in survey().switches if switch.obstacle]:
+        for switch in stuck:
+            console.tell(f"warning: {switch.setting} cannot be switched here: {switch.obstacle}.")
+        console.tell("Take such settings out of the plan. To switch mitigations at boot, see `kerncost init ssh`.")
 
 
 @click.command("list", short_help="List the stored runs.")
