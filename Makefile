@@ -10,7 +10,7 @@ ZIG := ziglang==0.17.1
 AGENT := src/kerncost/bin/kerncost-agent
 SANITIZED := build/sanitized/kerncost-agent
 
-.PHONY: run install test-tools test test-slow test-faults test-lab lint sanitize bench pin clean
+.PHONY: run install test-tools system-tools test test-slow test-faults test-lab lint sanitize bench pin clean
 
 run: install
 	@$(BIN)/kerncost run $(ARGS)
@@ -30,13 +30,18 @@ $(AGENT): .venv/pyvenv.cfg pyproject.toml constraints.txt scripts/build_hook.py 
 	@$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
 	@touch $@
 
-test-tools: install .venv/dev-tools
+test-tools:
+	@$(MAKE) --no-print-directory -j2 .venv/dev-tools system-tools
+	@# Where Python may not write bytecode, each process that a test starts would compile the source again.
+	@$(BIN)/python -m compileall -q src
+
+system-tools: .venv/pyvenv.cfg
 	@PYTHON=$(PYTHON) scripts/system-packages test
 	@test -x $(BIN)/benchstat || ! command -v go >/dev/null || GOBIN=$(CURDIR)/$(BIN) go install $(BENCHSTAT)
 	@scripts/test-kernels build/kernels cloud generic
 
 test: test-tools
-	@$(MAKE) --no-print-directory lint sanitize
+	@$(MAKE) --no-print-directory -j2 --output-sync lint sanitize
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n 3 --dist worksteal -m 'not slow'
 
 # What would take `make test` past 15 minutes.
