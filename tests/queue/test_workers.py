@@ -1,7 +1,9 @@
+import asyncio
 import os
 import signal
 from pathlib import Path
 
+import psycopg
 import pytest
 from crew import jobs, submit, worker_config
 from servers import PASSWORD, execute, sshd
@@ -9,6 +11,7 @@ from support import cli, cli_json, eventually, invented, is_alive, number_in, wr
 
 import kerncost
 from kerncost.errors import SupersededError
+from kerncost.lab import engine
 from kerncost.lab.ledger import Attempt, Ending, Ledger
 from kerncost.store.store import Store
 
@@ -135,6 +138,23 @@ def test_a_job_has_its_peers_to_itself_and_a_superseded_attempt_stores_nothing(p
         assert Ledger(store, Attempt(one, 1, {}), "worker").settle(Ending("done"), 0) == "done"
         assert second.take(["lab2", "client"]) is None
         assert store.runs() == []
+
+
+def test_a_workers_polling_locks_no_row_in_case_it_freezes(postgres, monkeypatch):
+    (job,) = submit(write_plan(TRUE), "--target", "lab1")
+    execute(postgres, "UPDATE procrastinate_jobs SET status = 'doing'")
+    monkeypatch.setenv("PGOPTIONS", "-c lock_timeout=1s")
+
+    async def has_autocommit(app):
+        async with app.open_async(), app.connector.pool.connection() as connection:
+            return connection.autocommit
+
+    with Store() as store, psycopg.connect(postgres) as other:
+        other.execute("SELECT FROM procrastinate_jobs FOR UPDATE")
+        assert not Ledger(store, Attempt(job, 0, {}), "worker").is_cancelled()
+        with pytest.raises(SupersededError):
+            Ledger(store, Attempt(job, 1, {}), "worker").is_cancelled()
+        assert asyncio.run(has_autocommit(engine.application(store.place)[0]))
 
 
 @pytest.mark.parametrize(

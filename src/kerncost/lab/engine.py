@@ -100,8 +100,8 @@ class Manager(JobManager):
 
 
 def application(server: Server) -> tuple[App, Manager]:
-    app = App(
-        connector=_Connector(kwargs=parameters_of(server), min_size=1, max_size=2, timeout=5, reconnect_timeout=5)
-    )
+    # Each query is one statement. A worker that froze before a commit would keep its rows locked for ever.
+    parameters = parameters_of(server) | {"autocommit": True}
+    app = App(connector=_Connector(kwargs=parameters, min_size=1, max_size=2, timeout=5, reconnect_timeout=5))
     app.job_manager = manager = Manager(app.connector)
     return app, manager

@@ -49,8 +49,12 @@ class Attempt:
 
     def fence(self, connection: Connection, *, to_change: bool = False) -> bool:
         """Until the transaction ends, the job stays ours. True if someone has cancelled it."""
-        query = select(jobs.c.abort_requested).where(jobs.c.id == self.job, jobs.c.attempts == self.number)
-        found = connection.scalar(query.where(status == "doing").with_for_update(read=not to_change))
+        return self.is_cancelled(connection, lock="update" if to_change else "share")
+
+    def is_cancelled(self, connection: Connection, lock: Literal["share", "update"] | None = None) -> bool:
+        query = select(jobs.c.abort_requested)
+        query = query.where(jobs.c.id == self.job, jobs.c.attempts == self.number, status == "doing")
+        found = connection.scalar(query.with_for_update(read=lock == "share") if lock else query)
         if found is None:
             raise SupersededError(f"job {self.job} has passed to another worker")
         return bool(found)
@@ -107,8 +111,9 @@ class Ledger:
             return str(connection.scalar(select(job_notes.c.note).where(job_notes.c.job == self._job)) or "")
 
     def is_cancelled(self) -> bool:
-        with self._store.writing() as connection:
-            return self._attempt.fence(connection)
+        """Takes no lock: it is asked all the time, and a worker that froze here would hold up the takeover."""
+        with self._store.reading() as connection:
+            return self._attempt.is_cancelled(connection)
 
     def take(self, names: Sequence[str]) -> Ending | None:
         """All the job's machines, or none and the reason. Procrastinate's one lock cannot cover the peers."""
