@@ -47,7 +47,7 @@ test: test-tools
 # What would take `make test` past 15 minutes.
 test-slow: test-tools
 	@PYTHON=$(PYTHON) scripts/system-packages test linux
-	$(BIN)/pytest -n 2 --dist worksteal -m slow
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest -n 2 --dist worksteal -m slow
 
 # What `make test` only samples: 200 kills, and forty times the fuzzing.
 test-faults: $(SANITIZED) install .venv/dev-tools

@@ -47,7 +47,8 @@ def home():
         yield folder, call
 
 
-@pytest.mark.parametrize("way", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.slow
 def test_kerncost_run_works(home, way):
     folder, call = home
     source = f"git+file://{folder}/source"

@@ -49,6 +49,7 @@ def test_nothing_is_changed_that_cannot_be_written_to_the_journal(scratch):
     assert not Path("changed").exists()
 
 
+@pytest.mark.slow
 def test_results_go_to_a_full_disk():
     cli("run", write_plan({"command": "true"}))
     commands = ["report --out disk/site", "report last --out disk/page.html", "export --out disk/values.csv"]

@@ -12,7 +12,10 @@ def world(steps, suspects=None, seed=1, **keys):
     return World(np.random.default_rng(seed), suspects or straight(1000), steps, **{"noise": 0.01} | keys)
 
 
-@pytest.mark.parametrize(("conditions", "most_trials"), [({}, 60), ({"drift": 0.03, "paired": True}, 180)])
+@pytest.mark.parametrize(
+    ("conditions", "most_trials"),
+    [({}, 60), pytest.param({"drift": 0.03, "paired": True}, 180, marks=pytest.mark.slow)],
+)
 def test_a_step_of_3_percent_in_1000_commits(conditions, most_trials):
     found = bisections(80, noise=0.01, **conditions)
     assert found["right"] >= 0.97

@@ -67,6 +67,7 @@ def test_a_sweep_brackets_the_commit_and_a_bisection_names_it(kind):
     cli("changes", "--fail-if-worse", 15)
 
 
+@pytest.mark.slow
 def test_a_sweep_skips_what_is_stored_extends_and_refines(repo):
     sweep(repo, "--step", "week", "--to", repo.revisions[14])
     extended = cli_json("sweep", "plan.toml", "--rounds", 3)
@@ -162,6 +163,7 @@ def test_the_command_that_repeats_a_bisection_names_its_workload(monkeypatch):
     assert "--workload 'a b'" in Parsed(kerncost.write_report("site", "last").page).text
 
 
+@pytest.mark.slow
 def test_a_bisection_keeps_to_its_budget_and_goes_on(repo):
     stopped = cli_json("bisect", source_plan(repo), "--good", repo.revisions[0], "--max-trials", 18, status=3)
     assert (stopped["status"], stopped["culprit"], stopped["trials"]) == ("budget", None, 19)
@@ -170,6 +172,7 @@ def test_a_bisection_keeps_to_its_budget_and_goes_on(repo):
     assert result.culprit == repo.revisions[17]
 
 
+@pytest.mark.slow
 def test_a_killed_bisection_is_resumed(repo):
     here = Path.cwd()
     stall = f"echo >> {here}/count; [ $(wc -l < {here}/count) != 21 ] || {{ touch {here}/stalled; sleep 600; }}"

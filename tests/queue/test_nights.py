@@ -65,6 +65,7 @@ def test_a_slow_commit_is_told_of_once_and_harmless_ones_never(upstream, night):
     assert events() == [f"change {guilty}"]
 
 
+@pytest.mark.slow
 def test_a_night_that_produces_nothing_or_fails_is_told_of(upstream, night):
     night()
     night()
@@ -77,6 +78,7 @@ def test_a_night_that_produces_nothing_or_fails_is_told_of(upstream, night):
     assert all(each in text for each in ("no new commit", "gives no value", "queue retry 4"))
 
 
+@pytest.mark.slow
 def test_a_notification_that_fails_is_sent_the_next_night(upstream, night):
     night()
     write("mute", "")

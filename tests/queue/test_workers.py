@@ -21,6 +21,7 @@ TRUE = {"command": "true"}
 STUCK = "if ! test -e pid; then echo $$ > pid; exec sleep 600; fi"
 
 
+@pytest.mark.slow
 def test_jobs_are_cancelled_and_retried_and_go_on_with_their_trials(crew):
     plan = write_plan({"command": f"echo >> count; test $(wc -l < count) -lt 3 && exit; {STUCK}"})
     running, waiting = submit(plan)[0], submit(plan)[0]
@@ -56,6 +57,7 @@ def test_a_worker_serves_its_own_targets_within_their_allow(crew, rack):
     assert kerncost.load_run().run.plan["targets"]["lab1"].keys() == {"kind", "host", "ssh_config", "allow"}
 
 
+@pytest.mark.slow
 def test_a_machine_that_keeps_failing_is_set_aside_until_it_is_put_back(crew):
     with sshd("lab1", "lab1") as table:
         config = worker_config({"lab1": table})
@@ -73,6 +75,7 @@ def test_a_machine_that_keeps_failing_is_set_aside_until_it_is_put_back(crew):
         crew.awaited(job, "done")
 
 
+@pytest.mark.slow
 def test_a_machine_that_may_be_rebooting_is_waited_for(crew):
     with sshd("lab1", "lab1") as table:
         config = worker_config({"lab1": table | {"allow": ["reboot"]}})

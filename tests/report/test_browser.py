@@ -113,6 +113,7 @@ def run_id():
     return cli_json("run", write("plan.toml", tomli_w.dumps(plan)))["run"]
 
 
+@pytest.mark.slow
 def test_a_run_on_a_web_server(browse, served, run_id):
     cli("report", "--out", "site")
     check_site("site")
@@ -136,6 +137,7 @@ def test_a_run_on_a_web_server(browse, served, run_id):
         expect(page.locator("details[open] pre")).to_contain_text(f"{HOSTILE}\nscore: ")
 
 
+@pytest.mark.slow
 def test_one_page_needs_no_other_file(browse, run_id):
     cli("report", "last", "--out", "mail/run.html")
     assert [path.name for path in Path("mail").iterdir()] == ["run.html"]

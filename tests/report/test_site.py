@@ -56,6 +56,7 @@ def test_an_unfinished_run_is_shown_as_such_and_written_again():
     assert pages[f"runs/{run.id}/trials-1.html"].text.count("not counted") == 2
 
 
+@pytest.mark.slow
 def test_a_killed_build_leaves_the_old_site_whole():
     add(0)
     kerncost.write_report("site")

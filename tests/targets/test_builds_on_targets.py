@@ -29,6 +29,7 @@ def test_programs_run_on_a_remote_machine_wherever_they_are_built(repo, machine,
     assert not list(scratch.glob("kerncost-*"))
 
 
+@pytest.mark.slow
 def test_programs_run_in_guests_that_are_kept(repo):
     workload = WORKLOAD | {"command": ["./program"]}
     result = against_the_first(source_plan(repo, workload, source={"between": "keep"}, target=guest()), repo, 3)
@@ -36,6 +37,7 @@ def test_programs_run_in_guests_that_are_kept(repo):
     assert len({trial.boot for trial in result.trials}) == 2
 
 
+@pytest.mark.slow
 def test_a_kernel_that_does_not_boot_is_recorded_and_the_others_are_verified():
     image, repo = find_kernel(debian_kernel("cloud")).image, GitRepository()
     scripts = [

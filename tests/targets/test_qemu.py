@@ -60,6 +60,7 @@ def test_pti_is_verified_in_each_boot_and_bad_configs_do_not_stop_it():
     assert all(f"pti={name}" in consoles["console", trial.boot] for name in PTI for trial in passed(result, name))
 
 
+@pytest.mark.slow
 def test_a_panic_a_hang_and_a_timeout_are_told_apart_and_later_workloads_get_a_new_guest():
     # Unthrottled, a real-time loop leaves no CPU to anything else.
     endings = {
@@ -83,6 +84,7 @@ def test_a_panic_a_hang_and_a_timeout_are_told_apart_and_later_workloads_get_a_n
     assert [trial.status for trial in result.trials if trial.workload == "getppid"] == ["PASS"] * 4
 
 
+@pytest.mark.slow
 def test_shared_folders_are_read_only_and_nothing_else_of_the_host_is_there(scratch):
     write("a,b/score", "score: 7\n")
     write("secret", "")
@@ -119,6 +121,7 @@ def test_run_time_settings_side_effects_and_raw_flags(scratch):
     ]
 
 
+@pytest.mark.slow
 def test_a_disk_image_is_the_root_and_stays_as_it_is(scratch):
     libraries = subprocess.run(["ldd", "/bin/sh"], capture_output=True, text=True).stdout.split()
     for path in ["/bin/sh", *(word for word in libraries if word.startswith("/"))]:

@@ -63,6 +63,7 @@ def server(host):
     return host
 
 
+@pytest.mark.slow
 def test_arm64_under_red_hats_grub(server):
     before = server.files()
     configs = PTI | {"odd": {"cmdline": "memmap=1G$2G a;b {c}"}, "ssbd": {"pti": "off", "ssbd": "on"}}

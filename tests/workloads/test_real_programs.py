@@ -93,6 +93,7 @@ def test_a_server_that_does_not_start_says_why(scratch_folder):
     assert "no-such-directive" in found.reason
 
 
+@pytest.mark.slow
 def test_users_bring_their_own_configuration_data_and_script_and_each_trial_starts_afresh(scratch_folder):
     files = {
         "own.conf": write("mine.conf", "work_mem = '7MB'"),

@@ -44,6 +44,7 @@ def targets(scratch_folder):
             ip(f"netns delete {name}")
 
 
+@pytest.mark.slow
 def test_either_end_can_be_on_a_peer_and_traffic_can_be_forwarded(targets):
     need("iperf3"), need("redis-server")
     workloads = [
