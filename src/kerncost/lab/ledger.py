@@ -47,11 +47,8 @@ class Attempt:
     def usual_priority(self) -> int:
         return NIGHTLY if "schedule" in self.arguments else USUAL
 
-    def fence(self, connection: Connection, *, to_change: bool = False) -> bool:
-        """Until the transaction ends, the job stays ours. True if someone has cancelled it."""
-        return self.is_cancelled(connection, lock="update" if to_change else "share")
-
-    def is_cancelled(self, connection: Connection, lock: Literal["share", "update"] | None = None) -> bool:
+    def fence(self, connection: Connection, *, lock: Literal["share", "update"] | None = "share") -> bool:
+        """With a lock, the job stays ours until the transaction ends. True if someone has cancelled it."""
         query = select(jobs.c.abort_requested)
         query = query.where(jobs.c.id == self.job, jobs.c.attempts == self.number, status == "doing")
         found = connection.scalar(query.with_for_update(read=lock == "share") if lock else query)
@@ -93,7 +90,7 @@ class Ledger:
     @contextmanager
     def _changing(self) -> Iterator[tuple[Connection, bool]]:
         with self._store.writing() as connection:
-            is_cancelled = self._attempt.fence(connection, to_change=True)
+            is_cancelled = self._attempt.fence(connection, lock="update")
             self._store.database.exclude_others(connection, "machines")
             yield connection, is_cancelled
 
@@ -113,7 +110,7 @@ class Ledger:
     def is_cancelled(self) -> bool:
         """Takes no lock: it is asked all the time, and a worker that froze here would hold up the takeover."""
         with self._store.reading() as connection:
-            return self._attempt.is_cancelled(connection)
+            return self._attempt.fence(connection, lock=None)
 
     def take(self, names: Sequence[str]) -> Ending | None:
         """All the job's machines, or none and the reason. Procrastinate's one lock cannot cover the peers."""
