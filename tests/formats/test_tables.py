@@ -10,7 +10,7 @@ from support import cli_json, codes, values_in, write
 
 import kerncost
 from kerncost import InputError
-from kerncost.formats.readers import files
+from kerncost.formats.readers import files, registry
 from kerncost.formats.readers.reading import ReadOptions
 
 EXPECTED = {"off": [1234.5, 999.75, 1250.0], "auto": [1334.5, 1440.25]}
@@ -214,7 +214,7 @@ PIECES = st.sampled_from(
 
 
 @settings(max_examples=1500)
-@given(st.lists(PIECES, max_size=14).map("".join), st.sampled_from([None, None, None, *files.READERS]))
+@given(st.lists(PIECES, max_size=14).map("".join), st.sampled_from([None, None, None, *registry.READERS]))
 def test_any_text_is_read_or_refused(text, name):
     try:
         found = bool(files.read_data(text.encode(), "t", ReadOptions(name)).series)

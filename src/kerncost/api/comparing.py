@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     columns: Mapping[str, str | Sequence[str]]
     wide: bool
     decimal: Literal[".", ","] | None
+    encoding: str | None
     unit: str | None
     better: Better | None
     metric: str | None
@@ -70,7 +71,10 @@ def _file_source(path: str, label: str, options: Options) -> Source:
         for name in ([names] if isinstance(names, str | int) else names)
     ]
     reading = read_file(
-        path, ReadOptions(options.get("format"), columns, options.get("wide", False), options.get("decimal"))
+        path,
+        ReadOptions(
+            options.get("format"), columns, options.get("wide", False), options.get("decimal"), options.get("encoding")
+        ),
     )
     facts = {
         name: getattr(reading, name) for name in ("settings", "caveats", "baseline", "default", "adaptive", "complete")

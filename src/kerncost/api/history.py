@@ -187,6 +187,7 @@ def changes(
     *,
     columns: Sequence[str] = (),
     decimal: Literal[".", ","] | None = None,
+    encoding: str | None = None,
     better: Better | None = None,
     workload: str | None = None,
     sweep: str | None = None,
@@ -198,7 +199,8 @@ def changes(
             return _stored_changes(opened, sweep, workload)
     if workload or sweep:
         raise InputError("--workload and --sweep are for the store. In a table, choose with --column.")
-    reading = read_text(os.fspath(file), ReadOptions(columns=[("value", name) for name in columns], decimal=decimal))
+    options = ReadOptions(columns=[("value", name) for name in columns], decimal=decimal, encoding=encoding)
+    reading = read_text(os.fspath(file), options)
     tracks = [
         table_track(
             reading.source, each.metric.name, replace(each.metric, better=better or each.metric.better), each.values

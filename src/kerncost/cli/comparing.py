@@ -56,6 +56,7 @@ _reading_options = options.several(
     ),
     click.option("--wide", is_flag=True, help="Each column of numbers is a config."),
     click.option("--decimal", type=click.Choice([".", ","]), help="A table's decimal mark."),
+    options.encoding,
     click.option("--unit", help="The unit of values that have none."),
     click.option("--better", type=click.Choice(["lower", "higher"]), help="The direction of values that have none."),
     click.option("--metric", metavar="NAME", help="Make this the primary metric."),

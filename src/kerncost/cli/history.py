@@ -64,6 +64,7 @@ def sweep(plan_file: Path, as_json: bool, details: bool, quiet: bool, fail_if_wo
 )
 @click.option("--column", "columns", metavar="NAME", multiple=True, help="A column of values, by name or number.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The table's decimal mark.")
+@options.encoding
 @click.option("--better", type=click.Choice(["lower", "higher"]), help="The direction of the table's values.")
 @_gate
 @options.as_json
@@ -77,8 +78,8 @@ def changes(file: str | None, as_json: bool, details: bool, fail_if_worse: float
     from kerncost import api
     from kerncost.cli.results import View, present
 
-    if not file and (rest["columns"] or rest["decimal"] or rest["better"]):
-        raise click.UsageError("--column, --decimal and --better are for a table.")
+    if not file and (rest["columns"] or rest["decimal"] or rest["encoding"] or rest["better"]):
+        raise click.UsageError("--column, --decimal, --encoding and --better are for a table.")
     raise SystemExit(present(api.changes(file, **rest), View(as_json, details=details, fail_if_worse=fail_if_worse)))
 
 

@@ -43,6 +43,9 @@ store = click.option(
 )
 run_or_last = click.argument("run_name", metavar="[RUN]", default="last", shell_complete=completion.runs)
 quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
+encoding = click.option(
+    "--encoding", metavar="NAME", help="The encoding of a file that is not Unicode, such as windows-1250."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

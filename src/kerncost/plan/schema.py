@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from kerncost.errors import suggestion
 from kerncost.formats.quantities import parse_duration, parse_percent, parse_size
-from kerncost.formats.readers.files import PROGRAM_READERS
+from kerncost.formats.readers.registry import PROGRAM_READERS
 from kerncost.formats.text import printable
 from kerncost.model import DEFAULT_MARGIN_PERCENT, TABLES, Better, Guest
 from kerncost.settings.catalogue import normalise

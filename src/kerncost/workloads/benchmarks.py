@@ -10,8 +10,8 @@ from typing import Literal, get_args
 
 from kerncost.errors import InputError
 from kerncost.formats import units
-from kerncost.formats.readers.files import PROGRAM_READERS
 from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.registry import PROGRAM_READERS
 from kerncost.formats.text import printable
 from kerncost.model import Metric, Series, Workload
 from kerncost.workloads.commands import matched_values

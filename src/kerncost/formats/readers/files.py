@@ -2,95 +2,19 @@
 
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
-from kerncost.errors import InputError, suggestion
-from kerncost.formats.readers import (
-    gobench,
-    hyperfine,
-    lebench,
-    openbsd,
-    own_json,
-    phoronix,
-    syscall_timing,
-    table,
-    time_output,
-    ulmbenchmarks,
-)
-from kerncost.formats.readers.benchmarks import (
-    ab,
-    compilebench,
-    fio,
-    fs_mark,
-    hackbench,
-    iperf3,
-    openssl,
-    pgbench,
-    postmark,
-    redis,
-    stress_ng,
-    tcpbench,
-    udpbench,
-)
-from kerncost.formats.readers.reading import LONGEST_LINE, Reading, ReadOptions, as_logged
+from kerncost.formats.readers import table
+from kerncost.formats.readers.reading import LONGEST_LINE, Reading, ReadOptions
+from kerncost.formats.readers.registry import WITH_LONG_LINES, reader_of
 from kerncost.formats.text import encoding_of, read_bytes, unix_lines, within_limit
 
 SIZE_LIMIT = 128 << 20
-# How much of a file's start, and of its end, decides its format.
-_SAMPLE = 1 << 19
 _PACKED = {
     b"PK\x03\x04": "a spreadsheet or a zip archive. Save the table as CSV",
     b"\xd0\xcf\x11\xe0": "a spreadsheet. Save the table as CSV",
     b"\x1f\x8b": "compressed with gzip. Unpack it, or pipe it through zcat",
     b"SQLite format 3": "a database. Name a store with --store, and a run by its id",
-}
-
-
-class Reader(Protocol):
-    @property
-    def recognises(self) -> Callable[[str], object]: ...
-    @property
-    def read(self) -> Callable[[Reading], None]: ...
-
-
-PROGRAM_READERS: dict[str, Reader] = {
-    "fio": fio,
-    "iperf3": iperf3,
-    "ab": ab,
-    "pgbench": pgbench,
-    "redis": redis,
-    "stress-ng": stress_ng,
-    "openssl": openssl,
-    "hackbench": hackbench,
-    "postmark": postmark,
-    "fs_mark": fs_mark,
-    "compilebench": compilebench,
-    "tcpbench": tcpbench,
-    "udpbench": udpbench,
-}
-# In the order in which they are tried; a table is anything else.
-READERS: dict[str, Reader] = {
-    "json": own_json,
-    "phoronix": phoronix,
-    **PROGRAM_READERS,
-    "hyperfine": hyperfine,
-    "lebench": lebench,
-    "openbsd": openbsd,
-    "syscall_timing": syscall_timing,
-    "ulmbenchmarks": ulmbenchmarks,
-    "go": gobench,
-    "time": time_output,
-    "table": table,
-}
-_OTHER_NAMES = {
-    "plain": "table",
-    "csv": "table",
-    "tsv": "table",
-    "ministat": "table",
-    "gobench": "go",
-    "pts": "phoronix",
 }
 
 
@@ -119,16 +43,6 @@ def _decoded(data: bytes, source: str, options: ReadOptions) -> Reading:
     return reading
 
 
-def _reader_of(reading: Reading) -> Reader:
-    if name := reading.options.format:
-        if _OTHER_NAMES.get(name, name) not in READERS:
-            raise InputError(f"no format is named {name!r}. {suggestion(name, [*READERS, *_OTHER_NAMES])}")
-        return READERS[_OTHER_NAMES.get(name, name)]
-    text = reading.text
-    sample = as_logged(text if len(text) < 2 * _SAMPLE else text[:_SAMPLE] + "\n" + text[-_SAMPLE:])
-    return next(reader for reader in READERS.values() if reader.recognises(sample))
-
-
 def _check_line_lengths(reading: Reading) -> None:
     start, text = 0, reading.text
     while len(text) - start > LONGEST_LINE:
@@ -142,8 +56,8 @@ def read_data(data: bytes, source: str, options: ReadOptions) -> Reading:
     reading = _decoded(data, source, options)
     if not reading.text.strip():
         raise reading.refusal(None, "the file is empty")
-    reader = _reader_of(reading)
-    if reader not in (own_json, hyperfine, phoronix, fio, iperf3):
+    reader = reader_of(reading)
+    if reader not in WITH_LONG_LINES:
         _check_line_lengths(reading)
     if reader is not table and (options.columns or options.wide):
         reading.note("ignored", "this is no table, so --column and --wide do not apply to it")

@@ -39,6 +39,7 @@ class ReadOptions:
     columns: Sequence[tuple[str, str]] = ()
     wide: bool = False
     decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
 
 
 def as_logged(text: str) -> str:
