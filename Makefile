@@ -10,6 +10,9 @@ ZIG := ziglang==0.17.1
 AGENT := src/kerncost/bin/kerncost-agent
 SANITIZED := build/sanitized/kerncost-agent
 
+# Or it would be in the environment of each build, and so in its key.
+unexport ARGS
+
 .PHONY: run install test-tools system-tools test test-slow test-faults test-lab lint sanitize bench pin clean
 
 run: install

@@ -14,14 +14,17 @@
 #include "counters.h"
 #include "custody.h"
 #include "guest.h"
+#include "inputs.h"
 #include "modes.h"
 #include "net.h"
+#include "orphans.h"
 #include "process.h"
 #include "scratch.h"
 #include "slices.h"
+#include "spool.h"
 #include "sweeper.h"
 
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 /* Whatever a login script or the firmware has printed comes before this line. */
 #define GREETING "\nkerncost-agent\n"
 
@@ -178,7 +181,8 @@ static const struct {
 	{ "hello", serve_hello }, { "read", serve_read }, { "list", serve_list }, { "start", serve_start },
 	{ "ask", serve_ask },     { "run", serve_run },   { "end", serve_end },   { "write", serve_write },
 	{ "lock", serve_lock },   { "furnish", serve_furnish }, { "scratch", serve_scratch }, { "port", serve_port },
-	{ "count", serve_count }, { "slice", serve_slice },
+	{ "count", serve_count }, { "slice", serve_slice }, { "orphans", serve_orphans }, { "output", serve_output },
+	{ "files", serve_files }, { "environment", serve_environment },
 };
 
 int agent_main(void)
@@ -188,6 +192,7 @@ int agent_main(void)
 
 	sweeper_init();
 	scratch_init();
+	orphans_init();
 	children_init();
 	process_init();
 	buffer_append(&out, GREETING, strlen(GREETING));

@@ -15,6 +15,7 @@
 #endif
 
 #include "launch.h"
+#include "spool.h"
 #include "sweeper.h"
 
 #define OUTPUT_KEPT (512u << 10)
@@ -151,6 +152,8 @@ struct child *child_start(const struct message *request)
 	child->pid = pid;
 	child->is_probe = message_text(request, "probe") != NULL;
 	child->stop_signal = message_text(request, "stop") ? (int)message_number(request, "stop") : 0;
+	if (message_text(request, "spool"))
+		child->spool_folder = strdup(message_text(request, "spool"));
 	child->control_fd = control[0];
 	child->output_fd = output[0];
 	return children = child;
@@ -164,6 +167,15 @@ struct child *child_find(uint64_t pid)
 	die("bad message: no child has the id %llu", (unsigned long long)pid);
 }
 
+bool child_exists(pid_t pid)
+{
+	const struct child *child = children;
+
+	while (child && child->pid != pid)
+		child = child->next;
+	return child != NULL;
+}
+
 static void collect_output(struct child *child)
 {
 	bool head_is_full = child->output_head.length >= OUTPUT_KEPT;
@@ -173,6 +185,11 @@ static void collect_output(struct child *child)
 	if (child->output_tail.length > 2 * OUTPUT_KEPT) {
 		size_t excess = child->output_tail.length - OUTPUT_KEPT;
 
+		if (child->spool_folder && !child->output_dropped) {
+			child->spool = spool_open(child->spool_folder);
+			spool_append(child->spool, child->output_head.data, child->output_head.length);
+		}
+		spool_append(child->spool, child->output_tail.data, excess);
 		buffer_drop_front(&child->output_tail, excess);
 		child->output_dropped += excess;
 	}
@@ -264,6 +281,8 @@ static void put_output(struct child *child, struct buffer *out)
 	put_bytes(out, "output_head", child->output_head.data, child->output_head.length);
 	put_number(out, "output_dropped", (int64_t)child->output_dropped);
 	put_bytes(out, "output_tail", child->output_tail.data, child->output_tail.length);
+	spool_append(child->spool, child->output_tail.data, child->output_tail.length);
+	spool_publish(child->spool, out);
 }
 
 static void forget(struct child *child)
@@ -277,6 +296,7 @@ static void forget(struct child *child)
 	buffer_free(&child->control);
 	buffer_free(&child->output_head);
 	buffer_free(&child->output_tail);
+	free(child->spool_folder);
 	free(child);
 }
 

@@ -23,6 +23,9 @@ struct child {
 	/* A flood of output keeps its start and its end. */
 	struct buffer output_head, output_tail;
 	uint64_t output_dropped;
+	/* If the request named a folder for it, such a flood is also kept whole. */
+	char *spool_folder;
+	struct spool *spool;
 	/* What is left of the time limit of the request under way; 0 once it has run out. */
 	uint64_t time_left_ns;
 };
@@ -35,6 +38,7 @@ void controller_heard(bool heartbeat);
 /* NULL, with errno set, if the system has no room for another process. */
 struct child *child_start(const struct message *request);
 struct child *child_find(uint64_t pid);
+bool child_exists(pid_t pid);
 void child_say(struct child *child, const char *line);
 /* The next line, for the caller to free; NULL if the child has ended or its time has run out. */
 char *child_hear(struct child *child);

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "children.h"
+#include "orphans.h"
 
 #define PREFIX "/kerncost-"
 
@@ -22,52 +23,31 @@ static struct folder {
 static pid_t maker;
 static bool controller_waits;
 
-#ifdef __linux__
-static bool is_our_orphan_in(const char *process, const char *folder)
+static bool works_in(pid_t pid, const char *folder)
 {
-	char path[300], text[4096] = "";
-	long parent = 0;
-
-	snprintf(path, sizeof(path), "/proc/%s/cwd", process);
+	char path[64], cwd[4096] = "";
 	size_t length = strlen(folder);
 
-	if (readlink(path, text, sizeof(text) - 1) < 0 || strncmp(text, folder, length) || !strchr("/ ", text[length]))
-		return false;
-	snprintf(path, sizeof(path), "/proc/%s/stat", process);
-	FILE *file = fopen(path, "r");
-	const char *after_name = file && fgets(text, sizeof(text), file) ? strrchr(text, ')') : NULL;
-
-	if (file)
-		fclose(file);
-	return after_name && sscanf(after_name, ") %*c %ld", &parent) == 1 && parent == getpid();
+	snprintf(path, sizeof(path), "/proc/%ld/cwd", (long)pid);
+	return readlink(path, cwd, sizeof(cwd) - 1) >= 0 && !strncmp(cwd, folder, length) && strchr("/ ", cwd[length]);
 }
 
-/* What has left its process group comes to the agent as an orphan, and is known by its working folder. */
+/* A daemon that a set-up has started is known by its working folder. */
 static void end_orphans_in(const char *folder)
 {
 	char *real = realpath(folder, NULL);
 
 	for (bool found = real != NULL; found;) {
-		DIR *processes = opendir("/proc");
+		pid_t *orphans = orphans_list();
 
 		found = false;
-		for (struct dirent *entry; processes && (entry = readdir(processes));) {
-			pid_t pid = atoi(entry->d_name);
-
-			if (pid > 0 && is_our_orphan_in(entry->d_name, real) && kill(pid, SIGKILL) == 0)
-				found = waitpid(pid, NULL, 0) == pid;
-		}
-		if (processes)
-			closedir(processes);
+		for (const pid_t *pid = orphans; *pid; pid++)
+			if (works_in(*pid, real) && kill(*pid, SIGKILL) == 0)
+				found = waitpid(*pid, NULL, 0) == *pid;
+		free(orphans);
 	}
 	free(real);
 }
-#else
-static void end_orphans_in(const char *folder)
-{
-	(void)folder;
-}
-#endif
 
 /* A source tree can take minutes to remove, which must not pass for a hang. */
 static void show_life(void)

@@ -9,12 +9,14 @@ from typing import Any, Literal
 
 from kerncost.model import Metric
 
-Purpose = Literal["sweep", "bisect", "confirm"]
+Purpose = Literal["sweep", "bisect", "confirm", "ends"]
 # The config that a sweep or a bisection measures beside every revision.
 REFERENCE = "reference"
 # In the state of a trial of a build.
 LINK_SECONDS, REPEAT_SECONDS = "evidence.link_seconds", "evidence.repeat_seconds"
 MOVED_BY_LAYOUT, MOVED_BY_CONFIG = "evidence.moved_since_last_layout", "evidence.moved_against_baseline"
+# A digest of what the build gave; and how many commits of the baseline a branch lacks.
+BUILD_CONTENTS, BEHIND_BASELINE = "evidence.build_contents", "evidence.behind_baseline"
 # Of one change, and the bytes of one diff.
 MOST_DETAILED_COMMITS, DIFF_LIMIT = 200, 256 << 10
 
@@ -93,6 +95,21 @@ class Campaign:
     def is_done(self) -> bool:
         """False if it was interrupted, or its budget ran out."""
         return self.outcome is not None and self.outcome["stop_reason"] == "done"
+
+    @property
+    def gaps(self) -> Sequence[str]:
+        """What a sweep that has ended could not measure, in words."""
+        gaps: Sequence[str] = (self.outcome or {}).get("gaps", ())
+        return gaps
+
+    @property
+    def is_complete(self) -> bool:
+        return self.is_done and not self.gaps
+
+    def generation(self, workload: str) -> str:
+        """Points of a workload join only within a generation, which ends when the inputs change."""
+        generation: str = self.request.get("generations", {}).get(workload, "")
+        return generation
 
 
 @dataclass(frozen=True)

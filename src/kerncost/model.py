@@ -19,6 +19,10 @@ DEFAULT_MARGIN_PERCENT = 1.0
 UNNAMED_WORKLOAD = "result"
 # Evidence is stored as trials of this round, which never counts. Their state has the counts under this prefix.
 EVIDENCE_ROUND, PER_SECOND = 0, "per_second."
+# In a trial's state: the program that did the work in place of the trial's own processes.
+OUTSIDE_WORK = "evidence.work_done_by"
+# The codes of warnings that other code acts on.
+IDENTICAL_BUILDS, NOT_COMPARED, UNLIKE_SOURCES = "identical_builds", "not_compared", "unlike_sources"
 TABLES = (
     "changes",
     "bill",
@@ -311,6 +315,8 @@ class Comparison:
     p_adjusted: float | None = None
     margin_percent: float = DEFAULT_MARGIN_PERCENT
     verdict: Verdict | None = None
+    # A cost that hits fewer trials than one in so many may have been met by none of them.
+    may_miss_one_in: int | None = None
 
     @property
     def loss_percent(self) -> Interval | None:

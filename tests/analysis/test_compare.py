@@ -209,7 +209,7 @@ def test_a_workload_that_one_file_lacks_is_shown_as_missing():
         (each.workload, each.reason) for each in kerncost.compare(*files).findings.comparisons if not each.mean
     ] == [
         ("y", "it has no values"),
-        ("z", "the baseline: it has no values"),
+        ("z", "the baseline has no values"),
     ]
 
 

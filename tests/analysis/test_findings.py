@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import analyse, codes, invented, primary
 
-from kerncost.analysis.verdicts import not_surely_within, surely_worse
+from kerncost.analysis.gates import gate_on_findings
 from kerncost.model import Config, Status, StopReason
 from kerncost.report.wording import change_with_interval, verdict_in_words
 
@@ -62,9 +62,11 @@ def test_more_comparisons_and_a_stop_rule_each_widen_the_interval():
 @pytest.mark.parametrize("better", ["lower", "higher"])
 def test_the_two_gates(better):
     loss = 3 if better == "lower" else -3
-    comparisons = findings(FLAT, FLAT + loss + noise(3), better=better).comparisons  # 2 to 4% worse
-    assert [bool(surely_worse(comparisons, limit)) for limit in (1, 3, 5)] == [True, False, False]
-    assert [bool(not_surely_within(comparisons, limit)) for limit in (1, 3, 5)] == [True, True, False]
+    found = findings(FLAT, FLAT + loss + noise(3), better=better)  # 2 to 4% worse
+    for flag, offends in (("--fail-if-worse", [True, False, False]), ("--require-within", [True, True, False])):
+        gates = [gate_on_findings(found, flag, limit) for limit in (1, 3, 5)]
+        assert [bool(gate.offenders) for gate in gates] == offends
+        assert [gate.outcome for gate in gates] == ["tripped", "undecided", "passed"]
 
 
 def test_what_was_not_measured_has_no_numbers_and_is_not_within_any_limit():
@@ -73,8 +75,8 @@ def test_what_was_not_measured_has_no_numbers_and_is_not_within_any_limit():
     found = analyse(run, skipped)
     assert (primary(found).status, primary(found).reason, primary(found).mean) == ("not_applicable", "immune", None)
     assert (found.complete, found.family_size) == (True, 0)
-    assert not_surely_within(found.comparisons, 100)
-    assert not surely_worse(found.comparisons, 0)
+    assert gate_on_findings(found, "--require-within", 100).offenders
+    assert not gate_on_findings(found, "--fail-if-worse", 0).offenders
 
 
 def test_a_failed_trial_takes_its_partner_out_of_the_comparison():

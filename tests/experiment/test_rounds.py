@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import pytest
-from support import SCORE, SIDES, codes, make_plan, primary, run
+from support import SCORE, SIDES, cli, codes, make_plan, primary, run
 
 import kerncost
-from kerncost.experiment import runner
+from kerncost.experiment import runner, stopping
 from kerncost.experiment.preview import preview
 from kerncost.settings import process
 
@@ -41,8 +41,29 @@ def test_an_exact_number_of_rounds_is_obeyed_whatever_the_precision_and_budget()
 
 
 def test_precision_stops_a_run_but_never_before_ten_rounds():
+    result = run(
+        STEADY | {"command": "echo score: ${#SIDE}00"},
+        configs={"a": {"env.SIDE": "a"}, "b": {"env.SIDE": "bb"}},
+        budget="1h",
+    )
+    assert (len(result.run.rounds), result.run.stop_reason) == (10, "precision")
+
+
+@pytest.mark.usefixtures("slow_clock")
+def test_slow_trials_are_called_equivalent_after_ten_rounds_with_the_stall_that_they_can_miss():
     result = run(STEADY, budget="1h")
     assert (len(result.run.rounds), result.run.stop_reason) == (10, "precision")
+    assert (primary(result.findings).verdict, primary(result.findings).may_miss_one_in) == ("equivalent", 3)
+    assert "but for a stall rarer than 1 trial in 3" in cli("show").stdout
+
+
+def test_cheap_trials_go_on_until_they_would_have_met_a_rare_stall(monkeypatch):
+    monkeypatch.setattr(stopping, "SECONDS_FOR_RARE_COSTS", 3600)
+    steady = primary(run(STEADY, budget="1h").findings)
+    assert (steady.n, steady.verdict, steady.may_miss_one_in) == ((60, 60), "equivalent", 20)
+    stall = "echo >> $SIDE; [ $SIDE$(wc -l < $SIDE) = b17 ] && echo score: 140 || echo score: 100"
+    stalling = run(STEADY | {"command": stall}, configs=SIDES, budget="1h")
+    assert primary(stalling.findings).mean[1] > 100
 
 
 @pytest.mark.usefixtures("slow_clock")

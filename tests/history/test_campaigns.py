@@ -98,7 +98,7 @@ def test_tags_are_steps_and_a_new_quirk_mends_a_failure(repo):
 @pytest.mark.parametrize("paired", [True, False])
 def test_a_change_in_the_machine_is_not_blamed_on_the_code(paired):
     repo, options = history(GitRepository(), 10, {}), ["--step", 1] + ["--unpaired"] * (not paired)
-    plan = source_plan(repo, reading(write("machine", "1")))
+    plan = source_plan(repo, reading(write("machine", "1")), ignore_changes=["machine"])
     sweep(repo, *options, "--to", repo.revisions[4], plan=plan)
     write("machine", "1.5")
     document = sweep(repo, *options, plan=plan)

@@ -140,7 +140,7 @@ def test_what_is_missing_gets_one_install_command_and_nothing_runs(scratch_folde
     assert f"{scratch_folder} on local has" in errors
     assert "bsd needs 999TiB of memory" in errors
     assert kerncost.list_runs() == []
-    assert "b-tools no-such-a" in cli("run", "--dry-run", plan).stdout
+    assert "b-tools no-such-a" in cli("run", "--dry-run", plan, status=2).stdout
 
 
 def test_an_optional_benchmark_is_left_out_where_it_cannot_run(scratch_folder):

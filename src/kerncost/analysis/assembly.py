@@ -1,15 +1,27 @@
 """Puts the series of several files or runs together: who is compared with whom, and in what unit."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from kerncost.errors import InputError, suggestion
 from kerncost.formats import units
-from kerncost.formats.readers.reading import Role
-from kerncost.model import UNNAMED_WORKLOAD, Better, Caveat, Config, Dataset, Metric, Series
+from kerncost.formats.readers.reading import Role, some_of
+from kerncost.formats.text import printable
+from kerncost.model import (
+    NOT_COMPARED,
+    UNLIKE_SOURCES,
+    UNNAMED_WORKLOAD,
+    Better,
+    Caveat,
+    Config,
+    Dataset,
+    Metric,
+    Series,
+)
 
 MOST_CONFIGS = 1000
 MOST_COMPARISONS = 200_000
@@ -31,6 +43,8 @@ class Source:
     default: str | None = None
     adaptive: bool = False
     complete: bool = True
+    # Of a stored run: what each workload is, by its name.
+    definitions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
     def configs(self) -> set[str]:
@@ -214,8 +228,68 @@ def _config_named(name: str | None, names: Sequence[str], option: str) -> str | 
     return alike[0]
 
 
+def _left_apart(sources: Sequence[Source], role: Role | None) -> list[Caveat]:
+    """Says why the sources are not compared with each other, if they are not. Stored runs are then refused."""
+    if len(sources) < 2 or any(len(source.configs) == 1 for source in sources):
+        return []
+    names = f"{sources[0].label} and {sources[1].label}" if len(sources) == 2 else "the sources"
+    if role == "machines":
+        message = (
+            f"{names} have the same configs, so they are shown side by side as machines, and not compared with each "
+            "other. To compare them, give --sources-as configs"
+        )
+        return [Caveat(NOT_COMPARED, message)]
+    measured = [{(series.target, series.workload) for series in source.series} for source in sources]
+    if role or sum(map(len, measured)) > len(set[tuple[str, str]]().union(*measured)):
+        return []
+    if all(source.definitions for source in sources):
+        workloads = "; ".join(f"{source.label} has {some_of(list(source.definitions))}" for source in sources)
+        raise InputError(
+            f"the runs have no workload and target in common, so they cannot be compared: {workloads}. "
+            "To compare two commands, give both the same `name` in their plans."
+        )
+    return [Caveat(NOT_COMPARED, f"{names} have no workload in common, so each is compared only within itself")]
+
+
+def _flattened(definition: Mapping[str, Any]) -> dict[str, Any]:
+    """With each parameter as a key of its own. Two checkouts of a program are alike wherever they lie."""
+    params = {f"params.{name.lower()}": value for name, value in definition.get("params", {}).items()}
+    return params | {key: value for key, value in definition.items() if key not in ("params", "cwd")}
+
+
+def _differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> str:
+    keys = [key for key in {**first, **second} if first.get(key) != second.get(key)]
+    return "; ".join(f"{key} is {first.get(key, 'unset')} against {second.get(key, 'unset')}" for key in keys)
+
+
+def _unlike_workloads(sources: Sequence[Source]) -> Iterator[Caveat]:
+    firsts: dict[str, Source] = {}
+    for source in sources:
+        for name, definition in source.definitions.items():
+            if "imported" in definition:
+                continue
+            first = firsts.setdefault(name, source)
+            if differences := _differences(_flattened(first.definitions[name]), _flattened(definition)):
+                message = f"{name} is not the same work in {first.label} and {source.label}: {differences[:300]}"
+                yield Caveat(UNLIKE_SOURCES, printable(message))
+
+
+def _unlike_configs(sources: Sequence[Source]) -> Iterator[Caveat]:
+    """Of sources with several configs. A source's only config is what is being compared."""
+    firsts: dict[str, Source] = {}
+    for source in sources:
+        for name, settings in source.settings.items() if len(source.settings) > 1 else ():
+            first = firsts.setdefault(name, source)
+            if differences := _differences(first.settings[name], settings):
+                message = f"{name} is not the same config in {first.label} and {source.label}: {differences[:300]}"
+                yield Caveat(UNLIKE_SOURCES, printable(message))
+
+
 def assemble(sources: Sequence[Source], choices: Choices) -> Dataset:
     role = _role(sources, choices.sources_as)
+    doubts = [*_unlike_workloads(sources), *_unlike_configs(sources)]
+    if not choices.sources_as:
+        doubts += _left_apart(sources, role)
     single_target = all(len({each.target for each in source.series}) == 1 for source in sources)
     sources = [_placed(source, role, single_target) for source in sources]
     series = _with_distinct_names([_described(each, choices) for source in sources for each in source.series])
@@ -242,5 +316,5 @@ def assemble(sources: Sequence[Source], choices: Choices) -> Dataset:
         default=_config_named(choices.default, names, "--default") or sources[0].default,
         adaptive=any(source.adaptive for source in sources),
         complete=all(source.complete for source in sources),
-        caveats=tuple({repr(caveat): caveat for source in sources for caveat in source.caveats}.values()),
+        caveats=(*{repr(caveat): caveat for source in sources for caveat in source.caveats}.values(), *doubts),
     )

@@ -6,7 +6,8 @@ from typing import Literal
 
 from kerncost.analysis.contrasts import aligned, measurements
 from kerncost.analysis.verdicts import judged, unmeasured
-from kerncost.model import Comparison, Dataset, Series
+from kerncost.formats import units
+from kerncost.model import Comparison, Dataset, Gap, Series
 from kerncost.stats import intervals
 
 Part = Literal["alone", "left_out", "interactions", "total"]
@@ -18,7 +19,7 @@ _On = frozenset[str]
 class Item:
     part: Part
     group: str | None
-    # Against all off: its `change` is the item, and its percentages are of all off.
+    # Against all off: its `change` is the item, and its percentages are of all off. A rate is turned into a time.
     cost: Comparison
 
 
@@ -60,6 +61,17 @@ def _cost(name: str, off: Series, terms: list[tuple[int, Series]], alpha: float)
     return judged(blank, intervals.paired(base, base + change, alpha), alpha)
 
 
+def _as_cost(series: Series) -> Series:
+    """A rate as the time for the same work, since that is what adds up, and what rises with a cost."""
+    if series.metric.better != "higher":
+        return series
+    metric = replace(series.metric, unit=units.inverse(series.metric.unit), better="lower")
+    if min(series.values, default=1) <= 0:
+        gap = Gap("failed", f"{series.metric.name} is not above zero, so it gives no time for the work")
+        return replace(series, metric=metric, gap=series.gap or gap)
+    return replace(series, metric=metric, values=[1 / value for value in series.values], medians=None)
+
+
 def bills_of(dataset: Dataset) -> list[Bill]:
     """The intervals hold together over all the bills."""
     if not (groups := dataset.groups):
@@ -73,7 +85,7 @@ def bills_of(dataset: Dataset) -> list[Bill]:
     family_size = len(measured) * (len(contrasts) if len(groups) > 1 else 1)
     alpha, bills = intervals.alpha_per_comparison(family_size, adaptive=dataset.adaptive), []
     for members in measured:
-        series = {on_in[each.config]: each for each in members}
+        series = {on_in[member.config]: _as_cost(member) for member in members}
         off = series[frozenset()]
         items = tuple(
             Item(part, group, _cost(group or part, off, [(weight, series[on]) for weight, on in terms], alpha))

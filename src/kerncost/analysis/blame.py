@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from kerncost.analysis.bisection import ALPHA, Bisection, Ending, Lead
+from kerncost.analysis.reach import RESUMED_UNCHECKED
 from kerncost.analysis.sweeps import campaign_caveats
 from kerncost.analysis.tracks import Failure
 from kerncost.analysis.verdicts import judged, unmeasured
@@ -70,6 +71,11 @@ def _caveats(state: Bisection, marks: Sequence[Mark]) -> Iterator[Caveat]:
             yield Caveat("unexplained", message)
 
 
+def _unchecked(campaign: Campaign) -> Iterator[Caveat]:
+    if campaign.request.get("inputs_unchecked"):
+        yield Caveat("inputs_unchecked", RESUMED_UNCHECKED)
+
+
 def blame_of(campaign: Campaign, state: Bisection, marks: Sequence[Mark]) -> Blame:
     runs = {side: each.run for each in state.measurements for side in each.failures}
     first = next(iter(state.culprits or state.leads), None)
@@ -90,5 +96,5 @@ def blame_of(campaign: Campaign, state: Bisection, marks: Sequence[Mark]) -> Bla
         builds=state.builds,
         trials=state.trials,
         failures=[Failure(revision, reason, runs[revision]) for revision, reason in state.broken.items()],
-        warnings=[*campaign_caveats(campaign), *_caveats(state, marks)],
+        warnings=[*campaign_caveats(campaign), *_unchecked(campaign), *_caveats(state, marks)],
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import median
 
+from kerncost.analysis.reach import reach_caveats
 from kerncost.formats.quantities import count_of
 from kerncost.model import Caveat, Comparison, Run, Status, StopReason, Trial
 from kerncost.settings import cmdline, levels
@@ -169,4 +170,5 @@ def condition_caveats(
         *_slicing_caveats(run, trials),
         *_state_caveats(run, trials),
         *_build_caveats(run, trials),
+        *reach_caveats(run, trials),
     ]

@@ -9,6 +9,8 @@ import numpy as np
 from kerncost.model import Gap, Series
 from kerncost.stats.intervals import Values
 
+_ABSENT = Gap("not_applicable", "it has no values")
+
 
 def measurements(series: Iterable[Series]) -> list[list[Series]]:
     """Each metric of each workload on each target, under all its configs."""
@@ -47,7 +49,10 @@ class Contrast:
 
 def _contrast(baseline: Series, other: Series) -> Contrast:
     base_values, other_values = aligned([baseline, other])
-    gap = other.gap or (baseline.gap and replace(baseline.gap, reason=f"the baseline: {baseline.gap.reason}"))
+    gap = other.gap
+    if not gap and baseline.gap:
+        reason = "the baseline has no values" if baseline.gap is _ABSENT else f"the baseline: {baseline.gap.reason}"
+        gap = replace(baseline.gap, reason=reason)
     if not gap and not (len(base_values) and len(other_values)):
         gap = Gap("failed", "no round was completed")
     return Contrast(baseline, other, are_interleaved([baseline, other]), (base_values, other_values), gap)
@@ -61,7 +66,7 @@ def contrasts_in(series: Iterable[Series], baseline: str) -> Iterator[Contrast]:
         configs.setdefault(each.target, {})[each.config] = None
     for members in measurements(every):
         found = {each.config: each for each in members}
-        absent = replace(members[0], values=[], interleaving=None, gap=Gap("not_applicable", "it has no values"))
+        absent = replace(members[0], values=[], interleaving=None, gap=_ABSENT)
         for config in configs[members[0].target]:
             if config != baseline:
                 yield _contrast(*(found.get(name) or replace(absent, config=name) for name in (baseline, config)))

@@ -8,8 +8,8 @@ from kerncost.analysis.contrasts import Contrast, aligned, contrasts_in
 from kerncost.analysis.patterns import pattern_caveats
 from kerncost.analysis.samples import Samples, counted, evidence_in
 from kerncost.analysis.variance import variances_in
-from kerncost.analysis.verdicts import judged, unmeasured
-from kerncost.model import Caveat, Comparison, Dataset, Findings, Run, Trial
+from kerncost.analysis.verdicts import judged, unless_identical, unmeasured
+from kerncost.model import IDENTICAL_BUILDS, Caveat, Comparison, Dataset, Findings, Run, Trial
 from kerncost.settings.definitions import DEFAULT
 from kerncost.settings.levels import spelt_out
 from kerncost.stats import intervals
@@ -39,7 +39,8 @@ def judge(dataset: Dataset) -> Findings:
     # A single value gives no interval, so it cannot raise a false alarm either.
     family_size = sum(each.other.metric.primary and min(map(len, each.values)) > 1 for each in measured)
     alpha = intervals.alpha_per_comparison(family_size, adaptive=dataset.adaptive)
-    comparisons = [_compare(contrast, alpha) for contrast in contrasts]
+    identical = [caveat for caveat in dataset.caveats if caveat.code == IDENTICAL_BUILDS]
+    comparisons = [unless_identical(_compare(contrast, alpha), identical) for contrast in contrasts]
     caveats = [*dataset.caveats, *([] if all(each.paired for each in measured) else [_NOT_INTERLEAVED])]
     for contrast, comparison in zip(contrasts, comparisons, strict=True):
         if not contrast.gap:

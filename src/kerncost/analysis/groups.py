@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from kerncost.analysis.contrasts import aligned, are_interleaved
+from kerncost.errors import InputError
 from kerncost.model import Series
 from kerncost.stats import anova, posthoc
 from kerncost.stats.anova import FTest, Groups, NormalityTest, RankTest
 from kerncost.stats.intervals import common_scale
 
-# Each pair takes a numerical integration, and more letters than this help nobody.
+# More letters than this help nobody.
 MOST_CONFIGS_FOR_LETTERS = 16
+# The pairs of so many take some seconds.
+MOST_CONFIGS_FOR_PAIRS = 300
 # With fewer values a rank test can hardly find anything, however large the difference.
 RANKS_MINIMUM = 6
 # Tests of means bear mild departures from normality, so only strong evidence counts.
@@ -120,6 +123,8 @@ def group_tests(members: Sequence[Series], forced: str | None) -> GroupTests | N
     tests = replace(tests, test=name, test_p=chosen.p if chosen else None, why=why)
     if len(groups) > MOST_CONFIGS_FOR_LETTERS and not forced:
         return replace(tests, why=f"{why}; above {MOST_CONFIGS_FOR_LETTERS} configs, letters need --posthoc")
+    if len(groups) > MOST_CONFIGS_FOR_PAIRS:
+        raise InputError(f"--posthoc tests every pair of at most {MOST_CONFIGS_FOR_PAIRS} configs, not {len(groups):,}")
     pairs, names = posthoc.METHODS[method](groups), [each.config for each in series]
     letters = posthoc.letters(anova.Spread.of(groups).means.tolist(), pairs)
     return replace(

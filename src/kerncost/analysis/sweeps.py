@@ -15,12 +15,15 @@ from kerncost.history import REFERENCE, Campaign, Line, Measurement, Order, shor
 from kerncost.model import Caveat, Verdict
 from kerncost.stats import intervals
 from kerncost.stats.changepoints import CAP, FEWEST_POINTS, noise_of, segment
+from kerncost.stats.diagnostics import trend
 
 FEWEST_ROUNDS_TO_CONFIRM, MOST_ROUNDS_TO_CONFIRM = 10, 60
 # A level that has moved may be placed a point or two off. If its own pair does not differ, this wider one is tried.
 _WIDER = 2
 # Between two points. Then the rest of the stretch is taken to be broken too.
 _MOST_FAILED_BUILDS = 6
+# The ends run against each other if they are this many standard errors further apart than the steps explain.
+_DRIFT_ERRORS = 2.5
 OF_CAMPAIGNS = ("emulation", "one_layout")
 
 
@@ -31,12 +34,19 @@ def _covers(outer: range, inner: range) -> bool:
 class Course:
     """The measurements are of one workload, on one machine, against one reference."""
 
-    def __init__(self, campaign: Campaign, line: Line, measurements: Sequence[Measurement]) -> None:
-        self._campaign, self._line, self._latest = campaign, line, measurements[-1]
+    def __init__(self, sweeps: Sequence[Campaign], line: Line, measurements: Sequence[Measurement]) -> None:
+        """`sweeps` are those that the measurements could join. The last one's range gives the two ends."""
+        self._campaign, self._line, self._latest = sweeps[-1], line, measurements[-1]
+        self._tags = {key: name for sweep in sweeps for key, name in sweep.request.get("tags", {}).items()}
+        measuring = {measurement.point.campaign for measurement in measurements}
+        self._has_unchecked = any("inputs" in sweep.request for sweep in sweeps) and any(
+            "generations" not in sweep.request for sweep in sweeps if sweep.id in measuring
+        )
         self._places = {commit.id: place for place, commit in enumerate(line.commits)}
         usable = [each for each in measurements if each.point.revision in self._places]
         self._sweeps = [each for each in usable if each.point.purpose == "sweep" and not each.failure(REFERENCE)]
-        self._checks = [each for each in usable if each.point.expected.keys() & {each.workload}]
+        self._direct = [each for each in usable if each.workload in each.point.expected]
+        self._checks = [measurement for measurement in self._direct if measurement.point.purpose == "confirm"]
         self._references = [fmean(each.values[REFERENCE].values()) for each in self._sweeps if REFERENCE in each.values]
         # Shares of the reference are given back their unit.
         scale, self._repeats = abs(median(self._references or [1.0])), dict[str, list[float]]()
@@ -54,7 +64,7 @@ class Course:
             if revision not in self._repeats and (reason := each.failure(revision)):
                 failures[revision] = Failure(revision, reason, each.run)
         points = [
-            TrackPoint(key, fmean(own), len(own), runs=tuple(runs[key]), repeats=own)
+            TrackPoint(key, fmean(own), len(own), runs=tuple(runs[key]), repeats=own, tag=self._tags.get(key))
             for key, own in self._repeats.items()
         ]
         track = Track(
@@ -67,6 +77,7 @@ class Course:
             points=points,
             failures=sorted(failures.values(), key=lambda each: self._places[each.revision]),
             marks=self._line.marks,
+            generation=self._campaign.generation(self._latest.workload),
         )
         return segmented(track, "unconfirmed")
 
@@ -83,10 +94,14 @@ class Course:
         """The places of its commits on the line."""
         return range(self._places[change.previous] + 1, self._places[change.revision] + 1)
 
-    def _jump(self, index: int) -> Change:
-        before, after = (np.array(self._repeats[point.revision]) for point in self._plain.points[index - 1 : index + 1])
+    def _between(self, first: int, last: int) -> Change:
+        """Two points, compared by their own repeats."""
+        before, after = (np.array(self._plain.points[index].repeats) for index in (first, last))
         estimate = intervals.welch(before, after, intervals.alpha_per_comparison(1, adaptive=False))
-        return self._plain.change(index - 1, index, estimate, "unconfirmed")
+        return self._plain.change(first, last, estimate, "unconfirmed")
+
+    def _jump(self, index: int) -> Change:
+        return self._between(index - 1, index)
 
     def _jumps(self) -> Iterator[Change]:
         """Neighbours that differ by their own repeats: in a short series, at its end, or for a single commit."""
@@ -171,6 +186,62 @@ class Course:
         )
         return None if best is None else self._line.commits[best].id
 
+    @cached_property
+    def _end_indexes(self) -> tuple[int, int] | None:
+        """The first and the last point of the sweep's range, or else of the whole series."""
+        start, end = (self._places.get(self._campaign.request[key], -1) for key in ("start", "end"))
+        inside = [index for revision, index in self._indexes.items() if start <= self._places[revision] <= end]
+        indexes = inside if len(inside) > 1 else list(self._indexes.values())
+        return (indexes[0], indexes[-1]) if len(indexes) > 1 else None
+
+    def _steps_between(self, first: int, last: int) -> list[Change]:
+        return [step for step in self._confirmed if first <= self._indexes[step.previous] and step.index <= last]
+
+    def _may_drift(self, first: int, last: int) -> bool:
+        """True if the points move, beyond their confirmed steps, by more than their noise and the margin."""
+        points, steps = self._plain.points, self._steps_between(first, last)
+        values = np.array([point.value for point in points])
+        rest = values.copy()
+        for step in steps:
+            start = self._indexes[step.previous]
+            rest[step.index :] -= values[step.index] - values[start]
+            rest[start : step.index] = rest[start]
+        rest = rest[first : last + 1]
+        margin = abs(values[first]) * self._latest.margin_percent / 100
+        error = self._noise[0] * math.sqrt(sum(points[at].value ** 2 / points[at].n for at in (first, last)))
+        # The levels also differ by the luck of each build, which no repeat shows.
+        luck = math.sqrt(2) * noise_of(rest) if len(rest) >= FEWEST_POINTS else 0
+        noise = max(_DRIFT_ERRORS * error, CAP * luck) * math.sqrt(1 + len(steps))
+        return bool(abs(rest[-1] - rest[0]) > max(margin, noise) or abs(trend(rest)) > margin)
+
+    def _direct_ends(self, first: int, last: int) -> Change | None:
+        """From the last run in which the two ends ran against each other."""
+        pair = tuple(self._plain.points[index].revision for index in (first, last))
+        runs = (run for run in reversed(self._direct) if (run.point.before, run.point.revision) == pair)
+        return next(filter(None, map(self._checked, runs)), None)
+
+    @cached_property
+    def _ends(self) -> Change | None:
+        if not self._end_indexes:
+            return None
+        steps = self._steps_between(*self._end_indexes)
+        if direct := self._direct_ends(*self._end_indexes):
+            reaches = (change.interval[1] - change.change for change in (direct, *steps) if change.interval)
+            rest = abs(direct.change - sum(step.change for step in steps))
+            margin = abs(direct.before) * self._latest.margin_percent / 100
+            is_drift = direct.status == "confirmed" and (not steps or rest > max(margin, math.hypot(*reaches)))
+            return replace(direct, kind="drift" if is_drift else "ends")
+        is_explained = steps and not self._may_drift(*self._end_indexes)
+        return replace(
+            self._between(*self._end_indexes), kind="ends", status="found" if is_explained else "unconfirmed"
+        )
+
+    def ends_order(self) -> Order | None:
+        """The run of the two ends against each other, if they differ by more than the confirmed steps explain."""
+        if not (ends := self._end_indexes) or self._direct_ends(*ends) or not self._may_drift(*ends):
+            return None
+        return replace(self._confirmation(self._between(*ends), *ends), purpose="ends")
+
     def orders(self, rounds: int, *, refine: bool) -> Iterator[Order]:
         """A change is confirmed before builds are spent on narrowing it, and again once it is narrow."""
         tried = {(each.point.before, each.point.revision) for each in self._checks}
@@ -194,6 +265,12 @@ class Course:
                     "That is the machine's doing, and has been taken out"
                 )
                 yield Caveat("reference_moved", message, about)
+        if self._has_unchecked:
+            message = (
+                "some points were measured by an earlier version of kerncost, so it could not be checked that the "
+                "scripts, programs and build environment are still the same. `sweep --afresh` measures all again"
+            )
+            yield Caveat("inputs_unchecked", message, about)
         yield from campaign_caveats(self._campaign)
         if not request["reference"]:
             yield Caveat("no_reference", "with no reference build, the points also show any drift of the machine")
@@ -210,7 +287,7 @@ class Course:
             span = self._span(change)
             marks = [mark for mark in self._line.marks if self._places.get(mark.revision, -1) in span]
             changes.append(replace(change, commits=self._line.commits[span.start : span.stop], marks=marks))
-        return replace(self._plain, changes=changes, warnings=tuple(self._caveats()))
+        return replace(self._plain, changes=changes, ends=self._ends, warnings=tuple(self._caveats()))
 
 
 def campaign_caveats(campaign: Campaign) -> Iterator[Caveat]:
@@ -225,10 +302,41 @@ def own_caveats(caveats: Iterable[Caveat]) -> list[Caveat]:
     return [each for each in caveats if each.code not in OF_CAMPAIGNS and each.about.get("config") != REFERENCE]
 
 
+def sweep_caveats(sweep: Campaign) -> Iterator[Caveat]:
+    """What one sweep has left out, or has had to measure again."""
+    for gap in sweep.gaps:
+        yield Caveat("not_measured", gap)
+    if change := sweep.request.get("inputs_changed"):
+        message = (
+            f"{change} since the last sweep, so its points are kept apart and were measured again. "
+            "If that cannot matter, list it in the plan's ignore_changes"
+        )
+        yield Caveat("input_changed_between_sweeps", message)
+    if tags := sweep.request.get("tags_left_out"):
+        message = f"these tags were left out, since the last revision does not contain them: {', '.join(tags)}"
+        yield Caveat("tags_left_out", message)
+
+
+def without_outdated(sweeps: Sequence[Campaign], measurements: Iterable[Measurement]) -> list[Measurement]:
+    """Leaves out the runs whose builds a later change of the quirks has altered."""
+    outdated = {run for sweep in sweeps for run in sweep.request.get("outdated_runs", ())}
+    return [measurement for measurement in measurements if measurement.run not in outdated]
+
+
 def courses_of(campaigns: Sequence[Campaign], line: Line, measurements: Sequence[Measurement]) -> list[Course]:
-    """Of the sweeps of one history. Unlike workloads and references never join."""
-    by_id, groups = {each.id: each for each in campaigns}, dict[tuple[str, ...], list[Measurement]]()
-    for each in measurements:
-        reference = by_id[each.point.campaign].request["reference"]
-        groups.setdefault((each.workload, each.definition, reference), []).append(each)
-    return [Course(by_id[own[-1].point.campaign], line, own) for own in groups.values()]
+    """Of the sweeps of one history, whose last gives the ends. Unlike workloads, inputs and references never join."""
+    by_id, groups = {sweep.id: sweep for sweep in campaigns}, dict[tuple[str, ...], list[Measurement]]()
+    for measurement in without_outdated(campaigns, measurements):
+        sweep, workload = by_id[measurement.point.campaign], measurement.workload
+        key = (workload, measurement.definition, sweep.request["reference"], sweep.generation(workload))
+        groups.setdefault(key, []).append(measurement)
+    courses = []
+    for (workload, _, reference, generation), own in groups.items():
+        alike = [
+            sweep
+            for sweep in campaigns
+            if (sweep.request["reference"], sweep.generation(workload)) == (reference, generation)
+            and workload in sweep.request.get("generations", [workload])
+        ]
+        courses.append(Course(alike, line, own))
+    return courses

@@ -10,7 +10,7 @@ import numpy as np
 
 from kerncost.history import Commit, Mark
 from kerncost.model import Better, Caveat, Interval, Metric
-from kerncost.stats.changepoints import FEWEST_POINTS, segment
+from kerncost.stats.changepoints import DRIFT_P, FEWEST_POINTS, Segmentation, segment
 from kerncost.stats.intervals import Estimate
 
 # A table's changes are only found; those of a sweep are measured again.
@@ -27,6 +27,7 @@ class TrackPoint:
     runs: tuple[str, ...] = ()
     # What the value is the mean of.
     repeats: Sequence[float] = ()
+    tag: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class Change:
     marks: Sequence[Mark] = ()
     # The run that measured it again.
     run: str | None = None
+    # A change between two points; or between the ends of the series, which is a drift if no step explains it.
+    kind: Literal["step", "ends", "drift"] = "step"
+    previous_tag: str | None = None
+    tag: str | None = None
 
     @property
     def loss_percent(self) -> float | None:
@@ -80,7 +85,15 @@ class Track:
     marks: Sequence[Mark] = ()
     # Of every standing.
     changes: Sequence[Change] = ()
+    # The last point against the first.
+    ends: Change | None = None
+    generation: str = ""
     warnings: Sequence[Caveat] = field(default_factory=tuple)
+
+    @property
+    def drift(self) -> Change | None:
+        """The change between the ends, if it is sure and no step explains it."""
+        return self.ends if self.ends and self.ends.kind == "drift" else None
 
     def change(self, first: int, index: int, estimate: Estimate, status: Standing) -> Change:
         return Change(
@@ -97,6 +110,8 @@ class Track:
             interval=estimate.interval,
             change_percent=estimate.change_percent,
             interval_percent=estimate.interval_percent,
+            previous_tag=self.points[first].tag,
+            tag=self.points[index].tag,
         )
 
     def having(self, *standings: Standing) -> list[Change]:
@@ -112,9 +127,13 @@ class Track:
         ]
 
 
-def segmented(track: Track, status: Standing) -> Track:
+def _segmentation(track: Track) -> Segmentation:
+    return segment(np.array([point.value for point in track.points]))
+
+
+def segmented(track: Track, status: Standing, found: Segmentation | None = None) -> Track:
     """With the changes and spikes that its values show."""
-    found = segment(np.array([point.value for point in track.points]))
+    found = found or _segmentation(track)
     spikes = set(found.spikes)
     return replace(
         track,
@@ -134,9 +153,18 @@ def _table_caveats(track: Track) -> Iterator[Caveat]:
         )
 
 
+def _table_ends(track: Track, found: Segmentation) -> Change | None:
+    if not found.ends:
+        return None
+    is_drift = not found.steps and found.ends.p is not None and found.ends.p < DRIFT_P
+    change = track.change(0, len(track.points) - 1, found.ends, "found" if found.steps or is_drift else "unconfirmed")
+    return replace(change, kind="drift" if is_drift else "ends")
+
+
 def table_track(name: str, workload: str, metric: Metric, values: Mapping[str, Sequence[float]]) -> Track:
     """`values` has the repeats of each revision; none where the table has a gap."""
     points = [TrackPoint(revision, fmean(own), len(own), repeats=own) for revision, own in values.items() if own]
     failures = [Failure(revision, "it has no value") for revision, own in values.items() if not own]
-    track = segmented(Track(name=name, workload=workload, metric=metric, points=points, failures=failures), "found")
-    return replace(track, warnings=tuple(_table_caveats(track)))
+    track = Track(name=name, workload=workload, metric=metric, points=points, failures=failures)
+    track = segmented(track, "found", found := _segmentation(track))
+    return replace(track, ends=_table_ends(track, found), warnings=tuple(_table_caveats(track)))

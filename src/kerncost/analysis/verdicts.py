@@ -1,10 +1,10 @@
-"""What an interval says: the verdict, and whether it trips a gate."""
+"""What an interval says: the verdict."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
-from kerncost.model import Comparison, Metric, Verdict
-from kerncost.stats.intervals import Estimate, adjusted_p
+from kerncost.model import Caveat, Comparison, Metric, Verdict
+from kerncost.stats.intervals import Estimate, adjusted_p, rarest_cost_seen
 
 
 def verdict_of(estimate: Estimate, margin_percent: float) -> Verdict:
@@ -48,16 +48,12 @@ def judged(blank: Comparison, estimate: Estimate, alpha: float) -> Comparison:
         interval_percent=estimate.interval_percent,
         p_adjusted=None if estimate.p is None else adjusted_p(estimate.p, alpha),
         verdict=verdict_of(estimate, blank.margin_percent),
+        may_miss_one_in=rarest_cost_seen(min(estimate.n)),
     )
 
 
-def surely_worse(comparisons: Iterable[Comparison], percent: float) -> list[Comparison]:
-    """The primary comparisons whose whole interval is more than `percent` worse."""
-    return [each for each in comparisons if each.primary and each.loss_percent and each.loss_percent[0] > percent]
-
-
-def not_surely_within(comparisons: Iterable[Comparison], percent: float) -> list[Comparison]:
-    """The primary comparisons that may be more than `percent` worse, those without an interval too."""
-    return [
-        each for each in comparisons if each.primary and not (each.loss_percent and each.loss_percent[1] <= percent)
-    ]
+def unless_identical(comparison: Comparison, identical_builds: Iterable[Caveat]) -> Comparison:
+    """Takes back `equivalent` where both sides ran the same bytes, since the change itself was never measured."""
+    if comparison.verdict is Verdict.EQUIVALENT and any(caveat.concerns(comparison) for caveat in identical_builds):
+        return replace(comparison, verdict=Verdict.INCONCLUSIVE, reason="the builds are identical")
+    return comparison

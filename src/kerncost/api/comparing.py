@@ -90,7 +90,12 @@ def _run_source(result: Result, among_others: bool) -> Source:
     facts = {
         name: getattr(dataset, name) for name in ("series", "caveats", "baseline", "default", "adaptive", "complete")
     }
-    return Source(label=result.run.short_id, settings={each.name: each.settings for each in dataset.configs}, **facts)
+    return Source(
+        label=result.run.short_id,
+        settings={config.name: config.settings for config in dataset.configs},
+        definitions={workload.name: workload.definition for workload in result.run.workloads},
+        **facts,
+    )
 
 
 def _stored(name: str, store: Location) -> Result | None:

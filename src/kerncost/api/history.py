@@ -1,6 +1,7 @@
 """Trying a patch, and following a history."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import Any, Literal
 from kerncost.analysis.blame import blame_of
 from kerncost.analysis.findings import dataset_of, judge_primary
 from kerncost.analysis.suspects import Suspects
-from kerncost.analysis.sweeps import own_caveats
-from kerncost.analysis.tracks import table_track
+from kerncost.analysis.sweeps import own_caveats, sweep_caveats
+from kerncost.analysis.tracks import Track, table_track
+from kerncost.analysis.verdicts import unless_identical
 from kerncost.api.history_results import Bisected, Changes
 from kerncost.errors import InputError, suggestion
 from kerncost.experiment import bisect as bisecting
@@ -23,10 +25,10 @@ from kerncost.formats.readers.files import read_text
 from kerncost.formats.readers.history_table import read_history
 from kerncost.formats.readers.reading import ReadOptions
 from kerncost.history import Campaign
-from kerncost.model import Better, Caveat
+from kerncost.model import IDENTICAL_BUILDS, Better, Caveat
 from kerncost.plan.resolve import Plan
 from kerncost.plan.variants import load_for_history, load_trial
-from kerncost.source.origin import UNCOMMITTED
+from kerncost.source.origin import UNCOMMITTED, Origin
 from kerncost.store.store import Location, Store
 
 File = str | os.PathLike[str]
@@ -46,7 +48,14 @@ def _seconds(budget: str | None) -> float | None:
 def patch_plan(path: File, patches: Sequence[File] = (), *, revision: str | None = None, **overrides: Any) -> Plan:
     """The plan of `kerncost try`. The other keywords are those of `load_plan`."""
     names = [os.path.abspath(each) for each in patches] or ([] if revision else [UNCOMMITTED])
-    return load_trial(Path(path), overrides, names, revision)
+    if not revision or ".." not in revision:
+        return load_trial(Path(path), overrides, names, revision)
+    plan = load_for_history(Path(path), {})
+    origin, (first, dots, second) = Origin(plan), re.split(r"(\.\.\.?)", revision, maxsplit=1)
+    base = origin.revision(first) if first else origin.variant(plan.baseline_config.settings).revision
+    if dots == "...":
+        base = origin.repository.merge_base(base, origin.revision(second or "HEAD"))
+    return load_trial(Path(path), overrides, names, second or "HEAD", base)
 
 
 def warnings_of(store: Store, run_ids: Iterable[str], workload: str | None = None) -> Iterator[Caveat]:
@@ -56,12 +65,43 @@ def warnings_of(store: Store, run_ids: Iterable[str], workload: str | None = Non
             yield Caveat(each.code, f"run {run_id[:8]}: {each.text}")
 
 
+def _identical_builds(store: Store, run_ids: Iterable[str]) -> list[Caveat]:
+    """Of runs that compare a history's two ends."""
+    caveats = []
+    for run_id in run_ids:
+        conditions = dataset_of(*store.load(run_id)).caveats
+        caveats += [replace(caveat, about={}) for caveat in conditions if caveat.code == IDENTICAL_BUILDS]
+    return list({caveat.message: caveat for caveat in caveats}.values())
+
+
+def _sweep_notes(store: Store, sweep: Campaign, tracks: Sequence[Track]) -> list[Caveat]:
+    notes = list(sweep_caveats(sweep))
+    if not sweep.is_done:
+        notes.append(Caveat("unfinished", f"the sweep {sweep.id[:8]} has not finished, so revisions are missing"))
+    # The last point runs beside the reference, which is mostly the first.
+    tips = {
+        track.points[track.ends.index].runs[-1]
+        for track in tracks
+        if track.ends and track.reference == track.ends.previous and not track.having("confirmed")
+    }
+    return notes + _identical_builds(store, sorted(tips))
+
+
 def _changes_in(
     store: Store, histories: Iterable[str], campaign: Campaign | None = None, workload: str | None = None
 ) -> Changes:
-    tracks = [each.track for history in histories for each in sweeping.courses_in(store, history, workload)]
-    runs = (change.run for track in tracks for change in track.having("confirmed") if change.run)
-    return Changes(tracks, campaign, list(warnings_of(store, runs, workload)))
+    """With a `campaign`, the series that it has kept apart are left out."""
+    tracks, notes, is_complete = list[Track](), list[Caveat](), True
+    for history in histories:
+        sweep = campaign or store.sweeps(history)[-1]
+        own = [course.track for course in sweeping.courses_in(store, history, workload, campaign)]
+        current = [track for track in own if track.generation == sweep.generation(track.workload)]
+        notes += _sweep_notes(store, sweep, current)
+        tracks += current if campaign else own
+        is_complete &= sweep.is_complete
+    announced = (change for track in tracks for change in (*track.having("confirmed"), track.drift))
+    notes += warnings_of(store, (change.run for change in announced if change and change.run), workload)
+    return Changes(tracks, campaign, notes, is_complete)
 
 
 def bisected(store: Store, campaign: Campaign) -> Bisected:
@@ -70,7 +110,12 @@ def bisected(store: Store, campaign: Campaign) -> Bisected:
     blame = blame_of(campaign, state, line.marks)
     named = {each.commits[0].id for each in blame.culprits}
     runs = (each.run for each in state.measurements if each.point.purpose == "confirm" and each.point.revision in named)
-    return Bisected(campaign=campaign, **vars(replace(blame, warnings=[*blame.warnings, *warnings_of(store, runs)])))
+    warnings = [*blame.warnings, *warnings_of(store, runs)]
+    if blame.ends and blame.status == "no_difference" and campaign.request["anchor"] == blame.good:
+        identical = _identical_builds(store, [state.measurements[0].run])
+        blame = replace(blame, ends=unless_identical(blame.ends, identical))
+        warnings += identical
+    return Bisected(campaign=campaign, **vars(replace(blame, warnings=warnings)))
 
 
 def _result(store: Store, campaign: Campaign) -> Changes | Bisected:
@@ -85,6 +130,7 @@ def sweep(
     step: str | int | None = None,
     refine: bool = False,
     retry: bool = False,
+    afresh: bool = False,
     paired: bool = True,
     rounds: int | None = None,
     budget: str | None = None,
@@ -99,6 +145,7 @@ def sweep(
         step=None if step is None else str(step),
         refine=refine,
         retry=retry,
+        afresh=afresh,
         paired=paired,
         budget=_seconds(budget),
     )

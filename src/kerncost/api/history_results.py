@@ -1,6 +1,6 @@
 """What sweeps, bisections and `changes` return."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,12 @@ def _about(campaign: Campaign | None) -> dict[str, object]:
         return {"run": None}
     stop_reason = campaign.outcome and campaign.outcome["stop_reason"]
     about = {"run": campaign.id, "name": campaign.name, "started": campaign.started, "seconds": campaign.seconds}
-    return about | {"stop_reason": stop_reason, "complete": campaign.is_done}
+    return about | {"stop_reason": stop_reason, "complete": campaign.is_complete}
+
+
+def _announced(track: Track) -> list[Change]:
+    steps = track.having("found", "confirmed")
+    return [*steps, track.drift] if track.drift else steps
 
 
 @dataclass(frozen=True)
@@ -25,27 +30,29 @@ class Changes:
     # The sweep that has just been made or loaded.
     campaign: Campaign | None = None
     notes: Sequence[Caveat] = ()
+    # False if the newest sweep of a history has not finished, or has no value at its last revision.
+    complete: bool = True
 
     @property
     def changes(self) -> list[Change]:
-        """Those that are announced: found in a table, or confirmed by a sweep."""
-        return [change for track in self.series for change in track.having("found", "confirmed")]
+        """Those that are announced: found in a table, or confirmed by a sweep. A drift follows its series' steps."""
+        return [change for track in self.series for change in _announced(track)]
 
     @property
     def warnings(self) -> list[Caveat]:
         every = (*self.notes, *(caveat for track in self.series for caveat in track.warnings))
         return list({caveat.text: caveat for caveat in every}.values())
 
-    def _rows(self, *standings: Any) -> Iterator[dict[str, object]]:
+    def _rows(self, changes_of: Callable[[Track], list[Change]]) -> Iterator[dict[str, object]]:
         for number, track in enumerate(self.series):
-            yield from ({"series": number, **vars(change)} for change in track.having(*standings))
+            yield from ({"series": number, **vars(change)} for change in changes_of(track))
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints."""
         return document(
             **_about(self.campaign),
-            changes=list(self._rows("found", "confirmed")),
-            unconfirmed=list(self._rows("unconfirmed", "rejected")),
+            changes=list(self._rows(_announced)),
+            unconfirmed=list(self._rows(lambda track: track.having("unconfirmed", "rejected"))),
             series=[{k: v for k, v in vars(each).items() if k not in ("changes", "warnings")} for each in self.series],
             warnings=self.warnings,
         )

@@ -89,7 +89,7 @@ class Contents:
     def campaign(self, campaign: Campaign, runs: Sequence[Digest], gist: Gist) -> tuple[list[Page], Digest]:
         if campaign.kind == "sweep":
             sightings = [each for each in gist.sightings if each.history == campaign.history]
-            trends = [(each.workload, each.span) for each in gist.trends if each.history == campaign.history]
+            trends = [trend for trend in gist.trends if trend.history == campaign.history]
             return campaign_pages.sweep_page(campaign, runs, sightings, trends)
         blame = bisected(self._store, campaign)
         details = self._store.commit_details(campaign.history, [each.id for each in campaign_pages.commits_in(blame)])

@@ -37,6 +37,7 @@ _common = options.several(
 )
 @click.option("--refine", is_flag=True, help="Narrow each change down to its commit.")
 @click.option("--retry", is_flag=True, help="Try the revisions again that failed in earlier sweeps.")
+@click.option("--afresh", is_flag=True, help="Use no stored point, and start a new series.")
 @click.option("--rounds", type=click.IntRange(min=2), metavar="N", help="For each revision. [default: 5]")
 @_gate
 @_common

@@ -168,7 +168,7 @@ def show(
     from kerncost.report.json_documents import document, trials_document
 
     view, parts = View(**rest), sum([trials, bool(log), plan, machine])
-    if parts > 1 or (parts and view.has_gate):
+    if parts > 1 or (parts and view.limits):
         raise click.UsageError("give only one of --trials, --log, --plan, --machine and the gates.")
     if not parts and is_campaign(run_name, store):
         raise SystemExit(present(api.load_campaign(run_name, store=store), view))

@@ -1,23 +1,23 @@
 """Prints a result, and turns it into an exit status."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import click
 
-from kerncost.analysis.verdicts import not_surely_within, surely_worse
+from kerncost.analysis.gates import Flag, Gate, gate_on_findings, gate_on_history
 from kerncost.api import Analysed, Bisected, Changes, Result
 from kerncost.cli import console
 from kerncost.cli.console import Exit
 from kerncost.errors import InputError
 from kerncost.formats.text import printable
 from kerncost.model import Findings
+from kerncost.report import gates as gate_report
 from kerncost.report import history
 from kerncost.report.comparisons import warnings_in_words
 from kerncost.report.layout import paragraph
 from kerncost.report.results import result_lines
-from kerncost.report.styles import Style
-from kerncost.report.wording import verdict_in_words
+from kerncost.report.styles import Style, sentence
 
 
 @dataclass(frozen=True)
@@ -39,38 +39,13 @@ class View:
         return "markdown" if self.markdown else "plain" if self.plain else "terminal"
 
     @property
-    def has_gate(self) -> bool:
-        return self.fail_if_worse is not None or self.require_within is not None
-
-
-def _check_gates_can_judge(findings: Findings) -> None:
-    """A gate that could never trip would pass everything."""
-    primary = [each for each in findings.comparisons if each.primary]
-    if not primary:
-        raise InputError("a gate needs two configs to compare")
-    if undirected := next((each for each in primary if each.mean and not each.better), None):
-        raise InputError(
-            f"a gate must know which way is worse for {undirected.workload}. Give --better lower or higher."
-        )
-
-
-def _gates_trip(findings: Findings, view: View) -> bool:
-    gates = (
-        ("--fail-if-worse", view.fail_if_worse, surely_worse),
-        ("--require-within", view.require_within, not_surely_within),
-    )
-    has_targets = len({each.target for each in findings.comparisons}) > 1
-    tripped = [
-        printable(
-            f"{flag} {percent:g}%: {each.workload} under {each.config}{f' on {each.target}' * has_targets}: "
-            + verdict_in_words(each)
-        )
-        for flag, percent, offenders in gates
-        if percent is not None
-        for each in offenders(findings.comparisons, percent)
-    ]
-    console.tell(*tripped)
-    return bool(tripped)
+    def limits(self) -> dict[Flag, float]:
+        """The gates that were asked for, with their percentages."""
+        given: dict[Flag, float | None] = {
+            "--fail-if-worse": self.fail_if_worse,
+            "--require-within": self.require_within,
+        }
+        return {flag: percent for flag, percent in given.items() if percent is not None}
 
 
 def _warn(text: str) -> None:
@@ -92,48 +67,61 @@ def _history_lines(result: Changes | Bisected, details: bool) -> list[str]:
     return lines
 
 
-def _changes_trip(result: Changes, percent: float) -> bool:
-    if undirected := next((track for track in result.series if not track.metric.better), None):
-        raise InputError(
-            f"a gate must know which way is worse for {undirected.workload}. Give --better lower or higher."
-        )
-    worse = [each for each in result.changes if each.loss_percent is not None and each.loss_percent > percent]
-    console.tell(*(printable(f"--fail-if-worse {percent:g}%: {each.workload} at {each.revision}") for each in worse))
-    return bool(worse)
+def _show_json(result: Analysed | Changes | Bisected, gates: Sequence[Gate], *, with_target: bool = False) -> None:
+    document = result.to_json()
+    if gates:
+        document |= gate_report.gate_keys(gates, with_target=with_target)
+        document["warnings"] += map(asdict, gate_report.undecided_warnings(gates, with_target=with_target))
+    console.show_json(document)
+
+
+def _show_gates(gates: Sequence[Gate], view: View, *, with_target: bool = False) -> None:
+    """The outcomes go with the result, and their reasons to standard error."""
+    if gates and not view.as_json:
+        outcomes = (sentence(gate_report.outcome_line(gate), view.style, console.width()) for gate in gates)
+        console.show(["", *(line for lines in outcomes for line in lines)])
+    for warning in gate_report.undecided_warnings(gates, with_target=with_target):
+        _warn(warning.text)
+    for gate in gates:
+        console.tell(*gate_report.offender_lines(gate, with_target=with_target))
 
 
 def _present_history(result: Changes | Bisected, view: View) -> Exit:
     if view.style != "terminal" or view.tables or view.require_within is not None:
         raise click.UsageError("a sweep or a bisection has only --json and --details; its runs have the rest.")
-    if view.has_gate and isinstance(result, Bisected):
+    if view.limits and isinstance(result, Bisected):
         raise click.UsageError("a bisection has no gate.")
-    tripped = (
-        isinstance(result, Changes) and view.fail_if_worse is not None and _changes_trip(result, view.fail_if_worse)
-    )
+    gates = []
+    if isinstance(result, Changes) and view.fail_if_worse is not None:
+        gates.append(gate_on_history(result.series, result.warnings, view.fail_if_worse, complete=result.complete))
     if view.as_json:
-        console.show_json(result.to_json())
+        _show_json(result, gates)
     else:
         console.show(_history_lines(result, view.details))
     for caveat in result.warnings:
         _warn(caveat.text)
-    if (campaign := result.campaign) and not campaign.is_done:
-        console.tell(*[f"For the same budget again: kerncost resume {campaign.id[:8]}"] * bool(campaign.outcome))
+    _show_gates(gates, view)
+    if (campaign := result.campaign) and not campaign.is_complete:
+        if campaign.outcome and not campaign.is_done:
+            console.tell(f"For the same budget again: kerncost resume {campaign.id[:8]}")
         return Exit.INCOMPLETE
-    if isinstance(result, Bisected) and result.status == "ends_fail":
-        return Exit.INCOMPLETE
-    return Exit.GATE if tripped else Exit.DONE
+    if isinstance(result, Bisected):
+        return Exit.INCOMPLETE if result.status == "ends_fail" else Exit.DONE
+    if gates and not any(len(track.points) > 1 for track in result.series):
+        raise InputError("the gate has nothing to judge: no series has two points")
+    return Exit.GATE if any(gate.offenders for gate in gates) else Exit.DONE
 
 
 def present(result: Analysed | Changes | Bisected, view: View, footer: Sequence[str] = ()) -> Exit:
     if not isinstance(result, Analysed):
         return _present_history(result, view)
     findings = result.findings
-    if view.has_gate:
-        _check_gates_can_judge(findings)
+    gates = [gate_on_findings(findings, flag, percent) for flag, percent in view.limits.items()]
+    with_target = len({comparison.target for comparison in findings.comparisons}) > 1
     footer = footer if any(each.mean for each in findings.comparisons) else ()
     measured = isinstance(result, Result) and not result.run.imported
     if view.as_json:
-        console.show_json(result.to_json())
+        _show_json(result, gates, with_target=with_target)
     else:
         console.show(
             result_lines(
@@ -156,5 +144,11 @@ def present(result: Analysed | Changes | Bisected, view: View, footer: Sequence[
         failed = [number for number, trial in enumerate(result.trials, 1) if trial.status.failed]
         if failed:
             console.tell(f"The log of the last failed trial: kerncost show {result.run.short_id} --log {failed[-1]}")
-    tripped = _gates_trip(findings, view)
-    return Exit.INCOMPLETE if not findings.complete else Exit.GATE if tripped else Exit.DONE
+    _show_gates(gates, view, with_target=with_target)
+    if not findings.complete:
+        return Exit.INCOMPLETE
+    if any(gate.offenders for gate in gates):
+        return Exit.GATE
+    if gates and not any(comparison.primary and comparison.mean for comparison in findings.comparisons):
+        raise InputError("the gate has nothing to judge: no config could be compared with the baseline")
+    return Exit.DONE

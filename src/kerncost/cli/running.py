@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kerncost.cli import completion, console, options
-from kerncost.errors import PlanError
+from kerncost.errors import InputError, PlanError, TargetError
 
 if TYPE_CHECKING:
     from kerncost.cli.results import View
@@ -17,7 +17,9 @@ _OVERRIDES = ("rounds", "budget", "precision", "margin", "seed", "size")
 _COMMAND_OPTIONS = ("prepare", "warmup", "timeout")
 # Without a plan, a mistake is named by its flag.
 _KEY = re.compile(r"command line: (?:stop\.|workloads\[\d+\]\.)?(use|budget|precision|margin|timeout):")
-_dry_run = click.option("--dry-run", is_flag=True, help="Show the trials and the expected time; run nothing.")
+_dry_run = click.option(
+    "--dry-run", is_flag=True, help="Show the trials and the expected time, and fail as the run would."
+)
 stop_options = options.several(
     click.option("--budget", metavar="TIME", help="Stop after this long, such as 2m. [default: 30s without a plan]"),
     click.option(
@@ -68,19 +70,27 @@ def _default_plan(
 
 
 def _show_dry_run(plan: "Plan", as_json: bool) -> None:
+    """Shows what the plan would do, and then fails as its run would."""
     from kerncost.experiment.preview import preview
     from kerncost.report import json_documents, outlook
 
-    documents = {}
-    for each in plan.by_target:
-        found = preview(each)
-        documents[each.target.name] = {"plan": each.document, **vars(found)}
+    documents, refusals, failures = {}, list[str](), list[str]()
+    for part in plan.by_target:
+        found = preview(part)
+        documents[part.target.name] = {"plan": part.document, **vars(found)}
+        refusals += found.refusals
+        if found.lacking:
+            refusals.append(f"the run would be refused: {found.lacking[0]}")
+        failures += found.failures
         if not as_json:
-            console.show(
-                [f"Target {each.target.name}"] * bool(plan.parts) + outlook.dry_run(each, found, console.width())
-            )
+            console.show([f"Target {part.target.name}"] if plan.parts else [])
+            console.show(outlook.dry_run(part, found, console.width()))
     if as_json:
         console.show_json(json_documents.by_target(documents))
+    if refusals:
+        raise InputError("\n".join(refusals))
+    if failures:
+        raise TargetError("\n".join(failures))
 
 
 def overrides_in(given: dict[str, Any]) -> dict[str, Any]:
@@ -92,8 +102,11 @@ def overrides_in(given: dict[str, Any]) -> dict[str, Any]:
 
 def _run(plan: "Plan", view: "View", dry_run: bool, quiet: bool, store: str | None, footer: list[str]) -> None:
     from kerncost import api
+    from kerncost.analysis.gates import require_something_to_gate
     from kerncost.cli.supervision import supervise
 
+    if view.limits:
+        require_something_to_gate(len(plan.configs), len(plan.workloads) - len(plan.tests))
     if dry_run:
         _show_dry_run(plan, view.as_json)
         return
@@ -178,7 +191,11 @@ def attribute(plan_file: Path, dry_run: bool, quiet: bool, store: str | None, **
 @click.command("try", short_help="Price a patch, or the uncommitted changes of a work tree.")
 @click.argument("plan_file", metavar="PLAN", type=click.Path(path_type=Path))
 @click.argument("patches", metavar="[PATCH]...", nargs=-1, shell_complete=completion.files)
-@click.option("--revision", metavar="REV", help="Try this revision, with any patches, against the plan's.")
+@click.option(
+    "--revision",
+    metavar="REV",
+    help="Try this revision, with any patches, against the plan's. A...B tries B against its merge base with A.",
+)
 @stop_options
 @_dry_run
 @options.result_options

@@ -148,6 +148,21 @@ class Bench:
         return self._watcher(process) if self._watcher else nullcontext()
 
     @contextmanager
+    def ending_daemons(self, outcomes: Sequence[Outcome]) -> Iterator[None]:
+        """Ends what these trials leave running outside their process groups, or it would serve the next config."""
+        self.agent.begin_trial()
+        yield
+        self.end_daemons(outcomes)
+
+    def end_daemons(self, outcomes: Sequence[Outcome]) -> None:
+        ended, survivors = self.agent.end_trial()
+        for outcome in outcomes:
+            if ended:
+                outcome.log += f"\n[kerncost ended what was left running: {', '.join(dict.fromkeys(ended))}]\n"
+            if survivors:
+                outcome.fail(Status.FAIL, f"it left {survivors[0]} running, which kerncost could not end")
+
+    @contextmanager
     def watched_by(self, watcher: Watcher) -> Iterator[None]:
         self._watcher = watcher
         try:

@@ -4,12 +4,13 @@ import hashlib
 import random
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from weakref import WeakSet
 
 from kerncost.errors import TargetError
 from kerncost.experiment.bench import Bench, Outcome, Seat, TrialError
+from kerncost.experiment.outside_work import OutsideWork
 from kerncost.experiment.servers import Server, serving
 from kerncost.experiment.sites import Place, Site
 from kerncost.model import Status, Target
@@ -41,8 +42,8 @@ class Cast:
 
 
 class BenchmarkTrials:
-    def __init__(self, benchmark: Benchmark, cast: Cast) -> None:
-        self._benchmark, self._cast = benchmark, cast
+    def __init__(self, benchmark: Benchmark, cast: Cast, outside_work: OutsideWork | None = None) -> None:
+        self._benchmark, self._cast, self._outside_work = benchmark, cast, outside_work
         # Set-up lasts as long as the agent that made its folder.
         self._set_up: WeakSet[Agent] = WeakSet()
         self._secret = secrets.token_hex(16)
@@ -56,7 +57,7 @@ class BenchmarkTrials:
                         self._try(outcome, bench, logs)
                 except (TrialError, RefusedError) as error:
                     outcome.fail(error.status if isinstance(error, TrialError) else Status.NORUN, str(error))
-                outcome.log = "".join(logs).replace(self._secret, "[secret]")
+                outcome.log = "".join([*logs, outcome.log]).replace(self._secret, "[secret]")
             yield [outcome]
 
     def _folder(self, place: Place, purpose: str) -> str:
@@ -93,6 +94,10 @@ class BenchmarkTrials:
                     home.furnish(home.variables["KEPT"])
                     home.run("setup", home.variables["KEPT"])
                     self._set_up.add(home.agent)
+                for site in {home.agent: home, client.agent: client}.values():
+                    with site.place.blamed():
+                        site.agent.begin_trial()
+                    stack.callback(_end_daemons, site, outcome)
                 home.run("prepare")
                 with serving(home, client, self._benchmark, logs) as server:
                     client.run("warm")
@@ -103,7 +108,8 @@ class BenchmarkTrials:
                     home.run("cleanup")
                 raise
             home.run("cleanup")
-        outcome.values = values
+        if outcome.passing:
+            outcome.values = values
 
     def _measure(
         self, outcome: Outcome, bench: Bench, client: Site, server: Server | None, logs: list[str]
@@ -112,11 +118,16 @@ class BenchmarkTrials:
         forwards, has_cost = bool(benchmark.client and benchmark.server), CPU_PER_REQUEST in benchmark.metrics
         packets = forwarded_packets(bench.agent) if forwards else 0
         used = server.cpu_seconds() if server and has_cost else 0
-        child = client.start("command")
+        is_read = benchmark.parser or benchmark.patterns or benchmark.failure
+        child = client.start("command", client.spool if is_read else ())
         local = server if server and not benchmark.server else None
         outcome.process = local.process if local else None if benchmark.client else child
         outcome.state = local.state if local else {} if benchmark.client else client.state
-        with bench.timing(outcome.process):
+        outside_work = self._outside_work if not server else None
+        with (
+            bench.timing(outcome.process),
+            outside_work.watching(bench.agent, outcome) if outside_work else nullcontext(),
+        ):
             ending = client.finish("command", child)
         logs.append(client.log)
         used = server.cpu_seconds() - used if server and has_cost else 0
@@ -128,17 +139,23 @@ class BenchmarkTrials:
             raise TrialError(Status.FAIL, f"the traffic did not pass through {name}, which forwarded {count} packets")
         try:
             report = server.report() if server and benchmark.server_reports else ""
-            values, requests = benchmark.values_in(f"{client.log}\n{report}")
+            values, requests = benchmark.values_in(f"{client.output(ending) if is_read else ''}\n{report}")
             if has_cost and not requests:
                 raise ValueError("the output does not say how many requests were made")
             if "latency" in benchmark.steps:
                 client.run("latency")
                 logs.append(client.log)
-                values |= matched_values(P99_PATTERN, client.log)
+                values |= matched_values(P99_PATTERN, [client.log])
         except ValueError as error:
             raise TrialError(Status.FAIL, str(error)) from None
         values |= {CPU_PER_REQUEST.name: 1e6 * used / requests} if has_cost and requests else {}
         return values | {metric: ending.number(key) / 1e9 for metric, key in TIMINGS.items()}
+
+
+def _end_daemons(site: Site, outcome: Outcome) -> None:
+    # If the agent cannot be reached, it ends them as it ends itself.
+    with suppress(TargetError):
+        site.place.bench.end_daemons([outcome])
 
 
 def _clear(site: Site) -> None:

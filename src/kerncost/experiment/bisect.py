@@ -82,12 +82,12 @@ def start(
     good, bad = origin.revision(request.good), origin.revision(request.bad or source.revision)
     commits = Suspects(_commits(origin, good, bad, first_parent=request.first_parent)).commits
     choices = [origin.revision(source.reference)] if source.reference else [good, bad]
-    anchor, machine = anchored(plan, origin, choices, on_progress)
+    anchor, machine, inputs = anchored(plan, origin, choices, on_progress)
     fields = asdict(request) | {"good": good, "bad": bad, "anchor": anchor}
     fields["reference"] = anchor if request.paired and not source.install else None
     revisions = [good, *(commit.id for commit in commits)] if source.install else []
     fields["releases"] = {revision: origin.release_at(revision) for revision in revisions}
-    campaign = new_campaign("bisect", plan, origin, machine, fields, key)
+    campaign = new_campaign("bisect", plan, origin, machine, inputs, fields, key)
     store.save_line(campaign.line, Line(commits, origin.marks_on(commits)))
     conduct(conductor := Conductor(campaign, store, on_progress, origin))
     return conductor.campaign

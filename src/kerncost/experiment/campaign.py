@@ -12,10 +12,12 @@ from typing import Any, Literal
 from kerncost.errors import InputError, TargetError
 from kerncost.experiment import runner
 from kerncost.experiment.progress import OnProgress, Progress
+from kerncost.experiment.reuse import change_since, lasting_inputs
 from kerncost.experiment.stage import Stage
 from kerncost.experiment.supply import NoReferenceError
 from kerncost.formats.quantities import count_of
 from kerncost.history import REFERENCE, Campaign, Commit, Measurement, Order, Point, short
+from kerncost.inputs import BOOT_OWNER, BUILD_OWNER, InputHistory, InputRecord, workload_owner
 from kerncost.model import Machine, Workload
 from kerncost.plan.resolve import Plan, resolve
 from kerncost.plan.source import FRESH_LAYOUTS, with_configs
@@ -41,8 +43,8 @@ def _derived(plan: Plan, revisions: Mapping[str, str], reference: str, **keys: A
     return resolve(document, source=plan.name, folder=plan.folder, text=plan.text)
 
 
-def _machine_of(plan: Plan, origin: Origin, anchor: str, on_progress: OnProgress) -> Machine:
-    """Builds the anchor if a guest needs it, and looks at the target."""
+def _machine_of(plan: Plan, origin: Origin, anchor: str, on_progress: OnProgress) -> tuple[Machine, InputRecord]:
+    """Builds the anchor if a guest needs it, and looks at the target and the inputs."""
     if plan.target.kind == "local" and origin.source.kernel:
         raise InputError(
             "a sweep or a bisection cannot reboot the machine that it runs on. Name an ssh or qemu target."
@@ -56,20 +58,22 @@ def _machine_of(plan: Plan, origin: Origin, anchor: str, on_progress: OnProgress
             with stage.default_bench():
                 if stage.supply and not origin.source.install:
                     stage.supply.default_kernel()
-                return stage.machine
+                return stage.machine, lasting_inputs(stage.read_inputs(), plan)
         except NoGuestError as error:
             raise NoReferenceError(f"{short(anchor)}: {error}") from None
 
 
-def anchored(plan: Plan, origin: Origin, choices: Sequence[str], on_progress: OnProgress) -> tuple[str, Machine]:
+def anchored(
+    plan: Plan, origin: Origin, choices: Sequence[str], on_progress: OnProgress
+) -> tuple[str, Machine, InputRecord]:
     """The first of the revisions that builds, and that boots if a guest needs it."""
     *firsts, last = dict.fromkeys(choices)
     for revision in firsts:
         try:
-            return revision, _machine_of(plan, origin, revision, on_progress)
+            return revision, *_machine_of(plan, origin, revision, on_progress)
         except NoReferenceError as error:
             on_progress(Progress(news=f"{str(error).splitlines()[0]}; trying another reference"))
-    return last, _machine_of(plan, origin, last, on_progress)
+    return last, *_machine_of(plan, origin, last, on_progress)
 
 
 def history_key(plan: Plan, origin: Origin, machine: Machine | None) -> str:
@@ -89,10 +93,13 @@ def new_campaign(
     plan: Plan,
     origin: Origin,
     machine: Machine,
+    inputs: InputRecord,
     request: Mapping[str, Any],
     key: str | None,
 ) -> Campaign:
     conditions = {
+        # Those of the workloads follow with the first run.
+        "inputs": {owner: inputs[owner] for owner in (BUILD_OWNER, BOOT_OWNER) if owner in inputs},
         "is_emulated": machine.is_emulated,
         "between": origin.source.between,
         "has_fresh_layouts": origin.source.between in FRESH_LAYOUTS,
@@ -146,6 +153,28 @@ class Conductor:
     def can_share(self, before: str, after: str) -> bool:
         return not self.origin.source.install or self.origin.release_at(before) == self.origin.release_at(after)
 
+    def _check_inputs(self, now: InputRecord) -> None:
+        if change := change_since(self.campaign, now):
+            kind = "sweep" if self.campaign.kind == "sweep" else "bisection"
+            raise InputError(
+                f"{change} since the {kind} {self.campaign.id[:8]} began, so new runs would measure something else. "
+                f"Undo that and resume it, or start a new {kind}. If it cannot matter, list it in the plan's "
+                "ignore_changes."
+            )
+
+    def _note_inputs(self, run_id: str) -> None:
+        """Only a run tells the files that a workload reads from those that it writes."""
+        run, trials = self.store.load(run_id)
+        latest = lasting_inputs(InputHistory(run, self.plan.target.name, trials).latest(), self.plan)
+        known: InputRecord = self.campaign.request.get("inputs", {})
+        passed = {workload_owner(trial.workload) for trial in trials if trial.values and trial.round > 1}
+        inputs = {
+            owner: latest.get(owner, {}) | known.get(owner, {})
+            for owner in {**known, **latest}
+            if owner in (*known, *passed, BUILD_OWNER, BOOT_OWNER)
+        }
+        self.campaign = replace(self.campaign, request={**self.campaign.request, "inputs": inputs})
+
     def _run(self, order: Order, revisions: Sequence[str]) -> None:
         request, self._runs = self.campaign.request, self._runs + 1
         # A sweep's confirmation is a comparison of its own; a bisection's also joins the other measurements.
@@ -157,7 +186,8 @@ class Conductor:
         point = Point(
             self.campaign.id, order.purpose, revisions[-1], order.before if len(revisions) > 1 else None, order.expected
         )
-        run_id = runner.start(plan, self.store, self._report, point, self.origin.repository)
+        run_id = runner.start(plan, self.store, self._report, point, self.origin.repository, None, self._check_inputs)
+        self._note_inputs(run_id)
         measured = self.store.measurements([self.campaign.id], run_id)
         failures = [each.failure(REFERENCE) for each in measured]
         # Where the reference is an end of a bisection, that it fails is a result.
@@ -171,8 +201,9 @@ class Conductor:
 
     def _carry_out(self, order: Order) -> None:
         revisions = [each for each in (order.before, order.revision) if each]
-        what = "confirming" if order.purpose == "confirm" else "measuring"
-        news = f"{what} {' against '.join(map(short, revisions[::-1]))}, {count_of(order.rounds, 'round')}"
+        what = {"confirm": "confirming", "ends": "comparing the ends:"}.get(order.purpose, "measuring")
+        names = [self.campaign.request.get("tags", {}).get(revision) or short(revision) for revision in revisions]
+        news = f"{what} {' against '.join(names[::-1])}, {count_of(order.rounds, 'round')}"
         self._report(Progress(news=news))
         for together in [revisions] if self.can_share(revisions[0], revisions[-1]) else [[each] for each in revisions]:
             self._run(order, together)
@@ -192,12 +223,21 @@ class Conductor:
         if new := [commit for commit in by_id.values() if commit.id not in known]:
             self.store.add_commit_details(history, self.origin.repository.details(new))
 
-    def conduct(self, next_order: Callable[[], Order | None], notable: Callable[[], Iterable[Commit]]) -> None:
+    def conduct(
+        self,
+        next_order: Callable[[], Order | None],
+        notable: Callable[[], Iterable[Commit]],
+        gaps: Callable[[], list[str]] = list,
+    ) -> None:
         """Until nothing is left to measure, or the budget is spent. After that, a resumed one has it again.
 
-        At the end, the store gets the messages and diffs of the `notable` commits.
+        At the end, the store gets the messages and diffs of the `notable` commits, and the `gaps`.
         """
         with self.store.claim(self.campaign.id):
+            if "inputs" not in self.campaign.request:
+                # An earlier version began it.
+                request = {**self.campaign.request, "inputs": {}, "inputs_unchecked": True}
+                self.campaign = replace(self.campaign, request=request)
             if self.campaign.outcome:
                 spent = {"seconds": self.campaign.seconds, "trials": self._trials()}
                 self.campaign = replace(self.campaign, request={**self.campaign.request, "spent": spent})
@@ -208,6 +248,7 @@ class Conductor:
                     self._runs += 1
                     if run.state != "finished":
                         runner.resume(run.id, self.store, self._report, self._adapt)
+                        self._note_inputs(run.id)
                 # However small the budget, each start gets somewhere.
                 first = self._runs
                 while (order := next_order()) and not (self._runs > first and self._is_spent()):
@@ -217,4 +258,4 @@ class Conductor:
                 self._save()
                 raise
             self._keep_details(notable())
-            self._save(outcome={"stop_reason": "budget" if order else "done"})
+            self._save(outcome={"stop_reason": "budget"} if order else {"stop_reason": "done", "gaps": gaps()})

@@ -11,25 +11,42 @@ from kerncost.experiment.bench import Bench, Outcome, Seat
 from kerncost.experiment.benchmark_trials import BenchmarkTrials
 from kerncost.experiment.command_trials import CommandTrials, SlicedTrials
 from kerncost.experiment.evidence import gather
+from kerncost.experiment.outside_work import OutsideWork
 from kerncost.experiment.probe_trials import ProbeTrials
 from kerncost.experiment.progress import Reporter
 from kerncost.experiment.repeats import repeated
 from kerncost.experiment.schedule import configs_to_run, round_rng, shuffled
 from kerncost.experiment.stage import Sitting, Stage
+from kerncost.formats.shell import variables_in
+from kerncost.inputs import UNCHECKED, InputHistory
 from kerncost.model import EVIDENCE_ROUND, Config, LogKind, Status, Trial
-from kerncost.plan.workloads import AnyWorkload
+from kerncost.plan.resolve import Plan
+from kerncost.plan.workloads import AnyWorkload, lines_of
+from kerncost.settings import levels
 from kerncost.store.store import Store
 from kerncost.targets.itinerary import Position
 from kerncost.workloads.commands import Command
 from kerncost.workloads.probes import Probe
 
 
+def _needs_reach(workload: AnyWorkload, plan: Plan) -> bool:
+    """True if the configs differ in a per-process setting that must reach whoever does the work."""
+    if plan.target.guest or not workload.metrics:
+        return False
+    # A variable that the command names is an argument to it.
+    named = {f"env.{name}" for name in variables_in(" ".join(lines_of(workload)))}
+    per_process = (levels.for_process(config.settings) for config in plan.configs)
+    return not levels.are_alike({name: own[name] for name in own.keys() - named} for own in per_process)
+
+
 def _trials_for(workload: AnyWorkload, stage: Stage) -> ProbeTrials | CommandTrials | BenchmarkTrials:
     if isinstance(workload, Probe):
         return ProbeTrials(workload, after_reboots=stage.scope == "boot")
+    outside_work = OutsideWork() if _needs_reach(workload, stage.plan) else None
     if isinstance(workload, Command):
-        return SlicedTrials(workload) if workload.in_slices else CommandTrials(workload)
-    return BenchmarkTrials(workload, replace(stage.cast, cpus=stage.machine.state["cpu_count"]))
+        kind = SlicedTrials if workload.in_slices else CommandTrials
+        return kind(workload, stage.plan.target.scratch, outside_work)
+    return BenchmarkTrials(workload, replace(stage.cast, cpus=stage.machine.state["cpu_count"]), outside_work)
 
 
 class Lane:
@@ -41,11 +58,16 @@ class Lane:
         self._trials_of = {each.name: _trials_for(each, stage) for each in self._plan.workloads}
         self._has_evidence = {(each.workload, each.config) for each in self._stored if each.round == EVIDENCE_ROUND}
         self._kept_logs: set[tuple[LogKind, str]] = set()
+        earlier = InputHistory(self._run, self._plan.target.name, self._stored)
+        stage.inputs.go_on_from(earlier.latest())
+        # A run that an earlier version began has no record of its inputs.
+        self._is_unchecked = bool(self._run.rounds) and not earlier.is_recorded and any(stage.inputs.record.values())
 
     def begin(self) -> None:
         if untested := self._stage.machine.state.get("untested"):
             self._report.step(f"warning: kerncost's support for {untested} has been tested only on scripted hosts")
-        self._stage.station.begin(self._run.id, str(self._store.place))
+        variables = self._stage.supply.variables() if self._stage.supply else {}
+        self._stage.station.begin(self._run.id, str(self._store.place), variables)
 
     def build_for(self, number: int) -> None:
         if self._stage.supply:
@@ -107,6 +129,8 @@ class Lane:
                 run_once = partial(self._trials_of[workload].run, number=number, rng=rng)
                 times = self._plan.source.repeats if self._plan.source else 1
                 for outcomes in run_once(seats) if times == 1 else [repeated(run_once, seats, times)]:
+                    agent = self._stage.station.link.work
+                    outcomes[-1].state |= self._stage.inputs.files_written(workload, number, agent)
                     yield workload, outcomes
                 self._gather_evidence(workload, seats)
 
@@ -137,6 +161,8 @@ class Lane:
     def _trial(self, outcome: Outcome, workload: str, position: Position) -> Trial:
         if self._stage.supply:
             self._stage.supply.label(outcome)
+        if self._is_unchecked:
+            outcome.state[UNCHECKED] = "yes"
         measured: dict[str, Any] = vars(outcome) | {"config": outcome.config.name}
         where = self._plan.target.name
         return Trial(**measured, target=where, workload=workload, round=position.round, attempt=position.attempt)

@@ -8,6 +8,8 @@ from kerncost.experiment.stopping import ROUNDS_BEFORE_BUDGET, ROUNDS_BEFORE_PRE
 from kerncost.experiment.survey import ConfigCheck, survey
 from kerncost.plan.resolve import Plan
 from kerncost.settings.levels import are_apart
+from kerncost.source.origin import Origin
+from kerncost.source.workspace import Workspace
 from kerncost.workloads.commands import Command
 from kerncost.workloads.probes import Probe
 
@@ -35,9 +37,16 @@ class Preview:
     reboots_per_round: int
     guests_per_round: int
     lacking: tuple[str, ...]
+    # Why the run would be refused, apart from what is lacking; and what would fail in it.
+    refusals: tuple[str, ...]
+    failures: tuple[str, ...]
 
 
 def preview(plan: Plan) -> Preview:
+    if plan.source:
+        origin = Origin(plan)
+        origin.pinned(plan)
+        Workspace(origin, lambda _: None).check_patches(origin.variant(config.settings) for config in plan.configs)
     found = survey(plan)
     checks, guests = found.configs, bool(plan.target.guest)
     configs = [config for config, check in zip(plan.configs, checks, strict=True) if check.status != "not_applicable"]
@@ -72,4 +81,9 @@ def preview(plan: Plan) -> Preview:
         found.boots_per_round,
         guests_per_round,
         found.lacking,
+        found.refusals,
+        (
+            *found.failures,
+            *(f"{check.config} would fail: {check.reason}" for check in checks if check.status == "failed"),
+        ),
     )

@@ -52,6 +52,21 @@ def _planted_calls(config: Config, calls: int, turn_number: int, rng: random.Ran
     return math.floor(calls * every * parse_percent(config.settings["planted.cost"]) / 100 + rng.random())
 
 
+def _memory(probe: Probe, bench: Bench) -> tuple[int, float]:
+    """The bytes that one of the probe's processes needs, and those that the machine can spare."""
+    return probe.memory_needed(bench.inspector.page_size), MEMORY_SHARE * bench.inspector.available_memory()
+
+
+def _too_little(needed: int, room: float) -> str:
+    return f"it needs {needed / 2**30:.1f} GiB of memory, and only {room / 2**30:.1f} GiB can be spared"
+
+
+def lack_of_memory(probe: Probe, bench: Bench) -> str | None:
+    """Why the probe does not fit into the machine's memory, if it does not."""
+    needed, room = _memory(probe, bench)
+    return _too_little(needed, room) if needed > room else None
+
+
 class ProbeTrials:
     """With `after_reboots`, a trial is longer: it has cost minutes already."""
 
@@ -65,11 +80,9 @@ class ProbeTrials:
         with bench.guarding(outcomes):
             if self._spare_mappings is None:
                 self._spare_mappings = bench.inspector.spare_mappings()
-            needed = self._probe.memory_needed(bench.inspector.page_size)
-            room = MEMORY_SHARE * bench.inspector.available_memory()
+            needed, room = _memory(self._probe, bench)
             for outcome in outcomes if needed > room else ():
-                reason = f"it needs {needed / 2**30:.1f} GiB of memory, and only {room / 2**30:.1f} GiB can be spared"
-                outcome.fail(Status.NORUN, reason)
+                outcome.fail(Status.NORUN, _too_little(needed, room))
             return int(room // max(needed, 1))
         return 0
 

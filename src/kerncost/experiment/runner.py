@@ -19,6 +19,7 @@ from kerncost.experiment.releases import install_release
 from kerncost.experiment.stage import Stage
 from kerncost.experiment.stopping import StopRule
 from kerncost.history import Point
+from kerncost.inputs import BUILD_OWNER, InputHistory, InputRecord, change_in_words
 from kerncost.model import Machine, Round, Run, StopReason, Trial
 from kerncost.plan.resolve import Plan, resolve
 from kerncost.settings.mitigations import FACT_PREFIX
@@ -145,8 +146,9 @@ def start(
     point: Point | None = None,
     repository: Repository | None = None,
     run_id: str | None = None,
+    check_inputs: Callable[[InputRecord], None] | None = None,
 ) -> str:
-    """Runs a plan to its end, and returns the id of the stored run."""
+    """Runs a plan to its end, and returns the id of the stored run. `check_inputs` may refuse it at the start."""
     key, report = run_id or str(uuid.uuid4()), Reporter(on_progress)
     if plan.source:
         origin = Origin(plan, repository)
@@ -157,6 +159,8 @@ def start(
     with store.claim(key), _crew_for(plan, store, report, repository) as crew:
         crew.abreast(lambda name: crew.stages[name].open(key))
         _require_way_back_to(store, crew.stages[plan.target.name])
+        if check_inputs:
+            check_inputs(crew.stages[plan.target.name].inputs.record)
         run = Run(
             id=key,
             name=plan.name,
@@ -188,6 +192,15 @@ def _obstacle_to_resuming(run: Run, plan: Plan, target: str, now: Machine) -> st
     return None
 
 
+def _changed_inputs(run: Run, trials: Sequence[Trial], stage: Stage) -> str | None:
+    then = InputHistory(run, stage.plan.target.name, trials).latest()
+    if not run.rounds:
+        # No trial counts yet, and the workloads' outputs are not yet told from their inputs.
+        then = {owner: inputs for owner, inputs in then.items() if owner == BUILD_OWNER}
+    change = change_in_words(then, stage.inputs.record)
+    return change and f"{change}, so new trials would measure something else. Undo that, or start a new run."
+
+
 def resume(run_id: str, store: Store, on_progress: OnProgress, adapt: Adapt = dict) -> None:
     """Goes on with a run. The round that was cut short is done again whole."""
     with store.claim(run_id):
@@ -200,7 +213,8 @@ def resume(run_id: str, store: Store, on_progress: OnProgress, adapt: Adapt = di
             # A run that goes on after its own reboot is in a test boot, and unlike the default on purpose.
             for stage in (each for each in crew.stages.values() if not each.station.continuing):
                 _require_way_back_to(store, stage)
-                if obstacle := _obstacle_to_resuming(run, plan, stage.plan.target.name, stage.machine):
+                obstacle = _obstacle_to_resuming(run, plan, stage.plan.target.name, stage.machine)
+                if obstacle := obstacle or _changed_inputs(run, trials, stage):
                     where = f"on {stage.plan.target.name}" if len(crew.stages) > 1 else "here"
                     raise InputError(f"run {run.short_id} cannot go on {where}: {obstacle}")
             _Runner(plan, run, trials, crew, store, report).run_to_the_end()

@@ -11,6 +11,7 @@ from kerncost.model import Status
 from kerncost.settings import process
 from kerncost.settings.host import text_of
 from kerncost.targets.activity import cpu_seconds, is_listening
+from kerncost.targets.agent import READ_LIMIT
 from kerncost.workloads.benchmarks import Benchmark
 
 START_SECONDS = 120.0
@@ -69,6 +70,9 @@ class Server:
             ending = self._agent.run(self.process, self._benchmark.timeout)
             if ending.number("timed_out") or ending.text("exit") != "0":
                 raise TrialError(Status.NOEXIT, f"the server gave no report: {how_it_ended(ending)}")
+            log = f"{self._site.folder}/server.log"
+            if any(status.size > READ_LIMIT for status in self._agent.files([log]).values()):
+                raise TrialError(Status.FAIL, f"the server's report is longer than the limit of {READ_LIMIT >> 20} MiB")
             return self.output()
 
     def check(self) -> None:

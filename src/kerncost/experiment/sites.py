@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from kerncost.errors import TargetError
 from kerncost.experiment.bench import Bench, require_success
+from kerncost.experiment.output import whole_output
 from kerncost.formats.wire import Fields, Message
 from kerncost.model import Status, Target
 from kerncost.settings.host import Host, text_of
@@ -94,6 +95,16 @@ class Site:
         on_error = Status.NOEXIT if step in ("command", "latency") else Status.NORUN
         require_success(ending, self._benchmark.timeout, where, on_error)
         return ending
+
+    def output(self, ending: Message) -> str:
+        """All that the step has printed, if it was started with `spool`. ValueError if a part is lost."""
+        with self.place.blamed(), whole_output(self.agent, ending) as output:
+            return output.text()
+
+    @property
+    def spool(self) -> Fields:
+        """The fields for `start` that keep all of a long output."""
+        return [("spool", self.place.target.scratch)]
 
     def run(self, step: Step, folder: str | None = None) -> None:
         if step in self._benchmark.steps:

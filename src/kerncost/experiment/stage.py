@@ -1,6 +1,7 @@
 """Puts the configs of a round in force, on a real machine, in guests, or both."""
 
 import hashlib
+import json
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -11,8 +12,10 @@ from kerncost.errors import InputError, PlanError
 from kerncost.experiment.bench import MEMORY_SHARE, Bench, Surroundings
 from kerncost.experiment.benchmark_trials import Cast
 from kerncost.experiment.requirements import Shortfall, shortfall
+from kerncost.experiment.run_inputs import RunInputs
 from kerncost.experiment.sites import Place
 from kerncost.experiment.supply import Supply
+from kerncost.inputs import BUILD_OWNER, RECORD, InputRecord
 from kerncost.model import Config, Machine
 from kerncost.plan.resolve import Plan
 from kerncost.settings import levels, process
@@ -68,6 +71,7 @@ def _untested(station: Station) -> list[str]:
 class Stage:
     machine: Machine
     cast: Cast
+    inputs: RunInputs
     # The per-process state that a process gets by default.
     inherited_state: Mapping[str, str]
 
@@ -164,6 +168,20 @@ class Stage:
             [each for each in self.plan.workloads if isinstance(each, Benchmark)], self.cast, bench
         )
 
+    def read_inputs(self) -> InputRecord:
+        """Reads what the builds, boots and workloads depend on, and puts that into the machine's state."""
+        self.inputs = RunInputs(self.plan, self.station.link.work)
+        record = self.inputs.record
+        if self.supply:
+            record[BUILD_OWNER] = self.supply.inputs()
+        self.machine = Machine(self.machine.id, {**self.machine.state, RECORD: json.dumps(record)})
+        return record
+
+    def require_enough_boots(self) -> None:
+        most, rounds = self.station.most_boots, self.plan.rounds or 1
+        if most and (needed := rounds * self.boots_per_round + 1) > most:
+            raise PlanError(f"this takes {needed} boots, and the target's max_boots is {most}")
+
     def open(self, run_id: str) -> None:
         self._run_id = run_id
         self.station.open(run_id)
@@ -171,9 +189,8 @@ class Stage:
             self.meet_peers(run_id, bench)
             if self.shortfall.problems:
                 raise InputError("\n".join(self.shortfall.problems))
-            most, rounds = self.station.most_boots, self.plan.rounds or 1
-            if most and (needed := rounds * self.boots_per_round + 1) > most:
-                raise PlanError(f"this takes {needed} boots, and the target's max_boots is {most}")
+            self.require_enough_boots()
+            self.read_inputs()
 
     def why_not_applicable(self, config: Config) -> str | None:
         baseline, on_host = self.plan.baseline_config, " on the host" * bool(self._target.guest)

@@ -1,4 +1,4 @@
-"""When a run ends: on precision, never on a verdict, and for all comparisons together."""
+"""When a run ends: on precision, never early on a verdict, and for all comparisons together."""
 
 import math
 from collections.abc import Sequence
@@ -9,8 +9,9 @@ import numpy as np
 
 from kerncost.analysis.contrasts import contrasts_in
 from kerncost.analysis.samples import Samples
+from kerncost.analysis.verdicts import verdict_of
 from kerncost.experiment.schedule import configs_to_run
-from kerncost.model import Round, StopReason
+from kerncost.model import Round, StopReason, Verdict
 from kerncost.plan.resolve import Plan
 from kerncost.stats.intervals import Values, alpha_per_comparison, half_width_after, paired
 
@@ -19,6 +20,9 @@ ROUNDS_BEFORE_PRECISION = 10
 # Even a spent budget allows this many, or there would be no interval worth the name.
 ROUNDS_BEFORE_BUDGET = 3
 ROUNDS_BEFORE_FORECAST = 5
+# A narrow interval says nothing of a stall that no trial has met. So a run that would say `equivalent` goes on for
+# this many rounds, which meet a stall of one trial in 20, unless they take longer than this.
+ROUNDS_FOR_RARE_COSTS, SECONDS_FOR_RARE_COSTS = 60, 10.0
 
 
 class Goal(NamedTuple):
@@ -27,6 +31,7 @@ class Goal(NamedTuple):
     baseline: Values
     other: Values
     half_width: float
+    margin_percent: float = 0
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,12 @@ def precise_enough(goals: Sequence[Goal], family_size: int) -> bool:
         and paired(goal.baseline, goal.other, alpha).half_width_percent <= goal.half_width
         for goal in goals
     )
+
+
+def has_equivalence(goals: Sequence[Goal], family_size: int) -> bool:
+    alpha = alpha_per_comparison(family_size, adaptive=True)
+    verdicts = (verdict_of(paired(goal.baseline, goal.other, alpha), goal.margin_percent) for goal in goals)
+    return Verdict.EQUIVALENT in verdicts
 
 
 class StopRule:
@@ -68,7 +79,7 @@ class StopRule:
         measured, running = [contrast for contrast in contrasts if not contrast.gap], self._running()
         precisions = {workload.name: workload.precision_percent or math.inf for workload in self._plan.workloads}
         goals = [
-            Goal(*each.values, precisions[each.other.workload])
+            Goal(*each.values, precisions[each.other.workload], each.other.margin_percent)
             for each in measured
             if (each.other.target, each.other.workload, each.other.config) in running
         ]
@@ -104,8 +115,14 @@ class StopRule:
         if self._plan.rounds:
             return None
         # A look costs time in proportion to the rounds, so a long run looks once per percent.
-        if done >= ROUNDS_BEFORE_PRECISION and done % (done // 100 + 1) == 0 and precise_enough(*self._goals()):
-            return StopReason.PRECISION
+        if (
+            done >= ROUNDS_BEFORE_PRECISION
+            and done % (done // 100 + 1) == 0
+            and precise_enough(*(goals := self._goals()))
+        ):
+            is_cheap = done < ROUNDS_FOR_RARE_COSTS and elapsed < SECONDS_FOR_RARE_COSTS and self.rounds_left(elapsed)
+            if not (is_cheap and len(self._plan.configs) > 1 and has_equivalence(*goals)):
+                return StopReason.PRECISION
         return None if self.rounds_left(elapsed) else StopReason.BUDGET
 
     def forecast(self, elapsed: float) -> Forecast | None:
@@ -116,7 +133,7 @@ class StopRule:
         alpha, more = alpha_per_comparison(family_size, adaptive=True), self.rounds_left(elapsed)
         widths = [
             half_width_after(paired(base, other, alpha).half_width_percent, len(base), len(base) + more, alpha)
-            for base, other, _ in goals
+            for base, other, *_ in goals
         ]
         if not widths or not more:
             return None

@@ -9,7 +9,8 @@ from functools import cached_property
 
 from kerncost.errors import InputError, TargetError
 from kerncost.experiment.bench import Outcome
-from kerncost.history import LINK_SECONDS, MOVED_BY_CONFIG, MOVED_BY_LAYOUT, REFERENCE
+from kerncost.history import BEHIND_BASELINE, BUILD_CONTENTS, LINK_SECONDS, MOVED_BY_CONFIG, MOVED_BY_LAYOUT, REFERENCE
+from kerncost.inputs import CHANGED_IN_BUILD, Inputs
 from kerncost.model import Config, Status
 from kerncost.plan.resolve import Plan
 from kerncost.plan.source import FRESH_LAYOUTS, LAYOUTS
@@ -43,7 +44,7 @@ class Delivery:
 class Supply:
     def __init__(self, plan: Plan, origin: Origin, link: Callable[[], Link], tell: Callable[[str], None]) -> None:
         self._plan, self._origin, self._source, self._link = plan, origin, origin.source, link
-        self._builder, self._stack = Builder(origin, self._workshop, tell), ExitStack()
+        self._builder, self._stack = Builder(origin, self._workshop, tell, plan.ignored_changes), ExitStack()
         self._variants = {config.name: origin.variant(config.settings) for config in plan.configs}
         self._failures: dict[Variant, Mishap] = {}
         self._deliveries: dict[str, Delivery] = {}
@@ -61,6 +62,30 @@ class Supply:
 
     def _workshop(self) -> Workshop:
         return Workshop(self._link().work, self._link().access) if self._source.on == "target" else self._controller
+
+    def inputs(self) -> Inputs:
+        """Of all the configs' builds."""
+        every = (self._builder.inputs.of(variant) for variant in self._variants.values())
+        return {label: content for inputs in every for label, content in inputs.items()}
+
+    def variables(self) -> dict[str, str]:
+        """The environment that the builds depend on."""
+        every = (self._builder.inputs.variables(variant) for variant in self._variants.values())
+        return {name: value for variables in every for name, value in variables.items()}
+
+    @cached_property
+    def _commits_behind(self) -> dict[str, int]:
+        """By config, the commits of the baseline that its branch lacks. A tag, an ancestor or a sweep is meant to."""
+        repository, baseline = self._origin.repository, self._variants[self._plan.baseline].revision
+        behind = {}
+        for config in () if self._source.reference else self._plan.configs:
+            revision = self._variants[config.name].revision
+            if revision == baseline or repository.contains(baseline, revision):
+                continue
+            is_tag = config.settings.get("revision") in repository.tags().get(revision, ())
+            if not is_tag and (count := repository.count_between(revision, baseline)):
+                behind[config.name] = count
+        return behind
 
     def kernel_setting(self, config: Config) -> dict[str, str]:
         return {"kernel": f"{BUILT}{self._variants[config.name]}"} if self.is_kernel else {}
@@ -111,6 +136,9 @@ class Supply:
         if before and before.built == built:
             return before
         facts = levels.for_build(config.settings) | {"revision": variant.revision, LINK_SECONDS: built.link_seconds}
+        facts[BUILD_CONTENTS] = built.contents
+        if config.name in self._commits_behind:
+            facts[BEHIND_BASELINE] = str(self._commits_behind[config.name])
         baseline = self._deliveries.get(self._plan.baseline) if config.name != self._plan.baseline else None
         for fact, other in ((MOVED_BY_LAYOUT, before), (MOVED_BY_CONFIG, baseline)):
             facts |= {fact: moved} if other and (moved := built.moved_from(other.built)) else {}
@@ -149,6 +177,8 @@ class Supply:
         if self.failure(outcome.config) or not (delivery := self._deliveries.get(outcome.config.name)):
             return
         outcome.state |= {levels.EVIDENCE + "uname": outcome.build or "", **delivery.facts}
+        if changed := self._builder.inputs.changed:
+            outcome.state[CHANGED_IN_BUILD] = ", ".join(sorted(changed))
         if self.is_kernel and "kernel" in outcome.state:
             outcome.state[levels.EVIDENCE + "kernel"] = outcome.state.pop("kernel")
         outcome.build, outcome.layout = delivery.built.key, delivery.built.layout.name

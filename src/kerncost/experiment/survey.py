@@ -1,12 +1,15 @@
 """A look at the machine, and at what a plan would do there, without measuring anything."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from kerncost.errors import InputError
-from kerncost.experiment.bench import Bench, TrialError
+from kerncost.experiment.bench import START_SECONDS, Bench, TrialError
+from kerncost.experiment.probe_trials import lack_of_memory
 from kerncost.experiment.stage import Stage
 from kerncost.model import Config, Machine, Target
 from kerncost.plan.builtin import DEFAULT_PROBES, default_plan, probe_tables
@@ -16,7 +19,10 @@ from kerncost.settings.definitions import Scope
 from kerncost.settings.levels import Settings
 from kerncost.settings.system import System
 from kerncost.targets import preflight
-from kerncost.targets.enrolment import is_enrolled
+from kerncost.targets.enrolment import is_enrolled, require_enrolled
+from kerncost.targets.kernels import BUILT, find_kernel
+from kerncost.workloads.commands import Command
+from kerncost.workloads.probes import Probe
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,9 @@ class Survey:
     boots_per_round: int
     # What the plan's benchmarks need and do not find.
     lacking: tuple[str, ...]
+    # Why a run would be refused before it starts, and which of its workloads would fail.
+    refusals: tuple[str, ...] = ()
+    failures: tuple[str, ...] = ()
 
     @property
     def switchable(self) -> list[str]:
@@ -148,6 +157,54 @@ def _looking_at(plan: Plan, *, may_build: bool = False) -> Iterator[tuple[Stage,
             yield stage, bench
 
 
+def _refusals(stage: Stage) -> Iterator[str]:
+    """What `Stage.open` would refuse, as far as that can be seen without root."""
+    plan, outer = stage.plan, [stage.outer(config) for config in stage.plan.configs]
+    needed = preflight.consents_needed(stage.station.system, outer)
+    kernels = {settings["kernel"] for settings in outer if not settings.get("kernel", BUILT).startswith(BUILT)}
+    checks: list[Callable[[], object]] = [partial(preflight.require_consent, plan.target.real, needed)]
+    checks.append(partial(preflight.require_root_for, needed, plan.target.real, stage.station.link))
+    if needed:
+        checks.append(partial(require_enrolled, stage.station.link))
+    checks += [*(partial(find_kernel, kernel) for kernel in kernels), stage.require_enough_boots]
+    for check in checks:
+        try:
+            check()
+        except InputError as error:
+            yield str(error)
+
+
+def _missing_program(command: Command, bench: Bench) -> str | None:
+    """Why a command cannot start, if that is sure."""
+    if not bench.agent.shell('[ -d "$FOLDER" ]', {"FOLDER": command.cwd}).ok and command.cwd.startswith("/"):
+        return f"its folder {command.cwd} does not exist"
+    first = command.prepare or command.command
+    words = re.match(r"\s*([\w./+-]+)(\s+[^\s(]|\s*$)", first) if isinstance(first, str) else None
+    program = first[0] if isinstance(first, list) else words and words[1]
+    if not program:
+        return None
+    # Not through `shell`, which adds to the PATH.
+    line = ("/bin/sh", "-c", 'command -v "$0"', program)
+    child, _ = bench.agent.start([("cwd", command.cwd), *(("arg", word) for word in line)], START_SECONDS)
+    return None if bench.agent.run(child, START_SECONDS).text("exit") == "0" else f"{program} is not found"
+
+
+def _failures(plan: Plan, bench: Bench) -> Iterator[str]:
+    """The workloads that could not start. Builds, guests and a config's own PATH may bring what is missing now."""
+    if plan.source or plan.target.guest:
+        return
+    has_own_path = any("env.PATH" in config.settings for config in plan.configs)
+    # An earlier command may make the next one's program.
+    commands = [workload for workload in plan.workloads if isinstance(workload, Command)]
+    for command in commands:
+        reason = None if has_own_path else _missing_program(command, bench)
+        if reason and (command is commands[0] or "/" not in reason):
+            yield f"{command.name} cannot start: {reason}"
+    for probe in (workload for workload in plan.workloads if isinstance(workload, Probe)):
+        if reason := lack_of_memory(probe, bench):
+            yield f"{probe.name} cannot start: {reason}"
+
+
 def survey(plan: Plan | None = None) -> Survey:
     """Without a plan, of this machine."""
     with _looking_at(plan or default_plan([], probe_tables(DEFAULT_PROBES), {})) as (stage, bench):
@@ -161,6 +218,8 @@ def survey(plan: Plan | None = None) -> Survey:
             is_enrolled(stage.station.link),
             stage.boots_per_round,
             tuple(stage.shortfall.problems),
+            tuple(_refusals(stage)) if plan else (),
+            tuple(_failures(plan, bench)) if plan else (),
         )
 
 

@@ -1,14 +1,18 @@
 """Measures a workload along a history, confirms its changes, and narrows them down."""
 
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
-from kerncost.analysis.sweeps import Course, courses_of
+from kerncost.analysis.sweeps import Course, courses_of, without_outdated
 from kerncost.errors import InputError
 from kerncost.experiment.campaign import Conductor, anchored, history_key, new_campaign
-from kerncost.experiment.progress import OnProgress
+from kerncost.experiment.progress import OnProgress, Progress
+from kerncost.experiment.reuse import generations, outdated_runs
 from kerncost.history import MOST_DETAILED_COMMITS, REFERENCE, Campaign, Commit, Line, Measurement, Order, Point, short
+from kerncost.inputs import InputRecord
 from kerncost.plan.resolve import Plan
 from kerncost.source.origin import Origin, digest
 from kerncost.source.steps import checked_step, stops
@@ -26,6 +30,7 @@ class SweepRequest:
     step: str | None = None
     refine: bool = False
     retry: bool = False
+    afresh: bool = False
     paired: bool = True
     budget: float | None = None
 
@@ -56,6 +61,19 @@ def earlier_sweep(recipe: str, store: Store) -> Campaign | None:
     return next((each for each in reversed(store.sweeps()) if each.request["recipe"] == recipe), None)
 
 
+def _reuse(
+    plan: Plan, origin: Origin, request: Mapping[str, Any], inputs: InputRecord, store: Store, earlier: list[Campaign]
+) -> dict[str, Any]:
+    """The keys of a request that say which stored points are still valid."""
+    workloads, fresh = [workload.name for workload in plan.workloads], uuid.uuid4().hex[:16]
+    if request["afresh"]:
+        chosen, change = dict.fromkeys(workloads, fresh), None
+    else:
+        chosen, change = generations(workloads, inputs, earlier, fresh)
+    outdated = outdated_runs(origin, request["quirks"], earlier, store)
+    return {"generations": chosen, "inputs_changed": change, "outdated_runs": outdated}
+
+
 def start(plan: Plan, request: SweepRequest, store: Store, on_progress: OnProgress, key: str | None = None) -> Campaign:
     origin = Origin(plan)
     recipe = history_key(plan, origin, None)
@@ -66,15 +84,20 @@ def start(plan: Plan, request: SweepRequest, store: Store, on_progress: OnProgre
     step = checked_step(request.step or usual.get("step"))
     whole = origin.repository.first_parents(origin.revision(request.end or source.revision))
     place = _stretch(origin, whole, first)
-    wanted, step = stops(whole[place:], step, origin.repository)
+    chosen = stops(whole[place:], step, origin.repository)
+    wanted = chosen.revisions
     given = origin.revision(source.reference) if source.reference else usual.get("anchor")
-    anchor, machine = anchored(plan, origin, [given] if given else [*wanted[:2], wanted[-1]], on_progress)
-    quirks = [(each.model_dump(), each.patch and origin.content(each.patch)) for each in source.quirks]
-    fields = vars(request) | {"start": wanted[0], "end": wanted[-1], "step": step, "stops": wanted, "anchor": anchor}
+    anchor, machine, inputs = anchored(plan, origin, [given] if given else [*wanted[:2], wanted[-1]], on_progress)
+    quirks = digest([(quirk.model_dump(), quirk.patch and origin.content(quirk.patch)) for quirk in source.quirks])
+    fields = vars(request) | {"start": wanted[0], "end": wanted[-1], "step": chosen.step, "stops": wanted}
+    fields |= {"anchor": anchor, "tags": chosen.tags, "tags_left_out": chosen.tags_left_out}
     # Another release's system need not run the reference.
-    fields |= {"reference": anchor if request.paired and not source.install else None, "quirks": digest(quirks)}
+    fields |= {"reference": anchor if request.paired and not source.install else None, "quirks": quirks}
     fields |= {"rounds": plan.rounds or DEFAULT_ROUNDS, "recipe": recipe}
-    campaign = new_campaign("sweep", plan, origin, machine, fields, key)
+    fields |= _reuse(plan, origin, fields, inputs, store, store.sweeps(history_key(plan, origin, machine)))
+    if change := fields["inputs_changed"]:
+        on_progress(Progress(news=f"{change}, so the stored points are measured again"))
+    campaign = new_campaign("sweep", plan, origin, machine, inputs, fields, key)
     store.save_line(campaign.history, _line(origin, whole, place, store.line(campaign.history)))
     conductor = Conductor(campaign, store, on_progress, origin)
     conduct(conductor)
@@ -87,16 +110,22 @@ def conduct(conductor: Conductor) -> None:
             for change in course.track.having("confirmed", "unconfirmed"):
                 yield from change.commits[-MOST_DETAILED_COMMITS:]
 
-    conductor.conduct(Sweep(conductor).next_order, notable)
+    sweep = Sweep(conductor)
+    conductor.conduct(sweep.next_order, notable, sweep.gaps)
 
 
-def courses_in(store: Store, history: str, workload: str | None = None) -> list[Course]:
-    sweeps = store.sweeps(history)
+def _with_last(sweeps: Sequence[Campaign], last: Campaign | None) -> list[Campaign]:
+    return sorted(sweeps, key=lambda sweep: last is not None and sweep.id == last.id)
+
+
+def courses_in(store: Store, history: str, workload: str | None = None, sweep: Campaign | None = None) -> list[Course]:
+    """The ends are those of `sweep`, or else of the newest."""
+    sweeps = _with_last(store.sweeps(history), sweep)
     return courses_of(sweeps, store.line(history), store.measurements([each.id for each in sweeps], workload=workload))
 
 
 def _key(run: Order | Point) -> tuple[str | None, ...]:
-    return run.before, run.revision, *sorted(run.expected)
+    return run.purpose, run.before, run.revision, *sorted(run.expected)
 
 
 class Sweep:
@@ -112,10 +141,12 @@ class Sweep:
         ]
         alike = {each.id for each in sweeps if each.request["quirks"] == request["quirks"] and not request["retry"]}
         alike.add(campaign.id)
-        return sweeps, [
+        by_id = {sweep.id: sweep for sweep in sweeps}
+        return _with_last(sweeps, campaign), [
             each
-            for each in self._store.measurements([each.id for each in sweeps])
+            for each in without_outdated(sweeps, self._store.measurements(list(by_id)))
             if (each.workload, each.definition) in self._workloads
+            and by_id[each.point.campaign].generation(each.workload) == campaign.generation(each.workload)
             and (each.point.campaign in alike or not each.failure(each.point.revision))
         ]
 
@@ -138,11 +169,13 @@ class Sweep:
         orders = [
             each for own in courses for each in own.orders(self._request["rounds"], refine=self._request["refine"])
         ]
+        # Last, since a step that is confirmed may explain them.
+        orders += filter(None, (course.ends_order() for course in courses))
         for order in (
             each for each in orders if self._conductor.can_share(each.before or each.revision, each.revision)
         ):
             # One run confirms for all the workloads that changed there.
-            alike = [each for each in orders if (each.before, each.revision) == (order.before, order.revision)]
+            alike = [each for each in orders if _key(each)[:3] == _key(order)[:3]]
             expected = {workload: percent for each in alike for workload, percent in each.expected.items()}
             yield replace(order, rounds=max(each.rounds for each in alike), expected=expected)
 
@@ -152,3 +185,19 @@ class Sweep:
         # A workload that fails on the reference leaves its step open, however often that is run.
         done = {_key(each.point) for each in self._conductor.measurements() if not each.failure(REFERENCE)}
         return next((order for order in orders if _key(order) not in done), None)
+
+    def gaps(self) -> list[str]:
+        """Says which workloads have no value at the newest revision, about which the sweep then tells nothing."""
+        end, measurements, gaps = self._request["end"], self._stored()[1], []
+        name = self._request.get("tags", {}).get(end) or short(end)
+        for workload, _ in sorted(self._workloads):
+            tries = [
+                measurement
+                for measurement in measurements
+                if (measurement.workload, measurement.point.purpose, measurement.point.revision)
+                == (workload, "sweep", end)
+            ]
+            if not any(measurement.against_reference(end) for measurement in tries):
+                cause = tries and (tries[-1].failure(end) or f"on the reference, {tries[-1].failure(REFERENCE)}")
+                gaps.append(f"{workload} has no value at the newest revision, {name}: {cause or 'it did not run'}")
+        return gaps

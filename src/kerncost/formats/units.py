@@ -29,9 +29,17 @@ _PREFIXES = {
 }
 # Case matters only for the lone letter: b is a bit and B a byte.
 _AMOUNT = re.compile(r"(?i:([kmgt]i?)?)(?:((?i:bits?)|b(?=ps|/))|((?i:bytes?)|B))((?i:/s|/sec|ps| per second))?")
-_RATE = re.compile(
-    r"(/ ?(s|sec|second|min|minute)|per (second|sec|minute))$|^(iops|tps|fps|pps|qps|rps|[kmgt]?(flops|hz)|mips)$"
+_PER_TIME = re.compile(r"(?P<what>.*?) ?(/ ?(s|sec|second|min|minute)|per (second|sec|minute))")
+_RATE_OF_WORK = re.compile(r"[kmg]?(iops|tps|fps|pps|qps|rps)|[kmgt]?flops|mips")
+_FREQUENCY = re.compile(r"[kmgt]?hz")
+# Work that is done, so that more of it in a second is better. Errors, faults, switches and retries are not.
+_WORK = re.compile(
+    r"((k|m|g|mega|giga|million|thousand|bogo)[ _-]?)?"
+    r"((op|operation|io|req|request|tx|txn|transaction|msg|message|packet|pkt|frame|file|iter|iteration|loop|item|row"
+    r"|record|job|token|sign|signature|sample|pixel|line|insert|lookup|flop|call|connection|event)s?"
+    r"|trans|query|queries|verify|verifies|hash|hashes)"
 )
+_TIME_PER = re.compile(r"(?P<time>\w+) ?(?:/| per ) ?(?P<what>[^\d/][^/]*)")
 
 # For each spelling: what it measures, and its size.
 _SIZES = {unit: ("time", size) for unit, size in (SECONDS | {"min": 60.0, "h": 3600.0}).items()}
@@ -47,6 +55,8 @@ def spelling(unit: str) -> str:
     unit = unicodedata.normalize("NFKC", unit).strip().removesuffix(".")
     if unit.lower() in _TIMES:
         return _TIMES[unit.lower()]
+    if (per := _TIME_PER.fullmatch(unit)) and per["time"].lower() in _TIMES and per["what"].lower() not in _TIMES:
+        return f"{_TIMES[per['time'].lower()]}/{per['what']}"
     # In small letters throughout, mb/s could be either.
     if (match := _AMOUNT.fullmatch(unit)) and not unit.startswith(("mb/", "gb/")):
         prefix = (match[1] or "").capitalize()
@@ -54,22 +64,51 @@ def spelling(unit: str) -> str:
     return unit
 
 
+def _kind_and_size(unit: str) -> tuple[str, float]:
+    """What a unit measures, and its size. A time for each piece of work, such as ns/op, is a kind of its own."""
+    time, slash, what = unit.partition("/")
+    if slash and time in _SIZES and _SIZES[time][0] == "time" and what.lower() not in _TIMES:
+        return f"time/{what.casefold()}", _SIZES[time][1]
+    return _SIZES.get(unit, (unit.casefold(), 1.0))
+
+
 def kind(unit: str) -> str:
     """Units of one kind convert into each other."""
-    return _SIZES[unit][0] if unit in _SIZES else unit.casefold()
+    return _kind_and_size(unit)[0]
 
 
 def factor(unit: str, into: str) -> float:
-    return _SIZES[unit][1] / _SIZES[into][1] if unit != into and unit in _SIZES and into in _SIZES else 1.0
+    return _kind_and_size(unit)[1] / _kind_and_size(into)[1] if unit != into and kind(unit) == kind(into) else 1.0
+
+
+def is_time(unit: str) -> bool:
+    """True for a time, alone or for each piece of work."""
+    return kind(spelling(unit)).partition("/")[0] == "time"
 
 
 def is_rate(unit: str) -> bool:
-    return bool(_RATE.search(unit.lower()))
+    """True for anything per second or minute, whether that is good or bad."""
+    return any(pattern.fullmatch(unit.lower()) for pattern in (_PER_TIME, _RATE_OF_WORK, _FREQUENCY))
 
 
 def direction(unit: str) -> Better | None:
-    return "lower" if kind(unit) == "time" else "higher" if is_rate(unit) else None
+    """Which way is better, where the unit leaves no doubt. "Per second" alone does not say."""
+    if is_time(unit):
+        return "lower"
+    per_time = _PER_TIME.fullmatch(unit.lower())
+    is_work = _RATE_OF_WORK.fullmatch(unit.lower()) or (per_time and _WORK.fullmatch(per_time["what"]))
+    return "higher" if is_work or kind(spelling(unit)) == "data rate" else None
+
+
+def inverse(unit: str) -> str:
+    """The unit of one over a value: for req/s, the time for one request."""
+    time = re.fullmatch(r"(.*?) ?(?:/ ?|per )(s|sec|second|min|minute)", unit)
+    if time:
+        return _TIMES[time[2]] if time[1] in ("", "1") else f"{_TIMES[time[2]]}/{time[1]}"
+    if unit.lower() in ("iops", "tps", "fps", "pps", "qps", "rps", "hz"):
+        return "s"
+    return f"1/{unit}" if unit else ""
 
 
 def is_known(unit: str) -> bool:
-    return spelling(unit) in _SIZES or is_rate(unit) or unit == "%"
+    return spelling(unit) in _SIZES or is_rate(unit) or is_time(unit) or unit == "%"

@@ -1,5 +1,6 @@
 """One night of a schedule on one target: fetch, sweep, bisect, report and notify."""
 
+import math
 import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -136,22 +137,44 @@ class Night:
         with self._store.writing() as connection:
             connection.execute(insert(announcements).on_conflict_do_nothing(), rows)
 
+    def _announce_drifts(self, campaign: Campaign) -> int:
+        """A drift has no commit to blame. It is announced once, and again each time that it has doubled."""
+        with self._store.reading() as connection:
+            query = select(*announcements.c["workload", "revision"]).where(announcements.c.history == campaign.history)
+            known = {tuple(row) for row in connection.execute(query)}
+        count = 0
+        for course in sweep.courses_in(self._store, campaign.history, sweep=campaign):
+            if not (drift := course.track.drift) or course.track.generation != campaign.generation(drift.workload):
+                continue
+            doublings = math.floor(math.log2(abs(drift.change_percent or drift.change)))
+            key = f"drift from {drift.previous}, {'up' if drift.change > 0 else 'down'} {doublings}"
+            if (drift.workload, key) not in known and self._send(notices.of_drift(self._attempt, campaign, drift, key)):
+                count += 1
+                row = {"history": campaign.history, "workload": drift.workload, "revision": key}
+                with self._store.writing() as connection:
+                    statement = insert(announcements).on_conflict_do_nothing()
+                    connection.execute(statement, row | {"is_rise": drift.change > 0, "commits": []})
+        return count
+
     def run(self) -> Ending:
         campaign = self._campaign(self._start_sweep, self._attempt.job, sorted(self._attempt.arguments.items()))
         stretches = list(self._findings(campaign.history))
         self._report()
         for findings in stretches:
             self._announce(campaign, findings)
+        drifts = self._announce_drifts(campaign)
         steps = [each for each in self._store.measurements([campaign.id]) if each.point.purpose == "sweep"]
         measured = {each.point.revision for each in steps if each.against_reference(each.point.revision)}
-        if not measured and not stretches:
+        if not measured and not stretches and not drifts:
             why = f"There is no new commit after {short(campaign.request['end'])}."
             if steps:
                 last = steps[-1]
                 why = f"{short(last.point.revision)} gives no value: {last.failure(last.point.revision)}"
                 why += f"\nThe log: kerncost show {last.run[:8]} --trials"
             self._send(notices.of_nothing(self._attempt, why))
+        elif campaign.gaps:
+            self._send(notices.of_gaps(self._attempt, campaign))
         facts = [f"sweep {campaign.id[:8]}: {count_of(len(measured), 'revision')}"]
-        facts += [count_of(sum(map(len, stretches)), "change"), *["budget spent"] * (not campaign.is_done)]
-        note = "; ".join([", ".join(facts), *self._problems])
+        facts += [count_of(sum(map(len, stretches)) + drifts, "change"), *["budget spent"] * (not campaign.is_done)]
+        note = "; ".join([", ".join(facts), *campaign.gaps, *self._problems])
         return Ending("failed" if self._problems else "done", note)

@@ -96,6 +96,24 @@ def of_changes(attempt: Attempt, sweep: Campaign, findings: Sequence[Finding]) -
         )
 
 
+def of_drift(attempt: Attempt, sweep: Campaign, drift: Change, key: str) -> Notice:
+    comparison = history.as_comparison(drift)
+    size = f"{change_with_interval(comparison)} {verdict_word(comparison)}"
+    subject = f"{_prefix(attempt)}: {drift.workload} has drifted, {size} in {history.span_of(drift)}"
+    body = [
+        *paragraph(f"{history.ends_in_words(drift)}.", PLAIN_WIDTH),
+        "",
+        f"The history: kerncost show {sweep.id[:8]}",
+    ]
+    return Notice("change", digest(sweep.history, drift.workload, key), subject, body)
+
+
+def of_gaps(attempt: Attempt, sweep: Campaign) -> Notice:
+    subject = f"{_prefix(attempt)}: the newest revision was not measured"
+    body = [*sweep.gaps, "", f"The history: kerncost show {sweep.id[:8]}"]
+    return Notice("incomplete", digest(sweep.history, sweep.request["end"]), subject, body)
+
+
 def of_nothing(attempt: Attempt, why: str) -> Notice:
     subject = f"{_prefix(attempt)}: the night produced nothing"
     return Notice("nothing", digest(attempt.job, attempt.arguments), subject, why.splitlines())

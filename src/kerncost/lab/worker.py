@@ -27,6 +27,7 @@ from kerncost.lab.routing import bound, scheduled
 from kerncost.plan.resolve import resolve
 from kerncost.store.pruning import prune_logs
 from kerncost.store.store import Store
+from kerncost.targets.oversight import stop_signals
 
 # Missed in a row, after which a worker counts as dead.
 HEARTBEATS = 6
@@ -115,7 +116,7 @@ class Worker:
         _say("stopping: each job puts its machine back, and returns to the queue")
         self._manager.is_closed = True
         self._stopping.set()
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in stop_signals():
             asyncio.get_running_loop().remove_signal_handler(number)
             signal.signal(number, signal.SIG_DFL)
 
@@ -123,7 +124,7 @@ class Worker:
         # A job that was taken from this worker may still be ending while the next one starts.
         loop, heartbeat, slots = asyncio.get_running_loop(), self._config.habits.heartbeat, 2 * len(self._queues)
         loop.set_default_executor(ThreadPoolExecutor(slots + 4))
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in stop_signals():
             loop.add_signal_handler(number, self._stop)
         async with self._app.open_async():
             working = asyncio.create_task(

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from kerncost.errors import PlanError
+from kerncost.formats.text import printable
 from kerncost.model import Config, Custom, Target
 from kerncost.plan.configs import baseline_of, configs_of
 from kerncost.plan.definitions import users_definitions, uses_of
@@ -38,6 +39,8 @@ class Plan:
     peers: Mapping[str, Target]
     evidence: bool
     profile: str | None
+    # Patterns of the variables and the files whose changes do not make a build, a point or a trial out of date.
+    ignored_changes: tuple[str, ...] = ()
     seed: int
     budget_seconds: float
     rounds: int | None
@@ -114,6 +117,12 @@ def _with_definitions(document: Mapping[str, Any], table: PlanTable, folder: Pat
     return rest | ({"benchmarks": used | document.get("benchmarks", {})} if used else {})
 
 
+def _ignored_changes(table: PlanTable, folder: Path) -> tuple[str, ...]:
+    """Each pattern as it is written, for a variable, and as a path from the plan's folder."""
+    patterns = [pattern.removeprefix("$") for pattern in table.ignore_changes]
+    return (*patterns, *(absolute(folder, pattern) for pattern in patterns))
+
+
 def _parts(document: Mapping[str, Any], table: PlanTable, text: str) -> tuple[Plan, ...]:
     if len(measured := measured_in(table)) < 2:
         return ()
@@ -147,6 +156,7 @@ def _resolve(document: Mapping[str, Any], default_name: str, folder: Path, text:
         peers=peers_of(table, folder, target),
         evidence=table.evidence,
         profile=table.profile,
+        ignored_changes=_ignored_changes(table, folder),
         customs={name: Custom(**each.model_dump()) for name, each in table.custom.items()},
         source=source,
         configs=configs,
@@ -164,7 +174,7 @@ def _resolve(document: Mapping[str, Any], default_name: str, folder: Path, text:
 def resolve(document: Mapping[str, Any], *, source: str, folder: Path, text: str = "") -> Plan:
     """`source` names the plan in errors; relative paths start in `folder`."""
     try:
-        return _resolve(document, Path(source).stem, folder, text)
+        return _resolve(document, printable(Path(source).stem), folder, text)
     except ValidationError as invalid:
         problems = explain(invalid)
     except KeyMistakeError as mistake:

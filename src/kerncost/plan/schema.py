@@ -347,6 +347,7 @@ class PlanTable(Table):
     tables: list[Annotated[str, AfterValidator(_check_table)]] = []
     evidence: bool = False
     profile: ShellLine | None = None
+    ignore_changes: list[Name] = []
     benchmark_folder: Name | None = None
     benchmarks: dict[Name, BenchmarkTable] = {}
     workloads: list[WorkloadTable] = Field(min_length=1)

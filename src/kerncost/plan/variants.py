@@ -29,11 +29,19 @@ def as_written(settings: levels.Settings) -> dict[str, Any]:
     return {**settings} | ({"patches": levels.patches_in(settings)} if "patches" in settings else {})
 
 
-def load_trial(path: Path, overrides: Mapping[str, object], patches: Sequence[str], revision: str | None) -> Plan:
-    """The file's baseline, and the same with more patches or at another revision."""
+def load_trial(
+    path: Path,
+    overrides: Mapping[str, object],
+    patches: Sequence[str],
+    revision: str | None,
+    base_revision: str | None = None,
+) -> Plan:
+    """The file's baseline, at `base_revision` if given, and the same with more patches or at another revision."""
     if unknown := overrides.keys() - {"rounds", "budget", "precision", "margin", "seed", "size"}:
         raise InputError(f"there is no option {min(unknown)!r}")
     base = as_written(load_for_history(path, overrides).baseline_config.settings)
+    if base_revision:
+        base["revision"] = base_revision
     other = base | ({"revision": revision} if revision else {})
     other |= {"patches": [*base.get("patches", ()), *patches]} if patches else {}
     name = os.path.basename(patches[0]) if len(patches) == 1 else "patched" if patches else short(revision or "")

@@ -25,6 +25,16 @@ QUICK_CARDS = 512
 AnyWorkload = Probe | Command | Benchmark
 
 
+def lines_of(workload: AnyWorkload) -> list[str]:
+    """The shell text that a workload runs. A probe has none."""
+    if isinstance(workload, Command):
+        lines = (line for line in (workload.command, workload.prepare) if line)
+        return [line if isinstance(line, str) else shlex.join(line) for line in lines]
+    if isinstance(workload, Benchmark):
+        return [workload.preface, *workload.steps.values()]
+    return []
+
+
 def _thresholds(table: WorkloadTable, plan: PlanTable, key: str) -> dict[str, Any]:
     margin = table.margin or plan.margin
     precision = None if plan.stop.rounds else plan.stop.precision or margin / 2

@@ -1,15 +1,24 @@
 """The bill of the mitigations, as tables."""
 
-from kerncost.analysis.bill import Bill
+from kerncost.analysis.bill import Bill, Item
 from kerncost.analysis.study import Analysis
 from kerncost.model import Comparison, Verdict
 from kerncost.report.styles import Table
-from kerncost.report.wording import absolute_change, change_with_interval, quantity
+from kerncost.report.tables import with_notes
+from kerncost.report.wording import absolute_change, change_with_interval, is_worse, quantity, verdict_word
 
 _NOTE = (
     "Alone: what a group adds to all off. Left out: what turning only it off saves of all on. Percentages are of all "
     "off, and the 95% intervals hold together. In brackets: not told apart from zero."
 )
+_RATES_NOTE = "A rate is shown as the time for the same work, since times add up and rates do not."
+# For each part: what it means if it is above zero, and if it is below.
+_MEANINGS = {
+    "alone": ("slower", "faster"),
+    "left_out": ("saved", "lost"),
+    "interactions": ("more than the parts", "less than the parts"),
+    "total": ("slower", "faster"),
+}
 
 
 def _cell(cost: Comparison, *, absolute: bool = False) -> str:
@@ -17,6 +26,15 @@ def _cell(cost: Comparison, *, absolute: bool = False) -> str:
         return "" if absolute else cost.status.replace("_", " ")
     text = absolute_change(cost) if absolute else change_with_interval(cost)
     return text if cost.verdict is Verdict.DIFFERENT or not text else f"[{text}]"
+
+
+def item_in_words(item: Item) -> str:
+    """An item's size and what it means, such as "+25.0% ±0.3  saved"."""
+    cost = item.cost
+    if cost.verdict is not Verdict.DIFFERENT:
+        return f"{change_with_interval(cost)}  {verdict_word(cost)}" if cost.mean else verdict_word(cost)
+    above_zero, below_zero = _MEANINGS[item.part]
+    return f"{change_with_interval(cost)}  {above_zero if is_worse(cost) else below_zero}"
 
 
 def _table(bill: Bill, is_last: bool) -> Table:
@@ -35,4 +53,6 @@ def _table(bill: Bill, is_last: bool) -> Table:
 
 
 def bills(analysis: Analysis) -> list[Table]:
-    return [_table(bill, bill is analysis.bills[-1]) for bill in analysis.bills]
+    tables = [_table(bill, bill is analysis.bills[-1]) for bill in analysis.bills]
+    has_rates = any(members[0].metric.better == "higher" for members in analysis.primary_measurements)
+    return with_notes(tables, [_RATES_NOTE] if has_rates else [])

@@ -163,8 +163,13 @@ def _picture_legend(comparisons: Sequence[Comparison]) -> str:
 
 
 def margin_note(comparisons: Sequence[Comparison]) -> str:
-    margins = {each.margin_percent for each in comparisons}
-    return f"Equivalent: surely within {f'±{margins.pop():g}%' if len(margins) == 1 else 'the margin'}."
+    """What `equivalent` means here, and how rare a cost it can have missed."""
+    margins = {comparison.margin_percent for comparison in comparisons}
+    note = f"Equivalent: surely within {f'±{margins.pop():g}%' if len(margins) == 1 else 'the margin'}"
+    equivalent = (comparison for comparison in comparisons if comparison.verdict is Verdict.EQUIVALENT)
+    if rarest := min((comparison.may_miss_one_in or 1 for comparison in equivalent), default=0):
+        note += f", but for a stall rarer than 1 trial in {rarest:,}" if rarest > 1 else ", but for occasional stalls"
+    return f"{note}."
 
 
 def warnings_in_words(findings: Findings, *, details: bool = False) -> list[str]:

@@ -7,7 +7,7 @@ from kerncost.analysis.blame import Blame, Suspicion
 from kerncost.analysis.tracks import Change, Failure, Track
 from kerncost.formats.quantities import count_of, format_duration
 from kerncost.history import Campaign, Commit, Mark, short
-from kerncost.model import Comparison, Verdict
+from kerncost.model import DEFAULT_MARGIN_PERCENT, Comparison, Verdict
 from kerncost.report.layout import Cell, Row, bold, columns, paragraph, shortened
 from kerncost.report.wording import change_with_interval, is_worse, quantity, verdict_in_words, verdict_word
 
@@ -26,6 +26,8 @@ NO_CULPRIT = {
 
 def heading(campaign: Campaign) -> str:
     ending = "finished" if campaign.is_done else "budget spent" if campaign.outcome else "not finished"
+    if campaign.gaps:
+        ending = "incomplete"
     kind = "Sweep" if campaign.kind == "sweep" else "Bisection"
     length = format_duration(campaign.seconds)
     return f"{kind} {campaign.id[:8]} ({campaign.name}, {campaign.machine}): {length}, {ending}"
@@ -95,7 +97,8 @@ def levels_of(change: Change) -> str:
 
 
 def span_of(change: Change) -> str:
-    return f"{shortened(short(change.previous), 24)}..{shortened(short(change.revision), 24)}"
+    first, last = change.previous_tag or short(change.previous), change.tag or short(change.revision)
+    return f"{shortened(first, 24)}..{shortened(last, 24)}"
 
 
 def standing_of(change: Change) -> str:
@@ -118,12 +121,22 @@ def change_lines(change: Change, width: int, details: bool) -> Iterator[str]:
         yield from _indented([*_commit_rows(change.commits, details), *marks], width, 4)
 
 
+def ends_in_words(ends: Change) -> str:
+    """How the last point of a series compares with its first."""
+    size = f"{change_with_interval(as_comparison(ends))}"
+    if ends.kind != "drift":
+        return f"The ends, {span_of(ends)}: {size}, {levels_of(ends)}"
+    word = f" {verdict_word(as_comparison(ends))}" if ends.better else ""
+    proof = f"; {standing_of(ends)}" if ends.run else ""
+    return f"A drift that no single step explains, {span_of(ends)}: {size}{word}, {levels_of(ends)}{proof}"
+
+
 def _point_rows(track: Track) -> list[Row]:
     unit = track.metric.unit
     return [
         [
             str(index),
-            short(each.revision),
+            f"{each.tag} ({short(each.revision)})" if each.tag else short(each.revision),
             quantity(each.value, unit, significant=4),
             f"n={each.n}{', a spike' * each.spike}",
         ]
@@ -131,11 +144,22 @@ def _point_rows(track: Track) -> list[Row]:
     ]
 
 
+def _ends_differ(track: Track) -> bool:
+    """True if the ends were not measured against each other, and their own repeats show more than 1% between them."""
+    bounds = track.ends and track.ends.status == "unconfirmed" and track.ends.interval_percent
+    return bool(bounds and (bounds[0] > DEFAULT_MARGIN_PERCENT or bounds[1] < -DEFAULT_MARGIN_PERCENT))
+
+
 def track_lines(track: Track, width: int, *, details: bool) -> list[str]:
     announced, values = track.having("found", "confirmed"), [point.value for point in track.points]
     where = track.name + f", {track.machine}" * bool(track.machine)
-    none = "no confirmed change" if track.having("unconfirmed") else "no change"
-    facts = [count_of(len(values), "point"), count_of(len(announced), "change") if announced else none]
+    none = "no confirmed change" if track.having("unconfirmed") or _ends_differ(track) else "no change"
+    if not track.ends:
+        none = "too few to tell a change"
+    findings = [count_of(len(announced), "change")] if announced else []
+    if track.drift:
+        findings.append("a drift")
+    facts = [count_of(len(values), "point"), *(findings or [none])]
     if len(values) > 1:
         facts[0] += " from " + " to ".join(quantity(each, track.metric.unit) for each in (min(values), max(values)))
     facts += [count_of(spikes, "spike")] if (spikes := sum(point.spike for point in track.points)) else []
@@ -143,6 +167,8 @@ def track_lines(track: Track, width: int, *, details: bool) -> list[str]:
     lines += _sparkline(track, width) if len(values) > 2 else []
     for change in track.changes:
         lines += change_lines(change, width, details) if details or change.status != "rejected" else ()
+    if track.ends and (track.drift or len(values) > 2 or not announced):
+        lines += (f"  {line}" for line in paragraph(ends_in_words(track.ends), width - 2, 2))
     lines += _failure_lines(track.failures, width, details)
     return lines + (["  Points:", *_indented(_point_rows(track), width, 4)] if details else [])
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from kerncost.analysis.samples import counted
 from kerncost.formats.quantities import count_of, format_duration
-from kerncost.model import EVIDENCE_ROUND, Run, RunSummary, StopReason, Trial
+from kerncost.inputs import RECORD
+from kerncost.model import EVIDENCE_ROUND, Machine, Run, RunSummary, StopReason, Trial
 from kerncost.report.layout import Row, bold, columns, shortened
 from kerncost.report.wording import describe_machine, quantity
 
@@ -64,8 +65,13 @@ def trial_list(run: Run, trials: Sequence[Trial], width: int) -> list[str]:
     return [*legend, *[""] * is_wide, *columns(rows, width, right=[0, 1])]
 
 
+def shown_state(machine: Machine) -> dict[str, str]:
+    """A machine's state without the digests of the run's inputs, which tell a reader nothing."""
+    return {fact: value for fact, value in machine.state.items() if fact != RECORD}
+
+
 def machine_facts(run: Run, width: int) -> list[str]:
     rows: list[Row] = []
     for target, machine in run.machines.items():
-        rows += [[bold(f"{target} (machine {machine.id})")], *machine.state.items()]
+        rows += [[bold(f"{target} (machine {machine.id})")], *shown_state(machine).items()]
     return columns(rows, width)

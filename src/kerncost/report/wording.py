@@ -26,9 +26,10 @@ def figure(number: float, significant: int = 3, rounding: Callable[[float], int]
 
 def fitting_unit(unit: str, size: float) -> tuple[float, str]:
     """For values of this size: what to multiply them by, and what then follows the number."""
-    if unit in units.SECONDS and size:
-        fitting = next((name for name, seconds in units.SECONDS.items() if size * units.SECONDS[unit] >= seconds), "ns")
-        return units.SECONDS[unit] / units.SECONDS[fitting], f" {fitting}"
+    time, slash, work = unit.partition("/")
+    if time in units.SECONDS and units.is_time(unit) and size:
+        fitting = next((name for name, seconds in units.SECONDS.items() if size * units.SECONDS[time] >= seconds), "ns")
+        return units.SECONDS[time] / units.SECONDS[fitting], f" {fitting}{slash}{work}"
     prefix, scale = next(((name, scale) for name, scale in _PREFIXES.items() if size >= scale), ("", 1))
     return 1 / scale, f" {prefix}{unit}" if unit in ("B", "B/s", "bit", "bit/s") else f"{prefix} {unit}".rstrip()
 
@@ -73,7 +74,7 @@ def absolute_change(comparison: Comparison) -> str:
 def _worse_and_better(comparison: Comparison) -> tuple[str, str]:
     if comparison.better is None:
         return "higher", "lower"
-    is_speed = units.direction(comparison.unit) == comparison.better
+    is_speed = units.is_rate(comparison.unit) if comparison.better == "higher" else units.is_time(comparison.unit)
     return ("slower", "faster") if is_speed else ("worse", "better")
 
 
@@ -90,6 +91,8 @@ def verdict_in_words(comparison: Comparison) -> str:
     """The verdict, and the worst case that the interval allows."""
     if comparison.verdict is None:
         return f"{comparison.status.replace('_', ' ')}: {comparison.reason}"
+    if comparison.verdict is Verdict.INCONCLUSIVE and comparison.reason and comparison.interval:
+        return f"inconclusive: {comparison.reason}"
     worse, better = _worse_and_better(comparison)
     different = comparison.verdict is Verdict.DIFFERENT
     word = (worse if is_worse(comparison) else better) if different else str(comparison.verdict)

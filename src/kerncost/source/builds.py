@@ -9,19 +9,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from kerncost.errors import TargetError
+from kerncost.errors import InputError, TargetError
 from kerncost.formats.text import printable
-from kerncost.settings.host import must
+from kerncost.settings.host import must, text_of
+from kerncost.source.build_inputs import OF_AN_OUTER_MAKE, BuildInputs
 from kerncost.source.cache import Cache
+from kerncost.source.contents import contents_digest
 from kerncost.source.git import environment
 from kerncost.source.origin import Origin, Variant, digest, is_file
 from kerncost.source.repository import call, complaint
 from kerncost.source.trees import BuildError, Mirror, Workshop
 from kerncost.source.workspace import OWN, Workspace
 
-_PRINT_TOOLS = (
-    'uname -sm; for tool in "${CC:-cc}" "${LD:-ld}" clang rustc; do $tool --version | sed 1q; done 2>/dev/null'
-)
 _TELLING = re.compile(r"^.*(\berror\b|undefined reference|not found|kerncost: ).*$", re.MULTILINE | re.IGNORECASE)
 
 
@@ -51,6 +50,11 @@ class Built:
     def link_seconds(self) -> str:
         return (self.folder / "seconds").read_text()
 
+    @property
+    def contents(self) -> str:
+        """A digest that is the same for builds that are byte for byte alike."""
+        return (self.folder / "contents").read_text()
+
     def read_log(self) -> str:
         return (self.folder / "log").read_text()
 
@@ -70,20 +74,19 @@ class Built:
 
 
 class Builder:
-    def __init__(self, origin: Origin, workshop: Callable[[], Workshop], tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, origin: Origin, workshop: Callable[[], Workshop], tell: Callable[[str], None], ignored: Sequence[str] = ()
+    ) -> None:
         """`workshop` is asked each time, since a reboot replaces the connection."""
         self._origin, self._source, self._workshop, self._tell = origin, origin.source, workshop, tell
         self.workspace = Workspace(origin, tell)
         self._home = self.workspace.home
+        self.inputs = BuildInputs(origin, lambda: workshop().host, self._home, ignored)
         self._keys: dict[Variant, str] = {}
         self._cache = Cache(self._home / "builds", self._source.cache_limit)
 
     def close(self) -> None:
         self._cache.close()
-
-    @cached_property
-    def _tools(self) -> str:
-        return self._workshop().host.shell(_PRINT_TOOLS).text
 
     def _recipe(self, variant: Variant) -> str:
         """What old objects cannot be trusted across."""
@@ -91,7 +94,8 @@ class Builder:
         release = source.install and self._origin.release_at(variant.revision)
         prepared = [quirk.prepare for quirk in quirks if quirk.prepare]
         config = source.config if source.preset != "linux" else None
-        return digest(source.preset, source.build, config, prepared, variant.options_of("build"), release, self._tools)
+        options, inputs = variant.options_of("build"), self.inputs.of(variant)
+        return digest(source.preset, source.build, config, prepared, options, release, inputs)
 
     def key(self, variant: Variant) -> str:
         if variant not in self._keys:
@@ -134,8 +138,7 @@ class Builder:
     def _step(self, line: str, variant: Variant, layout: Layout, mirror: Mirror) -> str:
         source = self._source
         script = ["set -e", f"cd {shlex.quote(mirror.folder)}", f". {OWN}/layout.sh"]
-        # A make that has started kerncost must not steer the build, since the cache would not know.
-        inherited = {"MAKEFLAGS", "MFLAGS", "MAKELEVEL"} - variant.options_of("build").keys()
+        inherited = set(OF_AN_OUTER_MAKE) - variant.options_of("build").keys()
         script += [f'[ -z "${{MAKELEVEL:-}}" ] || unset {" ".join(sorted(inherited))}']
         script += [quirk.prepare for quirk in self._origin.quirks_at(variant.revision) if quirk.prepare]
         script += [f". {OWN}/preset.sh"] * bool(source.preset) + [line]
@@ -143,9 +146,10 @@ class Builder:
         try:
             variables = self._variables(variant, layout, mirror.folder)
             ok, log = self._workshop().host.shell("\n".join(script), variables, source.timeout)
-        except BaseException:
+            self.inputs.check_after_step(variant)
+        except BaseException as error:
             # A compiler that is killed leaves half an object, which only Linux's preset clears away.
-            if source.preset != "linux":
+            if source.preset != "linux" or isinstance(error, InputError):
                 mirror.forget()
             raise
         if ok:
@@ -181,6 +185,9 @@ class Builder:
                 must(workshop.host, f'{inside} {{ nm "$FROM" 2>/dev/null || cat "$FROM"; }} > "$TO"', variables)
                 workshop.access.fetch(packed, draft / "symbols")
             must(workshop.host, f"rm -f {shlex.quote(packed)}")
+            # Each link of a Linux kernel has its own version string, so the preset lists what went into it.
+            objects = text_of(workshop.host, f"{mirror.folder}/{OWN}/objects.sum") if source.preset == "linux" else ""
+            (draft / "contents").write_text(digest(objects) if objects else contents_digest(draft / "files"))
             (draft / "log").write_text(printable(log))
             (draft / "seconds").write_text(f"{seconds:.3f}")
             draft.rename(built.folder)

@@ -1,6 +1,5 @@
 """The trunk of a CVS module, by date."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -14,6 +13,7 @@ from typing import NamedTuple
 
 from kerncost.errors import InputError
 from kerncost.history import Commit, CommitDetails
+from kerncost.secrecy import environment_for_others
 from kerncost.source.repository import Repository, call, complaint, cut_diff, date_of, moment_of
 
 # CVS commits file by file, so a tree between two commits this close may be half of one change.
@@ -74,7 +74,7 @@ class Cvs(Repository):
         # -R takes no locks in the repository, and -f ignores the user's .cvsrc.
         self._cvs, self._module = ["cvs", "-f", "-R", "-Q", "-d", root], module
         self._folder = root[root.find("/") :]
-        self._label, self._variables = f"{module} in {root}", {**os.environ, "LC_ALL": "C", "TZ": "UTC"}
+        self._label, self._variables = f"{module} in {root}", {**environment_for_others(), "LC_ALL": "C", "TZ": "UTC"}
 
     def _log(self, *options: str) -> Iterator[str]:
         if not shutil.which("cvs"):
@@ -129,9 +129,6 @@ class Cvs(Repository):
 
     def contains(self, revision: str, other: str) -> bool:
         return revision >= other
-
-    def tagged(self) -> set[str]:
-        return set()
 
     def export(self, revision: str, tree: Path) -> None:
         shutil.rmtree(tree, ignore_errors=True)

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kerncost.errors import InputError
-from kerncost.history import Commit, CommitDetails
+from kerncost.history import Commit, CommitDetails, short
+from kerncost.secrecy import environment_for_others
 from kerncost.source.repository import Repository, call, complaint, cut_diff, moment_of
 
 # What the user has set for their own work tree must not shape ours, or make git write to theirs.
@@ -19,7 +20,11 @@ _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTOR
 
 
 def environment(**more: str) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK} | {"LC_ALL": "C"} | more
+    return (
+        {name: value for name, value in environment_for_others().items() if name not in _OF_A_HOOK}
+        | {"LC_ALL": "C"}
+        | more
+    )
 
 
 class Git(Repository):
@@ -107,8 +112,33 @@ class Git(Repository):
         found = call(["git", "rev-parse", "--verify", "--end-of-options", upstream], self._path, environment())
         return branch if found.returncode else upstream
 
-    def tagged(self) -> set[str]:
-        return set(self._text("for-each-ref", "--format=%(objectname) %(*objectname)", "refs/tags").split())
+    def count_between(self, good: str, bad: str) -> int:
+        return int(self._text("rev-list", "--count", bad, f"^{good}", "--"))
+
+    def merge_base(self, first: str, second: str) -> str:
+        done = call(["git", "merge-base", first, second], self._path, environment())
+        if done.returncode:
+            is_shallow = self._text("rev-parse", "--is-shallow-repository") == "true"
+            advice = " The clone is shallow; get the rest with: git fetch --unshallow" if is_shallow else ""
+            raise InputError(f"{short(first)} and {short(second)} have no commit in common.{advice}")
+        return done.stdout.decode().strip()
+
+    def _tag_rows(self, *filters: str) -> list[list[str]]:
+        """Each tag's name, its object, and last the commit."""
+        layout = "--format=%(refname:strip=2) %(objectname) %(*objectname)"
+        lines = self._text("for-each-ref", "--sort=version:refname", layout, *filters, "refs/tags").splitlines()
+        return [line.split() for line in lines]
+
+    def tags(self) -> dict[str, list[str]]:
+        tags: dict[str, list[str]] = {}
+        for name, *_, revision in self._tag_rows():
+            tags.setdefault(revision, []).append(name)
+        return tags
+
+    def tags_between(self, start: str, end: str) -> tuple[list[str], list[str]]:
+        merged = self._tag_rows(f"--merged={end}", f"--no-merged={start}")
+        unmerged = self._tag_rows(f"--contains={start}", f"--no-merged={end}", f"--no-contains={end}")
+        return [row[0] for row in merged], [row[0] for row in unmerged]
 
     def export(self, revision: str, tree: Path) -> None:
         tree.mkdir(exist_ok=True)

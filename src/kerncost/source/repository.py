@@ -70,8 +70,21 @@ class Repository(ABC):
     @abstractmethod
     def contains(self, revision: str, other: str) -> bool: ...
 
-    @abstractmethod
-    def tagged(self) -> set[str]: ...
+    def count_between(self, good: str, bad: str) -> int:
+        """How many commits `bad` has that `good` lacks."""
+        return len(self.between(good, bad))
+
+    def merge_base(self, first: str, second: str) -> str:
+        """The newest revision that both contain."""
+        return second if self.contains(first, second) else first
+
+    def tags(self) -> dict[str, list[str]]:
+        """The names of the tags, by revision."""
+        return {}
+
+    def tags_between(self, start: str, end: str) -> tuple[list[str], list[str]]:
+        """The tags that came after `start`: those that `end` contains, and those on branches that it never merged."""
+        return [], []
 
     @abstractmethod
     def export(self, revision: str, tree: Path) -> None:

@@ -1,11 +1,15 @@
 """The commits at which a sweep stops."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from itertools import accumulate
 
 from kerncost.errors import InputError, suggestion
+from kerncost.formats.text import printable
 from kerncost.history import Commit
 from kerncost.source.repository import Repository
 
@@ -22,16 +26,37 @@ def checked_step(step: str | None) -> str | None:
     raise InputError(f"--step {step!r} is no number of commits, and no period. {suggestion(step, [*_PERIODS, 'tag'])}")
 
 
-def stops(line: Sequence[Commit], step: str | None, repository: Repository) -> tuple[list[str], str]:
-    """Both ends, and the last commit of each step between them; and the step, which by default gives about 20."""
+@dataclass(frozen=True)
+class Stops:
+    """Both ends of a sweep, and the last commit of each step between them."""
+
+    revisions: list[str]
+    step: str
+    # The names of the tags on the line, by revision. A tag on a merged branch names the merge that brought it in.
+    tags: dict[str, str]
+    tags_left_out: list[str]
+
+
+def _tags_on(line: Sequence[Commit], merged_tags: Sequence[str], repository: Repository) -> dict[str, str]:
+    revisions, every = [commit.id for commit in line], repository.tags()
+    names = {revision: list(every[revision]) for revision in revisions if revision in every}
+    tagged = {name: revision for revision, own in every.items() for name in own}
+    for name in merged_tags:
+        if tagged[name] not in names:
+            place = bisect_left(revisions, True, key=partial(repository.contains, other=tagged[name]))
+            names.setdefault(revisions[place], []).append(f"merge of {name}")
+    return {revision: printable(", ".join(own)) for revision, own in names.items()}
+
+
+def stops(line: Sequence[Commit], step: str | None, repository: Repository) -> Stops:
+    """Without a step, there are about 20."""
     step = step or str(max(-(-(len(line) - 1) // _USUAL_STEPS), 1))
+    merged, left_out = repository.tags_between(line[0].id, line[-1].id) if step == "tag" else ([], [])
+    tags = _tags_on(line, merged, repository)
     if step == "tag":
-        tagged = repository.tagged()
-        if not (chosen := [commit for commit in line if commit.id in tagged]):
-            raise InputError(
-                "--step tag: none of these commits has a tag"
-                + " (CVS is followed by date)" * (not tagged and ":" in line[0].id)
-            )
+        if not (chosen := [commit for commit in line if commit.id in tags]):
+            cause = " (CVS is followed by date)" if ":" in line[0].id else ""
+            raise InputError(f"--step tag: none of these commits has a tag{cause}")
     elif step in _PERIODS:
         # A commit's date may lie before its parent's.
         moments = accumulate((commit.time for commit in line), max)
@@ -39,4 +64,5 @@ def stops(line: Sequence[Commit], step: str | None, repository: Repository) -> t
         chosen = list(dict(zip(periods, line, strict=True)).values())
     else:
         chosen = list(line[:: int(step)])
-    return list(dict.fromkeys(commit.id for commit in (line[0], *chosen, line[-1]))), step
+    revisions = list(dict.fromkeys(commit.id for commit in (line[0], *chosen, line[-1])))
+    return Stops(revisions, step, tags, left_out)

@@ -12,19 +12,28 @@ import secrets
 import shlex
 import tarfile
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from kerncost.formats.text import encoding_of, unix_lines
-from kerncost.settings.host import Host, must, text_of
+from kerncost.settings.host import must, text_of
 from kerncost.source.git import environment
 from kerncost.source.repository import call, complaint
 from kerncost.targets.access import Access
+from kerncost.targets.agent import Agent
 
 # An archive is held in memory on its way to another machine.
 _ARCHIVE_BYTES = 128 << 20
 _MAKEFILE = re.compile(r"(^|/)(GNUm|M|m)akefile[^/]*$|\.mk$")
+_HEADER = re.compile(r"\.(h|hh|hpp|hxx|inc|def|ld|lds)$")
+# The files in which compilers and build systems note what each object includes.
+_FIND_DEPENDENCY_FILES = (
+    r"find . -type f \( -name '*.d' -o -name '.*.cmd' -o -name '*.Po' -o -name '*.Plo' -o -name '.depend*' "
+    r"-o -name .ninja_deps \) | sed 1q"
+)
+# In the mirror: proves that the controller's record is of this very folder.
+TOKEN = ".kerncost-token"
 
 # By path: what stat says of a file, and the digest of its content.
 Manifest = dict[str, list[str]]
@@ -42,7 +51,7 @@ class BuildError(Exception):
 class Workshop:
     """The machine that builds."""
 
-    host: Host
+    host: Agent
     access: Access
 
 
@@ -70,7 +79,7 @@ def _files_in(folder: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[
                 yield prefix + entry.name, entry
 
 
-def _manifest_of(tree: Path, known: Manifest) -> Manifest:
+def manifest_of(tree: Path, known: Manifest) -> Manifest:
     manifest = {}
     for path, entry in _files_in(str(tree)):
         facts = entry.stat(follow_symlinks=False)
@@ -116,7 +125,7 @@ class Mirror:
     def __init__(self, workshop: Workshop, folder: str, record: Path) -> None:
         """`record` is the controller's account of what the folder holds."""
         self._workshop, self.folder, self._record = workshop, folder, record
-        self._token_file = f"{folder}/.kerncost-token"
+        self._token_file = f"{folder}/{TOKEN}"
 
     def _held(self, recipe: str) -> Manifest:
         try:
@@ -130,14 +139,22 @@ class Mirror:
         """The next update starts from an empty folder."""
         self._record.unlink(missing_ok=True)
 
+    def _would_mislead_make(self, changed: Sequence[str]) -> bool:
+        """Plain `make` notices no change of a Makefile, nor of a header unless the compiler has listed those."""
+        if any(map(_MAKEFILE.search, changed)):
+            return True
+        if not any(map(_HEADER.search, changed)):
+            return False
+        return not self._workshop.host.shell(f"cd {shlex.quote(self.folder)} && {_FIND_DEPENDENCY_FILES}").text
+
     def update(self, tree: Path, recipe: str, *, tracks_flags: bool) -> bool:
         """True if earlier objects were kept. They are not if the recipe differs, or if plain `make` would be misled."""
         held, host, folder = self._held(recipe), self._workshop.host, shlex.quote(self.folder)
-        files = _manifest_of(tree, held)
+        files = manifest_of(tree, held)
         changed = [path for path, (_, content) in files.items() if held.get(path, ["", ""])[1] != content]
         gone = [path for path in held if path not in files]
         self.forget()
-        if not held or (not tracks_flags and (gone or any(map(_MAKEFILE.search, changed)))):
+        if not held or (not tracks_flags and (gone or self._would_mislead_make(changed))):
             held, changed, gone = {}, list(files), []
             must(host, f"rm -rf {folder} && mkdir -p {folder}")
         with tempfile.NamedTemporaryFile(prefix="kerncost-") as listing:

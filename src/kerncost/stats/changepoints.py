@@ -12,7 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kerncost.stats.diagnostics import MAD_TO_DEVIATION
-from kerncost.stats.intervals import Estimate, Values, alpha_per_comparison, common_scale, t_quantile, welch
+from kerncost.stats.intervals import (
+    Estimate,
+    Values,
+    alpha_per_comparison,
+    centred,
+    common_scale,
+    percent_of,
+    t_quantile,
+    two_sided_p,
+    welch,
+)
 
 FEWEST_POINTS = 6
 # In deviations of the noise: where the loss stops growing, and from where a point is left out of its level.
@@ -22,6 +32,8 @@ PENALTY = 3.0
 # Shared among all the places where a change could be. It is set so that flat series meet the rates of
 # tests/stats/test_changepoints.py.
 ALARM_RATE = 0.003
+# A slope is a drift below this. The correlation of a short series is underestimated, so the true rate is higher.
+DRIFT_P = 0.001
 _MOST_CORRELATION = 0.9
 _LEVELS_PER_DEVIATION, _MOST_LEVELS = 4, 2000
 
@@ -37,6 +49,8 @@ class Step:
 class Segmentation:
     steps: tuple[Step, ...] = ()
     spikes: tuple[int, ...] = ()
+    # The last level against the first; without steps, the ends of a straight line through the values.
+    ends: Estimate | None = None
 
 
 def relative(values: Values) -> Values:
@@ -162,9 +176,38 @@ def _widened(values: Values, correlation: float) -> Values:
     return values + (values - float(values.mean())) * (factor - 1)
 
 
+def _line_ends(places: Values, values: Values) -> Estimate:
+    """The change along a fitted line from the first place to the last, under AR(1) noise."""
+    scale, n = common_scale(values), len(values)
+    (mean, deviations), offsets = centred(values / scale), places - places.mean()
+    slope = float(offsets @ deviations) / float(offsets @ offsets)
+    residuals = deviations - slope * offsets
+    squares = float(residuals @ residuals)
+    correlation = float(_correlation(np.array(squares), np.array(residuals[1:] @ residuals[:-1])))
+    # The fitted line hides some of the correlation.
+    correlation = min(correlation + (2 + 4 * correlation) / n, _MOST_CORRELATION)
+    inflation, span = (1 + correlation) / (1 - correlation), float(places[-1] - places[0])
+    error = span * math.sqrt(squares / (n - 2) * inflation / float(offsets @ offsets))
+    df, change, first = max((n - 2) / inflation, 2), slope * span, mean + slope * float(offsets[0])
+    reach = t_quantile(alpha_per_comparison(1, adaptive=False), df) * error
+    low, high = percent_of(change - reach, first), percent_of(change + reach, first)
+    return Estimate(
+        "line",
+        (n, n),
+        (first * scale, (first + change) * scale),
+        change * scale,
+        percent_of(change, first),
+        interval=((change - reach) * scale, (change + reach) * scale),
+        interval_percent=None if low is None or high is None or abs(first) <= reach else (low, high),
+        p=two_sided_p(change, error, df),
+    )
+
+
 def segment(values: Values) -> Segmentation:
-    if len(values) < FEWEST_POINTS or not (noise := noise_of(scores := relative(values))):
+    if len(values) < FEWEST_POINTS:
         return Segmentation()
+    if not (noise := noise_of(scores := relative(values))):
+        return Segmentation(ends=_line_ends(np.arange(len(values), dtype=np.float64), values))
     scores = (scores - np.median(scores)) / noise
     places, correlation = _survivors(scores, _settled(scores, _candidates(scores)))
     spans = [slice(start, end) for start, end in pairwise([0, *places, len(values)])]
@@ -172,4 +215,8 @@ def segment(values: Values) -> Segmentation:
     levels = [_widened(values[span][~spikes[span]], correlation) for span in spans]
     alpha = alpha_per_comparison(len(places), adaptive=False)
     steps = (Step(place, welch(*sides, alpha)) for place, sides in zip(places, pairwise(levels), strict=True))
-    return Segmentation(tuple(steps), tuple(np.flatnonzero(spikes).tolist()))
+    if places:
+        ends = welch(levels[0], levels[-1], alpha_per_comparison(1, adaptive=False))
+    else:
+        ends = _line_ends(np.flatnonzero(~spikes).astype(np.float64), values[~spikes])
+    return Segmentation(tuple(steps), tuple(np.flatnonzero(spikes).tolist()), ends)

@@ -36,10 +36,10 @@ def _correlation(first: Values, second: Values) -> float:
     return float(first @ second) / norm if norm else 0.0
 
 
-def _ranks(values: Values) -> Values:
+def ranks_of(values: Values) -> Values:
     """Ties share their mean rank. SciPy has this, in a module that takes a second to import."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2)[places]
+    return (np.cumsum(counts) - (counts - 1) / 2)[places]
 
 
 def trend(values: Values) -> float:
@@ -47,7 +47,7 @@ def trend(values: Values) -> float:
     n = len(values)
     if n < PATTERN_MINIMUM:
         return 0.0
-    rho = _correlation(_ranks(values), np.arange(n, dtype=np.float64))
+    rho = _correlation(ranks_of(values), np.arange(n, dtype=np.float64))
     if two_sided_p(rho, math.sqrt(max(1 - rho**2, 0) / (n - 2)), n - 2) > PATTERN_P:
         return 0.0
     return float(np.median(values[-(n // 3) :]) - np.median(values[: n // 3]))

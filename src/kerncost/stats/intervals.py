@@ -58,6 +58,11 @@ def two_sided_p(effect: float, standard_error: float, df: float) -> float:
     return 2 * float(stdtr(df, -abs(effect) / standard_error))
 
 
+def rarest_cost_seen(trials: int) -> int:
+    """The largest k for which so many trials meet, with 95% certainty, a cost that hits one trial in k."""
+    return math.floor(1 / (1 - math.pow(1 - CONFIDENCE, 1 / trials)))
+
+
 def percent_of(change: float, baseline: float) -> float | None:
     """Against the baseline's size, so that the sign is that of the change."""
     percent = 100 * change / abs(baseline) if baseline else math.inf

@@ -1,19 +1,20 @@
 """Which pairs of groups differ, and the letters that say so."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import combinations
+from itertools import chain, combinations
 from string import ascii_lowercase, ascii_uppercase
 
 import numpy as np
-from scipy import integrate, optimize, special, stats
+from scipy import optimize, special, stats
 
 from kerncost.model import CONFIDENCE
 from kerncost.stats.anova import Groups, Spread, one_way
+from kerncost.stats.diagnostics import ranks_of
 from kerncost.stats.intervals import paired, two_sided_p, welch_df
+from kerncost.stats.studentized_range import upper_tail
 
 ALPHA = 1 - CONFIDENCE
 # How much worse a false difference is than a missed one. SAS's default, which plays the part of 5%.
@@ -42,9 +43,7 @@ def _range_p(statistic: float, k: int, df: float) -> float:
     single = two_sided_p(statistic, math.sqrt(2), df)
     if k == 2 or single < 1e-12:
         return min(1.0, single * k * (k - 1) / 2)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", integrate.IntegrationWarning)
-        tail = float(stats.studentized_range.sf(statistic, k, df))
+    tail = upper_tail(statistic, k, df)
     return min(max(tail, single), single * k * (k - 1) / 2, 1.0)
 
 
@@ -65,7 +64,9 @@ def tukey_kramer(groups: Groups) -> list[Pair]:
 
 def scheffe(groups: Groups) -> list[Pair]:
     (ts, df), model_df = _pooled_t(groups), len(groups) - 1
-    return [_by_p(*pair, t**2 / model_df, float(stats.f.sf(t**2 / model_df, model_df, df))) for pair, t in ts.items()]
+    return [
+        _by_p(*pair, t**2 / model_df, float(special.fdtrc(model_df, df, t**2 / model_df))) for pair, t in ts.items()
+    ]
 
 
 def games_howell(groups: Groups) -> list[Pair]:
@@ -90,14 +91,15 @@ def duncan(groups: Groups) -> list[Pair]:
     spread = Spread.of(groups)
     order, error = np.argsort(-spread.means, kind="stable").tolist(), _harmonic_error(spread)
     pairs: list[Pair] = []
-    alike: list[tuple[int, int]] = []
+    # For each place in the order, the last place of any range around it that does not differ.
+    alike_until = [0] * len(groups)
     # Widest ranges first: nothing inside a range that does not differ may differ.
     for high, low in sorted(_pairs_of(groups), key=lambda pair: pair[0] - pair[1]):
         statistic, steps = float(spread.means[order[high]] - spread.means[order[low]]) / error, low - high
-        protected = any(start <= high and low <= end for start, end in alike)
+        protected = low <= alike_until[high]
         different = not protected and _range_p(statistic, steps + 1, spread.error_df) < 1 - CONFIDENCE**steps
-        if not different:
-            alike.append((high, low))
+        if not different and not protected:
+            alike_until[high:low] = [max(end, low) for end in alike_until[high:low]]
         pairs.append(Pair(min(order[high], order[low]), max(order[high], order[low]), different, statistic))
     return pairs
 
@@ -139,7 +141,7 @@ def dscf(groups: Groups) -> list[Pair]:
     """Dwass, Steel, Critchlow and Fligner: each pair's rank sum, against the studentized range."""
     pairs = []
     for i, j in _pairs_of(groups):
-        ranks = stats.rankdata(np.concatenate([groups[i], groups[j]]))
+        ranks = ranks_of(np.concatenate([groups[i], groups[j]]))
         n, m = len(groups[i]), len(groups[j])
         # The ranks' own variance allows for ties.
         variance = n * m * float(ranks.var()) / (n + m - 1)
@@ -173,8 +175,10 @@ def letters(means: Sequence[float], pairs: Iterable[Pair]) -> list[str] | None:
     for pair in pairs:
         if pair.different:
             both = {pair.first, pair.second}
-            sets = {part for each in sets for part in ([each - {one} for one in both] if both <= each else [each])}
-            sets = {each for each in sets if not any(each < other for other in sets)}
+            split = {members for members in sets if both <= members}
+            parts = {members - {one} for members in split for one in both}
+            sets -= split
+            sets |= {part for part in parts if not any(part < other for other in chain(sets, parts))}
             if len(sets) > 10 * len(alphabet):
                 return None
     if len(sets) > len(alphabet):

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from kerncost.settings.host import Host, text_of
 from kerncost.targets.agent import Agent
@@ -32,35 +33,49 @@ def _clock_seconds(text: str) -> float:
     return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
 
 
-def _processes(host: Host) -> dict[int, tuple[int, float]]:
-    """Each one's parent, and its CPU seconds with those of its children that have ended."""
+class Process(NamedTuple):
+    """A row of the process table."""
+
+    name: str
+    parent: int
+    # With that of its children which have ended.
+    cpu_seconds: float
+
+
+def processes(host: Host) -> dict[int, Process]:
+    """The machine's processes, by id."""
     if host.os != "Linux":
-        rows = re.findall(r"(\d+) +(\d+) +([\d:.]+)", host.shell("ps -axS -o pid= -o ppid= -o time=").text)
-        return {int(pid): (int(parent), _clock_seconds(used)) for pid, parent, used in rows}
+        table = host.shell("ps -axS -o pid= -o ppid= -o time= -o comm=").text
+        rows = re.findall(r"(\d+) +(\d+) +([\d:.]+) *(.*)", table)
+        return {int(pid): Process(name, int(parent), _clock_seconds(used)) for pid, parent, used, name in rows}
     found = {}
     for text in host.read([f"/proc/{name}/stat" for name in host.names_in("/proc") if name.isdigit()]).values():
-        if len(fields := text.rpartition(")")[2].split()) > 14:
-            found[int(text.split()[0])] = (int(fields[1]), sum(map(int, fields[11:15])) * _TICK_SECONDS)
+        start, _, rest = text.rpartition(")")
+        if len(fields := rest.split()) > 14:
+            pid, _, name = start.partition(" (")
+            found[int(pid)] = Process(name, int(fields[1]), sum(map(int, fields[11:15])) * _TICK_SECONDS)
     return found
 
 
-def _family(processes: Mapping[int, tuple[int, float]], root: int) -> dict[int, float]:
-    members = {root: processes[root][1]} if root in processes else {}
-    while young := {pid: used for pid, (parent, used) in processes.items() if parent in members and pid not in members}:
+def descendants(table: Mapping[int, Process], root: int) -> set[int]:
+    """A process and all that descend from it."""
+    members = {root} & table.keys()
+    while young := {pid for pid, process in table.items() if process.parent in members} - members:
         members |= young
     return members
 
 
 def cpu_seconds(host: Host, root: int) -> float:
     """Of a process and all that descend from it."""
-    before = _family(_processes(host), root)
+    before = descendants(processes(host), root)
     for _ in range(50):
         time.sleep(0.02)
+        table = processes(host)
         # A child that ends between the readings of its parent and of itself would be lost.
-        if (now := _family(_processes(host), root)).keys() == before.keys():
+        if (now := descendants(table, root)) == before:
             break
         before = now
-    return sum(now.values())
+    return sum(table[pid].cpu_seconds for pid in now)
 
 
 def forwarded_packets(host: Host) -> int:

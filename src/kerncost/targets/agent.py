@@ -8,6 +8,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from kerncost.errors import TargetError
 from kerncost.formats.text import printable
@@ -16,11 +17,13 @@ from kerncost.settings.definitions import plain_architecture
 from kerncost.settings.host import Output, RefusedError
 from kerncost.targets.oversight import heed_halt
 
-PROTOCOL_VERSION = 2
+PROTOCOL_VERSION = 3
 GREETING = b"kerncost-agent"
 # On top of a request's own time limits: the agent may wait 20 s for a killed group to go.
 PATIENCE_SECONDS = 60.0
 LONGEST_HEARTBEAT = 10.0
+# The agent reads no more of a file.
+READ_LIMIT = 1 << 20
 _REMOVING_SECONDS = 600.0
 # Far above any real reply, so that a stream of noise cannot use up memory.
 _LINE_LIMIT = 1 << 28
@@ -33,6 +36,16 @@ class AgentLostError(TargetError):
         super().__init__(message)
         # The connection is still open, but nothing comes.
         self.silent = silent
+
+
+class FileStatus(NamedTuple):
+    """What the agent tells of a regular file."""
+
+    size: int
+    modified_ns: int
+    is_executable: bool
+    # Zeros unless it was asked for.
+    digest: str
 
 
 def _time_limit(seconds: float) -> tuple[str, int]:
@@ -190,6 +203,42 @@ class Agent:
 
     def names_in(self, folder: str) -> list[str]:
         return sorted(self._request("list", [("path", folder)]).texts("name"))
+
+    def files(self, paths: Sequence[str], *, with_digest: bool = False) -> dict[str, FileStatus]:
+        """The status of those paths that are regular files."""
+        if not paths:
+            return {}
+        fields: list[tuple[str, str | int]] = [("path", path) for path in paths]
+        if with_digest:
+            fields.append(("digest", 1))
+        reply, found = self._request("files", fields), {}
+        for index in reply.fields:
+            size, modified_ns, is_executable, digest = reply.text(index).split()
+            found[paths[int(index)]] = FileStatus(int(size), int(modified_ns), is_executable == "1", digest)
+        return found
+
+    def environment(self) -> dict[str, str]:
+        """The variables that the agent's children inherit."""
+        reply = self._request("environment", [])
+        assignments = (os.fsdecode(text).partition("=") for text in reply.fields.get("env", []))
+        return {name: value for name, _, value in assignments}
+
+    def begin_trial(self) -> None:
+        """Makes the agent note which daemons are there already, so that `end_trial` spares them."""
+        self._request("orphans", [("begin", 1)])
+
+    def end_trial(self) -> tuple[list[str], list[str]]:
+        """Ends the daemons that the trial has started. Returns their names, and the names of those that survived."""
+        reply = self._request("orphans", [])
+        return [name.strip() for name in reply.texts("ended")], [name.strip() for name in reply.texts("survivor")]
+
+    def read_output(self, offset: int, length: int) -> bytes:
+        """A part of the last output that was too long for a reply."""
+        fields = [("offset", offset), ("length", length)]
+        return self._change("output", fields, "cannot read the output").fields["data"][0]
+
+    def discard_output(self) -> None:
+        self._request("output", [])
 
     def start(self, fields: Fields, seconds: float) -> tuple[int, Message]:
         """A new child that has applied its settings and waits: its id, and what it reports."""

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import sys
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -51,6 +52,7 @@ class Itinerary:
         must(link.root, f"rm -f {shlex.quote(link.folder)}/itinerary")
 
 
-def resume_command(run_id: str, store: str) -> str:
-    variables = [f"{name}={os.environ[name]}" for name in _KEPT_VARIABLES if name in os.environ]
-    return shlex.join(["env", *variables, sys.executable, "-m", "kerncost", "resume", run_id, "--store", store])
+def resume_command(run_id: str, store: str, more_variables: Mapping[str, str]) -> str:
+    variables = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ} | dict(more_variables)
+    assignments = [f"{name}={value}" for name, value in variables.items()]
+    return shlex.join(["env", *assignments, sys.executable, "-m", "kerncost", "resume", run_id, "--store", store])

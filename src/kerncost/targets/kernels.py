@@ -17,6 +17,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kerncost.errors import InputError
+from kerncost.secrecy import environment_for_others
 
 HOST_KERNEL = "host"
 # The start of the name of a kernel that is built for each round.
@@ -36,7 +37,7 @@ def _unpacked_module(path: Path) -> bytes:
         return {".xz": lzma.decompress, ".gz": gzip.decompress}.get(path.suffix, bytes)(path.read_bytes())
     if not shutil.which("zstd"):
         raise InputError(f"{path} is packed with zstd. Install that program.")
-    return subprocess.run(["zstd", "-dc", path], capture_output=True, check=True).stdout
+    return subprocess.run(["zstd", "-dc", path], capture_output=True, check=True, env=environment_for_others()).stdout
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,9 @@ def _unpack(package: Path) -> Path:
         arguments = (
             ["-x", str(package), str(draft)] if program == "dpkg-deb" else ["-xf", str(package), "-C", str(draft)]
         )
-        done = subprocess.run([program, *arguments], capture_output=True, text=True, errors="replace")
+        done = subprocess.run(
+            [program, *arguments], capture_output=True, text=True, errors="replace", env=environment_for_others()
+        )
         if done.returncode:
             raise InputError(f"{package} cannot be unpacked: {done.stderr.strip()[-300:]}")
         # Another kerncost may have been quicker.

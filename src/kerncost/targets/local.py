@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from kerncost.secrecy import environment_for_others
 from kerncost.settings.definitions import plain_architecture
 from kerncost.settings.host import Output
 from kerncost.targets.access import Identity
@@ -55,7 +56,12 @@ class LocalAccess:
         )
 
     def peek(self, line: str) -> Output:
-        done = subprocess.run([*self._enter, "/bin/sh", "-c", line], capture_output=True, stdin=subprocess.DEVNULL)
+        done = subprocess.run(
+            [*self._enter, "/bin/sh", "-c", line],
+            capture_output=True,
+            stdin=subprocess.DEVNULL,
+            env=environment_for_others(),
+        )
         return Output(done.returncode == 0, done.stdout.decode(errors="replace").strip())
 
     def spawn(self, arguments: Sequence[str], *, as_root: bool = False) -> Pipe:

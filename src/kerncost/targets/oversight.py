@@ -28,20 +28,33 @@ def interrupt_main_thread() -> None:
     signal.pthread_kill(main_thread().ident or 0, signal.SIGTERM)
 
 
+def stop_signals() -> list[signal.Signals]:
+    """Ctrl-C, SIGTERM, and the loss of the terminal, unless `nohup` has said to go on without one."""
+    signals = [signal.SIGINT, signal.SIGTERM]
+    return signals if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [*signals, signal.SIGHUP]
+
+
 def stop_on_sigterm() -> None:
-    """Like Ctrl-C. Python drops either if it comes during a finalizer, so then it is sent again."""
+    """Takes SIGTERM, and the loss of the terminal, like Ctrl-C.
+
+    Python drops any of them if it comes during a finalizer, so then it is sent again.
+    """
+
+    def handle(handler: Callable[..., None]) -> None:
+        for number in set(stop_signals()) - {signal.SIGINT}:
+            signal.signal(number, handler)
 
     def on_dropped(dropped: "sys.UnraisableHookArgs") -> None:
         if dropped.exc_type is KeyboardInterrupt:
-            signal.signal(signal.SIGTERM, on_signal)
+            handle(on_signal)
             Timer(0.01, interrupt_main_thread).start()
         else:
             report(dropped)
 
     def on_signal(*_: object) -> None:
         # A second must not cut short the restoring of the machine.
-        signal.signal(signal.SIGTERM, lambda *_: None)
+        handle(lambda *_: None)
         raise KeyboardInterrupt
 
-    signal.signal(signal.SIGTERM, on_signal)
+    handle(on_signal)
     report, sys.unraisablehook = sys.unraisablehook, on_dropped

@@ -44,6 +44,11 @@ def require_consent(target: Target, needed: dict[str, str]) -> None:
         raise PlanError(problem)
 
 
+def require_root_for(needed: dict[str, str], target: Target, link: Link) -> None:
+    if "reboot" in needed and target.kind == "local" and not link.access.identity.is_root:
+        raise InputError("a run that reboots this machine must be started as root, to go on after each boot")
+
+
 def require_valid(system: System, all_settings: Sequence[Settings]) -> None:
     mistakes = {
         f"{name}: {why}." for each in all_settings for name in each if (why := system.mistake(name, each[name]))

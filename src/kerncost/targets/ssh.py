@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from kerncost.errors import TargetError
 from kerncost.formats.text import printable
 from kerncost.model import Target
+from kerncost.secrecy import environment_for_others
 from kerncost.settings.definitions import plain_architecture
 from kerncost.settings.host import Output
 from kerncost.targets.access import Identity
@@ -64,7 +65,7 @@ class SshAccess:
 
     def _run(self, command: str, data: bytes) -> Output:
         try:
-            done = subprocess.run([*self._ssh, command], input=data, capture_output=True)
+            done = subprocess.run([*self._ssh, command], input=data, capture_output=True, env=environment_for_others())
         except OSError as error:
             raise TargetError(f"cannot run ssh: {error.strerror}. Install OpenSSH's client.") from None
         output, errors = (printable(text.decode(errors="replace")).strip() for text in (done.stdout, done.stderr))
@@ -150,7 +151,7 @@ class SshAccess:
 
     def fetch(self, path: str, file: Path) -> None:
         script = f"echo {_MARK}; cat {shlex.quote(path)}\n".encode()
-        done = subprocess.run([*self._ssh, "/bin/sh"], input=script, capture_output=True)
+        done = subprocess.run([*self._ssh, "/bin/sh"], input=script, capture_output=True, env=environment_for_others())
         if done.returncode:
             raise TargetError(f"cannot read {path} on {self._host}: {printable(done.stderr.decode(errors='replace'))}")
         file.write_bytes(done.stdout.partition(f"{_MARK}\n".encode())[2])

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
-from kerncost.errors import InputError, InUseError, KerncostError, SupersededError, TargetError
+from kerncost.errors import InUseError, KerncostError, SupersededError, TargetError
 from kerncost.formats.quantities import format_duration
 from kerncost.model import Custom, Status, Target
 from kerncost.settings import runtime
@@ -71,8 +71,7 @@ class Station:
         identity = self.link.access.identity
         needed = preflight.consents_needed(System(identity.os, identity.architecture, {}, {}), self._all_settings)
         preflight.require_consent(self._target, needed)
-        if "reboot" in needed and self._target.kind == "local" and not identity.is_root:
-            raise InputError("a run that reboots this machine must be started as root, to go on after each boot")
+        preflight.require_root_for(needed, self._target, self.link)
         if self._changes:
             require_enrolled(self.link)
         names = (each["kernel"] for each in self._all_settings if "kernel" in each)
@@ -107,7 +106,8 @@ class Station:
             raise BusyError(f"{self.link.label} is still in a test boot. Put it back with: kerncost restore PLAN")
         return None
 
-    def begin(self, run_id: str, store: str) -> None:
+    def begin(self, run_id: str, store: str, variables: Mapping[str, str]) -> None:
+        """`variables` are what a run that reboots its own machine needs in its environment, to build as before."""
         if not self._changes or self.continuing:
             return
         owner = {"run": run_id, "controller": socket.gethostname(), "since": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"}
@@ -120,7 +120,7 @@ class Station:
             return
         hooks.install_guard(self.link, self._journal)
         if self._target.kind == "local" and self.most_boots:
-            hooks.install_resume(self.link, self._journal, resume_command(run_id, store), self.most_boots)
+            hooks.install_resume(self.link, self._journal, resume_command(run_id, store, variables), self.most_boots)
         self._journal.set_owner(record | {"hooks": self._journal.mark()})
         for kernel in self._kernels.values():
             if kernel.digest not in self.itinerary.kernels:

@@ -77,7 +77,7 @@ class Benchmark(Workload):
         if self.failure and (match := self.failure.search(printable(output))):
             raise ValueError(f"the output shows a failure: {match[0][:100]}")
         values, found = (
-            matched_values(self.patterns, output),
+            matched_values(self.patterns, [output]),
             self._series_in(output, self.parser) if self.parser else [],
         )
         for metric in (metric for metric in self.metrics if metric.name in self.parsed):

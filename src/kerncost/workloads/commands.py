@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kerncost.formats.text import printable
@@ -41,18 +41,30 @@ class Command(Workload):
     patterns: Mapping[str, re.Pattern[str]]
 
 
-def matched_values(patterns: Mapping[str, re.Pattern[str]], output: str) -> dict[str, float]:
-    """Each metric's last match, since summaries follow progress lines. ValueError if there is none."""
-    values = {}
-    text = printable(output) if patterns else ""
-    for metric, pattern in patterns.items():
-        matches = pattern.findall(text)
-        if not matches:
+def _number(metric: str, text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError(f"the pattern of {metric} matched {text[:40]!r}, which is not a number")
+    return value
+
+
+def matched_values(patterns: Mapping[str, re.Pattern[str]], pieces: Iterable[str]) -> dict[str, float]:
+    """Each metric's last match, since summaries follow progress lines. ValueError if there is none.
+
+    `pieces` are the parts of the output, from its end backwards.
+    """
+    values: dict[str, float] = {}
+    for piece in pieces if patterns else ():
+        text = printable(piece)
+        for metric, pattern in patterns.items():
+            if metric not in values and (matches := pattern.findall(text)):
+                values[metric] = _number(metric, matches[-1])
+        if len(values) == len(patterns):
+            break
+    for metric in patterns:
+        if metric not in values:
             raise ValueError(f"the pattern of {metric} matches nothing in the output")
-        try:
-            values[metric] = float(matches[-1])
-        except ValueError:
-            values[metric] = math.nan
-        if not math.isfinite(values[metric]):
-            raise ValueError(f"the pattern of {metric} matched {matches[-1][:40]!r}, which is not a number")
-    return values
+    return {metric: values[metric] for metric in patterns}

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from kerncost.analysis.blame import Blame
+from kerncost.analysis.sweeps import sweep_caveats
 from kerncost.formats.quantities import count_of
 from kerncost.history import Campaign, Commit, CommitDetails, short
 from kerncost.report.history import NO_CULPRIT, chance, compared, heading
@@ -12,7 +13,9 @@ from kerncost.report.site.blocks import Block, Content, Grid, Listing, Page, Pro
 from kerncost.report.site.change_pages import Sighting, changes_grid, newest_first
 from kerncost.report.site.commits import commit_grid
 from kerncost.report.site.digests import Digest
+from kerncost.report.site.history_pages import Trend
 from kerncost.report.site.run_pages import campaign_name, plan_listings
+from kerncost.report.wording import listing
 
 
 def _command(campaign: Campaign) -> str:
@@ -63,20 +66,24 @@ def _page(
 
 
 def sweep_page(
-    campaign: Campaign, runs: Sequence[Digest], sightings: Sequence[Sighting], trends: Sequence[tuple[str, Span]]
+    campaign: Campaign, runs: Sequence[Digest], sightings: Sequence[Sighting], trends: Sequence[Trend]
 ) -> tuple[list[Page], Digest]:
     """The sightings and trends are those of its history."""
     ids = {each.run for each in runs}
     own = newest_first([each for each in sightings if each.change.run in ids])
     count = sum(each.change.status == "confirmed" for each in own)
     measured = count_of(len({each.revision for each in runs if each.revision}), "revision")
-    sentence = (
-        "Incomplete. " * (not campaign.is_done)
-        + f"{measured} measured, {count_of(count, 'change') if count else 'no change'} confirmed."
-    )
+    findings = [count_of(count, "change")] if count else []
+    if any(trend.has_drift for trend in trends):
+        findings.append("a drift")
+    sentence = f"{measured} measured, {listing(findings) or 'no change'} confirmed."
+    if not campaign.is_complete:
+        sentence = f"Incomplete. {sentence}"
+    rows: list[list[Content]] = [[trend.workload, trend.span] for trend in trends]
     blocks = [
+        *warnings(caveat.message for caveat in sweep_caveats(campaign)),
         *section("Changes", [changes_grid("Changes that it measured again", own)] * bool(own)),
-        *section("Histories", [Grid("Its history, as it is now", ["workload", "trend"], trends)] * bool(trends)),
+        *section("Histories", [Grid("Its history, as it is now", ["workload", "trend"], rows)] * bool(trends)),
     ]
     return _page(campaign, sentence, blocks, runs)
 

@@ -149,7 +149,7 @@ class Findings:
         for each, table in zip(self._analysis.bills, bill.bills(self._analysis), strict=True):
             link = self._link(each.target, each.workload)
             estimates = [
-                charts.Estimate(_PARTS[item.part].format(item.group), item.cost, _caption(item.cost), link)
+                charts.Estimate(_PARTS[item.part].format(item.group), item.cost, bill.item_in_words(item), link)
                 for item in each.items
             ]
             yield Chart(

@@ -9,7 +9,7 @@ from kerncost.analysis.sweeps import OF_CAMPAIGNS
 from kerncost.analysis.tracks import Track
 from kerncost.formats.quantities import count_of
 from kerncost.history import Campaign, Commit, Line, short
-from kerncost.report.history import mark_in_words, track_outline
+from kerncost.report.history import as_comparison, ends_in_words, mark_in_words, track_outline
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import (
     OUTLINE_POINTS,
@@ -28,7 +28,7 @@ from kerncost.report.site.blocks import (
 from kerncost.report.site.change_pages import Sighting, changes_grid, newest_first
 from kerncost.report.site.commits import day_of
 from kerncost.report.site.history_chart import history_chart, letters_of
-from kerncost.report.wording import figure, fitting_unit, quantity
+from kerncost.report.wording import change_with_interval, figure, fitting_unit, quantity
 
 _CHART_NOTE = (
     "Each point is a repeat, and leads to its revision. Bars are the levels between confirmed changes, dashed lines "
@@ -49,6 +49,7 @@ class Trend:
     # The last that it has a value from.
     run: str
     span: Span
+    has_drift: bool
 
 
 class Family:
@@ -104,9 +105,17 @@ def _points_grid(track: Track, name: str, family: Family) -> Grid:
     }
     cells |= {each.revision: (each.run or "", ["", "", Span(each.reason, tone="flag")]) for each in track.failures}
     rows: list[list[Content]] = []
+    tags = {point.revision: point.tag for point in track.points}
     for revision in sorted(cells, key=family.places.__getitem__, reverse=True):
         commit, (run, own) = family.commits[revision], cells[revision]
-        rows.append([Span(short(revision), paths.run_page(run), "code"), day_of(commit), commit.subject, *own])
+        rows.append(
+            [
+                Span(tags.get(revision) or short(revision), paths.run_page(run), "code"),
+                day_of(commit),
+                commit.subject,
+                *own,
+            ]
+        )
     # A table that `kerncost changes` reads.
     sheet: list[Sequence[str | float]] = [["revision", track.metric.name]]
     sheet += ((point.revision, value) for point in track.points for value in point.repeats)
@@ -144,6 +153,8 @@ class HistoryPage:
                 words = f"{last} · {count_of(len(track.points), 'revision')}"
                 if count:
                     words += f", {count_of(count, 'change')}"
+                if track.drift:
+                    words += f", a drift of {change_with_interval(as_comparison(track.drift))}"
                 if name != track.machine:
                     words += f" ({name.removeprefix(track.machine).strip(' ,()')})"
                 heights = track_outline(track, OUTLINE_POINTS, OUTLINE_TOP)
@@ -152,6 +163,7 @@ class HistoryPage:
                     track.history,
                     track.points[-1].runs[-1],
                     Span(words, self.path, "line", outline=heights),
+                    bool(track.drift),
                 )
 
     def _plot(self) -> list[Block]:
@@ -183,10 +195,12 @@ class HistoryPage:
     def page(self) -> Page:
         tracks, count = self._tracks, sum(each.change.status == "confirmed" for each in self.sightings)
         revisions = count_of(len({each.revision for track in tracks for each in track.points}), "revision")
-        sentence = f"{count_of(count, 'confirmed change') if count else 'No confirmed change'} in {revisions}."
+        drifts = [f"{ends_in_words(track.drift)}." for track in tracks if track.drift]
+        none = "No confirmed step" if drifts else "No confirmed change"
+        sentence = f"{count_of(count, 'confirmed change') if count else none} in {revisions}."
         pairs = list(zip(tracks, self._names, strict=True))
         blocks = [
-            Prose(sentence, "answer"),
+            Prose(" ".join([sentence, *drifts]), "answer"),
             *warnings(
                 f"{name}: " * (len(tracks) > 1) + each.message for track, name in pairs for each in track.warnings
             ),

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from kerncost.analysis.trials import Inspected, Inspection
 from kerncost.formats.quantities import count_of
 from kerncost.model import LogKind
+from kerncost.report.runs import shown_state
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Grid, Listing, Page, Span, section
 
@@ -48,7 +49,7 @@ class MachinePage:
             for number, ((kind, key), text) in enumerate(self._logs.items(), 1)
         )
         machines = (
-            Grid(f"{target}, machine {machine.id}", ["fact", "value"], list(machine.state.items()))
+            Grid(f"{target}, machine {machine.id}", ["fact", "value"], list(shown_state(machine).items()))
             for target, machine in self._run.machines.items()
             if machine.state
         )

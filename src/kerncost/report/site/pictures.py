@@ -2,15 +2,30 @@
 
 import json
 import re
+import resource
 from typing import Any
 
+from kerncost.errors import InputError
 from kerncost.report.site.palette import LIGHT
 from kerncost.report.site.specs import Words
 
 _PNG_SCALE = 2
+_V8_ADDRESS_SPACE = 72 << 30
+
+
+def _require_address_space() -> None:
+    """V8 aborts the whole process if it cannot reserve its address space."""
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if limit != resource.RLIM_INFINITY and limit < _V8_ADDRESS_SPACE:
+        raise InputError(
+            f"charts cannot be drawn under `ulimit -v {limit >> 10}`: their JavaScript engine reserves "
+            f"{_V8_ADDRESS_SPACE >> 30} GiB of address space, though it uses little memory. "
+            "Lift that limit, or limit the memory itself, as with: systemd-run --user --scope -p MemoryMax=4G"
+        )
 
 
 def vega_script() -> str:
+    _require_address_space()
     # Late, since it is large, and an update of a site seldom needs it.
     import vl_convert
 
@@ -19,6 +34,7 @@ def vega_script() -> str:
 
 def svg_in_page(spec: dict[str, Any], name: str) -> str:
     """It keeps the names of its colours, so it follows the page's theme. `name` keeps its ids its own."""
+    _require_address_space()
     import vl_convert
 
     return re.sub(
@@ -38,6 +54,7 @@ def _in_light_colours(part: Any) -> Any:
 
 
 def picture(spec: dict[str, Any], title: str, kind: str) -> bytes:
+    _require_address_space()
     import vl_convert
 
     text = json.dumps(_in_light_colours(spec) | {"title": title, "padding": 12})

@@ -127,7 +127,10 @@ def run_pages(
     run: Run, stored: Sequence[Trial], logs: Mapping[tuple[LogKind, str], str], place: Place | None
 ) -> tuple[list[Page], Digest]:
     """A run that only measures one revision for a campaign compares nothing, so its page has its repeats."""
-    inspection, alone = Inspection(run, stored), place if place and place.point.purpose != "confirm" else None
+    inspection, alone = (
+        Inspection(run, stored),
+        place if place and place.point.purpose not in ("confirm", "ends") else None,
+    )
     trail = [Span(campaign_name(place.campaign), paths.run_page(place.campaign.id))] if place else []
     trials = TrialPages(inspection, logs, trail, together=bool(alone))
     if alone:

@@ -47,6 +47,16 @@ preset_build() {
 	kernel_make vmlinux
 }
 
+# One checksum of all that is linked into the kernel and its modules, apart from the version string.
+sum_objects() {
+	[ -e vmlinux.a ] || return 0
+	{
+		"${AR:-ar}" t vmlinux.a | grep -v 'init/version'
+		ls arch/*/kernel/vmlinux.lds
+		[ ! -e modules.order ] || sed 's/\.ko$/.o/' modules.order
+	} | xargs cksum | cksum
+}
+
 preset_relink() {
 	rm -rf vmlinux .kerncost/out
 	# Only these link vmlinux from vmlinux.o, whose order then counts.
@@ -54,6 +64,7 @@ preset_relink() {
 	image=$(kernel_make image_name)
 	modules=$(sed -n 's/^CONFIG_MODULES=y/modules/p' .config)
 	kernel_make "${image##*/}" $modules
+	sum_objects >.kerncost/objects.sum
 	release=$(cat include/config/kernel.release)
 	mkdir -p .kerncost/out/boot
 	cp "$image" ".kerncost/out/boot/vmlinuz-$release"

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from kerncost.errors import InputError
 from kerncost.model import Guest
+from kerncost.secrecy import environment_for_others
 from kerncost.settings.host import RefusedError, text_of
 from kerncost.targets.agent import Agent
 from kerncost.targets.kernels import Kernel
@@ -41,7 +42,9 @@ def _needed_by(program: Path) -> Iterator[Path]:
             if found := shutil.which(word, path=_SYSTEM_PATH):
                 yield from (Path(found), *_needed_by(Path(found)))
     elif shutil.which("ldd"):
-        listing = subprocess.run(["ldd", program], capture_output=True, text=True, errors="replace").stdout
+        listing = subprocess.run(
+            ["ldd", program], capture_output=True, text=True, errors="replace", env=environment_for_others()
+        ).stdout
         yield from map(Path, re.findall(r"(/.*?) \(0x", listing))
 
 
