@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from kerncost.errors import InputError
 from kerncost.formats.bare_numbers import bare_numbers
-from kerncost.formats.text import encoding_of
+from kerncost.formats.text import decoded_text
 
 DEFAULT_DELIMITERS = " \t"
 _C_BLANKS = " \t\n\v\f\r"
@@ -40,14 +40,7 @@ def _by_line(text: str, name: str, column: int, delimiters: str) -> list[float]:
 def read_values(data: bytes, name: str, column: int, delimiters: str) -> NDArray[np.float64]:
     values = bare_numbers(data) if (column, delimiters) == (1, DEFAULT_DELIMITERS) else None
     if values is None:
-        values = np.array(
-            _by_line(
-                data.decode(encoding_of(data), "surrogateescape" if encoding_of(data) == "utf-8" else "replace"),
-                name,
-                column,
-                delimiters,
-            )
-        )
+        values = np.array(_by_line(decoded_text(data, name).text, name, column, delimiters))
     if len(values) < 3:
         raise InputError(f"Dataset {name} must contain at least 3 data points")
     return values

@@ -1,13 +1,13 @@
 """Reads a plan's file, and lays the command line's choices over it."""
 
-import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from kerncost.errors import InputError, PlanError
-from kerncost.formats.text import decode, read_bytes
+from kerncost.formats.text import read_bytes
 from kerncost.plan.resolve import Plan, resolve
+from kerncost.plan.toml_text import parse_toml
 
 SIZE_LIMIT = 1 << 20
 _STOP_KEYS = ("rounds", "budget", "precision")
@@ -28,14 +28,9 @@ def overridden(document: Mapping[str, Any], overrides: Mapping[str, object]) -> 
 def read_document(path: Path) -> tuple[dict[str, Any], str]:
     """A TOML file's tables, and its text."""
     try:
-        text = decode(read_bytes(path, SIZE_LIMIT), str(path))
-        return tomllib.loads(text), text
-    except RecursionError:
-        raise PlanError(f"{path}: tables or lists are nested too deeply") from None
+        return parse_toml(read_bytes(path, SIZE_LIMIT), str(path))
     except InputError as error:
         raise PlanError(str(error)) from None
-    except ValueError as error:
-        raise PlanError(f"{path}: this is not valid TOML: {error}") from None
 
 
 def load(path: Path, overrides: Mapping[str, object], edit: Callable[[dict[str, Any]], dict[str, Any]] = dict) -> Plan:

@@ -16,7 +16,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from kerncost.formats.text import encoding_of, unix_lines
+from kerncost.errors import InputError
+from kerncost.formats.text import decoded_text, unix_lines
 from kerncost.settings.host import Host, must, text_of
 from kerncost.source.git import environment
 from kerncost.source.repository import call, complaint
@@ -48,9 +49,13 @@ class Workshop:
 
 def apply_patch(name: str, patch: bytes, tree: Path) -> None:
     """As git or CVS writes one; if that fails, as it was before Windows saved it."""
-    encoding = encoding_of(patch)
-    plain = unix_lines(patch.decode("latin-1" if encoding == "utf-8" else encoding, "replace"))
-    resaved = plain.encode("latin-1" if encoding == "utf-8" else "utf-8") + b"\n" * (not plain.endswith("\n"))
+    try:
+        decoded = decoded_text(patch, name)
+    except InputError as error:
+        raise BuildError(str(error)) from None
+    plain = unix_lines(decoded.text).removesuffix("\n") + "\n"
+    # A code page is only a guess, so such a patch keeps its bytes.
+    resaved = plain.encode(decoded.encoding if decoded.is_guessed else "utf-8")
     # Inside some other repository, git would skip the patch without a word.
     variables, complaints = environment(GIT_CEILING_DIRECTORIES=str(tree.parent)), []
     for data, depth in ((patch, 1), (patch, 0), (resaved, 1), (resaved, 0)):

@@ -2,16 +2,15 @@
 
 import math
 import re
-import unicodedata
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal
 
 from kerncost.errors import InputError
 from kerncost.formats import units
-from kerncost.formats.text import printable, without_escapes
+from kerncost.formats.text import printable, printable_name, without_escapes
 from kerncost.model import Caveat, Gap, Metric, Series
 
 # What a file stands for when it is given beside others that have the same configs.
@@ -29,6 +28,8 @@ _TIME_STAMP = re.compile(
     r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?:?)[ \t]",
     re.MULTILINE,
 )
+# Latin-1 has control characters where other code pages have letters.
+_GUESSED_LETTER = re.compile(r"[^\0-\x7f]|<U\+00[89][0-9A-F]>")
 _DECIMAL = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 
 
@@ -51,9 +52,7 @@ def in_range(value: float) -> bool:
     return value == 0 or SMALLEST_VALUE <= abs(value) <= LARGEST_VALUE
 
 
-@lru_cache(maxsize=4096)
-def _name(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", printable(text)).split())
+_name = lru_cache(maxsize=4096)(printable_name)
 
 
 def some_of(lines: Sequence[object]) -> str:
@@ -80,10 +79,12 @@ class Reading:
     settings: dict[str, dict[str, str]] = field(default_factory=dict)
     baseline: str | None = None
     default: str | None = None
+    # The code page that was assumed for a file that is not Unicode.
+    guessed_encoding: str | None = None
     _collected: dict[tuple[str, ...], _Collected] = field(default_factory=dict)
 
     def refusal(self, line: int | None, cause: str) -> InputError:
-        return InputError(f"{self.source}: {f'line {line}: ' if line else ''}{cause}")
+        return InputError(printable(f"{self.source}: {f'line {line}: ' if line else ''}{cause}"))
 
     def note(self, code: str, message: str) -> None:
         self.caveats.append(Caveat(code, printable(f"{self.source}: {message}")))
@@ -91,6 +92,20 @@ class Reading:
     def note_failure(self, message: str) -> None:
         self.note("failed_in_source", message)
         self.complete = False
+
+    def check_names(self, names: Iterable[str]) -> None:
+        """Refuses names that only guessed letters tell apart, since nobody could say which is which."""
+        if not self.guessed_encoding:
+            return
+        by_known_letters: dict[str, str] = {}
+        for name in names:
+            other = by_known_letters.setdefault(_GUESSED_LETTER.sub("\0", name), name)
+            if other != name:
+                raise self.refusal(
+                    None,
+                    f"it is not UTF-8, and {other!r} and {name!r} differ only in letters that depend on its encoding, "
+                    f"here taken for {self.guessed_encoding}. Name it, as in --encoding windows-1250.",
+                )
 
     def lines(self) -> Iterator[tuple[int, str]]:
         return enumerate(as_logged(self.text).split("\n"), 1)
@@ -146,15 +161,19 @@ class Reading:
             collected.series = replace(collected.series, margin_percent=margin_percent)
 
     @property
+    def is_empty(self) -> bool:
+        return not any(collected.values or collected.series.gap for collected in self._collected.values())
+
+    @property
     def series(self) -> list[Series]:
         return [
             replace(
-                each.series,
-                values=each.values,
-                gap=None if each.values else each.series.gap,
-                rounds=each.rounds if len(each.rounds) == len(each.values) else None,
+                collected.series,
+                values=collected.values,
+                gap=None if collected.values else collected.series.gap,
+                rounds=collected.rounds if len(collected.rounds) == len(collected.values) else None,
                 interleaving=self.source if self.interleaved else None,
             )
-            for each in self._collected.values()
-            if each.values or each.series.gap
+            for collected in self._collected.values()
+            if collected.values or collected.series.gap
         ]
