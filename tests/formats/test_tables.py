@@ -98,7 +98,7 @@ def test_one_column(content, values):
         ("1\n2\n" * 20000 + "1-2\n", "line 40001: '1-2' is not a number"),
         ("a,A\n1,2\n", "two columns are named 'a'"),
         ("config,disk,value\na,ssd,1\na,hdd,2\n", "column 'disk' tells rows apart"),
-        ("config,threads,value\na,1,1\nb,1,2\na,8,5\nb,8,7\n", "column 'threads' tells rows apart"),
+        ("config,fanout,value\na,1,1\nb,1,2\na,8,5\nb,8,7\n", "column 'fanout' tells rows apart"),
         ("value,unit\n1 s,MB/s\n", "line 2: the value is in s"),
         ("value,better\n1,up\n", "line 2: 'up' is neither"),
         ("config,value\n", "no numbers"),

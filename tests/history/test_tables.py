@@ -76,7 +76,7 @@ def test_what_may_mislead_is_warned_of(text, code):
         ("revision,value\na,1\nb,1,5\n", "line 3: it has 3 cells"),
         ("revision,value\na,1\n,2\n", "line 3: the revision is missing"),
         ("revision,value\na,1 ms\nb,2 MB\n", "line 3: '2 MB' cannot be converted"),
-        ("revision,test,value\na,read,1\na,write,9\nb,read,1\nb,write,9\n", "column 'test' tells rows"),
+        ("revision,log,value\na,one,1\na,two,9\nb,three,1\nb,four,9\n", "column 'log' tells rows"),
         ('{"series": []}', "this is no table"),
     ],
 )

@@ -22,6 +22,7 @@ from kerncost.formats.quantities import parse_duration
 from kerncost.formats.readers.files import read_text
 from kerncost.formats.readers.history_table import read_history
 from kerncost.formats.readers.reading import ReadOptions
+from kerncost.formats.readers.tables.history_layout import column_options
 from kerncost.history import Campaign
 from kerncost.model import Better, Caveat
 from kerncost.plan.resolve import Plan
@@ -199,12 +200,12 @@ def changes(
             return _stored_changes(opened, sweep, workload)
     if workload or sweep:
         raise InputError("--workload and --sweep are for the store. In a table, choose with --column.")
-    options = ReadOptions(columns=[("value", name) for name in columns], decimal=decimal, encoding=encoding)
+    options = ReadOptions(columns=column_options(columns), decimal=decimal, encoding=encoding)
     reading = read_text(os.fspath(file), options)
     tracks = [
         table_track(
-            reading.source, each.metric.name, replace(each.metric, better=better or each.metric.better), each.values
+            reading.source, series.name, replace(series.metric, better=better or series.metric.better), series.values
         )
-        for each in read_history(reading)
+        for series in read_history(reading)
     ]
     return Changes(tracks, notes=reading.caveats)

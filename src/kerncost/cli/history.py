@@ -62,7 +62,14 @@ def sweep(plan_file: Path, as_json: bool, details: bool, quiet: bool, fail_if_wo
 @click.option(
     "--sweep", metavar="RUN", shell_complete=completion.runs, help="Only the history that this sweep belongs to."
 )
-@click.option("--column", "columns", metavar="NAME", multiple=True, help="A column of values, by name or number.")
+@click.option(
+    "--column",
+    "columns",
+    metavar="[ROLE=]NAME",
+    multiple=True,
+    help="A column of values, by name or number; may be repeated. "
+    "Other roles: revision, workload (a series for each level), unit, better, round, ignore.",
+)
 @click.option("--decimal", type=click.Choice([".", ","]), help="The table's decimal mark.")
 @options.encoding
 @click.option("--better", type=click.Choice(["lower", "higher"]), help="The direction of the table's values.")

@@ -4,15 +4,22 @@ import csv
 import io
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
-from kerncost.formats import units
+from kerncost.formats import export_notes, units
 from kerncost.formats.text import printable
-from kerncost.model import Caveat, Series
+from kerncost.model import DEFAULT_MARGIN_PERCENT, Caveat, Dataset, Metric, Series
 
 Key = TypeVar("Key", bound=Hashable)
 
-_CSV_HEADER = "target,group,workload,metric,unit,better,primary,margin_percent,config,interleaved,round,value,warnings"
+GO_TITLE = "# Go benchmark text, exported by kerncost\n"
+_CSV_HEADER = (
+    "target,group,workload,metric,unit,better,primary,margin_percent,config,interleaved,round,value,warnings,notes"
+)
+# ministat reads lines in pieces of about a kilobyte, and would take the second piece for data.
+_LONGEST_MINISTAT_COMMENT = 200
+_LONGEST_MINISTAT_NOTE = 900
 _LONGEST_FILE_PART = 50
 
 
@@ -36,19 +43,30 @@ def _comments(caveats: Iterable[Caveat]) -> list[str]:
     return [f"# warning: {' '.join(printable(caveat.text).split())}" for caveat in caveats]
 
 
-def as_csv(series: Sequence[Series], caveats: Sequence[Caveat]) -> str:
+def _measured(dataset: Dataset) -> list[Series]:
+    return [series for series in dataset.series if not series.gap]
+
+
+def _csv_rows(series: Series, warnings: Sequence[Caveat]) -> Iterable[list[object]]:
+    metric = series.metric
+    names = (series.target, series.group, series.workload, metric.name, metric.unit, metric.better or "")
+    start = [*map(spreadsheet_text, names), str(metric.primary).lower(), series.margin_percent]
+    start += [spreadsheet_text(series.config), str(bool(series.interleaving)).lower()]
+    codes = spreadsheet_text(" ".join(dict.fromkeys(caveat.code for caveat in warnings if _concerns(caveat, series))))
+    rounds = series.rounds or range(1, len(series.values) + 1)
+    return ([*start, number, value, codes] for number, value in zip(rounds, series.values, strict=True))
+
+
+def as_csv(dataset: Dataset, warnings: Sequence[Caveat]) -> str:
+    """A row for each value. The notes are spread over the last column, since a spreadsheet's cell is small."""
     output = io.StringIO()
     # All text is quoted, so that a semicolon in a name cannot start a cell of its own either.
     writer = csv.writer(output, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    for each in series:
-        metric = each.metric
-        names = map(
-            spreadsheet_text, (each.target, each.group, each.workload, metric.name, metric.unit, metric.better or "")
-        )
-        start = [*names, str(metric.primary).lower(), each.margin_percent, spreadsheet_text(each.config)]
-        codes = spreadsheet_text(" ".join(dict.fromkeys(caveat.code for caveat in caveats if _concerns(caveat, each))))
-        for number, value in zip(each.rounds or range(1, len(each.values) + 1), each.values, strict=True):
-            writer.writerow([*start, str(bool(each.interleaving)).lower(), number, value, codes])
+    rows = [row for series in _measured(dataset) for row in _csv_rows(series, warnings)]
+    notes = export_notes.notes_of(dataset, [series for series in dataset.series if series.gap])
+    for place, row in enumerate(rows):
+        own_notes = notes[place :: len(rows)]
+        writer.writerow([*row, export_notes.as_text(own_notes) if own_notes else ""])
     return f"{_CSV_HEADER}\n{output.getvalue()}"
 
 
@@ -70,62 +88,119 @@ def _file_name(parts: Iterable[str]) -> str:
     return ".".join(safe)
 
 
-def as_ministat_files(series: Sequence[Series], caveats: Sequence[Caveat]) -> dict[str, str]:
+def _for_one_config(dataset: Dataset, caveats: Iterable[Caveat]) -> Dataset:
+    """What the file of one config notes. It names no configs, so each warning says in words what it is about."""
+    return replace(
+        dataset, baseline="", default=None, caveats=tuple(Caveat(caveat.code, caveat.text) for caveat in caveats)
+    )
+
+
+def _ministat_comments(dataset: Dataset, series: Series, title: str, warnings: Sequence[Caveat]) -> list[str]:
+    direction = f", {series.metric.better} is better" if series.metric.better else ""
+    heading = " ".join(printable(f"# {title}: {series.metric.unit or 'no unit'}{direction}").split())
+    comments = [heading, *_comments(caveat for caveat in warnings if _concerns(caveat, series))]
+    # A config whose trials all failed has no file, so the others tell of it.
+    caveats = (caveat for caveat in dataset.caveats if caveat.about.get("metric") in (None, series.metric.name))
+    notes = export_notes.notes_of(_for_one_config(dataset, caveats), [])
+    return [
+        *(comment[:_LONGEST_MINISTAT_COMMENT] for comment in comments),
+        *(export_notes.as_comment(note, _LONGEST_MINISTAT_NOTE) for note in notes),
+    ]
+
+
+def as_ministat_files(dataset: Dataset, warnings: Sequence[Caveat]) -> dict[str, str]:
     """One file for each series, by its name."""
-    several_targets = len({each.target for each in series}) > 1
-    keys = [(*[each.target] * several_targets, each.workload, each.metric.name, each.config) for each in series]
-    names, files = _distinct(keys, _file_name), {}
-    for key, each in zip(keys, series, strict=True):
-        direction = f", {each.metric.better} is better" if each.metric.better else ""
-        title = " ".join(printable(f"# {', '.join(key)}: {each.metric.unit or 'no unit'}{direction}").split())
-        # ministat reads lines in pieces of about a kilobyte, and would take the second piece for data.
-        comments = [line[:200] for line in (title, *_comments(one for one in caveats if _concerns(one, each)))]
-        files[f"{names[key]}.txt"] = "\n".join([*comments, *map(repr, each.values), ""])
+    measured = _measured(dataset)
+    keys = [(series.target, series.workload, series.metric.name, series.config) for series in measured]
+    parts = slice(None) if len({series.target for series in measured}) > 1 else slice(1, None)
+    names, files = _distinct(keys, lambda key: _file_name(key[parts])), {}
+    for key, series in zip(keys, measured, strict=True):
+        comments = _ministat_comments(dataset, series, ", ".join(key[parts]), warnings)
+        files[f"{names[key]}.txt"] = "\n".join([*comments, *map(repr, series.values), ""])
     return files
 
 
-def _go_unit(key: tuple[str, str, bool, str | None]) -> str:
-    metric, unit, primary, _ = key
-    if metric.endswith(("/op", "/s")) and " " not in metric:
-        return metric
-    scale = "ns/op" if units.kind(unit) == "time" else unit.replace("-", "_")
-    return re.sub(r"\s+", "_", printable(scale if primary and scale else f"{metric}-{scale or 'value'}"))
+def _go_unit(metric: Metric) -> str:
+    if metric.name.endswith(("/op", "/s")) and " " not in metric.name:
+        return metric.name
+    scale = "ns/op" if units.kind(metric.unit) == "time" else metric.unit.replace("-", "_")
+    return re.sub(r"\s+", "_", printable(scale if metric.primary and scale else f"{metric.name}-{scale or 'value'}"))
 
 
 def _go_name(workload: str) -> str:
+    """A benchmark's name, without the word Benchmark."""
     name = re.sub(r"\s+", "_", printable(workload))
-    return "Benchmark" + (name[0].upper() + name[1:] if name[:1].isalpha() else f"X{name}")
+    return name[0].upper() + name[1:] if name[:1].isalpha() else f"X{name}"
 
 
-def as_go_text(series: Sequence[Series], caveats: Sequence[Caveat]) -> str:
-    """`benchstat -col config` compares its configs."""
-    keys = [(each.metric.name, each.metric.unit, each.metric.primary, each.metric.better) for each in series]
+def _in_go_terms(dataset: Dataset) -> Dataset:
+    """The dataset as Go's format spells it: a metric's name is its unit, and times are in nanoseconds."""
+    names = _distinct((series.workload for series in dataset.series), _go_name)
+    several_targets = len({series.target for series in dataset.series}) > 1
+    metric_of_unit: dict[tuple[str, str], str] = {}
+
+    def translated(series: Series) -> Series:
+        unit = _go_unit(series.metric)
+        if metric_of_unit.setdefault((series.workload, unit), series.metric.name) != series.metric.name:
+            unit = _go_unit(replace(series.metric, primary=False))
+        factor = units.factor(series.metric.unit, "ns") if unit.endswith("ns/op") else 1
+        return replace(
+            series,
+            target=series.target if several_targets else "",
+            group="",
+            workload=names[series.workload],
+            metric=replace(series.metric, name=unit),
+            values=[value * factor for value in series.values],
+        )
+
+    def translated_caveat(caveat: Caveat) -> Caveat:
+        about = {key: name for key, name in caveat.about.items() if key != "target" or several_targets}
+        if "workload" in about:
+            about["workload"] = names.get(about["workload"], about["workload"])
+        metric = about.pop("metric", None)
+        subject = ", ".join(filter(None, [metric, about.get("config")]))
+        return Caveat(caveat.code, f"{subject}: {caveat.message}" if metric else caveat.message, about)
+
+    return replace(
+        dataset, series=tuple(map(translated, dataset.series)), caveats=tuple(map(translated_caveat, dataset.caveats))
+    )
+
+
+def _go_unit_lines(all_series: Iterable[Series]) -> list[str]:
     directions: dict[str, set[str | None]] = {}
-    for key in keys:
-        directions.setdefault(_go_unit(key), set()).add(key[3])
-    lines = _comments(caveats)
-    lines += [
-        f"Unit {unit} better={min(map(str, found))}"
-        for unit, found in directions.items()
-        if len(found) == 1 and None not in found
-    ]
-    names = _distinct((each.workload for each in series), _go_name)
-    several_targets, place = len({each.target for each in series}) > 1, None
-    taken: dict[tuple[str, str], str] = {}
-    for key, each in zip(keys, series, strict=True):
-        if place != (place := (each.target, each.config)):
-            lines += ["", *[f"target: {printable(each.target)}"] * several_targets, f"config: {printable(each.config)}"]
-        unit = _go_unit(key)
-        if taken.setdefault((each.workload, unit), each.metric.name) != each.metric.name:
-            unit = _go_unit((key[0], key[1], False, key[3]))
-        factor = units.factor(each.metric.unit, "ns") if unit.endswith("ns/op") else 1
-        lines += [f"{names[each.workload]} 1 {value * factor!r} {unit}" for value in each.values]
-    return "\n".join([*lines, ""])
+    for series in all_series:
+        directions.setdefault(series.metric.name, set()).add(series.metric.better)
+    return [f"Unit {unit} better={found.pop()}" for unit, found in directions.items() if len(found) == 1 and all(found)]
 
 
-def as_go_files(series: Sequence[Series], caveats: Sequence[Caveat]) -> dict[str, str]:
+def _go_text(dataset: Dataset, warnings: Sequence[Caveat]) -> str:
+    noted = [series for series in dataset.series if series.gap or series.margin_percent != DEFAULT_MARGIN_PERCENT]
+    notes = export_notes.notes_of(dataset, noted)
+    lines = [*_comments(warnings), *map(export_notes.as_comment, notes), *_go_unit_lines(dataset.series)]
+    place = None
+    for series in _measured(dataset):
+        if place != (series.target, series.config):
+            place = (series.target, series.config)
+            lines.append("")
+            lines += [
+                f"{key}: {printable(name)}" for key, name in zip(("target", "config"), place, strict=True) if name
+            ]
+        lines += [f"Benchmark{series.workload} 1 {value!r} {series.metric.name}" for value in series.values]
+    return GO_TITLE + "\n".join([*lines, ""])
+
+
+def as_go_text(dataset: Dataset, warnings: Sequence[Caveat]) -> str:
+    """`benchstat -col config` compares its configs."""
+    return _go_text(_in_go_terms(dataset), warnings)
+
+
+def as_go_files(dataset: Dataset, warnings: Sequence[Caveat]) -> dict[str, str]:
     """One file for each config, as `benchstat old.txt new.txt` wants them."""
-    names = _distinct((each.config for each in series), lambda config: _file_name([config]))
-    texts = {config: as_go_text([each for each in series if each.config == config], caveats) for config in names}
-    # With a config key, benchstat would keep the files apart instead of comparing them.
-    return {f"{names[config]}.txt": re.sub(r"(?m)^config: .*\n", "", text) for config, text in texts.items()}
+    dataset = _in_go_terms(dataset)
+    names = _distinct((series.config for series in dataset.series), lambda config: _file_name([config]))
+    common, files = _for_one_config(dataset, dataset.caveats), {}
+    for config, name in names.items():
+        # With a config key, benchstat would keep the files apart instead of comparing them.
+        own = tuple(replace(series, config="") for series in dataset.series if series.config == config)
+        files[f"{name}.txt"] = _go_text(replace(common, series=own), warnings)
+    return files

@@ -5,6 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from kerncost.formats import units
+from kerncost.formats.export_notes import NOTE_PREFIX
+from kerncost.formats.exports import GO_TITLE
+from kerncost.formats.readers import export_notes
 from kerncost.formats.readers.reading import Reading, some_of
 from kerncost.model import Better, Metric
 
@@ -23,6 +26,9 @@ class _Result:
 
 
 def recognises(text: str) -> bool:
+    # A config whose trials all failed is exported as a file without results.
+    if text.startswith(GO_TITLE):
+        return True
     return bool(re.search(r"^Benchmark\S*[^\S\n]+\d+[^\S\n]+\S+[^\S\n]+[^\s\d]", text, re.MULTILINE))
 
 
@@ -45,6 +51,8 @@ def _scan(reading: Reading) -> tuple[list[_Result], dict[tuple[str, str], str]]:
     metadata: dict[tuple[str, str], str] = {}
     for number, line in reading.lines():
         fields = line.split()
+        if line.startswith(("# warning: ", NOTE_PREFIX)):
+            continue
         if failure := re.search(r"--- FAIL: (Benchmark\S*)", line):
             reading.note_failure(f"line {number}: {failure[1]} failed")
         elif line.startswith("Benchmark") and len(fields) > 1 and not fields[1].isdigit():
@@ -90,6 +98,7 @@ def read(reading: Reading) -> None:
             reading.add(result.name, metric, [value], config=config, target=target, group=package)
             if metadata.get((unit, "assume")) == "exact":
                 exact.setdefault((result.name, unit, config), set()).add(value)
+    export_notes.read_comments(reading, lambda noted: _metric(noted.name, metadata, noted.primary))
     for (name, unit, _), values in exact.items():
         if len(values) > 1:
             reading.note(

@@ -1,8 +1,8 @@
 """Text into rows of cells, whatever separates them."""
 
 import csv
-import io
 import re
+from collections.abc import Iterator
 
 from kerncost.formats.readers.numbers import is_number
 from kerncost.formats.readers.reading import Reading, some_of
@@ -14,6 +14,7 @@ Row = tuple[int, list[str]]
 BLANKS = " "
 MOST_COLUMNS = 2000
 _LINES_TO_JUDGE_BY = 500
+_LINE = re.compile(r".*\n|.+")
 _QUOTED = re.compile(r'"[^"]*"')
 # A column named #, and a spreadsheet's #N/A or #DIV/0!, start no comment.
 _HASH = r"#(?![,;\t]|N/A|[A-Z/0]+[!?])"
@@ -48,7 +49,7 @@ def _commas_are_in_numbers(reading: Reading, lines: list[str]) -> bool:
 def _delimiter(reading: Reading, text: str, has_labels: bool) -> str:
     start = text[: 200 * _LINES_TO_JUDGE_BY]
     written = start.split("\n")[: None if start == text else -1][:_LINES_TO_JUDGE_BY] or [start]
-    lines = [line for each in written if (line := _TRAILING_COMMENT.sub("", _QUOTED.sub("q", each)).strip())]
+    lines = [bare for line in written if (bare := _TRAILING_COMMENT.sub("", _QUOTED.sub("q", line)).strip())]
     lines = lines or ["q"]
     counts = {mark: sum(mark in line for line in lines) for mark in "\t;|,"}
     # Commas come last and must win clearly, since they may be decimal marks, and a title may hold anything.
@@ -76,22 +77,28 @@ def _split_at_blanks(line: str) -> list[str]:
     return cells
 
 
-def _split_at(reading: Reading, text: str, delimiter: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows: list[Row] = []
+def _lines(text: str) -> Iterator[str]:
+    """One at a time, so that a file beyond a limit is refused before all of it is split."""
+    return (match[0] for match in _LINE.finditer(text))
+
+
+def _split_at(reading: Reading, text: str, delimiter: str) -> Iterator[Row]:
+    if delimiter == BLANKS:
+        yield from ((number, _split_at_blanks(line.rstrip("\n"))) for number, line in enumerate(_lines(text), 1))
+        return
+    reader = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
-            rows.append((line, cells))
+            yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise reading.refusal(line, f"the quotes or the size of a cell are wrong: {error}") from None
-    return rows
 
 
 def _note_rows_taken_for_comments(reading: Reading, delimiter: str) -> None:
     """A row may have been commented out, or its first cell may just start with #."""
-    lines = enumerate(reading.text.split("\n"), 1) if "#" in reading.text else ()
+    lines = enumerate(_lines(reading.text), 1) if "#" in reading.text else ()
     rows = [
         number for number, line in lines if _COMMENT.match(line) and is_number(line.rpartition(delimiter)[2].strip())
     ]
@@ -101,30 +108,43 @@ def _note_rows_taken_for_comments(reading: Reading, delimiter: str) -> None:
 
 def _tidy(cell: str) -> str:
     cell = cell.strip().strip("\u200b")
-    return cell[1:] if _GUARDED.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and _GUARDED.match(cell) else cell
 
 
-def rows_of(reading: Reading, *, has_labels: bool = False) -> tuple[list[Row], str]:
-    """The rows that have anything in them, and the delimiter. With `has_labels`, 7,120 is a label and a value."""
-    text = _COMMENT.sub("", without_escapes(reading.text))
-    if hint := re.match(r'"?sep=([^\w\n"])"?\n', text):
-        text, delimiter = text[hint.end() - 1 :], hint[1]
-    else:
-        delimiter = _delimiter(reading, text, has_labels)
-    if delimiter == BLANKS:
-        split = [(number, _split_at_blanks(line)) for number, line in enumerate(text.split("\n"), 1)]
-    else:
-        split = _split_at(reading, text, delimiter)
-        _note_rows_taken_for_comments(reading, delimiter)
-    rows = []
-    for line, written in split:
+def _filled_rows(reading: Reading, text: str, delimiter: str) -> Iterator[Row]:
+    for line, written in _split_at(reading, text, delimiter):
         cells = [_tidy(cell) for cell in written]
         while cells and not cells[-1]:
             cells.pop()
         if len(cells) > MOST_COLUMNS:
             raise reading.refusal(line, f"it has more than the limit of {MOST_COLUMNS:,} columns")
         if cells and not (cells[-1][-1] in "-=+:" and _RULE.fullmatch("".join(cells))):
-            rows.append((line, cells))
-    # A table that does not start in the first column.
-    margin = min((next(index for index, cell in enumerate(cells) if cell) for _, cells in rows), default=0)
-    return [(line, cells[margin:]) for line, cells in rows] if margin else rows, delimiter
+            yield line, cells
+
+
+def scan_rows(reading: Reading, *, has_labels: bool = False) -> tuple[Iterator[Row], str]:
+    """The rows that have anything in them, and the delimiter. With `has_labels`, 7,120 is a label and a value."""
+    text = _COMMENT.sub("", without_escapes(reading.text))
+    if hint := re.match(r'"?sep=([^\w\n"])"?\n', text):
+        text, delimiter = text[hint.end() - 1 :], hint[1]
+    else:
+        delimiter = _delimiter(reading, text, has_labels)
+    if delimiter != BLANKS:
+        _note_rows_taken_for_comments(reading, delimiter)
+    return _filled_rows(reading, text, delimiter), delimiter
+
+
+def margin_of(rows: list[Row]) -> int:
+    """The number of empty columns before a table that does not start in the first."""
+    return min((next(index for index, cell in enumerate(cells) if cell) for _, cells in rows), default=0)
+
+
+def without_margin(rows: list[Row]) -> list[Row]:
+    margin = margin_of(rows)
+    return [(line, cells[margin:]) for line, cells in rows] if margin else rows
+
+
+def rows_of(reading: Reading) -> tuple[list[Row], str]:
+    """All rows of a table, and its delimiter."""
+    rows, delimiter = scan_rows(reading)
+    return without_margin(list(rows)), delimiter

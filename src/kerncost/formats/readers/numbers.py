@@ -48,7 +48,7 @@ def _mark_of_ambiguous(reading: Reading, cells: Sequence[Cell], delimiter: str) 
         return "."
     line, text = differing
     # Semicolons separate the cells where commas mark decimals, unless 950 stands beside 1,020.
-    hundreds = any(re.fullmatch(r"[0-9]{3}", each) for _, each in cells)
+    hundreds = any(re.fullmatch(r"[0-9]{3}", cell) for _, cell in cells)
     if ("." in text and delimiter != ";") or ("," in text and delimiter == ";" and not hundreds):
         return "." if "." in text else ","
     readings = " or ".join(f"{found[0]:g}" for mark in _PATTERNS if (found := parse(text, mark)))

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from kerncost.formats.readers.export_notes import printable_caveat
 from kerncost.formats.readers.json_text import Number, documents, looks_like_json
 from kerncost.formats.readers.reading import Reading
-from kerncost.formats.text import printable
 from kerncost.model import Better, Caveat, Config, Gap, Metric
 
 
@@ -46,21 +46,21 @@ def read(reading: Reading) -> None:
     if more:
         raise reading.refusal(None, "it holds several exports; give each as a file of its own")
     reading.adaptive, reading.complete = export.adaptive, export.complete
-    reading.interleaved = all(each.rounds is not None for each in export.series)
+    reading.interleaved = all(series.rounds is not None for series in export.series)
     reading.settings = {config.name: dict(config.settings) for config in export.configs}
-    reading.caveats += [Caveat(each.code, printable(each.message), each.about) for each in export.conditions]
+    reading.caveats += map(printable_caveat, export.conditions)
     reading.baseline, reading.default = export.baseline, export.default
-    for each in export.series:
-        if each.rounds is not None and len(each.rounds) != len(each.values):
-            raise reading.refusal(None, f"{each.workload} under {each.config} has not as many rounds as values")
+    for series in export.series:
+        if series.rounds is not None and len(series.rounds) != len(series.values):
+            raise reading.refusal(None, f"{series.workload} under {series.config} has not as many rounds as values")
         reading.add(
-            each.workload,
-            Metric(each.metric, each.unit, each.better, each.primary),
-            [] if each.gap else [reading.checked(value, None) for value in each.values],
-            config=each.config,
-            target=each.target,
-            group=each.group,
-            rounds=() if each.gap else each.rounds or (),
-            gap=each.gap,
-            margin_percent=each.margin_percent,
+            series.workload,
+            Metric(series.metric, series.unit, series.better, series.primary),
+            [] if series.gap else [reading.checked(value, None) for value in series.values],
+            config=series.config,
+            target=series.target,
+            group=series.group,
+            rounds=() if series.gap else series.rounds or (),
+            gap=series.gap,
+            margin_percent=series.margin_percent,
         )

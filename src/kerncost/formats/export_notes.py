@@ -1,0 +1,60 @@
+"""What an export says beside its values: how the run ended, its warnings, and the configs that gave no value.
+
+A note is a JSON object with one key. Notes stand in a column of the CSV, and in comments of the other formats.
+`readers/export_notes.py` reads them.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from kerncost.model import Dataset, Series
+
+Note = dict[str, dict[str, Any]]
+
+NOTE_PREFIX = "# kerncost: "
+# Python's csv module and spreadsheets limit the size of a cell.
+_LONGEST_MESSAGE = 2000
+
+
+def _series_note(series: Series) -> Note:
+    metric, gap = series.metric, series.gap
+    return {
+        "series": {
+            "target": series.target,
+            "group": series.group,
+            "workload": series.workload,
+            "metric": {"name": metric.name, "unit": metric.unit, "better": metric.better, "primary": metric.primary},
+            "config": series.config,
+            "margin_percent": series.margin_percent,
+            "gap": gap and {"status": gap.status, "reason": gap.reason[:_LONGEST_MESSAGE]},
+        }
+    }
+
+
+def notes_of(dataset: Dataset, noted_series: Iterable[Series]) -> list[Note]:
+    """The notes on a run, and on those series whose values do not tell all."""
+    run = {
+        "complete": dataset.complete,
+        "adaptive": dataset.adaptive,
+        "baseline": dataset.baseline,
+        "default": dataset.default,
+    }
+    warnings: list[Note] = [
+        {"warning": {"code": caveat.code, "message": caveat.message[:_LONGEST_MESSAGE], "about": dict(caveat.about)}}
+        for caveat in dataset.caveats
+    ]
+    return [{"run": run}, *warnings, *map(_series_note, noted_series)]
+
+
+def as_text(notes: Sequence[Note]) -> str:
+    """A list in ASCII, on one line."""
+    return json.dumps(notes)
+
+
+def as_comment(note: Note, longest: int | None = None) -> str:
+    """A line for a file that has comments. A warning's message is cut until the line is short enough."""
+    line = NOTE_PREFIX + as_text([note])
+    if longest and len(line) > longest and (message := note.get("warning", {}).get("message")):
+        return as_comment({"warning": note["warning"] | {"message": message[: len(message) * 3 // 4]}}, longest)
+    return line

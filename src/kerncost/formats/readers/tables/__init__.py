@@ -1,0 +1,1 @@
+"""The parts of the table reader that `compare` and `changes` share."""

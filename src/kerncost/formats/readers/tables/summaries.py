@@ -1,0 +1,105 @@
+"""Finds the rows that sum up other rows, such as a sheet's totals and averages."""
+
+import math
+from collections.abc import Iterator
+
+from kerncost.formats.readers.numbers import is_missing
+from kerncost.formats.readers.reading import Reading, some_of
+from kerncost.formats.readers.tables.columns import Column, Table, rough_value
+from kerncost.formats.readers.tables.titles import ROLE_BY_TITLE, letters_of, names_parameter, names_revision
+
+_TOTALS_TEXT = (
+    "total totals grandtotal subtotal overall average averages avg geomean geometricmean harmonicmean arithmeticmean "
+    "stddev stdev standarddeviation variance summe gesamt mittelwert durchschnitt celkem průměr součet moyenne promedio"
+)
+_TOTALS = frozenset(_TOTALS_TEXT.split())
+# A workload or a config may have such a name too.
+_STATISTICS = frozenset(["sum", "mean", "median", "min", "max", "minimum", "maximum", "sd", "std"])
+_SUMMARY_WORDS = _TOTALS | _STATISTICS
+_LONGEST_LABEL = 60
+# A row is more likely a sum than a coincidence if it equals the sum of so many.
+_FEWEST_SUMMED = 3
+
+
+def _summary_word(column: Column, cell: str) -> str | None:
+    """The word in a label such as "Std. dev.", "Mean (ms)", or a sheet's subtotal "off Average"."""
+    if len(cell) > _LONGEST_LABEL or cell.replace(".", "").isdigit():
+        return None
+    label = cell.partition("(")[0]
+    if (word := letters_of(label)) in _SUMMARY_WORDS and not any(map(str.isdigit, label)):
+        return word
+    for first, _, second in (cell.partition(" "), cell.rpartition(" ")):
+        for word, rest in ((first, second), (second, first)):
+            if rest and rest in column.counts and word.casefold().rstrip(":") in _SUMMARY_WORDS:
+                return "subtotal"
+    return None
+
+
+def _rows_labelled(column: Column, cells: set[str]) -> Iterator[int]:
+    return (row for row, cell in enumerate(column.cells) if cell in cells) if cells else iter(())
+
+
+def _labelled_rows(column: Column, holds_revisions: bool) -> tuple[set[int], set[int]]:
+    """The rows that this column marks as summaries, and those that it may mark so."""
+    role = ROLE_BY_TITLE.get(column.key)
+    words = {cell: word for cell in column.counts if (word := _summary_word(column, cell))}
+    others = {cell: count for cell, count in column.counts.items() if cell not in words}
+    if not words or not others or role in ("unit", "metric"):
+        return set(), set()
+    named = Column(column.index, column.title, [cell for cell in others if not is_missing(cell)])
+    rarest = min(others.values())
+    last_other = next(row for row in reversed(range(len(column.cells))) if column.cells[row] in others)
+    closing = set(column.cells[last_other + 1 :])
+
+    def is_summary(cell: str) -> bool:
+        count, word = column.counts[cell], words[cell]
+        if word in ("min", "max") and role != "round" and (names_parameter(column.title) or count == rarest > 1):
+            # As in 1, 2, 4 and max threads.
+            return False
+        if holds_revisions or role in ("round", "ignore") or named.is_numeric or word == "subtotal":
+            return True
+        return count < rarest or (count == 1 and (word in _TOTALS or cell in closing))
+
+    sure = {cell for cell in words if is_summary(cell)}
+    return set(_rows_labelled(column, sure)), set(_rows_labelled(column, words.keys() - sure))
+
+
+def _is_sum_of_the_rest(column: Column) -> bool:
+    last = rough_value(column.cells[-1])
+    first = rough_value(column.cells[0])
+    # Most columns are ruled out here, before all their cells are parsed.
+    if not last or not first or last < 2 * first:
+        return False
+    values = [value for cell in column.cells[:-1] if (value := rough_value(cell)) is not None]
+    return len(values) >= _FEWEST_SUMMED and math.isclose(sum(values), last, rel_tol=1e-4)
+
+
+def _has_unlabelled_total(table: Table) -> bool:
+    """Whether the last row has no label, and holds the sum of each column."""
+    filled = [column for column in table.columns if column.cells[-1]]
+    return all(column.is_numeric and _is_sum_of_the_rest(column) for column in filled)
+
+
+def without_summaries(reading: Reading, table: Table, *, is_history: bool) -> Table:
+    """The table without its summary rows, wherever they stand. A warning names them."""
+    if table.is_export:
+        return table
+    summaries, doubtful = set[int](), set[int]()
+    for column in table.columns:
+        holds_revisions = is_history and names_revision(column.title)
+        sure, possible = _labelled_rows(column, holds_revisions)
+        summaries |= sure
+        doubtful |= possible
+    if _has_unlabelled_total(table):
+        summaries.add(len(table.lines) - 1)
+    if lines := [table.lines[row] for row in sorted(doubtful - summaries)]:
+        reading.note("doubtful", f"line {some_of(lines)} is read as a measurement. If it sums up others, delete it")
+    if not summaries:
+        return table
+    reading.note("ignored", f"line {some_of([table.lines[row] for row in sorted(summaries)])} is taken for a summary")
+    kept = [row for row in range(len(table.lines)) if row not in summaries]
+    columns = [
+        Column(column.index, column.title, [column.cells[row] for row in kept], column.unit_below)
+        for column in table.columns
+    ]
+    return Table(columns, [table.lines[row] for row in kept], table.delimiter)

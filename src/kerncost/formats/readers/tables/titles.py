@@ -1,0 +1,61 @@
+"""What the title of a column says about its role."""
+
+import re
+
+_TITLES = {
+    "value": "value values",
+    "config": "config configuration variant setting treatment condition kernel revision commit command",
+    "workload": "workload benchmark bench test case",
+    "metric": "metric measure",
+    "unit": "unit units",
+    "better": "better direction",
+    "target": "target machine host hostname cpu environment",
+    "group": "group category",
+    "round": "round run repeat repetition rep trial iteration loop obs index id no #",
+    "primary": "primary",
+    "margin": "margin_percent",
+    "interleaved": "interleaved",
+    "ignore": "warnings note notes comment comments remark remarks",
+}
+ROLES = tuple(_TITLES)
+ROLE_BY_TITLE = {title: role for role, titles in _TITLES.items() for title in titles.split()}
+
+# The patterns below are matched against a title's letters alone, so "Block size" and "block_size" are the same.
+_REPEAT_NUMBER = re.compile(
+    r"(round|run|repeat|repetition|rep|trial|iteration|iter|attempt|try|pass|sample|seed)(id|no|nr|num|number|index)?"
+)
+_PARAMETER = re.compile(
+    r"(n|nr|no|num|number)?(of)?"
+    r"(thread|client|job|task|worker|conn|connection|user|proc|process|cpus|vcpu|core|stream|queue|reader|writer|node"
+    r"|instance|warehouse)(e?s)?(count)?"
+    r"|concurrency|parallelism|(io|queue)?depth|qd|bs|mtu|scale(factor)?|batch"
+    r"|(block|blk|buffer|buf|msg|message|packet|pkt|payload|record|batch|page|io|request|chunk)(size|len|length)"
+)
+_SIZE = re.compile(r"(file|data|input|array|key|value)?(size|length|len)|bytes|rows|files|elements|items")
+_REVISION = re.compile(
+    r"(git|svn|linux)?(revision|rev|commit|kernel|version|release|tag|sha|hash|build|date|day|timestamp)"
+    r"(id|hash|sha|version|release|date)?"
+)
+
+
+def letters_of(text: str) -> str:
+    return "".join(filter(str.isalpha, text.casefold()))
+
+
+def names_repeat_number(title: str) -> bool:
+    return bool(_REPEAT_NUMBER.fullmatch(letters_of(title)))
+
+
+def names_parameter(title: str) -> bool:
+    """Whether it names something that a benchmark is run with, such as its number of threads."""
+    # "thread 1" and "thread 2" head measurements.
+    return bool(_PARAMETER.fullmatch(letters_of(title))) and not re.search(r"\d", title)
+
+
+def names_size(title: str) -> bool:
+    """Whether it names an amount that may be a parameter as well as a result."""
+    return bool(_SIZE.fullmatch(letters_of(title)))
+
+
+def names_revision(title: str) -> bool:
+    return bool(_REVISION.fullmatch(letters_of(title)))
