@@ -2,14 +2,19 @@ import csv
 import io
 import json
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import SCORE, cli, cli_json, codes, long_table, need, primary, run, values_in, write
+from support import SCORE, cli, cli_json, codes, invented, long_table, need, primary, run, values_in, write
 
 import kerncost
+from kerncost.analysis.findings import dataset_of
+from kerncost.analysis.study import Analysis
+from kerncost.model import Caveat, Config, Status
+from kerncost.report import exports
 
 NASTY = ["=cmd|'/c calc'!A0", "-2+3", "@SUM(1)", "'quoted", "../../up", "<b>*x*</b> | [a](b)", "# one; two"]
 
@@ -119,3 +124,93 @@ def test_round_trips_keep_every_name_and_digit(groups, kind):
     results = [{"command": name, "times": times} for name, times in groups.items()]
     cli("import", write("in.json", json.dumps({"results": results})))
     assert values_in(write("out", cli("export", "--format", kind).stdout)) == values_in("in.json")
+
+
+KINDS = ["csv", "json", "go", "go files", "ministat files"]
+OLD = [100.0, 101.5, 99.5, 100.5, 99.0, 101.0]
+NEW = [100.5, 101.0, 99.0, 101.5, 99.5, 100.0]
+
+
+def exported(run, dataset, kind):
+    """The files of an export, with the baseline's first."""
+    if kind.endswith(" files"):
+        return [write(name, text) for name, text in exports.files(Analysis(dataset), kind.split()[0]).items()]
+    return [write("out", exports.text(Analysis(dataset), run, kind))]
+
+
+def with_failures(rounds, status=Status.NOEXIT):
+    """A run in which these rounds of the config b gave no value."""
+    run, trials = invented(OLD, NEW)
+    failed = {"status": status, "reason": 'it said "no"; twice', "values": {}}
+    trials = [replace(trial, **failed) if trial.config == "b" and trial.round in rounds else trial for trial in trials]
+    return run, dataset_of(run, trials)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_export_keeps_failed_trials(kind):
+    document = cli_json("compare", *exported(*with_failures([2, 5]), kind), status=3)
+    (warning,) = (warning for warning in document["warnings"] if warning["code"] == "failed_trials")
+    assert warning["message"].endswith("""2 trials of b failed (NOEXIT: it said "no"; twice)""")
+    assert document["comparisons"][0]["n"][1] == 4
+
+
+@pytest.mark.parametrize("kind", KINDS[:-1])
+@pytest.mark.parametrize(
+    ("status", "shown", "exit_status"), [(Status.NOEXIT, "failed", 3), (Status.SKIP, "not_applicable", 0)]
+)
+def test_an_export_keeps_a_config_without_values(kind, status, shown, exit_status):
+    files = exported(*with_failures(range(1, 7), status), kind)
+    (comparison,) = cli_json("compare", *files, status=exit_status)["comparisons"]
+    assert (comparison["config"], comparison["status"]) == ("b", shown)
+    assert 'it said "no"' in comparison["reason"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_export_keeps_an_interruption_any_warning_and_the_stop_rule(kind):
+    run, trials = invented(OLD, NEW, precision=1)
+    dataset = dataset_of(replace(run, stop_reason=None), trials)
+    novel = Caveat("novel", "é " * 900, {"workload": "work", "metric": "time", "config": "b"})
+    files = exported(run, replace(dataset, caveats=(*dataset.caveats, novel)), kind)
+    again = kerncost.compare(*files)
+    assert {"unfinished", "novel"} <= codes(again.findings)
+    assert again.analysis.dataset.adaptive
+    assert not again.findings.complete
+
+
+@pytest.mark.parametrize("kind", ["csv", "json", "go"])
+def test_an_export_keeps_a_baseline_that_failed(kind):
+    run, dataset = with_failures(range(1, 7))
+    dataset = replace(dataset, baseline="b", configs=(Config("b"), Config("a")))
+    (comparison,) = cli_json("compare", *exported(run, dataset, kind), status=3)["comparisons"]
+    assert (comparison["baseline"], comparison["status"]) == ("b", "failed")
+
+
+def test_other_programs_read_the_export_of_a_run_with_failures():
+    need("benchstat")
+    need("ministat")
+    run, dataset = with_failures([2, 5])
+    dataset = replace(dataset, caveats=(Caveat("long", "1 é " * 900),))
+    rows = list(csv.reader(io.StringIO(exports.text(Analysis(dataset), run, "csv"))))
+    assert rows[0][8:] == ["config", "interleaved", "round", "value", "warnings", "notes"]
+    assert [float(row[11]) for row in rows[1:]] == [*OLD, 100.5, 99, 101.5, 100]
+    summary = subprocess.check_output(["ministat", "-n", *exported(run, dataset, "ministat files")], text=True)
+    assert [line.split()[1] for line in summary.splitlines()[-2:]] == ["6", "4"]
+    for failed_rounds in ([2, 5], range(1, 7)):
+        files = exported(*with_failures(failed_rounds), "go files")
+        done = subprocess.run(["benchstat", *files], capture_output=True, text=True, check=True)
+        assert ("Work" in done.stdout, done.stderr) == (True, "")
+
+
+def test_an_export_without_notes_still_tells_of_failures():
+    run, dataset = with_failures([2])
+    rows = csv.reader(io.StringIO(exports.text(Analysis(dataset), run, "csv")))
+    write("old.csv", "".join(",".join(row[:-1]) + "\n" for row in rows))
+    lines = exports.text(Analysis(dataset), run, "go").splitlines(keepends=True)
+    write("old.txt", "".join(line for line in lines[1:] if not line.startswith("# kerncost")))
+    for file in ("old.csv", "old.txt"):
+        assert "failed_trials" in {warning["code"] for warning in cli_json("compare", file, status=3)["warnings"]}
+
+
+def test_damaged_notes_are_refused():
+    text = Path(exported(*with_failures([2]), "csv")[0]).read_text().replace("complete", "compl")
+    assert "line 2: the notes" in cli("compare", write("cut.csv", text), status=2).stderr

@@ -49,7 +49,7 @@ def notes_of(dataset: Dataset, noted_series: Iterable[Series]) -> list[Note]:
 
 def as_text(notes: Sequence[Note]) -> str:
     """A list in ASCII, on one line."""
-    return json.dumps(notes)
+    return json.dumps(notes, separators=(",", ":"))
 
 
 def as_comment(note: Note, longest: int | None = None) -> str:

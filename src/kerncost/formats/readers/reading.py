@@ -3,7 +3,7 @@
 import math
 import re
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal
@@ -15,6 +15,8 @@ from kerncost.model import Caveat, Gap, Metric, Series
 
 # What a file stands for when it is given beside others that have the same configs.
 Role = Literal["configs", "machines", "repeats"]
+# Adds a value, with its round if it has one, to a series.
+Appender = Callable[[float, int | None], None]
 
 # Squares of anything larger or smaller would leave the range of a float.
 LARGEST_VALUE = 1e100
@@ -159,6 +161,22 @@ class Reading:
             collected.series = replace(collected.series, gap=replace(gap, reason=_name(gap.reason)))
         if margin_percent:
             collected.series = replace(collected.series, margin_percent=margin_percent)
+
+    def appender(
+        self, workload: str, metric: Metric, *, config: str, target: str, group: str, margin_percent: float | None
+    ) -> Appender:
+        """A quicker way than `add` for values that come one at a time."""
+        collected = self._collection(workload, metric, config, target, group)
+        factor = units.factor(metric.unit, collected.series.metric.unit)
+        if margin_percent:
+            collected.series = replace(collected.series, margin_percent=margin_percent)
+
+        def append(value: float, round_number: int | None) -> None:
+            collected.values.append(value * factor)
+            if round_number is not None:
+                collected.rounds.append(round_number)
+
+        return append
 
     @property
     def is_empty(self) -> bool:

@@ -6,7 +6,7 @@ from kerncost.formats import units
 from kerncost.formats.bare_numbers import bare_numbers
 from kerncost.formats.readers import export_notes
 from kerncost.formats.readers.numbers import is_missing, read_numbers
-from kerncost.formats.readers.reading import LARGEST_VALUE, MOST_SERIES, SMALLEST_VALUE, Reading, some_of
+from kerncost.formats.readers.reading import LARGEST_VALUE, MOST_SERIES, SMALLEST_VALUE, Appender, Reading, some_of
 from kerncost.formats.readers.tables.columns import Column, Table
 from kerncost.formats.readers.tables.labels import Labels
 from kerncost.formats.readers.tables.layout import LABEL_ROLES, ValuesAre, assign_roles
@@ -81,27 +81,31 @@ def _add_values(reading: Reading, table: Table, values_are: ValuesAre) -> None:
     by_column = values_are if len(columns) > 1 or reading.options.wide else None
     # Named here, or a first cell that is empty would make the second config the baseline.
     reading.baseline = columns[0].name if by_column == "configs" else labels.text("config", 0)
+    describing = [column.cells for column in table.having(*LABEL_ROLES, "unit", "better", "primary", "margin")]
+    # Most rows have the labels of an earlier one.
+    known: dict[tuple[object, ...], Appender] = {}
     for (row, column), (value, own_unit) in zip(filled, numbers, strict=True):
-        unit = _unit(reading, table.lines[row], own_unit, labels.unit(row) or column.name_and_unit[1])
-        name = labels.text("metric", row)
-        if by_column == "metrics":
-            name = f"{name} {column.name}".strip()
-        primary = labels.truth("primary", row, by_column != "metrics" or column is columns[0])
+        key = (column.index, own_unit, *(cells[row] for cells in describing))
+        if not (add := known.get(key)):
+            unit = _unit(reading, table.lines[row], own_unit, labels.unit(row) or column.name_and_unit[1])
+            name = labels.text("metric", row)
+            if by_column == "metrics":
+                name = f"{name} {column.name}".strip()
+            primary = labels.truth("primary", row, by_column != "metrics" or column is columns[0])
+            add = known[key] = reading.appender(
+                labels.workload(row),
+                Metric(name or "value", unit, labels.better(row), primary),
+                config=column.name if by_column == "configs" else labels.text("config", row),
+                target=labels.text("target", row),
+                group=labels.text("group", row),
+                margin_percent=labels.margin(row),
+            )
         number = labels.round(row)
         if by_column == "repeats":
             number = column.index
         elif number is None and by_column == "configs":
             number = row + 1
-        reading.add(
-            labels.workload(row),
-            Metric(name or "value", unit, labels.better(row), primary),
-            [value],
-            config=column.name if by_column == "configs" else labels.text("config", row),
-            target=labels.text("target", row),
-            group=labels.text("group", row),
-            rounds=() if number is None else [number],
-            margin_percent=labels.margin(row),
-        )
+        add(value, number)
 
 
 def read(reading: Reading) -> None:

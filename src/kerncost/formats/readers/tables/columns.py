@@ -15,7 +15,7 @@ from kerncost.formats.readers.reading import Reading
 # A numeric column with more different values than this is not taken for a list of kinds.
 MOST_LEVELS = 20
 _CELLS_TO_JUDGE_BY = 1000
-_NAME_AND_BRACKETS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]+)[)\]]")
+_NAME_AND_BRACKETS = re.compile(r"(.*?)\s*[(\[\uff08]([^()\[\]]+)[)\]\uff09]")
 
 
 def rough_value(cell: str) -> float | None:

@@ -135,7 +135,8 @@ def split_header(reading: Reading, rows: list[Row]) -> tuple[Header | None, list
     _note_titles(reading, top[:place])
     if width == 1 and re.match(r"[+-]?\d", titles[0]):
         raise reading.refusal(line, f"{titles[0][:40]!r} is not a number")
-    header = Header(line, titles, [])
+    # A row of units may say with dashes that there are none.
+    header = Header(line, titles, below[0][1] if below and set(below[0][1]) == {"", "-"} else [])
     return header, _below(header, below)
 
 

@@ -9,7 +9,7 @@ from kerncost.formats.readers.tables import parameters
 from kerncost.formats.readers.tables.columns import Column, Table, apply_options
 from kerncost.formats.readers.tables.parameters import RowGroups
 from kerncost.formats.readers.tables.revisions import have_an_order
-from kerncost.formats.readers.tables.titles import ROLE_BY_TITLE, names_parameter, names_revision
+from kerncost.formats.readers.tables.titles import ROLE_BY_TITLE, names_date, names_parameter, names_revision
 
 # The rows are split into a series for each level of a column with one of these roles.
 SERIES_ROLES = ("workload", "config", "metric", "target", "group")
@@ -116,12 +116,21 @@ def _find_series_labels(reading: Reading, table: Table) -> None:
     crossed = [column for column in numeric if labelled.are_crossed_with(column)]
     if crossed and not _are_all_values(table, crossed):
         raise _unknown_role(reading, crossed[0])
+    for column in numeric:
+        has_few_levels = column.has_levels and parameters.spans_widely(column) and min(column.numbers) > 0
+        if has_few_levels and not _are_all_values(table, [column]) and labelled.are_split_by(column):
+            reading.note(
+                "doubtful",
+                f"rows that differ in column {column.label} are taken for repeats. If it is a parameter, say so with "
+                f"{column.option('workload')}",
+            )
 
 
 def _choose_values(reading: Reading, table: Table) -> None:
     free = table.having(None)
     numeric = [column for column in free if column.is_numeric and column.numbers]
-    chosen = [column for column in numeric if not _BESIDE.fullmatch(column.title.lower())] or numeric or free[:1]
+    beside = [column for column in numeric if _BESIDE.fullmatch(column.title.lower()) or names_date(column.title)]
+    chosen = [column for column in numeric if column not in beside] or numeric or free[:1]
     for column in chosen:
         column.role = "value"
     if left_out := [column.title or str(column.index + 1) for column in table.having(None)]:

@@ -9,7 +9,15 @@ from kerncost.formats.readers.reading import Reading, some_of
 from kerncost.formats.readers.tables import parameters
 from kerncost.formats.readers.tables.columns import MOST_LEVELS, Column, Table, apply_options
 from kerncost.formats.readers.tables.parameters import RowGroups
-from kerncost.formats.readers.tables.titles import ROLE_BY_TITLE, ROLES, names_parameter, names_revision
+from kerncost.formats.readers.tables.titles import (
+    ROLE_BY_TITLE,
+    ROLES,
+    names_date,
+    names_derived_figure,
+    names_parameter,
+    names_revision,
+    names_size,
+)
 
 # What tells several value columns apart.
 ValuesAre = Literal["configs", "metrics", "repeats"]
@@ -19,6 +27,19 @@ LABEL_ROLES = ("config", "workload", "parameter", "metric", "target", "group")
 # Taken for the value if no column is named `value`.
 _LIKELY_VALUES = ("mean", "average", "avg", "result", "score")
 _REPEAT = re.compile(r"(run|round|repeat|rep|trial|sample|iteration)[ _#-]*\d+")
+
+
+def _without_derived(columns: list[Column]) -> list[Column]:
+    """The configs of a wide table, without columns such as their ratio."""
+    measured = [column for column in columns if not names_derived_figure(column.title)]
+    if len(measured) < 2:
+        return columns
+    # A config may be named "delta" too.
+    return [
+        column
+        for column in columns
+        if not names_derived_figure(column.title) or any(parameters.resembles(column, other) for other in measured)
+    ]
 
 
 @dataclass
@@ -54,7 +75,7 @@ class _Layout:
                 column.role = "ignore"
         for column in self._free():
             is_index = not column.title and any(other.title for other in columns) and column.counts_rows
-            if is_index or (len(self._free()) > 1 and parameters.is_repeat_number(column)):
+            if is_index or (parameters.is_repeat_number(column) and len(self._free()) > 1):
                 column.role = "ignore" if self.table.having("round") else "round"
 
     def _needs_for_values(self, columns: list[Column]) -> bool:
@@ -63,7 +84,8 @@ class _Layout:
         return not self.table.having("value") and not any(column.is_numeric for column in others)
 
     def find_named_parameters(self) -> None:
-        named = [column for column in self._free() if parameters.is_named_parameter(column, self._groups(column))]
+        titled = [column for column in self._free() if names_parameter(column.name) or names_size(column.name)]
+        named = [column for column in titled if parameters.is_named_parameter(column, self._groups(column))]
         if self._needs_for_values(named):
             # As in "tasks,processes,threads": only the first may be a parameter.
             named = [column for column in named[:-1] if parameters.looks_chosen(column)][:1]
@@ -74,13 +96,14 @@ class _Layout:
                 column.role = "unused"
             else:
                 column.role = "parameter"
-        constant = [
-            column
-            for column in self._free()
-            if names_parameter(column.name) and len(column.counts) == 1 and column.is_whole
-        ]
-        if not self._needs_for_values(constant):
-            for column in constant:
+
+    def set_aside_circumstances(self) -> None:
+        """Numbers that say when or how all rows were measured are no values."""
+        dates = [column for column in self._free() if names_date(column.title) and column.is_measurement]
+        named = [column for column in self._free() if names_parameter(column.name)]
+        unused = dates + [column for column in named if len(column.counts) == 1 and column.is_whole]
+        if not self._needs_for_values(unused):
+            for column in unused:
                 column.role = "unused"
 
     def find_unnamed_parameters(self) -> list[Column]:
@@ -120,7 +143,7 @@ class _Layout:
         if repeats and (has_labels or has_parameters) and not reading.options.wide:
             chosen, values_are = repeats, "repeats"
         elif reading.options.wide or not (likely or has_config or len(numeric) == 1):
-            chosen, values_are = numeric, "configs"
+            chosen, values_are = _without_derived(numeric), "configs"
         else:
             chosen = likely or [column for column in numeric[:-1] if not column.has_levels] + numeric[-1:]
         for column in chosen:
@@ -137,7 +160,8 @@ class _Layout:
             if is_named and not any(parameters.resembles(column, other) for other in values if other is not column):
                 raise self._unknown_role(column, "may tell")
         climbing = [column for column in values if column.counts_rows or parameters.climbs(column)]
-        if climbing and self._groups().are_split_by(column := min(climbing, key=lambda column: max(column.numbers))):
+        if climbing and len(self._groups()) == 1:
+            column = min(climbing, key=lambda column: max(column.numbers))
             self.reading.note(
                 "doubtful",
                 f"column {column.label} is in order, as repeats are not. If it only counts the rows, say so with "
@@ -190,6 +214,7 @@ def assign_roles(reading: Reading, table: Table) -> ValuesAre:
     apply_options(reading, table.columns, ROLES)
     layout = _Layout(reading, table)
     layout.apply_titles()
+    layout.set_aside_circumstances()
     layout.find_named_parameters()
     suspects = layout.find_unnamed_parameters()
     values_are: ValuesAre = "configs" if reading.options.wide else "metrics"

@@ -16,6 +16,8 @@ from kerncost.formats.readers.tables.titles import names_parameter, names_repeat
 # Repeats of a measurement seldom lie so many times apart, and the ends of a parameter's range nearly always do.
 _WIDE_RATIO = 2
 _ROWS_TO_JUDGE_BY = 200
+# Smaller sizes recur, and are powers of two, by chance.
+_SMALLEST_BLOCK = 16
 
 
 def _is_round(value: float) -> bool:
@@ -37,7 +39,8 @@ def spans_widely(column: Column) -> bool:
 
 
 def has_equal_steps(column: Column) -> bool:
-    steps = {round(second - first, 9) for first, second in pairwise(sorted(column.numbers))}
+    """Whether its levels rise or fall by the same amount each time."""
+    steps = {round(second - first, 9) for first, second in pairwise(column.numbers)}
     return len(column.numbers) > 2 and len(steps) == 1
 
 
@@ -53,7 +56,9 @@ def is_repeat_number(column: Column) -> bool:
 
 def climbs(column: Column) -> bool:
     """Whether it rises or falls through a wide range, as repeats do not."""
-    return len(column.numbers) > 2 and spans_widely(column) and _is_sorted(column.numbers)
+    fewest_levels = 3 if column.is_whole else 4
+    is_balanced = len(set(column.counts.values())) == 1
+    return len(column.numbers) >= fewest_levels and is_balanced and spans_widely(column) and _is_sorted(column.numbers)
 
 
 def resembles(column: Column, other: Column) -> bool:
@@ -74,7 +79,7 @@ def looks_chosen(column: Column) -> bool:
     if not is_wide_and_whole or len(values) < 3:
         return False
     if has_equal_steps(column):
-        return len(values) > 3 and _is_sorted(values)
+        return len(values) > 3
     are_powers_of_two = all(int(value).bit_count() == 1 for value in values)
     return are_powers_of_two or (_is_sorted(values) and all(map(_is_round, values)))
 
@@ -128,12 +133,17 @@ class RowGroups:
             return False
         if not column.is_numeric or not all(map(is_number, column.levels)):
             return True
-        # Coarse measurements, such as 10 and 11 ms, recur too.
+        # Coarse measurements, such as 10 and 11 ms, recur too, but not equally often.
         if all(count == counts[0] for count in counts):
             return spans_widely(column) or (len(levels) > 2 and len(set(counts[0].values())) == 1)
-        is_balanced = any(len(set(count.values())) == 1 for count in varying if count.keys() == levels)
-        is_usual = sharing > 1 or len(counts) == 2
-        return is_balanced and is_usual and column.is_whole and spans_widely(column) and min(column.numbers) > 0
+        is_usual = sharing > 1 or (len(counts) == 2 and all(count.keys() <= levels for count in counts))
+        is_wide = column.is_whole and spans_widely(column) and min(column.numbers) > 0
+        return is_usual and is_wide and _are_balanced([repeats for count in counts for repeats in count.values()])
+
+
+def _are_balanced(repeats: list[int]) -> bool:
+    """Whether levels were repeated equally often, but for a few runs that failed."""
+    return 4 * repeats.count(max(repeats)) >= 3 * len(repeats)
 
 
 def is_named_parameter(column: Column, groups: RowGroups) -> bool:
@@ -141,17 +151,20 @@ def is_named_parameter(column: Column, groups: RowGroups) -> bool:
     is_size = names_size(column.name)
     if not (is_size or names_parameter(column.name)) or len(column.counts) < 2:
         return False
-    if groups.are_crossed_with(column):
-        return True
     if not all(map(is_number, column.levels)):
         # Such as 512, 4k and 64k.
         return not is_size or groups.are_split_by(column)
+    if is_size and max(column.numbers, default=0) < _SMALLEST_BLOCK:
+        return False
+    if groups.are_crossed_with(column):
+        return True
     if not column.is_whole:
         return False
     if len(groups) == 1:
         return spans_widely(column) or has_equal_steps(column) or looks_chosen(column)
     if is_size:
-        return groups.are_split_by(column) and spans_widely(column) and all(map(_is_round, column.numbers))
+        are_powers_of_two = all(value >= _SMALLEST_BLOCK and int(value).bit_count() == 1 for value in column.numbers)
+        return are_powers_of_two and groups.are_split_by(column)
     levels_recur = 2 * len(column.counts) <= len(column.cells)
     return spans_widely(column) and (levels_recur or has_equal_steps(column) or all(map(_is_round, column.numbers)))
 

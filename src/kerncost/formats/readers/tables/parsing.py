@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 from kerncost.errors import InputError
 from kerncost.formats.readers.grid import Row, margin_of, scan_rows, without_margin
@@ -63,6 +63,8 @@ def _columns(reading: Reading, header: Header | None, rows: list[Row]) -> list[C
         # Above names, a row of units has only a label of its own.
         if column.unit_below and (not column.is_numeric or column.unit_below.casefold() in ("unit", "units")):
             column.unit_below = ""
+        if column.unit_below == column.name_and_brackets[1]:
+            column.unit_below = ""
     titles = Counter(column.full_title.casefold() for column in columns if column.title)
     if twice := [title for title, count in titles.items() if count > 1]:
         raise reading.refusal(header.line, f"two columns are named {twice[0]!r}")
@@ -111,5 +113,7 @@ def read_table(reading: Reading, limit: Limit, *, is_history: bool = False) -> T
         return None
     if reading.text.count("\n") > limit.most:
         places = _label_places(reading, rows, delimiter, limit, is_history)
-        scanned = _rows_within(reading, scanned, places, limit)
-    return _table_of(reading, [*rows, *scanned], delimiter, is_history)
+        rows = list(_rows_within(reading, chain(rows, scanned), places, limit))
+    else:
+        rows += scanned
+    return _table_of(reading, rows, delimiter, is_history)

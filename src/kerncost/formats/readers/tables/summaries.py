@@ -23,7 +23,7 @@ _FEWEST_SUMMED = 3
 
 def _summary_word(column: Column, cell: str) -> str | None:
     """The word in a label such as "Std. dev.", "Mean (ms)", or a sheet's subtotal "off Average"."""
-    if len(cell) > _LONGEST_LABEL or cell.replace(".", "").isdigit():
+    if len(cell) > _LONGEST_LABEL or (" " not in cell and cell[-1:].isdigit()):
         return None
     label = cell.partition("(")[0]
     if (word := letters_of(label)) in _SUMMARY_WORDS and not any(map(str.isdigit, label)):
@@ -43,9 +43,9 @@ def _labelled_rows(column: Column, holds_revisions: bool) -> tuple[set[int], set
     """The rows that this column marks as summaries, and those that it may mark so."""
     role = ROLE_BY_TITLE.get(column.key)
     words = {cell: word for cell in column.counts if (word := _summary_word(column, cell))}
-    others = {cell: count for cell, count in column.counts.items() if cell not in words}
-    if not words or not others or role in ("unit", "metric"):
+    if not words or len(words) == len(column.counts) or role in ("unit", "metric"):
         return set(), set()
+    others = {cell: count for cell, count in column.counts.items() if cell not in words}
     named = Column(column.index, column.title, [cell for cell in others if not is_missing(cell)])
     rarest = min(others.values())
     last_other = next(row for row in reversed(range(len(column.cells))) if column.cells[row] in others)

@@ -24,10 +24,10 @@ ROLE_BY_TITLE = {title: role for role, titles in _TITLES.items() for title in ti
 _REPEAT_NUMBER = re.compile(
     r"(round|run|repeat|repetition|rep|trial|iteration|iter|attempt|try|pass|sample|seed)(id|no|nr|num|number|index)?"
 )
+_COUNTED = "thread|client|job|task|worker|conn|connection|user|proc|process|v?cpu|core|stream|queue|node|warehouse"
+# In the singular, words such as "user" and "client" head measurements.
 _PARAMETER = re.compile(
-    r"(n|nr|no|num|number)?(of)?"
-    r"(thread|client|job|task|worker|conn|connection|user|proc|process|cpus|vcpu|core|stream|queue|reader|writer|node"
-    r"|instance|warehouse)(e?s)?(count)?"
+    rf"(n|nr|no|num|number)(of)?({_COUNTED})(e?s)?|({_COUNTED})(e?s|count)|readers|writers|instances"
     r"|concurrency|parallelism|(io|queue)?depth|qd|bs|mtu|scale(factor)?|batch"
     r"|(block|blk|buffer|buf|msg|message|packet|pkt|payload|record|batch|page|io|request|chunk)(size|len|length)"
 )
@@ -35,6 +35,10 @@ _SIZE = re.compile(r"(file|data|input|array|key|value)?(size|length|len)|bytes|r
 _REVISION = re.compile(
     r"(git|svn|linux)?(revision|rev|commit|kernel|version|release|tag|sha|hash|build|date|day|timestamp)"
     r"(id|hash|sha|version|release|date)?"
+)
+_DATE = re.compile(r"(commit|build|run|start)?(date|datetime|timestamp)|unixtime")
+_DERIVED = re.compile(
+    r"%|\b(ratio|change|diff|difference|delta|speedup|slowdown|overhead|gain|loss|pct|percent|stddev|stdev|sd)\b"
 )
 
 
@@ -48,7 +52,7 @@ def names_repeat_number(title: str) -> bool:
 
 def names_parameter(title: str) -> bool:
     """Whether it names something that a benchmark is run with, such as its number of threads."""
-    # "thread 1" and "thread 2" head measurements.
+    # "threads 1" and "threads 2" head measurements.
     return bool(_PARAMETER.fullmatch(letters_of(title))) and not re.search(r"\d", title)
 
 
@@ -59,3 +63,13 @@ def names_size(title: str) -> bool:
 
 def names_revision(title: str) -> bool:
     return bool(_REVISION.fullmatch(letters_of(title)))
+
+
+def names_derived_figure(title: str) -> bool:
+    """Whether it names something that is worked out from other columns, such as their ratio."""
+    return bool(_DERIVED.search(title.casefold().replace("_", " ")))
+
+
+def names_date(title: str) -> bool:
+    """Whether it names the time of a measurement, which a sheet or a script may write as a plain number."""
+    return bool(_DATE.fullmatch(letters_of(title)))
