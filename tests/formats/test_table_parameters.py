@@ -65,7 +65,9 @@ def test_each_level_of_a_parameter_is_a_workload(title, levels, header, row, rep
         ("config,time,fanout", "off,{off},{level}\non,{on},{level}"),
     ],
 )
-@pytest.mark.parametrize(("levels", "repeats"), [([1, 2, 4], 1), ([1, 2, 3, 4, 5], 1), ([1, 16], 2), ([0.1, 0.5], 3)])
+@pytest.mark.parametrize(
+    ("levels", "repeats"), [([1, 2, 4], 1), ([1, 3, 7, 14], 1), ([1, 2, 3, 4, 5], 1), ([1, 16], 2), ([0.1, 0.5], 3)]
+)
 def test_a_parameter_with_an_unknown_title_is_refused_until_it_has_a_role(header, row, levels, repeats):
     content = table(header, row, levels, repeats)
     with pytest.raises(InputError, match=r"column 'fanout' tells rows apart\. Say how with --column ROLE=fanout"):
@@ -148,3 +150,15 @@ def test_a_workload_may_be_named_like_a_summary():
     content = "test,off,on\nsum,10,11\nsort,20,22\n"
     assert means(content)["sum", "on"] == 11
     assert warnings(content) == {"doubtful"}
+
+
+def test_a_size_beside_each_workload_is_no_config():
+    with pytest.raises(InputError, match="column 'size' may tell rows apart"):
+        means("test,size,off,on\nsmall,64,1.5,1.6\nlarge,4096,3.5,3.9\n")
+
+
+@pytest.mark.parametrize("units", ["#,ops/s,ops/s", "-,cycles,cycles", "unit,ops,ops"])
+def test_a_row_of_units_beside_a_parameter(units):
+    result = kerncost.compare(write("t.csv", f"threads,off,on\n{units}\n1,50,45\n8,90,81\n"))
+    found = {(found.workload, found.unit, round(found.change_percent)) for found in result.findings.comparisons}
+    assert found == {(workload, units.rpartition(",")[2], -10) for workload in ("threads=1", "threads=8")}

@@ -40,6 +40,7 @@ SAME = {
     "blanks and decimal commas": CZECH.replace(";", " "),
     "titles": "Results, as of May;\nTable 3\n\n" + LONG,
     "title with a number": "Runs,3\n" + LONG,
+    "title of two cells": "Host,lab1\n" + LONG.replace("value", "ms"),
     "title in a code page": ("Havlík;\n" + CZECH).encode("cp1250"),
     "empty rows and columns": "".join(f",{line},,\n,,,,\n" for line in LONG.splitlines()),
     "letter case": LONG.replace("config,value", "CONFIG, Value ").replace("off,999", "Off ,999"),

@@ -35,6 +35,10 @@ def places(file):
         table("{r},45{v},{v}\n", "revision,date,value\n"),
         table("{r},{v}\nbroken {r},\n", "revision,value\n"),
         table("{v}\n"),
+        table("r{r},{v}\n", "Nightly\n"),
+        table("rev{r},{v},7\n"),
+        table("{r},{v}\n", "Runs,14\nrev,time\n"),
+        table("{r},{v}\n", "revision,value\n" + "".join(f"{number},n/a\n" for number in range(60))),
         table("{r},,{v}\n", "Nightly results\n\nrevision,,time\n,,ms\n"),
         table("{r},{v}\n", "revision,value\n") * 2,
         table("{r},{v}\n").encode("utf-16"),
@@ -200,3 +204,9 @@ def test_too_many_revisions_are_refused_before_the_rest_is_read(header, row):
     # The last line would be refused for its open quote.
     write("history.csv", "\n".join([header, *map(row.format, range(102_000)), '"']))
     assert "more than the limit of 100,000 revisions" in cli("changes", "history.csv", status=2).stderr
+
+
+def test_kernels_that_are_measured_every_night_are_a_series_each():
+    rows = (f"2024-03-{day + 10},6.1,70\n2024-03-{day + 10},6.6,{value}\n" for day, value in enumerate(VALUES))
+    file = write("history.csv", "date,kernel,time\n" + "".join(rows))
+    assert changes_by_series(file) == {"kernel=6.1": [], "kernel=6.6": [("2024-03-18", 20)]}

@@ -26,6 +26,7 @@ def document(content):
     [
         PLAN.replace(" = ", "\u00a0=\u00a0"),
         PLAN.replace(", ", ",\u202f").replace("seed", "\u3000\u200bseed"),
+        f"```toml\n{PLAN}```\n",
         PLAN.replace("the ", "the\u00a0"),
         PLAN.replace("[factors]", "\ufeff[factors]"),
         PLAN.replace("\n", "\r\n").encode("windows-1252"),

@@ -22,6 +22,7 @@ _AS_PLAIN_SPACES = str.maketrans(dict.fromkeys(_WIDE_OR_NO_BREAK_SPACES, " ") | 
 _UNUSUAL_SPACE = re.compile(f"[{_WIDE_OR_NO_BREAK_SPACES}{_ZERO_WIDTH_SPACES}]")
 _TYPOGRAPHIC_QUOTE = re.compile("[\u00ab\u00bb\u2018-\u201f]")
 _BEYOND_ASCII = re.compile(r"[^\0-\x7f]")
+_FENCED = re.compile(r"(?P<before>\s*+)```\w*+(?P<inside>.*\n)```\s*+", re.DOTALL)
 _COMMAND_KEY = re.compile(r"\bcommand\s*=\s*$")
 
 
@@ -78,6 +79,9 @@ def parse_toml(data: bytes, source: str) -> tuple[dict[str, Any], str]:
     """A TOML file's tables, and its text."""
     decoded = decoded_text(data, source)
     text = unix_lines(decoded.text)
+    if fenced := _FENCED.fullmatch(text):
+        # The lines keep their numbers.
+        text = fenced["before"] + fenced["inside"]
     if decoded.is_guessed:
         _refuse_guessed_letters(text, source, decoded.encoding)
     if _UNUSUAL_SPACE.search(text):

@@ -56,7 +56,7 @@ def _name_and_unit(table: Table, column: Column) -> tuple[str, str]:
     """Whatever a title has in brackets is its unit."""
     name, brackets = (column.title, column.unit_below) if column.unit_below else column.name_and_brackets
     untitled = "value" if len(table.columns) <= 2 else f"column {column.index + 1}"
-    return name or column.title or untitled, units.spelling(brackets) or column.name_and_unit[1]
+    return name or column.title or untitled, units.spelling(brackets)
 
 
 class _ValueColumn:
@@ -72,7 +72,7 @@ class _ValueColumn:
     def series(self, name: str, rows: list[int], revisions: list[str], order: Sequence[str]) -> HistorySeries:
         found = [(row, *self._numbers[row]) for row in rows if row in self._numbers]
         found = [(row, value, own_unit or self._labels.unit(row)) for row, value, own_unit in found]
-        unit = self._unit or next((own_unit for _, _, own_unit in found if own_unit), "")
+        unit = self._unit or next((own_unit for _, _, own_unit in found if own_unit), self._column.name_and_unit[1])
         values: dict[str, list[float]] = {revision: [] for revision in order}
         for row, value, own_unit in found:
             if own_unit and units.kind(own_unit) != units.kind(unit):

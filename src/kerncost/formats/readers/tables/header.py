@@ -33,33 +33,44 @@ def _is_known_title(reading: Reading, cell: str) -> bool:
     return not is_number(cell) and (cell.casefold() in ROLE_BY_TITLE or cell.casefold() in given)
 
 
+def _names_labels(title: str) -> bool:
+    return names_parameter(title) or names_revision(title)
+
+
 def _is_unit(cell: str) -> bool:
     return units.is_known(cell.strip("()[]"))
+
+
+def _is_unit_label(cell: str) -> bool:
+    return ROLE_BY_TITLE.get(cell.casefold().rstrip(":")) == "unit"
 
 
 def _is_unit_row(reading: Reading, titles: list[str], cells: list[str], below: list[Row]) -> bool:
     """Whether `cells` holds the units of `titles`. Above a column of names, it may hold anything."""
     if any(map(is_number, cells[1:])) or len(cells) > len(titles):
         return False
-    known_above = sum(_is_known_title(reading, title) for title in titles)
-    known_here = sum(_is_known_title(reading, cell) and ROLE_BY_TITLE.get(cell.casefold()) != "unit" for cell in cells)
-    if known_here > known_above or (not known_above and any(map(is_number, titles))):
+    known_above = any(_is_known_title(reading, title) or _names_labels(title) for title in titles)
+    if not known_above and any(map(is_number, titles)):
         return False
+    for title, cell in zip(titles, cells, strict=False):
+        is_title = _is_known_title(reading, cell) or _names_labels(cell)
+        # Then this is the header, as in "config,ms" below the line "Host,lab1".
+        if is_title and cell != title and ROLE_BY_TITLE.get(cell.casefold()) not in ("unit", "round"):
+            return False
     numeric = {index for _, row in below for index, cell in enumerate(row) if is_number(cell)}
-    labels = [cell for index, cell in enumerate(cells) if index not in numeric]
-    measured = [cell for index, cell in enumerate(cells) if index in numeric and not is_missing(cell)]
-    if not measured or max(numeric) >= len(titles):
+    if max(numeric, default=0) >= len(titles):
         return False
-    if any(ROLE_BY_TITLE.get(cell.casefold().rstrip(":")) == "unit" for cell in [cells[0], *labels]):
+    # Revisions and parameters may be numbers, and have no unit all the same.
+    measured = {index for index in numeric if not _names_labels(titles[index]) and (index or not known_above)}
+    measured = measured or numeric
+    labels = [cell for index, cell in enumerate(cells) if index not in measured]
+    marks = [cell for index, cell in enumerate(cells) if index in measured and not is_missing(cell)]
+    if not marks:
+        return False
+    if all(_is_unit(mark) or _IN_BRACKETS.fullmatch(mark) for mark in marks) or any(map(_is_unit_label, labels)):
         return True
-    others = [
-        cell
-        for index, (title, cell) in enumerate(zip(titles, cells, strict=False))
-        if index in numeric and index > 0 and not is_missing(cell) and not names_parameter(title)
-    ]
-    # A header such as "a,ms" below a title of two words is no row of units.
-    checked = others if others and (known_above or names_revision(titles[0]) or labels) else measured
-    return all(_is_unit(cell) or _IN_BRACKETS.fullmatch(cell) for cell in checked)
+    # Any one word is a unit where the row has no label.
+    return bool(known_above and labels) and all(map(is_missing, labels)) and len(set(marks)) == 1
 
 
 def _unit_row_place(reading: Reading, top: list[Row]) -> int | None:
@@ -75,6 +86,10 @@ def _unit_row_place(reading: Reading, top: list[Row]) -> int | None:
     return None
 
 
+def _has_no_values(cells: list[str]) -> bool:
+    return all(map(is_missing, cells[1:]))
+
+
 def _header_place(reading: Reading, top: list[Row], numeric: list[bool], width: int) -> int:
     """The place of the header among the top rows, or -1."""
     first = numeric.index(True)
@@ -85,7 +100,8 @@ def _header_place(reading: Reading, top: list[Row], numeric: list[bool], width: 
         is_data = numeric[index] and (index != first or len(cells) < 3 or sum(row[1][0] == cells[0] for row in top) > 1)
         if is_data or len(cells) < width:
             return 0
-        return sum(_is_known_title(reading, cell) or (names_parameter(cell) and not numeric[index]) for cell in cells)
+        may_name_labels = index == 0 or not numeric[index]
+        return sum(_is_known_title(reading, cell) or (may_name_labels and _names_labels(cell)) for cell in cells)
 
     best = max(range(len(top)), key=lambda index: (known_titles(index), index <= first, -abs(first - index)))
     is_near = best - first <= _MOST_NUMERIC_TITLE_ROWS and not any(map(is_missing, top[best][1]))
@@ -94,7 +110,7 @@ def _header_place(reading: Reading, top: list[Row], numeric: list[bool], width: 
     else:
         place = first - 1
         # The first rows of values may say that theirs are missing.
-        while place >= 0 and (values := top[place][1][1:]) and all(map(is_missing, values)):
+        while place >= 0 and len(top[place][1]) > 1 and _has_no_values(top[place][1]):
             place -= 1
         while place > 0 and len(top[place][1]) < width <= len(top[place - 1][1]):
             place -= 1
@@ -117,6 +133,8 @@ def split_header(reading: Reading, rows: list[Row]) -> tuple[Header | None, list
     top = rows[:_MOST_TITLE_ROWS]
     numeric = [any(map(is_number, cells)) for _, cells in top]
     if not any(numeric):
+        if len(rows) > len(top) and len(top[0][1]) > 1 and all(_has_no_values(cells) for _, cells in top[1:]):
+            return Header(*top[0], units=[]), rows[1:]
         raise reading.refusal(top[-1][0] if len(top) < 3 else None, "no numbers were found; is --format needed?")
     if (place := _unit_row_place(reading, top)) is not None:
         _note_titles(reading, top[: place - 1])

@@ -91,6 +91,9 @@ def _is_named_label(column: Column, revisions: RowGroups) -> bool:
         return False
     has_role = ROLE_BY_TITLE.get(column.key) in SERIES_ROLES and not names_revision(column.title)
     is_label = has_role and (not column.is_numeric or revisions.are_crossed_with(column))
+    if names_revision(column.title) and not names_date(column.title):
+        # Such as two kernels that are measured every night.
+        return revisions.are_crossed_with(column) and _could_hold_revisions(column)
     if not (is_label or parameters.is_named_parameter(column, revisions)):
         return False
     return revisions.are_split_by(column) or len(column.counts) * _FEWEST_REVISIONS <= len(revisions)

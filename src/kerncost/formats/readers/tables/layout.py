@@ -113,10 +113,13 @@ class _Layout:
         if not groups.has_repeats or len(numeric) + len(self.table.having("value")) < 2:
             return []
 
+        climbing = [column for column in [*numeric, *self.table.having("value")] if parameters.climbs(column)]
+
         def tells_rows_apart(column: Column) -> bool:
             if groups.are_crossed_with(column):
                 return True
-            if not parameters.looks_chosen(column) or not groups.are_split_by(column):
+            moves_the_rest = column.is_whole and parameters.climbs(column) and len(climbing) > 1
+            if not (moves_the_rest or parameters.looks_chosen(column)) or not groups.are_split_by(column):
                 return False
             others = (other for other in numeric if other is not column)
             return bool(self.table.having("value")) or not any(parameters.resembles(column, other) for other in others)
@@ -153,12 +156,13 @@ class _Layout:
     def check_values(self, values_are: ValuesAre) -> None:
         """Refuses or warns of a value column that may be a parameter after all."""
         values = self.table.having("value")
-        if len(values) < 2 or values_are == "repeats" or not self._groups().has_repeats:
+        if len(values) < 2 or values_are == "repeats":
             return
-        for column in values:
-            is_named = values_are == "configs" and len(values) > 2 and names_parameter(column.name) and column.is_whole
-            if is_named and not any(parameters.resembles(column, other) for other in values if other is not column):
-                raise self._unknown_role(column, "may tell")
+        if values_are == "configs" and len(values) > 2:
+            for column in values:
+                is_named = column.is_whole and (names_parameter(column.name) or names_size(column.name))
+                if is_named and not any(parameters.resembles(column, other) for other in values if other is not column):
+                    raise self._unknown_role(column, "may tell")
         climbing = [column for column in values if column.counts_rows or parameters.climbs(column)]
         if climbing and len(self._groups()) == 1:
             column = min(climbing, key=lambda column: max(column.numbers))

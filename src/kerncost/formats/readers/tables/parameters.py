@@ -9,12 +9,15 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
+from kerncost.formats import units
 from kerncost.formats.readers.numbers import is_number
 from kerncost.formats.readers.tables.columns import Column, rough_value
-from kerncost.formats.readers.tables.titles import names_parameter, names_repeat_number, names_size
+from kerncost.formats.readers.tables.titles import names_parameter, names_repeat_number, names_revision, names_size
 
 # Repeats of a measurement seldom lie so many times apart, and the ends of a parameter's range nearly always do.
 _WIDE_RATIO = 2
+# Less will do where every config or revision has exactly the same levels.
+_RATIO_OF_EXACT_LEVELS = 1.25
 _ROWS_TO_JUDGE_BY = 200
 # Smaller sizes recur, and are powers of two, by chance.
 _SMALLEST_BLOCK = 16
@@ -33,9 +36,9 @@ def _is_sorted(values: Sequence[float]) -> bool:
     return list(values) in (sorted(values), sorted(values, reverse=True))
 
 
-def spans_widely(column: Column) -> bool:
+def spans_widely(column: Column, ratio: float = _WIDE_RATIO) -> bool:
     values = column.numbers
-    return len(values) > 1 and min(values) >= 0 and max(values) >= _WIDE_RATIO * min(values)
+    return len(values) > 1 and min(values) >= 0 and max(values) >= ratio * min(values)
 
 
 def has_equal_steps(column: Column) -> bool:
@@ -51,7 +54,7 @@ def counts_from_one(column: Column) -> bool:
 
 
 def is_repeat_number(column: Column) -> bool:
-    return names_repeat_number(column.title) and not any(map(str.isdigit, column.title)) and counts_from_one(column)
+    return names_repeat_number(column.title) and counts_from_one(column)
 
 
 def climbs(column: Column) -> bool:
@@ -135,7 +138,9 @@ class RowGroups:
             return True
         # Coarse measurements, such as 10 and 11 ms, recur too, but not equally often.
         if all(count == counts[0] for count in counts):
-            return spans_widely(column) or (len(levels) > 2 and len(set(counts[0].values())) == 1)
+            is_balanced = len(set(counts[0].values())) == 1
+            is_spread = spans_widely(column, _RATIO_OF_EXACT_LEVELS) or names_revision(column.title)
+            return is_spread and (is_balanced or (column.is_whole and spans_widely(column)))
         is_usual = sharing > 1 or (len(counts) == 2 and all(count.keys() <= levels for count in counts))
         is_wide = column.is_whole and spans_widely(column) and min(column.numbers) > 0
         return is_usual and is_wide and _are_balanced([repeats for count in counts for repeats in count.values()])
@@ -173,5 +178,7 @@ def parameter_label(column: Column, cell: str) -> str:
     """How a name shows one level: "threads=8", since a bare number would say nothing."""
     if not (column.is_numeric or names_parameter(column.name) or names_size(column.name)):
         return cell
-    unit = "" if not cell[-1:].isdigit() else column.name_and_unit[1]
+    unit = column.name_and_unit[1]
+    if not cell[-1:].isdigit() or not units.is_known(unit):
+        unit = ""
     return f"{'_'.join(column.name.split())}={cell}{unit}"

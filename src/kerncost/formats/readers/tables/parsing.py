@@ -73,6 +73,9 @@ def _columns(reading: Reading, header: Header | None, rows: list[Row]) -> list[C
 
 def _table_of(reading: Reading, rows: list[Row], delimiter: str, is_history: bool) -> Table:
     header, rows = split_header(reading, without_margin(rows))
+    if is_history and header and len(header.titles) == 1 and rows and len(rows[0][1]) > 1:
+        reading.note("ignored", f"line {header.line} is taken for a title")
+        header = None
     if rows and not header and is_history:
         header = header_in_comment(reading, rows[0], delimiter)
     if not (rows := _without_remarks(reading, header, rows, is_history)):

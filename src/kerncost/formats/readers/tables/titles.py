@@ -46,30 +46,34 @@ def letters_of(text: str) -> str:
     return "".join(filter(str.isalpha, text.casefold()))
 
 
+def _matches(pattern: re.Pattern[str], title: str) -> bool:
+    """A title with a digit, such as "run 1" or "rev2", names one of a kind and not the kind."""
+    return bool(pattern.fullmatch(letters_of(title))) and not any(map(str.isdigit, title))
+
+
 def names_repeat_number(title: str) -> bool:
-    return bool(_REPEAT_NUMBER.fullmatch(letters_of(title)))
+    return _matches(_REPEAT_NUMBER, title)
 
 
 def names_parameter(title: str) -> bool:
     """Whether it names something that a benchmark is run with, such as its number of threads."""
-    # "threads 1" and "threads 2" head measurements.
-    return bool(_PARAMETER.fullmatch(letters_of(title))) and not re.search(r"\d", title)
+    return _matches(_PARAMETER, title)
 
 
 def names_size(title: str) -> bool:
     """Whether it names an amount that may be a parameter as well as a result."""
-    return bool(_SIZE.fullmatch(letters_of(title)))
+    return _matches(_SIZE, title)
 
 
 def names_revision(title: str) -> bool:
-    return bool(_REVISION.fullmatch(letters_of(title)))
+    return _matches(_REVISION, title)
+
+
+def names_date(title: str) -> bool:
+    """Whether it names the time of a measurement, which a sheet or a script may write as a plain number."""
+    return _matches(_DATE, title)
 
 
 def names_derived_figure(title: str) -> bool:
     """Whether it names something that is worked out from other columns, such as their ratio."""
     return bool(_DERIVED.search(title.casefold().replace("_", " ")))
-
-
-def names_date(title: str) -> bool:
-    """Whether it names the time of a measurement, which a sheet or a script may write as a plain number."""
-    return bool(_DATE.fullmatch(letters_of(title)))
