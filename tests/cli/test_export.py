@@ -214,3 +214,9 @@ def test_an_export_without_notes_still_tells_of_failures():
 def test_damaged_notes_are_refused():
     text = Path(exported(*with_failures([2]), "csv")[0]).read_text().replace("complete", "compl")
     assert "line 2: the notes" in cli("compare", write("cut.csv", text), status=2).stderr
+
+
+def test_a_summary_row_in_an_export_is_no_round():
+    text = Path(exported(*with_failures([]), "csv")[0]).read_text()
+    summary = text.splitlines()[-1].replace(",6,100.0,", ",Total,601.5,")
+    assert values_in(write("summed.csv", f"{text}{summary}\n"))["work", "time", "b"] == NEW

@@ -132,7 +132,7 @@ class Table:
 
     @property
     def is_export(self) -> bool:
-        """True if kerncost wrote it. Nobody typed such a table, so every row and every spelling is meant."""
+        """True if kerncost wrote it. Nobody typed such a table, so every spelling is meant."""
         return any(column.key == "interleaved" for column in self.columns)
 
 

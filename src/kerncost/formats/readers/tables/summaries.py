@@ -82,10 +82,10 @@ def _has_unlabelled_total(table: Table) -> bool:
 
 def without_summaries(reading: Reading, table: Table, *, is_history: bool) -> Table:
     """The table without its summary rows, wherever they stand. A warning names them."""
-    if table.is_export:
-        return table
     summaries, doubtful = set[int](), set[int]()
-    for column in table.columns:
+    # Every name in an export is meant, so there only the round can mark a summary.
+    columns = [column for column in table.columns if column.key == "round"] if table.is_export else table.columns
+    for column in columns:
         holds_revisions = is_history and names_revision(column.title)
         sure, possible = _labelled_rows(column, holds_revisions)
         summaries |= sure
@@ -98,8 +98,8 @@ def without_summaries(reading: Reading, table: Table, *, is_history: bool) -> Ta
         return table
     reading.note("ignored", f"line {some_of([table.lines[row] for row in sorted(summaries)])} is taken for a summary")
     kept = [row for row in range(len(table.lines)) if row not in summaries]
-    columns = [
+    shortened = [
         Column(column.index, column.title, [column.cells[row] for row in kept], column.unit_below)
         for column in table.columns
     ]
-    return Table(columns, [table.lines[row] for row in kept], table.delimiter)
+    return Table(shortened, [table.lines[row] for row in kept], table.delimiter)
