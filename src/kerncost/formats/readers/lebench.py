@@ -28,7 +28,7 @@ def read(reading: Reading) -> None:
                 raise reading.refusal(line, f"{label[:40]!r} is not a test's name followed by kbest: or average:")
             if len(values) != len(kernels):
                 raise reading.refusal(line, f"it has {len(values)} values for {len(kernels)} runs")
-            metric = Metric(match[2].lower(), "s", primary=match[2].lower() == "average")
+            metric = Metric(match[2].lower(), "s", "lower", primary=match[2].lower() == "average")
             places += [(match[1], metric, kernel) for kernel in kernels]
             cells += [(line, value) for value in values]
     found = zip(places, read_numbers(reading, cells, delimiter), strict=True)

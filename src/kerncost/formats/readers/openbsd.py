@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from kerncost.formats import units
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model import Better, Metric
 
 _HEADER = re.compile(r"^#[ \t]*test\s+subtest\s+run\s+checkout\s+repeat\s+value\s+unit\b", re.MULTILINE | re.IGNORECASE)
 # What a sender reports includes data that never arrived.
@@ -14,6 +14,13 @@ _SECONDARY = {"sender", "send", "user", "sys"}
 
 def recognises(text: str) -> bool:
     return bool(_HEADER.search(text))
+
+
+def _direction(unit: str) -> Better | None:
+    """All rates that these tests report are throughputs."""
+    if units.kind(unit) == "time":
+        return "lower"
+    return "higher" if unit.lower().endswith(("/s", "/sec")) else units.direction(unit)
 
 
 def read(reading: Reading) -> None:
@@ -34,6 +41,6 @@ def read(reading: Reading) -> None:
             )
             subtests.setdefault(test, set()).add(subtest)
     for moment, test, subtest, measured, unit, machine in sorted(rows, key=lambda row: row[0]):
-        metric = Metric(subtest, unit, units.direction(unit), subtest not in _SECONDARY or subtests[test] <= _SECONDARY)
+        metric = Metric(subtest, unit, _direction(unit), subtest not in _SECONDARY or subtests[test] <= _SECONDARY)
         config = f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%SZ}"
         reading.add(test, metric, [measured], config=config, target=machine)

@@ -13,7 +13,8 @@ _DIRECTIONS: dict[str, Better] = {"HIB": "higher", "LIB": "lower"}
 
 
 def recognises(text: str) -> bool:
-    return bool(re.match(r"\s*<[?!A-Za-z]", text))
+    """Any XML. A line of perf stat's CSV may start with a bracket too."""
+    return bool(re.match(r"\s*<(?!not (?:supported|counted)>)[?!A-Za-z]", text))
 
 
 def _parse(reading: Reading) -> Element:

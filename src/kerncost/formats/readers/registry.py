@@ -6,7 +6,6 @@ from typing import Protocol
 from kerncost.errors import InputError, suggestion
 from kerncost.formats.readers import (
     gobench,
-    hyperfine,
     lebench,
     openbsd,
     own_json,
@@ -15,22 +14,24 @@ from kerncost.formats.readers import (
     table,
     time_output,
     ulmbenchmarks,
+    unknown,
 )
 from kerncost.formats.readers.benchmarks import (
-    ab,
-    compilebench,
-    fio,
-    fs_mark,
     hackbench,
-    iperf3,
+    line_formats,
     openssl,
+    perf_stat,
     pgbench,
-    postmark,
     redis,
+    schbench,
     stress_ng,
-    tcpbench,
-    udpbench,
+    sysbench,
+    will_it_scale,
 )
+from kerncost.formats.readers.benchmarks.harnesses import asv, bencher, google_benchmark, hyperfine, pyperf
+from kerncost.formats.readers.benchmarks.network import ab, iperf3, netperf, tcpbench, udpbench
+from kerncost.formats.readers.benchmarks.storage import compilebench, fio, fs_mark, postmark
+from kerncost.formats.readers.json_text import looks_like_json
 from kerncost.formats.readers.reading import Reading, as_logged
 
 # How much of a file's start, and of its end, decides its format.
@@ -44,7 +45,7 @@ class Reader(Protocol):
     def read(self) -> Callable[[Reading], None]: ...
 
 
-PROGRAM_READERS: dict[str, Reader] = {
+_TRIED_BEFORE_TIME: dict[str, Reader] = {
     "fio": fio,
     "iperf3": iperf3,
     "ab": ab,
@@ -59,18 +60,35 @@ PROGRAM_READERS: dict[str, Reader] = {
     "tcpbench": tcpbench,
     "udpbench": udpbench,
 }
+# The output of one of these programs under `time` is read as that of `time`, with a warning.
+_TRIED_AFTER_TIME: dict[str, Reader] = {
+    "hyperfine": hyperfine,
+    "google-benchmark": google_benchmark,
+    "pyperf": pyperf,
+    "asv": asv,
+    "bencher": bencher,
+    "sysbench": sysbench,
+    "netperf": netperf,
+    "schbench": schbench,
+    "will-it-scale": will_it_scale,
+    **line_formats.load(),
+    # Last, since it may have run any of the others.
+    "perf-stat": perf_stat,
+}
+# What a benchmark's definition may name as its `parser`.
+PROGRAM_READERS = _TRIED_BEFORE_TIME | _TRIED_AFTER_TIME
 # In the order in which they are tried; a table is anything else.
 READERS: dict[str, Reader] = {
     "json": own_json,
     "phoronix": phoronix,
-    **PROGRAM_READERS,
-    "hyperfine": hyperfine,
+    **_TRIED_BEFORE_TIME,
     "lebench": lebench,
     "openbsd": openbsd,
     "syscall_timing": syscall_timing,
     "ulmbenchmarks": ulmbenchmarks,
     "go": gobench,
     "time": time_output,
+    **_TRIED_AFTER_TIME,
     "table": table,
 }
 _OTHER_NAMES = {
@@ -81,8 +99,23 @@ _OTHER_NAMES = {
     "gobench": "go",
     "pts": "phoronix",
 }
+_JSON_READERS = (own_json, hyperfine, fio, iperf3, google_benchmark, pyperf, asv, bencher)
 # JSON and XML may stand on one line of any length.
-WITH_LONG_LINES = (own_json, hyperfine, phoronix, fio, iperf3)
+WITH_LONG_LINES = (phoronix, *_JSON_READERS)
+
+
+def _recognised(reading: Reading, sample: str) -> list[str]:
+    """The names of the readers that recognise the text, in the order in which they are tried."""
+    if looks_like_json(sample):
+        # The strings in JSON may hold the output of any program.
+        names = [name for name, reader in READERS.items() if reader in _JSON_READERS and reader.recognises(sample)]
+        if names:
+            return names[:1]
+    names = [name for name, reader in READERS.items() if reader is not table and reader.recognises(sample)]
+    if names and (reading.options.columns or reading.options.wide) and unknown.looks_like_table(sample):
+        # The user has said how to read a program's table.
+        return [name for name in names if name not in _TRIED_AFTER_TIME]
+    return names
 
 
 def reader_of(reading: Reading) -> Reader:
@@ -93,4 +126,13 @@ def reader_of(reading: Reading) -> Reader:
         return READERS[_OTHER_NAMES.get(name, name)]
     text = reading.text
     sample = as_logged(text if len(text) < 2 * _SAMPLE else text[:_SAMPLE] + "\n" + text[-_SAMPLE:])
-    return next(reader for reader in READERS.values() if reader.recognises(sample))
+    names = _recognised(reading, sample)
+    if not names:
+        unknown.refuse_unless_table(reading, sample)
+        return table
+    if names[0] == "phoronix":
+        unknown.refuse_other_xml(reading)
+    for other in names[1:]:
+        if other in PROGRAM_READERS:
+            reading.note("ignored", f"it is read as {names[0]}, but also has output of {other}. Use --format {other}")
+    return READERS[names[0]]

@@ -28,6 +28,6 @@ def read(reading: Reading) -> None:
         # Also catches a last line that was cut short.
         if iterations < 1 or abs(seconds / iterations - each) > 1.5e-9:
             raise reading.refusal(number, "periteration is not time / iterations; the line is damaged")
-        reading.add(name, Metric("time", "ns", primary=True), [round(each * 1e9, 6)])
-        reading.add(name, Metric("unrounded", "ns"), [seconds / iterations * 1e9])
+        reading.add(name, Metric("time", "ns", "lower", primary=True), [round(each * 1e9, 6)])
+        reading.add(name, Metric("unrounded", "ns", "lower"), [seconds / iterations * 1e9])
     reading.caveats.append(_ROUNDED)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.reading import Reading, some_of
 from kerncost.model import Metric
 
 _SPAN = r"\d[\d.,:hms]*+"
@@ -40,9 +40,23 @@ def _seconds(reading: Reading, text: str, line: int) -> float:
     return 3600 * hours + 60 * minutes + seconds
 
 
+def _note_unlike_commands(reading: Reading) -> None:
+    """zsh and GNU's -v name the command. It may differ in a mere path, so the runs still count as repeats."""
+    commands: dict[str, None] = {}
+    for _, line in reading.stripped_lines():
+        if line.startswith("Command being timed:"):
+            commands[line.partition(":")[2].strip(' "')] = None
+        elif match := _ALL_IN_ONE_LINE[-1].search(line):
+            commands[line[: match.start()].strip()] = None
+    if len(commands) > 1:
+        names = some_of([repr(command[:40]) for command in commands])
+        reading.note("doubtful", f"the runs are taken for repeats, but their commands differ: {names}")
+
+
 def read(reading: Reading) -> None:
     counts: Counter[str] = Counter()
     last_line = 0
+    _note_unlike_commands(reading)
     for number, line in reading.lines():
         times = {}
         if match := next(filter(None, (pattern.search(line) for pattern in _ALL_IN_ONE_LINE)), None):
@@ -51,13 +65,13 @@ def read(reading: Reading) -> None:
             times = {_GNU_NAMES.get(match[1], match[1]): match[2]}
         elif match := _COUNTER.match(" ".join(line.split())):
             # No unit: the resident set is in bytes on macOS and in kilobytes on the BSDs.
-            reading.add("", Metric(match[2], ""), [reading.number(match[1], number)])
+            reading.add("", Metric(match[2], "", "lower"), [reading.number(match[1], number)])
         elif _CUT_SHORT.match(line):
             raise reading.refusal(number, "this line needs real, user and sys times")
         elif _FAILURE.match(line):
             raise reading.refusal(number, "the timed command failed here; take that run out of the file")
         for name, text in times.items():
-            reading.add("", Metric(name, "s", primary=name == "real"), [_seconds(reading, text, number)])
+            reading.add("", Metric(name, "s", "lower", primary=name == "real"), [_seconds(reading, text, number)])
             counts[name], last_line = counts[name] + 1, number
     if len(set(counts.values())) > 1:
         found = ", ".join(f"{count} {name}" for name, count in counts.items())

@@ -12,10 +12,10 @@ _NANOSECONDS = {"n": 1, "u": 1e3, "m": 1e6, "": 1e9}
 _SECTIONS = {"no touch by default": " (untouched)", "with touch by default": " (touched)"}
 # The program's labels suggest hard and soft faults, but hold them the other way round.
 _OTHERS = (
-    Metric("user", "ns"),
-    Metric("sys", "ns"),
-    Metric("minor_faults", "faults"),
-    Metric("major_faults", "faults"),
+    Metric("user", "ns", "lower"),
+    Metric("sys", "ns", "lower"),
+    Metric("minor_faults", "faults", "lower"),
+    Metric("major_faults", "faults", "lower"),
 )
 
 
@@ -39,7 +39,9 @@ def read(reading: Reading) -> None:
         # A test that comes twice in one run meets the area in another state, so it is no repeat.
         seen[name := name + section] += 1
         workload = name + (f" #{seen[name]}" if seen[name] > 1 else "")
-        reading.add(workload, Metric("time", "ns", primary=True), [reading.number(wall, number) * _NANOSECONDS[prefix]])
+        reading.add(
+            workload, Metric("time", "ns", "lower", primary=True), [reading.number(wall, number) * _NANOSECONDS[prefix]]
+        )
         for metric, text in zip(_OTHERS, others, strict=True):
             if text:
                 reading.add(workload, metric, [reading.number(text, number)])

@@ -2,6 +2,7 @@
 
 import re
 
+from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.reading import Reading
 from kerncost.model import Metric
 
@@ -11,14 +12,20 @@ recognises = _START.search
 
 
 def read(reading: Reading) -> None:
-    name, unfinished = "hackbench", None
+    runs: list[Run] = []
     for number, line in reading.stripped_lines():
         if match := _START.match(line):
-            name, unfinished = f"hackbench {match[1]} {match[2]}", unfinished or number
+            descriptors = re.search(r"using (\d+) file", line)
+            parameters = {"descriptors": descriptors[1]} if descriptors else {}
+            runs.append(Run(number, f"hackbench {match[1]} {match[2]}", parameters))
+        elif runs and (match := re.match(r"Each sender will pass (\d+) messages of (\d+) bytes", line)):
+            runs[-1].parameters |= {"loops": match[1], "size": match[2]}
         elif match := re.match(r"Time:\s*(\S+)", line):
-            reading.add(name, Metric("time", "s", primary=True), [reading.number(match[1], number)])
-            unfinished = None
+            if not runs:
+                runs.append(Run(number, "hackbench"))
+            elif runs[-1].figures:
+                runs.append(Run(number, runs[-1].workload, runs[-1].parameters))
+            runs[-1].figures[Metric("time", "s", "lower", primary=True)] = reading.number(match[1], number)
         elif "(error: " in line:
             reading.note_failure(f"line {number}: {line[:100]}")
-    if unfinished:
-        reading.note_failure(f"the run from line {unfinished} has no result")
+    add_runs(reading, runs)

@@ -2,6 +2,7 @@
 
 import re
 
+from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.reading import Reading
 from kerncost.model import Better, Metric
 
@@ -20,29 +21,51 @@ def recognises(text: str) -> bool:
 def _direction(description: str) -> Better | None:
     if re.match(r"(nano|micro|milli)?sec(ond)?s? ", description):
         return "lower"
+    # A stressor's rates count its work, unless they count what went wrong.
+    if re.search(r"error|fail|drop|miss|lost|retr[yi]|time.?out", description, re.IGNORECASE):
+        return None
     return "higher" if re.search(r"(/|per )sec", description) else None
 
 
-def _read_message(reading: Reading, number: int, level: str, message: str) -> None:
-    if level in ("fail", "error") or _FAILURE.match(message):
-        reading.note_failure(f"line {number}: {message[:100]}")
-    elif row := _ROW.match(message):
-        reading.add(row[1], _RATE, [reading.number(row[2], number)])
-        reading.add(row[1], _BY_CPU, [reading.number(row[3], number)])
-    elif extra := _EXTRA.fullmatch(message):
-        reading.add(extra[1], Metric(extra[3], "", _direction(extra[3])), [reading.number(extra[2], number)])
-    elif re.match(r"[\w-]+ +\d+ +\d+\.\d+", message):
-        raise reading.refusal(number, "this row of the metrics is cut short")
+def _read_text(reading: Reading) -> None:
+    runs: list[Run] = []
+    latest: dict[str, Run] = {}
+    instances: dict[str, str] = {}
+    for number, line in reading.stripped_lines():
+        if not (match := _LINE.match(line)):
+            continue
+        level, message = match.groups()
+        if level in ("fail", "error") or _FAILURE.match(message):
+            reading.note_failure(f"line {number}: {message[:100]}")
+        elif message.startswith("dispatching hogs:"):
+            instances = {stressor: count for count, stressor in re.findall(r"(?<!\d)(\d+) ([\w-]+)", message)}
+        elif row := _ROW.match(message):
+            figures = {_RATE: reading.number(row[2], number), _BY_CPU: reading.number(row[3], number)}
+            latest[row[1]] = Run(number, row[1], {"instances": instances.get(row[1], "")}, figures)
+            runs.append(latest[row[1]])
+        elif extra := _EXTRA.fullmatch(message):
+            metric, value = Metric(extra[3], "", _direction(extra[3])), reading.number(extra[2], number)
+            if extra[1] in latest:
+                latest[extra[1]].figures[metric] = value
+            else:
+                reading.add(extra[1], metric, [value])
+        elif re.match(r"[\w-]+ +\d+ +\d+\.\d+", message):
+            raise reading.refusal(number, "this row of the metrics is cut short")
+    add_runs(reading, runs)
+
+
+def _read_yaml(reading: Reading) -> None:
+    stressor = ""
+    for number, line in reading.stripped_lines():
+        key, _, value = line.partition(": ")
+        if key == "- stressor":
+            stressor = value
+        elif key in _YAML_KEYS:
+            reading.add(stressor, _YAML_KEYS[key], [reading.number(value, number)])
 
 
 def read(reading: Reading) -> None:
-    stressor, has_text = "", bool(_LINE.search(reading.text))
-    for number, line in reading.stripped_lines():
-        key, _, value = line.partition(": ")
-        if match := _LINE.match(line):
-            _read_message(reading, number, match[1], match[2])
-        elif key == "- stressor":
-            stressor = value
-        # A log that has both holds each run twice.
-        elif key in _YAML_KEYS and not has_text:
-            reading.add(stressor, _YAML_KEYS[key], [reading.number(value, number)])
+    _read_text(reading)
+    # A log that has both holds each run twice.
+    if not reading.series:
+        _read_yaml(reading)

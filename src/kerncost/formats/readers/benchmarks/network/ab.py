@@ -2,16 +2,19 @@
 
 import re
 
+from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.reading import Reading
 from kerncost.model import Metric
 
 RATE = Metric("rate", "requests/s", "higher", primary=True)
 _FIGURES = {
     re.compile(r"Requests per second:\s+(\S+) \["): RATE,
-    re.compile(r"Time per request:\s+(\S+) \[ms\] \(mean\)"): Metric("latency", "ms"),
-    re.compile(r"99%\s+(\S+)$"): Metric("p99", "ms"),
+    re.compile(r"Time per request:\s+(\S+) \[ms\] \(mean\)"): Metric("latency", "ms", "lower"),
+    re.compile(r"99%\s+(\S+)$"): Metric("p99", "ms", "lower"),
     re.compile(r"Complete requests:\s+(\S+)$"): Metric("requests", "requests", None),
 }
+# Any of these starts a run if the lines before it were cut away.
+_EARLY_LINES = ("Server Software:", "Server Hostname:", "Complete requests:", "Keep-Alive", "Requests per second:")
 _FAILURES = re.compile(r"(Failed requests|Non-2xx responses|Write errors):\s+0*([1-9]\d*)")
 
 
@@ -20,22 +23,26 @@ def recognises(text: str) -> bool:
 
 
 def read(reading: Reading) -> None:
+    runs: list[Run] = []
     path = concurrency = ""
-    unfinished = None
     for number, line in reading.stripped_lines():
-        if line.startswith(("This is ApacheBench", "Server Software:")):
-            unfinished = unfinished or number
-        elif match := re.match(r"Document Path:\s+(.*)", line):
+        is_open = bool(runs) and not runs[-1].has_result
+        if line.startswith("This is ApacheBench") or (not is_open and line.startswith(_EARLY_LINES)):
+            runs.append(Run(number))
+        if match := re.match(r"Document Path:\s+(.*)", line):
             path = match[1]
         elif match := re.match(r"Concurrency Level:\s+(\d+)", line):
             concurrency = match[1]
+        elif line.startswith("Server Hostname:"):
+            runs[-1].parameters["host"] = line.split()[-1]
+        elif line.startswith("Keep-Alive requests:"):
+            runs[-1].parameters["keep-alive"] = "yes"
         elif match := _FAILURES.match(line):
             reading.note_failure(f"line {number}: {match[1]}: {match[2]}")
         elif re.match(r"Total of \d+ requests completed|apr_\w+:|Test aborted", line):
             reading.note_failure(f"line {number}: ab gave up: {line[:100]}")
         for pattern, metric in _FIGURES.items():
-            if match := pattern.match(line):
-                reading.add(f"ab {path} -c {concurrency}", metric, [reading.number(match[1], number)])
-                unfinished = None if metric is RATE else unfinished
-    if unfinished:
-        reading.note_failure(f"the run from line {unfinished} has no result")
+            if runs and (match := pattern.match(line)):
+                runs[-1].workload = f"ab {path} -c {concurrency}"
+                runs[-1].figures[metric] = reading.number(match[1], number)
+    add_runs(reading, runs)

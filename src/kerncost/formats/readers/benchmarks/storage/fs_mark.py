@@ -3,6 +3,7 @@
 import re
 from statistics import harmonic_mean
 
+from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.reading import Reading
 from kerncost.model import Metric
 
@@ -12,18 +13,22 @@ recognises = _HEADER.search
 
 
 def read(reading: Reading) -> None:
-    runs: list[tuple[int, list[float]]] = []
+    runs: list[tuple[Run, list[float]]] = []
+    threads = ""
     for number, line in reading.stripped_lines():
         fields = line.split()
         if _HEADER.match(line):
-            runs.append((number, []))
+            runs.append((Run(number, "fs_mark", {"threads": threads}), []))
+        elif match := re.match(r"#\s*Version \S+ (\d+) thread", line):
+            threads = match[1]
         elif runs and fields and fields[0].isdigit():
             if len(fields) < 5:
                 raise reading.refusal(number, "a row has five columns or more")
-            runs[-1][1].append(abs(reading.number(fields[3], number)))
-    for number, rates in runs:
+            run, rates = runs[-1]
+            run.parameters["size"] = fields[2]
+            rates.append(abs(reading.number(fields[3], number)))
+    for run, rates in runs:
         if rates:
             # The rows of a run follow each other on one file system, each with the same number of files.
-            reading.add("fs_mark", Metric("rate", "files/s", "higher", primary=True), [harmonic_mean(rates)])
-        else:
-            reading.note_failure(f"the run from line {number} has no result")
+            run.figures[Metric("rate", "files/s", "higher", primary=True)] = harmonic_mean(rates)
+    add_runs(reading, [run for run, _ in runs])

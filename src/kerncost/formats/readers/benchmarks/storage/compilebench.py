@@ -6,7 +6,10 @@ from kerncost.formats.readers.reading import Reading
 from kerncost.model import Metric
 
 _PHASE = re.compile(r"^[ \t]*+([a-z][a-z ]{0,40}) total runs \d+ avg (\S+)(?: (\S+))?", re.MULTILINE)
-_METRICS = {"MB/s": Metric("rate", "MB/s", "higher", primary=True), "seconds": Metric("time", "s", primary=True)}
+_METRICS = {
+    "MB/s": Metric("rate", "MB/s", "higher", primary=True),
+    "seconds": Metric("time", "s", "lower", primary=True),
+}
 
 recognises = _PHASE.search
 

@@ -21,7 +21,7 @@ def read(reading: Reading) -> None:
             reading.add("postmark", Metric("rate", "tps", "higher", primary=True), [reading.number(match[2], number)])
             shortest = min(shortest, int(match[1]))
         elif match := re.match(r"(\d+) seconds total", line):
-            reading.add("postmark", Metric("time", "s"), [reading.number(match[1], number)])
+            reading.add("postmark", Metric("time", "s", "lower"), [reading.number(match[1], number)])
         elif match := _DATA.match(line):
             rate = reading.number(match[2], number) * 1024 ** _POWERS[match[3]]
             reading.add("postmark", Metric(match[1], "B/s", "higher"), [rate])

@@ -1,0 +1,1 @@
+"""The output of programs and libraries that time code of the user's choice."""

@@ -1,0 +1,119 @@
+"""hyperfine's --export-json, and its text. Each command is a config."""
+
+import re
+from collections import Counter, defaultdict
+
+from pydantic import Field
+
+from kerncost.formats import units
+from kerncost.formats.readers.benchmarks.runs import Run, add_runs, varying_keys, with_parameters
+from kerncost.formats.readers.json_text import Document, Number, documents, looks_like_json
+from kerncost.formats.readers.reading import Reading
+from kerncost.model import Gap, Metric
+
+_REAL = Metric("real", "s", "lower", primary=True)
+_USER, _SYSTEM = Metric("user", "s", "lower"), Metric("sys", "s", "lower")
+_COMMAND = re.compile(r"Benchmark #?(\d{1,9}): (.*)")
+# A console may have replaced the signs in the brackets.
+_TIME_LINE = re.compile(r"^[ \t]*+Time \((?:mean|abs) [^)\n]{1,12}\):", re.MULTILINE)
+_TIME = r" +(\S+) (s|ms|ns|\S{1,2}s)\b"
+_TIMES = {_REAL: rf"\):{_TIME}", _USER: rf"User:{_TIME}", _SYSTEM: rf"System:{_TIME}"}
+
+
+class _Result(Document):
+    command: str
+    times: list[Number] = Field(min_length=1)
+    exit_codes: list[int | None] | None = None
+    user: Number | None = None
+    system: Number | None = None
+    memory_usage_byte: list[Number] | None = None
+    parameters: dict[str, str] = Field(default_factory=dict)
+
+
+class _Export(Document):
+    results: list[_Result]
+
+
+def recognises(text: str) -> bool:
+    if looks_like_json(text):
+        return bool(re.search(r'"results"\s*:\s*\[\s*\]', text)) or ('"results"' in text and '"command"' in text)
+    return bool(_TIME_LINE.search(text))
+
+
+def _read_result(reading: Reading, result: _Result, name: str) -> None:
+    codes = result.exit_codes or [0] * len(result.times)
+    if len(codes) != len(result.times):
+        raise reading.refusal(None, f"{name} has {len(result.times)} times and {len(codes)} exit codes")
+
+    def add(metric: Metric, values: list[float]) -> None:
+        reading.add("", metric, [reading.checked(value, None, f"{name}: ") for value in values], config=name)
+
+    if failures := sum(code != 0 for code in codes):
+        reading.note_failure(f"{failures} of {len(codes)} runs of {name} failed, and are left out")
+    if 2 * failures >= len(codes):
+        reading.add("", _REAL, [], config=name, gap=Gap("failed", f"{failures} of {len(codes)} runs failed"))
+        return
+    add(_REAL, [time for time, code in zip(result.times, codes, strict=True) if code == 0])
+    if not failures:
+        # hyperfine keeps only the means of these.
+        add(_USER, [] if result.user is None else [result.user])
+        add(_SYSTEM, [] if result.system is None else [result.system])
+        add(Metric("memory", "B", "lower"), result.memory_usage_byte or [])
+
+
+def _numbered(name: str, seen: Counter[str]) -> str:
+    """A command that one call of hyperfine timed twice had another --prepare, so it is no repeat."""
+    seen[name] += 1
+    return name if seen[name] == 1 else f"{name} #{seen[name]}"
+
+
+def _read_json(reading: Reading) -> None:
+    exports = documents(reading, _Export, "hyperfine's JSON")
+    results = [result for export in exports for result in export.results]
+    scanned = varying_keys([result.parameters for result in results])
+    parameter_sets = defaultdict(list)
+    for result in results:
+        parameter_sets[result.command].append(result.parameters)
+    ambiguous = {command: varying_keys(sets) for command, sets in parameter_sets.items()}
+    for export in exports:
+        seen: Counter[str] = Counter()
+        for result in export.results:
+            # Files are matched by name, so the name must show every parameter that the command does not.
+            hidden = [key for key in scanned if result.parameters.get(key, "") not in result.command]
+            keys = [key for key in scanned if key in hidden or key in ambiguous[result.command]]
+            name = _numbered(with_parameters(result.command, result.parameters, keys), seen)
+            reading.settings[name] = result.parameters
+            _read_result(reading, result, name)
+
+
+def _read_times(reading: Reading, run: Run, number: int, line: str) -> None:
+    for metric, pattern in _TIMES.items():
+        if match := re.search(pattern, line):
+            unit = match[2] if match[2] in units.SECONDS else "µs"
+            run.figures[metric] = reading.number(match[1], number) * units.SECONDS[unit]
+
+
+def _read_text(reading: Reading) -> None:
+    runs: list[Run] = []
+    seen: Counter[str] = Counter()
+    for number, line in reading.stripped_lines():
+        if match := _COMMAND.match(line):
+            if match[1] == "1":
+                seen.clear()
+            runs.append(Run(number, config=_numbered(match[2], seen)))
+        elif _TIME_LINE.match(line):
+            if not runs or runs[-1].figures:
+                raise reading.refusal(number, "this time has no line `Benchmark N: COMMAND` before it")
+            _read_times(reading, runs[-1], number, line)
+        elif runs and re.match(r"Error: |Warning: Ignoring non-zero exit code", line):
+            runs[-1].failure = f"{runs[-1].config} did not exit with 0"
+    add_runs(reading, runs)
+    reading.note("rounded", "hyperfine's text has only the mean, which counts as one value. --export-json has all")
+
+
+def read(reading: Reading) -> None:
+    reading.role = "configs"
+    if looks_like_json(reading.text):
+        _read_json(reading)
+    else:
+        _read_text(reading)

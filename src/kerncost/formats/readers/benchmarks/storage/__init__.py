@@ -1,0 +1,1 @@
+"""The output of disk and file system benchmarks."""
