@@ -1,6 +1,7 @@
 """The output of other programs, written for the tests."""
 
 import json
+from pathlib import Path
 
 GO = """\
 goos: linux
@@ -74,6 +75,48 @@ SAMPLES = {
     ),
 }
 
+PROGRAMS = Path(__file__).parent / "data/programs"
+
+
+def output(name):
+    return (PROGRAMS / name).read_text("utf-8")
+
+
+KERNBENCH = """\
+Average Half load -j 3 Run (std deviation):
+Elapsed Time 120.5 (0.4)
+User Time 300.1 (1.2)
+
+Average Optimal load -j 16 Run (std deviation):
+Elapsed Time 80 (0.3)
+User Time 310.2 (11.2)
+"""
+SAMPLES |= {
+    "kernbench": (KERNBENCH, {("kernbench Optimal load -j 16", "real", "t"): [80]}),
+    "bencher": (
+        json.dumps({"open": {"latency": {"value": 88.0, "lower_value": 87.0}, "faults": {"value": 3}}}),
+        {("open", "latency", "t"): [88], ("open", "faults", "t"): [3]},
+    ),
+}
+# A file of each program, and the values of one workload and metric in it.
+_REAL = {
+    "sysbench": ("sysbench-cpu.txt", "sysbench cpu threads=1 prime=10000", "rate", [2913.26]),
+    "perf-stat": ("perf-stat-append.csv", "result", "task-clock", [35.03, 34.67]),
+    "perf-bench": ("perf-bench-mem.txt", "mem/memcpy x86-64-movsb 4MB", "rate", [17.508965]),
+    "netperf": ("netperf.txt", "UDP_STREAM", "rate", [653.91]),
+    "wrk": ("wrk.txt", "wrk / -t 1 -c 2", "rate", [762.47]),
+    "lmbench": ("lmbench.txt", "lat_ctx -s 0k 4", "time", [5.02]),
+    "dbench": ("dbench.txt", "dbench 2 clients", "rate", [507.513]),
+    "schbench": ("schbench-new.txt", "schbench", "wakeup p99", [140]),
+    "will-it-scale": ("will-it-scale.txt", "getppid", "rate", [1605409]),
+    "unixbench": ("unixbench.txt", "Pipe Throughput 2 parallel copies", "rate", [1155962.4]),
+    "google-benchmark": ("google.txt", "BM_Pid", "real", [682, 727]),
+    "pyperf": ("pyperf.json", "getpid", "time", [5.21318e-07, 5.174455e-07]),
+    "asv": ("asv.json", "c.peakmem_list", "memory", [24666112]),
+}
+SAMPLES |= {
+    name: (output(file), {(workload, metric, "t"): values}) for name, (file, workload, metric, values) in _REAL.items()
+}
 
 AB = "This is ApacheBench\nDocument Path: /\nConcurrency Level: 4\n{}Requests per second:  {} [#/sec] (mean)\n"
 PG = "scaling factor: 1\n{}tps = 12.5 (without initial connection time)\n"

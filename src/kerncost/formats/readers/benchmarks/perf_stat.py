@@ -28,6 +28,7 @@ _CSV_COUNT = re.compile(
     r"(?:(?P<spread>\d+[.,]\d+%)(?P=mark))?\d+(?P=mark)\d{1,3}[.,]\d\d(?:(?P=mark)|$)",
     re.MULTILINE,
 )
+_LIKE_CSV = re.compile(r"[^,;|]+(?:[,;|][^,;|]*){4}")
 _JSON_FIELD = re.compile(r'"([\w-]+)" *: *"?((?<=")[^"]*|[^",}]*)')
 _SECONDS = re.compile(r"(\d+[.,]\d+)(?: \+- \S+)? seconds (time elapsed|user|sys)")
 _TABLE_ROW = re.compile(r"(\d+[.,]\d+) \([+-]\d+[.,]\d+\) #")
@@ -155,6 +156,8 @@ class _Parser:
             self.reports[-1].times.append(self._reading.number(match[1].replace(",", "."), number))
         elif fields := _fields_of(line, self._in_text):
             self._add_count(fields, number)
+        elif not self._in_text and _LIKE_CSV.match(line):
+            self._reading.note("ignored", f"line {number} is not a count as perf writes it")
 
 
 def _figures(report: _Report) -> dict[Metric, float]:

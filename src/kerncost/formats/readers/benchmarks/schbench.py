@@ -36,7 +36,7 @@ class _Report:
 
 
 def recognises(text: str) -> bool:
-    return bool(re.search(r"Latenc(?:y|ies) percentiles \(usec\).*\s+\*? *\d+\.\d+th:", text))
+    return bool(re.search(r"Latenc(?:y|ies) percentiles \(usec\)(?: runtime |\s+\d+\.\d+th:)", text))
 
 
 def _continues(earlier: _Report, later: _Report) -> bool:

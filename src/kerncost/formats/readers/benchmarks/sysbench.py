@@ -68,9 +68,8 @@ class _Report:
 
 
 def recognises(text: str) -> bool:
-    return "Running the test with following options:" in text or (
-        "total number of events:" in text and "Threads fairness:" in text
-    )
+    is_report = "total number of events:" in text and "Threads fairness:" in text
+    return is_report or "Running the test with following options:" in text
 
 
 def _rate(unit: str) -> Metric:
@@ -104,7 +103,7 @@ def _test_and_result(report: _Report) -> tuple[str, dict[Metric, float]]:
 
 
 def _run_of(report: _Report) -> Run:
-    test, figures = _test_and_result(report)
+    test, figures = ("", {}) if report.in_checkpoint else _test_and_result(report)
     failure = report.failure
     if figures and not all(figures.values()):
         failure = failure or "it did no work"

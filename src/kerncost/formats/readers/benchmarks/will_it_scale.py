@@ -3,52 +3,61 @@
 import re
 
 from kerncost.formats.readers.benchmarks.runs import Run, add_runs
-from kerncost.formats.readers.grid import rows_of
-from kerncost.formats.readers.numbers import read_numbers
+from kerncost.formats.readers.grid import Row, rows_of
+from kerncost.formats.readers.numbers import is_number, read_numbers
 from kerncost.formats.readers.reading import Reading
 from kerncost.model import Metric
 
 _RATE = Metric("rate", "ops/s", "higher", primary=True)
 _IDLE = Metric("idle", "%", None)
-_TITLES = {"tasks", "processes", "processes_idle", "threads", "threads_idle", "linear"}
+_MODES = ("processes", "threads")
+_TITLES = ("tasks", *_MODES, "processes_idle", "threads_idle")
 _SECOND = re.compile(r"^[ \t]*+min:\d+ max:\d+ total:(\d{1,20})", re.MULTILINE)
 
 
 def _has_table(text: str) -> bool:
-    """A table with further columns is the user's own."""
-    headers = re.findall(r"^.*processes_idle.*", text, re.MULTILINE | re.IGNORECASE)
-    return any(set(re.findall(r"\w+", header.lower())) == _TITLES for header in headers)
+    headers = re.findall(r"^.*processes[_ ]idle.*", text, re.MULTILINE | re.IGNORECASE)
+    return any(title in header.lower() for header in headers for title in ("threads_idle", "threads idle"))
 
 
 def recognises(text: str) -> bool:
     return _has_table(text) or bool(_SECOND.search(text))
 
 
-def _runs_in_table(reading: Reading) -> list[Run]:
-    rows, delimiter = rows_of(reading)
+def _named_rows(reading: Reading, rows: list[Row]) -> dict[int, dict[str, str]]:
+    """For each line of values, its cells by title."""
     titles: list[str] = []
-    places, cells = [], []
-    for line, row in rows:
-        if {cell.lower() for cell in row} == _TITLES:
-            titles = [cell.lower() for cell in row]
-        elif titles and len(row) == len(titles):
-            places += [(line, title) for title in titles]
-            cells += [(line, cell) for cell in row]
-        elif titles and row[0][:1].isdigit():
-            raise reading.refusal(line, f"it has {len(row)} cells, and the header has {len(titles)}")
+    named = {}
+    for line, cells in rows:
+        words = [cell.lower().replace(" ", "_") for cell in cells]
+        if set(_TITLES) <= set(words):
+            titles = words
+        elif titles and sum(map(is_number, cells)) > 1:
+            named[line] = dict(zip(titles, cells, strict=False))
+            if len(cells) > len(titles) or not set(_TITLES) <= named[line].keys():
+                raise reading.refusal(line, f"it has {len(cells)} cells, and the header has {len(titles)}")
         else:
             reading.note("ignored", f"line {line} is no row of the table")
-    by_line: dict[int, dict[str, float]] = {}
-    for (line, title), (value, _) in zip(places, read_numbers(reading, cells, delimiter), strict=True):
-        by_line.setdefault(line, {})[title] = value
+    return named
+
+
+def _runs_in_table(reading: Reading) -> list[Run]:
+    rows, delimiter = rows_of(reading)
+    named = _named_rows(reading, rows)
+    cells = [(line, row[title]) for line, row in named.items() for title in _TITLES]
+    numbers = iter(read_numbers(reading, cells, delimiter))
     runs = []
-    for mode in ("processes", "threads"):
+    for line, row in named.items():
+        values = {title: next(numbers)[0] for title in _TITLES}
         # The row of no tasks is only the origin of a plot.
-        for line, values in ((line, values) for line, values in by_line.items() if values["tasks"]):
+        if not values["tasks"]:
+            continue
+        added_by_user = {title: cell for title, cell in row.items() if title not in (*_TITLES, "linear")}
+        for mode in _MODES:
             # runtest.py writes -1 for a test that failed.
             figures = {_RATE: values[mode], _IDLE: values[f"{mode}_idle"]} if values[mode] > 0 else {}
-            runs.append(Run(line, f"{mode} tasks={values['tasks']:g}", figures=figures))
-    return runs
+            runs.append(Run(line, f"{mode} tasks={values['tasks']:g}", added_by_user, figures))
+    return sorted(runs, key=lambda run: run.workload.startswith("threads"))
 
 
 def _runs_in_text(reading: Reading) -> list[Run]:

@@ -2,15 +2,21 @@
 
 import csv
 import re
+from typing import Literal
+
+from pydantic import Field
 
 from kerncost.formats import units
 from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.json_text import Document, NumberOrNaN, documents
-from kerncost.formats.readers.numbers import read_numbers
+from kerncost.formats.readers.numbers import is_missing, is_number, read_numbers
 from kerncost.formats.readers.reading import Reading
 from kerncost.model import Metric
 
-_CSV_HEADER = re.compile(r'^ *+"?name"?([,;\t]) ?"?iterations"?\1 ?"?real_time"?\1 ?"?cpu_time"?\1 ?"?time_unit', re.M)
+_CSV_HEADER = re.compile(
+    r'^ *+"?name[" ]*+([,;\t])[" ]*+iterations[" ]*+\1[" ]*+real_time[" ]*+\1[" ]*+cpu_time[" ]*+\1[" ]*+time_unit',
+    re.MULTILINE | re.IGNORECASE,
+)
 _CONSOLE_HEADER = re.compile(r"^[ \t]*+Benchmark +Time +CPU +Iterations\b", re.MULTILINE)
 _CONSOLE_ROW = re.compile(r"(\S.*?) +([\d.e+]+) ([num]?s) +([\d.e+]+) [num]?s +\d+(?: .*)?")
 # The user's counters follow these, and the row of a failure has none.
@@ -24,7 +30,7 @@ _RATES = {
 class _Row(Document):
     name: str
     # Old versions, the CSV and the console have only the end of the name to mark a statistic.
-    run_type: str | None = None
+    run_type: Literal["iteration", "aggregate"] | None = None
     aggregate_name: str | None = None
     real_time: NumberOrNaN | None = None
     cpu_time: NumberOrNaN | None = None
@@ -35,6 +41,8 @@ class _Row(Document):
     error_message: str = ""
     skipped: bool = False
     line: int | None = None
+    # Columns of text that the user added to the CSV.
+    labels: dict[str, str] = Field(default_factory=dict)
 
 
 class _Report(Document):
@@ -62,7 +70,7 @@ def _csv_rows(reading: Reading) -> list[_Row]:
             raise reading.refusal(number, f"this is not valid CSV: {error}") from None
         named = dict(zip(titles, written, strict=False))
         if header:
-            titles = [title.strip() for title in written]
+            titles = [title.strip().lower() for title in written]
         # Other lines describe the machine, if standard error went to the same file.
         elif titles and any(written) and (line.startswith('"') or len(written) >= 5):
             if len(written) < min(len(titles), _FIXED_COLUMNS):
@@ -70,6 +78,8 @@ def _csv_rows(reading: Reading) -> list[_Row]:
             row = _Row(name=named["name"], time_unit=named["time_unit"], line=number)
             row.error_occurred = named.get("error_occurred", "").lower() == "true"
             row.error_message = named.get("error_message", "")
+            added = zip(titles[_FIXED_COLUMNS:], written[_FIXED_COLUMNS:], strict=False)
+            row.labels = {title: cell for title, cell in added if not is_number(cell) and not is_missing(cell)}
             rows.append(row)
             for title in ("real_time", "cpu_time", *_RATES):
                 if named.get(title):
@@ -106,7 +116,7 @@ def _run_of(reading: Reading, row: _Row, name: str) -> Run:
         Metric("cpu", unit, "lower"): row.cpu_time,
         **{metric: getattr(row, key) for key, metric in _RATES.items()},
     }
-    return Run(row.line, name, figures={metric: value for metric, value in figures.items() if value is not None})
+    return Run(row.line, name, row.labels, {metric: value for metric, value in figures.items() if value is not None})
 
 
 def _runs_of(reading: Reading, rows: list[_Row]) -> list[Run]:

@@ -37,7 +37,7 @@ class _Export(Document):
 def recognises(text: str) -> bool:
     if looks_like_json(text):
         return bool(re.search(r'"results"\s*:\s*\[\s*\]', text)) or ('"results"' in text and '"command"' in text)
-    return bool(_TIME_LINE.search(text))
+    return bool(_TIME_LINE.search(text) or re.search(r"^Benchmark 1: .*\nError: ", text, re.MULTILINE))
 
 
 def _read_result(reading: Reading, result: _Result, name: str) -> None:

@@ -79,7 +79,9 @@ def _is_json(text: str) -> bool:
 
 
 def recognises(text: str) -> bool:
-    return _is_json(text) or bool(_TOTAL.search(text))
+    return _is_json(text) or bool(
+        _TOTAL.search(text) or re.search(r"Connecting to host \S+, port \d|Server listening on \d", text)
+    )
 
 
 def _without_unknowns(run: Run, is_server: bool) -> Run:
@@ -178,6 +180,7 @@ class _Text:
     is_server: bool = False
     parameters: dict[str, str] = field(default_factory=dict)
     totals: list[tuple[int, re.Match[str]]] = field(default_factory=list)
+    connections: int = 0
 
 
 def _text_figures(reading: Reading, number: int, total: re.Match[str]) -> dict[Metric, float]:
@@ -196,11 +199,12 @@ def _runs_of_text(reading: Reading, text: _Text) -> list[Run]:
         totals = [(number, total) for number, total in text.totals if total["direction"] == direction]
         streams = {total["stream"] for _, total in totals} - {"SUM"}
         # With several streams, each has totals of its own before their sum.
-        sums = [(number, total) for number, total in totals if total["stream"] == "SUM" or len(streams) == 1]
+        is_single = len(streams) == 1 and text.connections <= (2 if direction else 1)
+        sums = [(number, total) for number, total in totals if total["stream"] == "SUM"]
         name = f"iperf3 {'udp' if _DATAGRAMS.search(totals[0][1]['rest']) else 'tcp'} {direction or ''}"
         parameters = {"reverse": "0", "streams": str(len(streams)), **text.parameters}
         own = [Run(text.line, name, parameters)]
-        for number, total in [row for row in sums if row[1]["stream"] == "SUM"] or sums:
+        for number, total in sums or (totals if is_single else []):
             figures = _text_figures(reading, number, total)
             # The totals of several runs follow each other directly if the other lines were filtered out.
             if figures.keys() & own[-1].figures.keys():
@@ -230,6 +234,8 @@ def _texts(reading: Reading) -> list[_Text]:
             if not texts or (texts[-1].totals and not after_totals):
                 texts.append(_Text(number))
             texts[-1].totals.append((number, total))
+        elif texts and re.search(r"\] local .* connected to ", line):
+            texts[-1].connections += 1
         elif "Reverse mode, remote host" in line and texts:
             texts[-1].parameters["reverse"] = "1"
         elif line.startswith(("iperf3: error", "iperf3: interrupt - the client", "iperf3: the client has")):

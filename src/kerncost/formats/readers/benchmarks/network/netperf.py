@@ -31,6 +31,8 @@ _SELECTORS = {
     "99th Percentile Latency Microseconds": "P99_LATENCY",
 }
 _LATENCIES = {"MEAN_LATENCY": Metric("latency", "µs", "lower"), "P99_LATENCY": Metric("p99", "µs", "lower")}
+# Every rate has decimals, so one without them is cut short.
+_DECIMAL = re.compile(r"\d+\.\d+")
 _FAILURE = re.compile(r"establish.control|netperf: |recv_response|send_data: |Netperf: ")
 
 _Lines = list[tuple[int, str]]
@@ -47,8 +49,7 @@ def _read_table(reading: Reading, run: Run, unit: str, lines: _Lines) -> None:
     rows = [(number, line.split()) for number, line in lines if re.fullmatch(r"\d[\d.\s-]*", line)]
 
     def figure(row: int, column: int) -> float | None:
-        # Every rate has decimals, so one without them is cut short.
-        if row >= len(rows) or column >= len(rows[row][1]) or "." not in rows[row][1][column]:
+        if row >= len(rows) or column >= len(rows[row][1]) or not _DECIMAL.fullmatch(rows[row][1][column]):
             return None
         return reading.number(rows[row][1][column], rows[row][0])
 
@@ -86,7 +87,7 @@ def _read_omni(reading: Reading, run: Run, lines: _Lines) -> None:
     if "THROUGHPUT" in selected:
         unit = _UNITS.get(selected.get("THROUGHPUT_UNITS", (0, ""))[1], "")
         metrics["THROUGHPUT"] = _rate(unit, "sent" if run.workload == "UDP_STREAM" else "rate")
-        if "." not in selected["THROUGHPUT"][1]:
+        if not _DECIMAL.fullmatch(selected["THROUGHPUT"][1]):
             return
     elif first := next((key for key in metrics if key in selected), None):
         metrics[first] = replace(metrics[first], primary=True)
@@ -109,7 +110,7 @@ def _run_of(reading: Reading, start: int, banner: re.Match[str], lines: _Lines) 
             break
     else:
         _read_omni(reading, run, lines)
-    if not run.figures and lines and re.fullmatch(r"\d+\.\d+", lines[0][1]):
+    if not run.figures and lines and _DECIMAL.fullmatch(lines[0][1]):
         # With -v 0 the figure has no unit, and may be a rate or a service demand.
         run.figures[Metric("value", "", None, primary=True)] = reading.number(lines[0][1], lines[0][0])
     if any(metric.primary and not value for metric, value in run.figures.items()):
