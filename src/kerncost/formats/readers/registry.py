@@ -1,5 +1,6 @@
 """The readers by name, and the choice of one for a file."""
 
+import re
 from collections.abc import Callable
 from typing import Protocol
 
@@ -36,6 +37,8 @@ from kerncost.formats.readers.reading import Reading, as_logged
 
 # How much of a file's start, and of its end, decides its format.
 _SAMPLE = 1 << 19
+# The same for the many programs whose reports are short, since every large table is searched for them too.
+_SHORT_SAMPLE = 1 << 16
 
 
 class Reader(Protocol):
@@ -104,14 +107,26 @@ _JSON_READERS = (own_json, hyperfine, fio, iperf3, google_benchmark, pyperf, asv
 WITH_LONG_LINES = (phoronix, *_JSON_READERS)
 
 
+def _ends(text: str, size: int) -> str:
+    return text if len(text) < 2 * size else text[:size] + "\n" + text[-size:]
+
+
 def _recognised(reading: Reading, sample: str) -> list[str]:
     """The names of the readers that recognise the text, in the order in which they are tried."""
+    # Spares a long column of bare numbers every reader's search.
+    if not re.search(r'[A-DF-Za-df-z"<]', sample):
+        return []
     if looks_like_json(sample):
         # The strings in JSON may hold the output of any program.
         names = [name for name, reader in READERS.items() if reader in _JSON_READERS and reader.recognises(sample)]
         if names:
             return names[:1]
-    names = [name for name, reader in READERS.items() if reader is not table and reader.recognises(sample)]
+    ends = _ends(sample, _SHORT_SAMPLE)
+    names = [
+        name
+        for name, reader in READERS.items()
+        if reader is not table and reader.recognises(ends if name in _TRIED_AFTER_TIME else sample)
+    ]
     if names and (reading.options.columns or reading.options.wide) and unknown.looks_like_table(sample):
         # The user has said how to read a program's table.
         return [name for name in names if name not in _TRIED_AFTER_TIME]
@@ -124,8 +139,7 @@ def reader_of(reading: Reading) -> Reader:
         if _OTHER_NAMES.get(name, name) not in READERS:
             raise InputError(f"no format is named {name!r}. {suggestion(name, [*READERS, *_OTHER_NAMES])}")
         return READERS[_OTHER_NAMES.get(name, name)]
-    text = reading.text
-    sample = as_logged(text if len(text) < 2 * _SAMPLE else text[:_SAMPLE] + "\n" + text[-_SAMPLE:])
+    sample = as_logged(_ends(reading.text, _SAMPLE))
     names = _recognised(reading, sample)
     if not names:
         unknown.refuse_unless_table(reading, sample)
