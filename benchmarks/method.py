@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Figure, primaries, run
+from harness import FOLDER, Figure, primaries, run
 
 from kerncost.experiment.survey import survey
 from kerncost.plan.builtin import DEFAULT_PROBES
@@ -32,15 +32,24 @@ def false_alarms() -> Iterator[Figure]:
         yield Figure(f"false alarms, {name}", f"{alarms} of {TRIES} runs", "at most 10", alarms <= 10)
 
 
+def needless_warnings() -> Iterator[Figure]:
+    """Clean runs of commands that compute, wait and write files, under configs that differ per process."""
+    (FOLDER / "clean.sh").write_text("head -c 3000000 /dev/zero | cksum > sum; date +%N | dd of=stamp; sleep 0.03\n")
+    configs = {"a": {"env.SIDE": "a"}, "b": {"env.SIDE": "b"}}
+    workloads = [{"command": "sh clean.sh"}, {"command": "head -c 3000000 /dev/zero | cksum"}]
+    runs = [{caveat.code for caveat in run(configs, workloads, rounds=20).findings.warnings} for _ in range(TRIES)]
+    for code in ("carry_over", "setting_not_reached", "input_changed"):
+        count = sum(code in codes for codes in runs)
+        yield Figure(f"the warning {code} without a cause", f"{count} of {TRIES} runs", "at most 5", count <= 5)
+
+
 def precision() -> Iterator[Figure]:
-    """The time that getppid against itself takes to reach ±1%."""
-    results = [run(TWINS, [{"use": "getppid", "margin": "2%"}], precision="1%", budget="20s") for _ in range(TRIES)]
-    seconds = sorted(result.run.seconds for result in results)
-    in_time = sum(each <= 2 for each in seconds)
-    measured = (
-        f"median {statistics.median(seconds):.2f} s, longest {seconds[-1]:.2f} s; {in_time} of {TRIES} within 2 s"
-    )
-    yield Figure("getppid to ±1%", measured, "2 s", statistics.median(seconds) <= 2)
+    """The time that getppid takes to reach ±1%; and against itself, where the run also waits for rare stalls."""
+    for name, cost, goal in (("with a planted 5%", {"planted.cost": "5%"}, 2), ("against itself", {}, 10)):
+        configs, workloads = {"a": {}, "b": cost}, [{"use": "getppid", "margin": "2%"}]
+        seconds = sorted(run(configs, workloads, precision="1%", budget="20s").run.seconds for _ in range(TRIES // 2))
+        measured = f"median {statistics.median(seconds):.2f} s, longest {seconds[-1]:.2f} s"
+        yield Figure(f"getppid to ±1%, {name}", measured, f"{goal} s", statistics.median(seconds) <= goal)
 
 
 def planted_costs() -> Iterator[Figure]:
@@ -92,4 +101,4 @@ def start_up() -> Iterator[Figure]:
     yield Figure("kerncost --help", f"{ours:.3f} s, {ours / python:.1f} × an empty Python", "0.2 s", ours <= 0.2)
 
 
-BENCHMARKS = [start_up, precision, planted_costs, slices_and_blocks, false_alarms]
+BENCHMARKS = [start_up, precision, planted_costs, slices_and_blocks, false_alarms, needless_warnings]

@@ -30,7 +30,17 @@ EFFORT = int(os.environ.get("EFFORT", 1))
 TWINS = {"a": {}, "b": {}}
 # Commands tell the configs apart by $SIDE.
 SIDES = {"a": {"env.SIDE": "a"}, "b": {"env.SIDE": "b"}}
-_TOP_KEYS = ("target", "targets", "custom", "size", "benchmarks", "benchmark_folder", "evidence", "profile")
+_TOP_KEYS = (
+    "target",
+    "targets",
+    "custom",
+    "size",
+    "benchmarks",
+    "benchmark_folder",
+    "evidence",
+    "profile",
+    "ignore_changes",
+)
 GETPPID = {"use": "getppid"}
 PTI = {"off": {"pti": "off"}, "on": {"pti": "on"}}
 SCORE = {"score": {"pattern": r"score: (\S+)", "unit": "ms", "better": "lower"}}

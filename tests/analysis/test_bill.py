@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from kerncost.analysis.bill import bills_of
 from kerncost.model import Dataset, Gap, Metric, Series
 from kerncost.plan.attribution import attribution_configs
+from kerncost.report.bill import item_in_words
 
 GROUPS = {"pti": ["pti"], "branches": ["spectre_v2", "bhi"], "buffers": ["mds"]}
 
@@ -56,3 +59,15 @@ def test_a_failed_config_spoils_only_the_items_that_need_it():
 def test_no_config_is_measured_twice(count, configs, items):
     data = dataset(np.random.default_rng(1), dict(list(GROUPS.items())[:count]))
     assert (len(data.configs), len(costs(data))) == (configs, items)
+
+
+def test_the_bill_of_a_rate_is_that_of_the_time_for_the_same_work():
+    times = dataset(np.random.default_rng(1))
+    rate = Metric("rate", "req/s", "higher", primary=True)
+    series = [replace(own, metric=rate, values=[1e6 / value for value in own.values]) for own in times.series]
+    (bill,) = bills_of(replace(times, series=tuple(series)))
+    for item in bill.items:
+        assert item.cost.change_percent == pytest.approx(costs(times)[item.part, item.group].change_percent)
+        assert (item.cost.unit, item.cost.better) == ("s/req", "lower")
+    words = {(item.part, item.group): item_in_words(item).split("  ")[1] for item in bill.items}
+    assert (words["alone", "pti"], words["left_out", "pti"]) == ("slower", "saved")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import tomli_w
 from sources import GitRepository
-from support import GETPPID, cli, cli_json, passed, primary, write
+from support import GETPPID, cli, cli_json, codes, passed, primary, write
 
 import kerncost
 from kerncost.plan.builtin import template
@@ -67,11 +67,22 @@ def test_layouts_differ_and_boot_and_a_harmless_patch_is_not_different(linux):
         linux.git("checkout", ".")
     # The 99.9% interval, since a test may not fail one time in twenty.
     assert primary(result.findings).p_adjusted > 0.001
+    assert "identical_builds" not in codes(result.findings)
     trials = passed(result, "base") + passed(result, "uncommitted")
     assert len({trial.layout for trial in trials}) == 8
     assert len({trial.state["evidence.uname"] for trial in trials}) == len(trials) == 16
     moved, total = map(int, trials[1].state["evidence.moved_since_last_layout"].split(" of "))
     assert moved > total / 2
+
+
+def test_a_patch_to_code_that_is_not_built_gives_identical_builds(linux):
+    file = linux.path / "fs/ext4/inode.c"
+    file.write_text(file.read_text() + "\nint not_built;\n")
+    try:
+        result = kerncost.run_plan(kerncost.patch_plan(plan_of(linux, between="sort"), rounds=2))
+    finally:
+        linux.git("checkout", ".")
+    assert "identical_builds" in codes(result.findings)
 
 
 @pytest.mark.parametrize(("between", "layouts"), [("gap", 2), ("align", 1)])

@@ -100,3 +100,19 @@ def test_two_workers_start_each_scheduled_night_once(crew, upstream, postgres):
     ticks = [tick for (tick,) in execute(postgres, "SELECT args -> 'timestamp' FROM procrastinate_jobs")]
     assert len(set(ticks)) == len(ticks) > 1
     assert "no worker has had a schedule" in cli("submit", "--schedule", "wach", "--target", "here", status=2).stderr
+
+
+@pytest.mark.slow
+def test_a_drift_and_a_broken_tip_are_told_of(upstream, night):
+    source_plan(upstream, source={"repo": "clone", "relink": "cc -o program *.o", "between": "reboot"})
+    night()
+    for number in range(1, 33):
+        upstream.commit(work(1000 + 2 * number))
+    night()
+    assert (events(), "has drifted, +6." in Path("texts").read_text()) == (["change"], True)
+    upstream.commit(work(1066))
+    upstream.commit({"note": "more"})
+    upstream.commit({"note": "and more"})
+    upstream.commit(BROKEN)
+    assert "has no value at the newest revision" in night().note
+    assert events() == ["change", "incomplete"]

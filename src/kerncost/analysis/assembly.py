@@ -1,19 +1,16 @@
 """Puts the series of several files or runs together: who is compared with whom, and in what unit."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kerncost.analysis.sources import Source, left_apart, unlike_configs, unlike_workloads
 from kerncost.errors import InputError, suggestion
 from kerncost.formats import units
-from kerncost.formats.readers.reading import Role, some_of
-from kerncost.formats.text import printable
+from kerncost.formats.readers.reading import Role
 from kerncost.model import (
-    NOT_COMPARED,
-    UNLIKE_SOURCES,
     UNNAMED_WORKLOAD,
     Better,
     Caveat,
@@ -25,30 +22,6 @@ from kerncost.model import (
 
 MOST_CONFIGS = 1000
 MOST_COMPARISONS = 200_000
-
-
-@dataclass(frozen=True, kw_only=True)
-class Source:
-    """One file or run."""
-
-    label: str
-    series: Sequence[Series]
-    # True if the user gave the label. Sources with the same one are repeats, and are pooled.
-    labelled: bool = False
-    # What it stands for if other sources have the same configs.
-    usual_role: Role = "machines"
-    settings: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    caveats: Sequence[Caveat] = ()
-    baseline: str | None = None
-    default: str | None = None
-    adaptive: bool = False
-    complete: bool = True
-    # Of a stored run: what each workload is, by its name.
-    definitions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-
-    @property
-    def configs(self) -> set[str]:
-        return {each.config for each in self.series}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -228,68 +201,13 @@ def _config_named(name: str | None, names: Sequence[str], option: str) -> str | 
     return alike[0]
 
 
-def _left_apart(sources: Sequence[Source], role: Role | None) -> list[Caveat]:
-    """Says why the sources are not compared with each other, if they are not. Stored runs are then refused."""
-    if len(sources) < 2 or any(len(source.configs) == 1 for source in sources):
-        return []
-    names = f"{sources[0].label} and {sources[1].label}" if len(sources) == 2 else "the sources"
-    if role == "machines":
-        message = (
-            f"{names} have the same configs, so they are shown side by side as machines, and not compared with each "
-            "other. To compare them, give --sources-as configs"
-        )
-        return [Caveat(NOT_COMPARED, message)]
-    measured = [{(series.target, series.workload) for series in source.series} for source in sources]
-    if role or sum(map(len, measured)) > len(set[tuple[str, str]]().union(*measured)):
-        return []
-    if all(source.definitions for source in sources):
-        workloads = "; ".join(f"{source.label} has {some_of(list(source.definitions))}" for source in sources)
-        raise InputError(
-            f"the runs have no workload and target in common, so they cannot be compared: {workloads}. "
-            "To compare two commands, give both the same `name` in their plans."
-        )
-    return [Caveat(NOT_COMPARED, f"{names} have no workload in common, so each is compared only within itself")]
-
-
-def _flattened(definition: Mapping[str, Any]) -> dict[str, Any]:
-    """With each parameter as a key of its own. Two checkouts of a program are alike wherever they lie."""
-    params = {f"params.{name.lower()}": value for name, value in definition.get("params", {}).items()}
-    return params | {key: value for key, value in definition.items() if key not in ("params", "cwd")}
-
-
-def _differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> str:
-    keys = [key for key in {**first, **second} if first.get(key) != second.get(key)]
-    return "; ".join(f"{key} is {first.get(key, 'unset')} against {second.get(key, 'unset')}" for key in keys)
-
-
-def _unlike_workloads(sources: Sequence[Source]) -> Iterator[Caveat]:
-    firsts: dict[str, Source] = {}
-    for source in sources:
-        for name, definition in source.definitions.items():
-            if "imported" in definition:
-                continue
-            first = firsts.setdefault(name, source)
-            if differences := _differences(_flattened(first.definitions[name]), _flattened(definition)):
-                message = f"{name} is not the same work in {first.label} and {source.label}: {differences[:300]}"
-                yield Caveat(UNLIKE_SOURCES, printable(message))
-
-
-def _unlike_configs(sources: Sequence[Source]) -> Iterator[Caveat]:
-    """Of sources with several configs. A source's only config is what is being compared."""
-    firsts: dict[str, Source] = {}
-    for source in sources:
-        for name, settings in source.settings.items() if len(source.settings) > 1 else ():
-            first = firsts.setdefault(name, source)
-            if differences := _differences(first.settings[name], settings):
-                message = f"{name} is not the same config in {first.label} and {source.label}: {differences[:300]}"
-                yield Caveat(UNLIKE_SOURCES, printable(message))
-
-
 def assemble(sources: Sequence[Source], choices: Choices) -> Dataset:
+    if (most := max(len(source.configs) for source in sources)) > MOST_CONFIGS and choices.sources_as != "configs":
+        raise InputError(f"{most:,} configs are beyond the limits: at most {MOST_CONFIGS:,} configs can be compared")
     role = _role(sources, choices.sources_as)
-    doubts = [*_unlike_workloads(sources), *_unlike_configs(sources)]
+    doubts = [*unlike_workloads(sources), *unlike_configs(sources)]
     if not choices.sources_as:
-        doubts += _left_apart(sources, role)
+        doubts += left_apart(sources, role)
     single_target = all(len({each.target for each in source.series}) == 1 for source in sources)
     sources = [_placed(source, role, single_target) for source in sources]
     series = _with_distinct_names([_described(each, choices) for source in sources for each in source.series])

@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Literal, TypedDict, Unpack
 
-from kerncost.analysis.assembly import Choices, Source, assemble
+from kerncost.analysis.assembly import Choices, assemble
 from kerncost.analysis.importing import as_run
 from kerncost.analysis.losses import DEFAULT_BINS, Scale
+from kerncost.analysis.sources import Source
 from kerncost.analysis.study import Analysis
 from kerncost.api.results import Analysed, Result
 from kerncost.api.runs import load_run
@@ -79,7 +80,7 @@ def _file_source(path: str, label: str, options: Options) -> Source:
     facts = {
         name: getattr(reading, name) for name in ("settings", "caveats", "baseline", "default", "adaptive", "complete")
     }
-    return Source(label=label, series=reading.series, usual_role=reading.role, **facts)
+    return Source(label=label, series=reading.series, usual_role=reading.role, definitions=reading.definitions, **facts)
 
 
 def _run_source(result: Result, among_others: bool) -> Source:
@@ -92,6 +93,7 @@ def _run_source(result: Result, among_others: bool) -> Source:
     }
     return Source(
         label=result.run.short_id,
+        is_run=True,
         settings={config.name: config.settings for config in dataset.configs},
         definitions={workload.name: workload.definition for workload in result.run.workloads},
         **facts,

@@ -81,7 +81,7 @@ def sweep(plan_file: Path, as_json: bool, details: bool, quiet: bool, fail_if_wo
 def changes(file: str | None, as_json: bool, details: bool, fail_if_worse: float | None, **rest: Any) -> None:
     """Show where the stored sweeps change, or the table in FILE. Nothing is measured.
 
-    A table has the revision in its first column, oldest first, as in `revision,value`. A revision may have many rows.
+    A table has a column of revisions, oldest first, as in `revision,value`. A revision may have many rows.
     """
     from kerncost import api
     from kerncost.cli.results import View, present

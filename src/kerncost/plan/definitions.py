@@ -12,9 +12,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from kerncost.errors import PlanError
-from kerncost.formats.text import decode, read_bytes
+from kerncost.formats.text import read_bytes
 from kerncost.plan.mistakes import KeyMistakeError, explain
 from kerncost.plan.schema import BenchmarkTable
+from kerncost.plan.toml_text import parse_toml
 
 FILE_LIMIT = 1 << 20
 
@@ -30,12 +31,10 @@ def built_in() -> dict[str, BenchmarkTable]:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        document = tomllib.loads(decode(read_bytes(path, FILE_LIMIT), str(path)))
+        document = parse_toml(read_bytes(path, FILE_LIMIT), str(path))[0]
         BenchmarkTable.model_validate(document)
     except ValidationError as invalid:
         raise PlanError("\n".join(f"{path}: {line}" for line in explain(invalid, ("benchmarks", path.stem)))) from None
-    except (ValueError, RecursionError) as error:
-        raise PlanError(f"{path}: this is not valid TOML: {error}") from None
     return document
 
 

@@ -46,6 +46,7 @@ def result_document(analysis: Analysis, run: Run | None, *, all_values: bool = F
         about_run = {"run": run.id, "name": run.name, "started": run.started, "seed": run.seed}
         about_run |= {"rounds": len(run.rounds), "seconds": run.seconds, "stop_reason": run.stop_reason}
         about_run["machines"] = run.machines
+        about_run["definitions"] = {workload.name: workload.definition for workload in run.workloads}
     with_values = all_values or sum(len(each.values) for each in dataset.series) <= MOST_VALUES
     return document(
         **about_run,

@@ -1,7 +1,7 @@
 """What `kerncost export --format json` writes."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -35,6 +35,7 @@ class _Export(BaseModel):
     configs: list[Config]
     conditions: list[Caveat]
     series: list[_Series]
+    definitions: dict[str, dict[str, Any]] = {}
 
 
 def recognises(text: str) -> bool:
@@ -48,6 +49,7 @@ def read(reading: Reading) -> None:
     reading.adaptive, reading.complete = export.adaptive, export.complete
     reading.interleaved = all(series.rounds is not None for series in export.series)
     reading.settings = {config.name: dict(config.settings) for config in export.configs}
+    reading.definitions = export.definitions
     reading.caveats += map(printable_caveat, export.conditions)
     reading.baseline, reading.default = export.baseline, export.default
     for series in export.series:

@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 from kerncost.errors import InputError
 from kerncost.formats import units
@@ -79,6 +79,8 @@ class Reading:
     complete: bool = True
     caveats: list[Caveat] = field(default_factory=list)
     settings: dict[str, dict[str, str]] = field(default_factory=dict)
+    # What the file tells of how each workload was run, such as its parameters.
+    definitions: dict[str, dict[str, Any]] = field(default_factory=dict)
     baseline: str | None = None
     default: str | None = None
     # The code page that was assumed for a file that is not Unicode.

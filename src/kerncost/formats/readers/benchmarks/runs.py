@@ -65,5 +65,7 @@ def add_runs(reading: Reading, runs: Sequence[Run]) -> None:
     keys = {workload: varying_keys(sets) for workload, sets in parameter_sets.items()}
     for run in usable:
         name = with_parameters(run.workload, run.parameters, keys[run.workload])
+        if run.parameters:
+            reading.definitions[name] = {"params": run.parameters}
         for metric, value in sorted(run.figures.items(), key=lambda figure: not figure[0].primary):
             reading.add(name, metric, [reading.checked(value, run.line)], config=run.config)
