@@ -77,6 +77,8 @@ def test_every_tag_is_measured_or_named():
     (left_out,) = (warning for warning in document["warnings"] if warning["code"] == "tags_left_out")
     assert left_out["message"].endswith(": v1.1")
     assert "v1..merge of v2" in cli("show").stdout
+    later = cli_json("sweep", "plan.toml", "--from", "v2", "--step", "tag")
+    assert later["series"][0]["ends"]["previous_tag"] == "merge of v2"
 
 
 def test_a_slope_in_a_table_is_never_no_change():

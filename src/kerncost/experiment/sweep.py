@@ -15,7 +15,7 @@ from kerncost.history import MOST_DETAILED_COMMITS, REFERENCE, Campaign, Commit,
 from kerncost.inputs import InputRecord
 from kerncost.plan.resolve import Plan
 from kerncost.source.origin import Origin, digest
-from kerncost.source.steps import checked_step, stops
+from kerncost.source.steps import checked_step, first_containing, stops
 from kerncost.store.store import Store
 
 DEFAULT_ROUNDS = 5
@@ -35,9 +35,11 @@ class SweepRequest:
     budget: float | None = None
 
 
-def _stretch(origin: Origin, whole: Sequence[Commit], start: str) -> int:
-    """The place of the start on the line."""
+def _stretch(origin: Origin, whole: Sequence[Commit], start: str, step: str | None) -> int:
+    """The place of the start on the line. In a sweep by tags, a merged tag's place is that of its merge."""
     first = origin.revision(start)
+    if step == "tag" and origin.repository.contains(whole[-1].id, first):
+        return first_containing(whole, first, origin.repository)
     if (place := next((at for at, commit in enumerate(whole) if commit.id == first), None)) is None:
         why = (
             "is on a branch that was merged into"
@@ -83,7 +85,7 @@ def start(plan: Plan, request: SweepRequest, store: Store, on_progress: OnProgre
         raise InputError("this plan has not been swept before, so say where to start with --from")
     step = checked_step(request.step or usual.get("step"))
     whole = origin.repository.first_parents(origin.revision(request.end or source.revision))
-    place = _stretch(origin, whole, first)
+    place = _stretch(origin, whole, first, step)
     chosen = stops(whole[place:], step, origin.repository)
     wanted = chosen.revisions
     given = origin.revision(source.reference) if source.reference else usual.get("anchor")

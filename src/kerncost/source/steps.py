@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 from itertools import accumulate
 
 from kerncost.errors import InputError, suggestion
@@ -37,21 +36,30 @@ class Stops:
     tags_left_out: list[str]
 
 
+def first_containing(line: Sequence[Commit], revision: str, repository: Repository) -> int:
+    """The place on the line of a revision, or of the merge that brought it in."""
+    return bisect_left(line, True, key=lambda commit: repository.contains(commit.id, revision))
+
+
 def _tags_on(line: Sequence[Commit], merged_tags: Sequence[str], repository: Repository) -> dict[str, str]:
-    revisions, every = [commit.id for commit in line], repository.tags()
-    names = {revision: list(every[revision]) for revision in revisions if revision in every}
+    every = repository.tags()
+    names = {commit.id: list(every[commit.id]) for commit in line if commit.id in every}
     tagged = {name: revision for revision, own in every.items() for name in own}
+    merges: dict[str, list[str]] = {}
     for name in merged_tags:
-        if tagged[name] not in names:
-            place = bisect_left(revisions, True, key=partial(repository.contains, other=tagged[name]))
-            names.setdefault(revisions[place], []).append(f"merge of {name}")
+        if name in tagged and tagged[name] not in names:
+            merges.setdefault(line[first_containing(line, tagged[name], repository)].id, []).append(name)
+    for revision, merged in merges.items():
+        names.setdefault(revision, []).append(f"merge of {', '.join(merged)}")
     return {revision: printable(", ".join(own)) for revision, own in names.items()}
 
 
 def stops(line: Sequence[Commit], step: str | None, repository: Repository) -> Stops:
     """Without a step, there are about 20."""
     step = step or str(max(-(-(len(line) - 1) // _USUAL_STEPS), 1))
-    merged, left_out = repository.tags_between(line[0].id, line[-1].id) if step == "tag" else ([], [])
+    # From its parent, since the first commit may be the merge of a tag.
+    before = next(iter(line[0].parents), line[0].id)
+    merged, left_out = repository.tags_between(before, line[-1].id) if step == "tag" else ([], [])
     tags = _tags_on(line, merged, repository)
     if step == "tag":
         if not (chosen := [commit for commit in line if commit.id in tags]):
