@@ -4,11 +4,12 @@ import os
 import resource
 import signal
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import SCORE, cli, eventually, is_alive, number_in, primary, spawn, write_plan
+from support import KERNCOST, SCORE, cli, eventually, is_alive, need, number_in, primary, spawn, write_plan
 
 import kerncost
 
@@ -110,3 +111,25 @@ def test_a_run_does_not_go_on_under_other_conditions(change, message):
     with closing(sqlite3.connect("store.sqlite")) as connection:
         connection.executescript(f"UPDATE runs SET stop_reason = NULL; UPDATE targets SET {change}")
     assert message in cli("resume", status=2).stderr
+
+
+def test_the_loss_of_the_terminal_interrupts_a_run_like_ctrl_c():
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    with spawn("run", write_plan({"command": "echo $$ > started; sleep 600"})) as process:
+        number_in("started")
+        process.send_signal(signal.SIGHUP)
+        errors = process.communicate()[1]
+    assert process.returncode == 3
+    assert "kerncost resume" in errors
+
+
+def test_a_terminal_that_is_closed_gives_the_exit_status_of_an_interruption():
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    ours, theirs = os.openpty()
+    command = [need("setsid"), "--wait", "--ctty", *KERNCOST, "run", "--quiet"]
+    plan = write_plan({"command": "echo $$ > started; sleep 600"})
+    with subprocess.Popen([*command, plan], stdin=theirs, stdout=theirs, stderr=theirs) as process:
+        os.close(theirs)
+        number_in("started")
+        os.close(ours)
+    assert (process.returncode, kerncost.list_runs()[0].state) == (3, "interrupted")

@@ -2,13 +2,12 @@
 
 import json
 import os
-import signal
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import SCORE, SIDES, cli, cli_json, codes, make_plan, number_in, run, spawn, write, write_plan
+from support import SCORE, SIDES, cli, cli_json, codes, make_plan, run, write
 
 import kerncost
 from kerncost.formats.shell import paths_in
@@ -96,16 +95,6 @@ def test_no_digest_of_a_secret_is_stored(monkeypatch):
     monkeypatch.setenv("SIZE", "1")
     result = run({"name": "w", "command": ": $API_TOKEN $DATABASE $SIZE"})
     assert list(json.loads(result.run.machines["local"].state["inputs"])["the workload w"]) == ["$SIZE"]
-
-
-def test_the_loss_of_the_terminal_interrupts_a_run_like_ctrl_c():
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
-    with spawn("run", write_plan({"command": "echo $$ > started; sleep 600"})) as process:
-        number_in("started")
-        process.send_signal(signal.SIGHUP)
-        errors = process.communicate()[1]
-    assert process.returncode == 3
-    assert "kerncost resume" in errors
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from kerncost.report.wording import verdict_word
     [
         ("lower", ["ms", "ns/op", "usecs/op", "s/iter", "ms per request", "ns/B"]),
         ("higher", ["req/s", "ops/sec", "Mops/s", "transactions per second", "MB/s", "Gbits/sec", "IOPS", "tps"]),
-        (None, ["errors/s", "faults/sec", "retransmits/s", "cs/s", "1/s", "/s", "Hz", "ms/s", "B", "%", ""]),
+        (None, ["errors/s", "faults/sec", "retransmits/s", "cs/s", "1/s", "/s", "Hz", "ms/s", "B", "%", "time", ""]),
     ],
 )
 def test_a_direction_is_given_only_where_the_unit_leaves_no_doubt(better, spellings):

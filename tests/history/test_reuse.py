@@ -173,7 +173,7 @@ def test_points_from_before_an_edit_are_kept_apart_and_join_again_when_it_is_und
     write("harness.sh", "echo score: 100\n")
     assert levels(undone := sweep(repo, stepped)) == [[100, 100, 100]]
     assert len(kerncost.list_runs(undone["run"])) == 1
-    assert len(cli_json("changes")["series"]) == 2
+    assert [series["name"] for series in cli_json("changes")["series"]] == ["plan, with other inputs", "plan"]
 
 
 def test_a_sweep_does_not_go_on_after_an_edit(repo, stepped):

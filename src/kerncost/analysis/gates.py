@@ -80,7 +80,11 @@ def _no_direction(workload: str) -> InputError:
 
 
 def _doubts_in(warnings: Sequence[Caveat]) -> list[str]:
-    return [f"see the warning {code}" for code in _DOUBTS if any(warning.code == code for warning in warnings)]
+    return [
+        f"a warning puts the result in doubt ({code})"
+        for code in _DOUBTS
+        if any(warning.code == code for warning in warnings)
+    ]
 
 
 def require_something_to_gate(configs: int, metrics: int) -> None:

@@ -32,7 +32,7 @@ class Source:
 
     @property
     def configs(self) -> set[str]:
-        return {each.config for each in self.series}
+        return {series.config for series in self.series}
 
 
 def left_apart(sources: Sequence[Source], role: Role | None) -> list[Caveat]:

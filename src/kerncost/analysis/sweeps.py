@@ -45,7 +45,7 @@ class Course:
         self._places = {commit.id: place for place, commit in enumerate(line.commits)}
         usable = [each for each in measurements if each.point.revision in self._places]
         self._sweeps = [each for each in usable if each.point.purpose == "sweep" and not each.failure(REFERENCE)]
-        self._direct = [each for each in usable if each.workload in each.point.expected]
+        self._direct = [measurement for measurement in usable if measurement.workload in measurement.point.expected]
         self._checks = [measurement for measurement in self._direct if measurement.point.purpose == "confirm"]
         self._references = [fmean(each.values[REFERENCE].values()) for each in self._sweeps if REFERENCE in each.values]
         # Shares of the reference are given back their unit.

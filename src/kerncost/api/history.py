@@ -96,9 +96,15 @@ def _changes_in(
     for history in histories:
         sweep = campaign or store.sweeps(history)[-1]
         own = [course.track for course in sweeping.courses_in(store, history, workload, campaign)]
-        current = [track for track in own if track.generation == sweep.generation(track.workload)]
+        generations = sweep.request.get("generations", {})
+        current, kept_apart = list[Track](), list[Track]()
+        for track in own:
+            is_current = track.generation == generations.get(track.workload, track.generation)
+            (current if is_current else kept_apart).append(track)
         notes += _sweep_notes(store, sweep, current)
-        tracks += current if campaign else own
+        if not campaign:
+            tracks += (replace(track, name=f"{track.name}, with other inputs") for track in kept_apart)
+        tracks += current
         is_complete &= sweep.is_complete
     announced = (change for track in tracks for change in (*track.having("confirmed"), track.drift))
     notes += warnings_of(store, (change.run for change in announced if change and change.run), workload)

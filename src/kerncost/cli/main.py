@@ -42,7 +42,12 @@ class _Commands(click.Group):
         except OSError as error:
             # Python would else try the output again as it exits.
             sys.stdout = None
-            console.tell(printable(f"error: {error.filename or 'a read or write failed'}: {error.strerror or error}"))
+            cause = printable(f"{error.filename or 'a read or write failed'}: {error.strerror or error}")
+            try:
+                console.tell(f"error: {cause}")
+            except OSError:
+                # The terminal is gone. A traceback would exit with 1, which means that a gate tripped.
+                sys.stderr = None
             ctx.exit(console.Exit.INCOMPLETE)
         except KeyboardInterrupt:
             # Click would exit with 1, which means that a gate tripped.

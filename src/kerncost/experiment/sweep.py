@@ -145,11 +145,11 @@ class Sweep:
         alike.add(campaign.id)
         by_id = {sweep.id: sweep for sweep in sweeps}
         return _with_last(sweeps, campaign), [
-            each
-            for each in without_outdated(sweeps, self._store.measurements(list(by_id)))
-            if (each.workload, each.definition) in self._workloads
-            and by_id[each.point.campaign].generation(each.workload) == campaign.generation(each.workload)
-            and (each.point.campaign in alike or not each.failure(each.point.revision))
+            stored
+            for stored in without_outdated(sweeps, self._store.measurements(list(by_id)))
+            if (stored.workload, stored.definition) in self._workloads
+            and by_id[stored.point.campaign].generation(stored.workload) == campaign.generation(stored.workload)
+            and (stored.point.campaign in alike or not stored.failure(stored.point.revision))
         ]
 
     def _steps(self, line: Line, measurements: Sequence[Measurement]) -> Iterator[Order]:
@@ -177,7 +177,7 @@ class Sweep:
             each for each in orders if self._conductor.can_share(each.before or each.revision, each.revision)
         ):
             # One run confirms for all the workloads that changed there.
-            alike = [each for each in orders if _key(each)[:3] == _key(order)[:3]]
+            alike = [other for other in orders if _key(other)[:3] == _key(order)[:3]]
             expected = {workload: percent for each in alike for workload, percent in each.expected.items()}
             yield replace(order, rounds=max(each.rounds for each in alike), expected=expected)
 

@@ -83,7 +83,8 @@ def factor(unit: str, into: str) -> float:
 
 def is_time(unit: str) -> bool:
     """True for a time, alone or for each piece of work."""
-    return kind(spelling(unit)).partition("/")[0] == "time"
+    time, _, what = spelling(unit).partition("/")
+    return time in _TIMES.values() and what.lower() not in _TIMES
 
 
 def is_rate(unit: str) -> bool:

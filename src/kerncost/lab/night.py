@@ -62,10 +62,10 @@ class Night:
         request = sweep.SweepRequest(start=first, end=end, step=schedule.step, budget=schedule.budget)
         return sweep.start(self._plan, request, self._store, self._show, key)
 
-    def _bisect(self, history: str, workload: str, good: str, bad: str) -> Bisected:
+    def _bisect(self, series: str, workload: str, good: str, bad: str) -> Bisected:
         request = bisect.BisectRequest(good=good, bad=bad, workload=workload, budget=self._schedule.budget)
         start = partial(bisect.start, self._plan, request, self._store, self._show)
-        return bisected(self._store, self._campaign(start, history, workload, good, bad))
+        return bisected(self._store, self._campaign(start, series, workload, good, bad))
 
     def _news(self, history: str) -> list[Change]:
         """A change that was announced is the same one when more points have narrowed it."""
@@ -84,7 +84,7 @@ class Night:
             )
         ]
 
-    def _explained(self, history: str, change: Change, suspects: Sequence[Finding]) -> list[Finding]:
+    def _explained(self, series: str, change: Change, suspects: Sequence[Finding]) -> list[Finding]:
         """A commit that has changed one workload is the first to ask about the next."""
         warnings = [each.text for each in warnings_of(self._store, [change.run or ""], change.workload)]
         if len(change.commits) == 1 and len(change.commits[0].parents) == 1:
@@ -92,7 +92,7 @@ class Night:
         commits = {each.commit.id: each.commit for each in suspects if each.commit}.values()
         try:
             for good, bad in (*((each.parents[0], each.id) for each in commits), _span(change)):
-                blame = self._bisect(history, change.workload, good, bad)
+                blame = self._bisect(series, change.workload, good, bad)
                 if blame.culprits and ((good, bad) == _span(change) or notices.accounts_for(blame, change)):
                     break
         except (InputError, NoReferenceError) as error:
@@ -101,13 +101,15 @@ class Night:
         found = [Finding(change, warnings, each.commits[0], blame, each) for each in blame.culprits]
         return found or [Finding(change, warnings, None, blame)]
 
-    def _findings(self, history: str) -> Iterator[list[Finding]]:
+    def _findings(self, campaign: Campaign) -> Iterator[list[Finding]]:
         """For each stretch of commits in which something has changed."""
-        news = sorted(self._news(history), key=lambda each: (_span(each), -abs(each.change_percent or 0)))
+        news = sorted(self._news(campaign.history), key=lambda each: (_span(each), -abs(each.change_percent or 0)))
         for _, changes in groupby(news, _span):
             findings: list[Finding] = []
             for change in changes:
-                findings += self._explained(history, change, findings)
+                # A stored bisection holds only for the inputs that it was made with.
+                series = campaign.history + campaign.generation(change.workload)
+                findings += self._explained(series, change, findings)
             yield findings
 
     def _report(self) -> None:
@@ -158,7 +160,7 @@ class Night:
 
     def run(self) -> Ending:
         campaign = self._campaign(self._start_sweep, self._attempt.job, sorted(self._attempt.arguments.items()))
-        stretches = list(self._findings(campaign.history))
+        stretches = list(self._findings(campaign))
         self._report()
         for findings in stretches:
             self._announce(campaign, findings)
@@ -175,6 +177,8 @@ class Night:
         elif campaign.gaps:
             self._send(notices.of_gaps(self._attempt, campaign))
         facts = [f"sweep {campaign.id[:8]}: {count_of(len(measured), 'revision')}"]
-        facts += [count_of(sum(map(len, stretches)) + drifts, "change"), *["budget spent"] * (not campaign.is_done)]
+        facts += [count_of(sum(map(len, stretches)) + drifts, "change")]
+        if not campaign.is_done:
+            facts.append("budget spent")
         note = "; ".join([", ".join(facts), *campaign.gaps, *self._problems])
         return Ending("failed" if self._problems else "done", note)

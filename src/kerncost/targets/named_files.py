@@ -97,7 +97,8 @@ def named_files(
         for path, status in agent.files([path for path in places if not _NO_INPUTS.fullmatch(path)]).items():
             label = printable(places[path])
             is_usable = status.size and (places[path] == path or status.is_executable)
-            if is_usable and label not in found.paths and not _is_ignored(path, ignored):
+            is_ignored = _is_ignored(path, ignored) or _is_ignored(posixpath.basename(path), ignored)
+            if is_usable and label not in found.paths and not is_ignored:
                 found.paths[label] = path
                 if status.size <= _LARGEST_SCRIPT and not _SYSTEM_FILES.fullmatch(path):
                     new[path] = label

@@ -83,7 +83,7 @@ def sweep_page(
     blocks = [
         *warnings(caveat.message for caveat in sweep_caveats(campaign)),
         *section("Changes", [changes_grid("Changes that it measured again", own)] * bool(own)),
-        *section("Histories", [Grid("Its history, as it is now", ["workload", "trend"], rows)] * bool(trends)),
+        *section("Histories", [Grid("Its history, as it is now", ["workload", "trend"], rows)] if rows else []),
     ]
     return _page(campaign, sentence, blocks, runs)
 

@@ -7,6 +7,7 @@ from typing import Any
 from kerncost.analysis.tracks import Track
 from kerncost.history import Commit, Mark, short
 from kerncost.report.history import as_comparison, mark_in_words
+from kerncost.report.layout import shortened
 from kerncost.report.site import paths
 from kerncost.report.site.commits import day_of
 from kerncost.report.site.palette import colour
@@ -15,6 +16,8 @@ from kerncost.report.wording import change_with_interval, fitting_unit, verdict_
 
 _HEIGHT = 380
 _RELATIVE = "relative ? 100 * (datum.{0} / firsts[datum.series] - 1) : datum.{0}"
+
+_LONGEST_TAG = 16
 
 
 def letters_of(marks: Sequence[Mark]) -> dict[Mark, str]:
@@ -42,7 +45,8 @@ def _datasets(tracks: Sequence[Track], places: Mapping[str, float], factor: floa
         )
         found["levels"] += (
             {"series": series, "place": own[first] - 0.4, "end": own[last] + 0.4, "value": brief(level * factor)}
-            for first, last, level in track.levels()
+            # A series that drifts has no levels.
+            for first, last, level in ([] if track.drift else track.levels())
         )
         for change in track.having("confirmed"):
             comparison = as_comparison(change)
@@ -122,6 +126,7 @@ def history_chart(
     letters: Mapping[Mark, str],
 ) -> Spec:
     """`places` counts along the `measured` commits, and has the others halfway between those."""
+    tags = {point.revision: point.tag for track in tracks for point in track.points}
     metric = tracks[0].metric
     factor, unit = fitting_unit(metric.unit, max((abs(each.value) for own in tracks for each in own.points), default=0))
     together: dict[float, list[Mark]] = {}
@@ -143,7 +148,7 @@ def history_chart(
         _HEIGHT,
         names=names,
         quantity=[title],
-        revisions=(short(each.id)[:10] for each in measured),
+        revisions=(shortened(tags.get(commit.id) or short(commit.id)[:10], _LONGEST_TAG) for commit in measured),
         days=(day_of(each) for each in measured),
         subjects=(each.subject for each in measured),
     )

@@ -219,6 +219,8 @@ def overview_pages(digests: Sequence[Digest], trends: Sequence[Trend], sightings
         *[count_of(len(machines), "machine")] * bool(machines),
         *[count_of(len(confirmed), "confirmed change")] * bool(trends),
     ]
+    if drifts := sum(trend.has_drift for trend in trends):
+        facts.append(count_of(drifts, "drift"))
     blocks = [
         Prose(", ".join(facts) + ".", "answer"),
         Prose(f"The last run started at {newest[0].started[:16]} UTC.", "note"),
