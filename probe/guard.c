@@ -2,17 +2,22 @@
  * The timer on a real machine. A controller's agent holds the file "lock" for as long as it hears from
  * the controller. Once that has been free for the seconds in "grace", the guard runs the script "rescue".
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "modes.h"
 #include "util.h"
 
 #define DEFAULT_GRACE 120
+#define TRIES_PER_SECOND 20
+
+static const struct timespec between_tries = { .tv_nsec = 1000000000 / TRIES_PER_SECOND };
 
 static unsigned grace_seconds(void)
 {
@@ -58,13 +63,39 @@ static void detach(void)
 	close(left[1]);
 }
 
+/* It tries again, since await_guard_main() holds the lock for a moment whenever it looks. */
+static bool become_the_only_guard(int guard_lock)
+{
+	for (int tries = 0; tries < TRIES_PER_SECOND / 2; tries++) {
+		if (flock(guard_lock, LOCK_EX | LOCK_NB) == 0)
+			return true;
+		nanosleep(&between_tries, NULL);
+	}
+	return false;
+}
+
+int await_guard_main(const char *folder, unsigned seconds)
+{
+	if (chdir(folder))
+		die_errno(folder);
+	int guard_lock = open_lock("guard.lock");
+
+	for (unsigned tries = 0; flock(guard_lock, LOCK_SH | LOCK_NB) == 0; tries++) {
+		flock(guard_lock, LOCK_UN);
+		if (tries >= seconds * TRIES_PER_SECOND)
+			return 1;
+		nanosleep(&between_tries, NULL);
+	}
+	return errno != EWOULDBLOCK;
+}
+
 int guard_main(const char *folder, bool detached)
 {
 	if (chdir(folder))
 		die_errno(folder);
 	int only_one = open_lock("guard.lock"), lock = open_lock("lock");
 
-	if (flock(only_one, LOCK_EX | LOCK_NB))
+	if (!become_the_only_guard(only_one))
 		return 0;
 	signal(SIGHUP, SIG_IGN);
 	if (detached)

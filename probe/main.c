@@ -17,6 +17,8 @@ int main(int argc, char **argv)
 	}
 	if (!strcmp(mode, "guard") && argc > 2)
 		return guard_main(argv[2], argc > 3);
+	if (!strcmp(mode, "await-guard") && argc == 4)
+		return await_guard_main(argv[2], (unsigned)parse_number(argv[3]));
 	if (!strcmp(mode, "tether") && argc > 3)
 		return tether_main((pid_t)parse_number(argv[2]), argv + 3);
 	if (!strcmp(mode, "sink") && argc == 4)

@@ -7,6 +7,8 @@
 int agent_main(void);
 int probe_main(void);
 int guard_main(const char *folder, bool detached);
+/* Returns 0 as soon as a guard is running, or 1 after these seconds. */
+int await_guard_main(const char *folder, unsigned seconds);
 /* The program is killed also when the watched process is gone. */
 int tether_main(pid_t watched, char **arguments);
 int sink_main(char **arguments);

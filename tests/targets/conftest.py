@@ -1,7 +1,8 @@
 import pytest
+import scripted_linux
 from scripted import ScriptedHost
 from servers import sshd
-from support import eventually
+from support import GETPPID, cli, eventually, write_plan
 
 
 @pytest.fixture(scope="session")
@@ -20,3 +21,11 @@ def host(scratch, compiled, monkeypatch):
 def machine(scratch):
     with sshd(scratch) as table:
         yield table
+
+
+@pytest.fixture
+def linux(host):
+    """An enrolled Linux server, as a scripted host."""
+    scripted_linux.set_up(host)
+    cli("enroll", write_plan(GETPPID, target=scripted_linux.TARGET))
+    return host

@@ -63,7 +63,7 @@ def test_freebsd_boots_once_into_each_config_and_ends_as_it_began(freebsd):
     configs = PTI | {
         "no pcid": {"pti": "off", "pcid": "off"},
         "tuned": {"tunable.hw.no_sysctl": "a b"},
-        "new": {"kernel": image_for("x86_64", "14.1-RELEASE #7 new")},
+        "new": {"kernel": image_for("x86_64", "14.1-RELEASE #7 new\n")},
     }
     result = run(GETPPID, configs=configs, target=TARGET | {"allow": ["reboot", "install"]}, rounds=1)
     assert [passed(result, config)[0].state["evidence.pti"] for config in PTI] == ["0", "1"]
@@ -184,7 +184,7 @@ def test_openbsd_switches_smt_and_its_clock_and_boots_another_kernel(host):
     before = enrolled(host).files()
     configs = {
         "old": {"smt": "on", "timecounter": "acpihpet0"},
-        "new": {"kernel": image_for("x86_64", "OpenBSD 7.6 GENERIC.MP#9")},
+        "new": {"kernel": image_for("x86_64", "OpenBSD 7.6 GENERIC.MP#9\n")},
     }
     target = TARGET | {"allow": ["runtime", "reboot", "install", "edit_boot"]}
     result = run(GETPPID, configs=configs, target=target, rounds=1)

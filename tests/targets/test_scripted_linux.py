@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import pytest
+from scripted_linux import CPU, TARGET
 from support import GETPPID, PTI, by_config, cli, cli_json, codes, make_plan, passed, run, write_plan
 
 import kerncost
@@ -11,61 +12,10 @@ from kerncost.model import Guest, Target
 from kerncost.targets.link import Link
 from kerncost.targets.qemu.command import Command, accelerator
 
-TARGET = {"kind": "ssh", "host": "linux", "allow": ["runtime", "reboot"], "settle": 0}
-CPU = "/sys/devices/system/cpu"
-DEFAULT = 'BOOT_IMAGE=(hd0,gpt2)/vmlinuz-6.1 root=/dev/sda3 kpti=1 "dyndbg=file a.c +p" -- single'
-# Reads the entry as GRUB would, with the shell's own quoting, which is GRUB's.
-ON_BOOT = """flags=$(cat /kernel/default-cmdline)
-if grep -q next_entry=kerncost /boot/grub2/grubenv; then
-	cp /boot/grub2/custom.cfg /kernel/last-entry
-	eval "set -- $(grep ^linux /boot/grub2/custom.cfg)"; shift; flags="BOOT_IMAGE=$*"
-	sed -i /next_entry/d /boot/grub2/grubenv
-fi
-echo "$flags" > /proc/cmdline; wc -l < boots > /proc/sys/kernel/random/boot_id
-echo 'Linux version 6.1' > /dev/kmsg
-case $flags in *kpti=0*) ;; *) echo 'CPU features: detected: Kernel page table isolation (KPTI)' >> /dev/kmsg;; esac"""
-
-
-@pytest.fixture
-def server(host):
-    host.be("Linux aarch64 6.1 #1 SMP")
-    host.put(
-        {
-            "/kernel/default-cmdline": DEFAULT,
-            "/kernel/on-boot": ON_BOOT,
-            "/proc/sys/kernel/random/boot_id": "0",
-            "/proc/stat": "cpu 1 0 0 99 0 0 0",
-            "/boot/grub2/grub.cfg": 'if [ "${next_entry}" ]; then :; fi\nblscfg\nsource ${prefix}/custom.cfg',
-            "/boot/grub2/grubenv": "# GRUB Environment Block\nsaved_entry=x-6.1",
-            "/boot/loader/entries/x-6.1.conf": "title X\nlinux /vmlinuz-6.1\ninitrd /initramfs-6.1.img $tuned_initrd",
-            "/boot/loader/entries/x-6.2.conf": "title X\nlinux /vmlinuz-6.2",
-            "/etc/cron.d/other": "",
-            "/kernel/layers": "",
-            f"{CPU}/vulnerabilities/meltdown": "Not affected",
-            f"{CPU}/vulnerabilities/spectre_v2": "Mitigation: CSV2, BHB",
-            f"{CPU}/vulnerabilities/spec_store_bypass": "Not affected",
-            f"{CPU}/cpufreq/boost": "1",
-            f"{CPU}/cpufreq/policy0/scaling_governor": "schedutil",
-            f"{CPU}/cpufreq/policy4/scaling_governor": "ondemand",
-            "/proc/sys/vm/dirty_bytes": "0",
-            "/proc/sys/vm/dirty_ratio": "20",
-        }
-    )
-    host.program(
-        {
-            "grub2-editenv": 'echo "$3" >> "$1"',
-            "grub2-probe": "[ $2 = fs ] && cat /kernel/fs || cat /kernel/layers",
-            "pidof": "",
-        }
-    )
-    host.sh("shutdown -r now; : > /kernel/boots; echo first > /proc/sys/kernel/random/boot_id")
-    cli("enroll", write_plan(GETPPID, target=TARGET))
-    return host
-
 
 @pytest.mark.slow
-def test_arm64_under_red_hats_grub(server):
-    before = server.files()
+def test_arm64_under_red_hats_grub(linux):
+    before = linux.files()
     configs = PTI | {"odd": {"cmdline": "memmap=1G$2G a;b {c}"}, "ssbd": {"pti": "off", "ssbd": "on"}}
     result = run(GETPPID, configs=configs, target=TARGET, rounds=1)
     assert [passed(result, config)[0].state["evidence.pti"] for config in PTI] == ["no", "yes"]
@@ -74,14 +24,14 @@ def test_arm64_under_red_hats_grub(server):
     assert "kpti=1" not in flags
     assert flags.index("panic=10") < flags.index("kpti=0") < flags.index("--")
     assert "memmap=1G$2G a;b {c}" in passed(result, "odd")[0].state["evidence.cmdline"]
-    assert "initrd /initramfs-6.1.img $tuned_initrd" in server.text("/kernel/last-entry")
-    assert "'dyndbg=file a.c +p'" in server.text("/kernel/last-entry")
+    assert "initrd /initramfs-6.1.img $tuned_initrd" in linux.text("/kernel/last-entry")
+    assert "'dyndbg=file a.c +p'" in linux.text("/kernel/last-entry")
     assert "this CPU is not affected" in by_config(result)["ssbd"].reason
     assert "untested_backend" in codes(result.findings)
-    assert server.files() == before
+    assert linux.files() == before
 
 
-def test_status_and_attribute_know_arm64s_mitigations(server):
+def test_status_and_attribute_know_arm64s_mitigations(linux):
     plan = write_plan(GETPPID, target=TARGET)
     assert "without it, any process can read the kernel's memory" in cli("status", plan).stdout
     assert cli_json("attribute", plan, "--dry-run")["plan"]["attribute"] == {"pti": ["pti"], "spectre_v2": ["bhi"]}
@@ -89,8 +39,8 @@ def test_status_and_attribute_know_arm64s_mitigations(server):
     assert "On arm64, write kpti=0" in cli("run", wrong, status=2).stderr
 
 
-def test_each_cpu_gets_its_own_governor_back(server):
-    before = server.files()
+def test_each_cpu_gets_its_own_governor_back(linux):
+    before = linux.files()
     configs = {"a": {}, "b": {"governor": "performance", "turbo": "off"}}
     result = run(
         {"command": f"cat {CPU}/cpufreq/*/scaling_governor {CPU}/cpufreq/boost"}, configs=configs, target=TARGET
@@ -98,14 +48,14 @@ def test_each_cpu_gets_its_own_governor_back(server):
     logs = {trial.config: kerncost.load_log("last", trial).split() for trial in result.trials}
     assert logs == {"a": ["schedutil", "ondemand", "1"], "b": ["performance", "performance", "0"]}
     assert not {"side_effect", "machine_changed"} & codes(result.findings)
-    assert server.files() == before
+    assert linux.files() == before
 
 
-def test_of_a_pair_of_sysctls_the_one_that_was_in_use_is_put_back(server):
+def test_of_a_pair_of_sysctls_the_one_that_was_in_use_is_put_back(linux):
     # As the kernel does.
     workload = {"command": "[ $(cat /proc/sys/vm/dirty_bytes) = 0 ] || echo 0 > /proc/sys/vm/dirty_ratio"}
     run(workload, configs={"a": {}, "b": {"sysctl.vm.dirty_bytes": 65536}}, target=TARGET, rounds=1)
-    assert server.text("/proc/sys/vm/dirty_ratio") == "20"
+    assert linux.text("/proc/sys/vm/dirty_ratio") == "20"
 
 
 LUKS = {"/sys/block/dm-0/dm/uuid": "CRYPT-LUKS2-0123-root", "/sys/block/dm-0/dm/name": "root"}
@@ -122,15 +72,15 @@ LUKS = {"/sys/block/dm-0/dm/uuid": "CRYPT-LUKS2-0123-root", "/sys/block/dm-0/dm/
         (LUKS | {"/etc/crypttab": "root UUID=0 none luks,tpm2-device=auto"}, "root is sealed to the TPM"),
     ],
 )
-def test_what_would_strand_a_linux_machine(server, files, message):
-    server.put(files)
-    before = server.files()
+def test_what_would_strand_a_linux_machine(linux, files, message):
+    linux.put(files)
+    before = linux.files()
     assert message in cli("run", write_plan(GETPPID, configs=PTI, target=TARGET), status=2).stderr
-    assert (server.boots, server.files()) == (0, before)
+    assert (linux.boots, linux.files()) == (0, before)
 
 
-def test_a_key_file_is_no_hazard_and_a_user_can_be_overruled(server):
-    server.put(LUKS | {"/etc/crypttab": "root UUID=0 /etc/key luks", "/kernel/who": "operator pts/1"})
+def test_a_key_file_is_no_hazard_and_a_user_can_be_overruled(linux):
+    linux.put(LUKS | {"/etc/crypttab": "root UUID=0 /etc/key luks", "/kernel/who": "operator pts/1"})
     assert run(GETPPID, configs=PTI, target=TARGET | {"despite": ["users"]}, rounds=1).findings.complete
 
 
@@ -155,18 +105,18 @@ def test_kvm_is_used_where_the_cpu_and_the_device_allow_it(host, files, obstacle
                 accelerator(link.work, Guest(accel="kvm"), "x86_64")
 
 
-def test_values_reach_the_system_and_its_undo_journal_as_data(server):
+def test_values_reach_the_system_and_its_undo_journal_as_data(linux):
     odd = "$(touch /etc/hacked) `touch /etc/hacked`;'\" *\\ %s"
-    server.put({"/proc/sys/kernel/note": f"old {odd}", "/etc/note": f"old {odd}"})
-    before = server.files()
+    linux.put({"/proc/sys/kernel/note": f"old {odd}", "/etc/note": f"old {odd}"})
+    before = linux.files()
     note = {"set": 'printf "%s\\n" "$VALUE" > /etc/note', "check": "cat /etc/note"}
     note["undo"] = note["set"].replace("VALUE", "OLD")
     configs = {"a": {}, "b": {"sysctl.kernel.note": odd, "custom.note": odd, "env.NOTE": odd}}
     show = {"command": 'cat /proc/sys/kernel/note /etc/note; printf "%s\\n" "$NOTE"'}
     result = run(show, configs=configs, custom={"note": note}, target=TARGET, rounds=1)
     assert kerncost.load_log("last", passed(result, "b")[0]).count(odd) == 3
-    assert server.text("/proc/sys/kernel/note").strip() == server.text("/etc/note").strip() == f"old {odd}"
-    assert server.files() == before
+    assert linux.text("/proc/sys/kernel/note").strip() == linux.text("/etc/note").strip() == f"old {odd}"
+    assert linux.files() == before
 
 
 @pytest.mark.parametrize(

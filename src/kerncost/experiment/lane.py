@@ -24,7 +24,7 @@ from kerncost.plan.resolve import Plan
 from kerncost.plan.workloads import AnyWorkload, lines_of
 from kerncost.settings import levels
 from kerncost.store.store import Store
-from kerncost.targets.itinerary import Position
+from kerncost.targets.itinerary import Position, own_command
 from kerncost.workloads.commands import Command
 from kerncost.workloads.probes import Probe
 
@@ -66,8 +66,11 @@ class Lane:
     def begin(self) -> None:
         if untested := self._stage.machine.state.get("untested"):
             self._report.step(f"warning: kerncost's support for {untested} has been tested only on scripted hosts")
+        # A run that reboots its own machine needs these to build as before.
         variables = self._stage.supply.variables() if self._stage.supply else {}
-        self._stage.station.begin(self._run.id, str(self._store.place), variables)
+        resume = own_command(["resume", self._run.id, "--store", str(self._store.place)], variables)
+        self._stage.station.begin(self._run.id, resume)
+        self._stage.station.install_kernels()
 
     def build_for(self, number: int) -> None:
         if self._stage.supply:

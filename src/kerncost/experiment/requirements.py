@@ -9,6 +9,7 @@ from kerncost.experiment.benchmark_trials import Cast
 from kerncost.experiment.sites import Place
 from kerncost.formats.quantities import format_size
 from kerncost.settings.host import Host
+from kerncost.targets.access import PRINT_ROOT_TOOL
 from kerncost.targets.hazards import free_bytes
 from kerncost.workloads.benchmarks import Benchmark, package_of
 
@@ -54,7 +55,7 @@ def _advice(place: Place, lacking: dict[str, Benchmark]) -> Iterator[str]:
     manager = next((each for each in _INSTALL if agent.shell(f"command -v {each}").ok), "")
     packages = {need: each.packages.get(need) or package_of(need, manager) for need, each in lacking.items()}
     if manager and (names := sorted(set(filter(None, packages.values())))):
-        sudo = "sudo " * bool(agent.hello.number("uid"))
+        sudo = f"{agent.shell(PRINT_ROOT_TOOL).text} " if agent.hello.number("uid") else ""
         yield f"To install that{' there' * (place.target.kind == 'ssh')}: {sudo}{_INSTALL[manager]} {shlex.join(names)}"
     for need in (need for need, package in packages.items() if manager and not package):
         yield f"No package has {need}. optional = true leaves {lacking[need].name} out."

@@ -57,7 +57,7 @@ def _boot_inputs(plan: Plan) -> Inputs:
     if plan.target.guest:
         kernels.append(plan.target.guest.kernel)
     inputs = {f"[custom.{name}]": digest(asdict(custom)) for name, custom in plan.customs.items()}
-    if paths := [path for path in kernels if path.startswith("/")]:
+    if paths := [path for kernel in kernels if kernel.startswith("/") for path in levels.kernel_files(kernel)]:
         with local_agent() as agent:
             inputs |= named_files(agent, shlex.join([":", *paths]), {}, None, plan.ignored_changes).inputs
     return inputs

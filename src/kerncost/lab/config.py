@@ -16,6 +16,7 @@ from kerncost.plan.mistakes import explain
 from kerncost.plan.resolve import resolve
 from kerncost.plan.schema import Duration, Line, Name, Size, Table, TargetTable
 from kerncost.plan.targets import absolute, kernel_path
+from kerncost.settings.catalogue import kernel_value
 from kerncost.source.steps import checked_step
 
 
@@ -71,7 +72,7 @@ class WorkerConfig:
 def _anchored(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     own = dict(table)
     own |= {key: absolute(folder, table[key]) for key in table.keys() & {"ssh_config", "image", "agent"}}
-    own |= {"kernel": kernel_path(folder, table["kernel"])} if "kernel" in table else {}
+    own |= {"kernel": kernel_path(folder, kernel_value(table["kernel"]))} if "kernel" in table else {}
     own |= {"share": [absolute(folder, each) for each in table["share"]]} if "share" in table else {}
     if "programs" in table:
         own["programs"] = [absolute(folder, each) if "/" in each else each for each in table["programs"]]

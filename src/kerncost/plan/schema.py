@@ -11,7 +11,7 @@ from kerncost.formats.quantities import parse_duration, parse_percent, parse_siz
 from kerncost.formats.readers.registry import PROGRAM_READERS
 from kerncost.formats.text import printable
 from kerncost.model import DEFAULT_MARGIN_PERCENT, TABLES, Better, Guest
-from kerncost.settings.catalogue import normalise
+from kerncost.settings.catalogue import kernel_value, normalise
 from kerncost.settings.cmdline import checked as checked_cmdline
 from kerncost.workloads.commands import TIMINGS, CommandLine
 from kerncost.workloads.probes import Turns
@@ -229,7 +229,7 @@ COMMAND_KEYS = {"command", "prepare", "warmup", "prime", "cwd", "metrics", "expe
 class TargetTable(Table):
     kind: Literal["local", "ssh", "qemu"] = "local"
     allow: list[Literal["runtime", "reboot", "install", "edit_boot"]] = []
-    despite: list[Literal["users", "guests", "encrypted_disk"]] = []
+    despite: list[Literal["users", "guests", "inhibitors", "encrypted_disk", "secure_boot"]] = []
     loader: Literal["auto", "grub", "systemd-boot", "kexec"] = "auto"
     boot_timeout: Duration | None = None
     silence: Annotated[Duration, Field(ge=1, le=86400)] | None = None
@@ -243,7 +243,7 @@ class TargetTable(Table):
     address: Annotated[str, AfterValidator(_check_address)] | None = None
     scratch: Annotated[str, AfterValidator(_check_scratch)] | None = None
     on: str | None = None
-    kernel: Name = "host"
+    kernel: Annotated[Name, BeforeValidator(kernel_value)] = "host"
     accel: Literal["auto", "kvm", "tcg"] = "auto"
     cpu: Name | None = None
     cpus: int = Field(default=1, ge=1, le=1024)

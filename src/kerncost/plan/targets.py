@@ -9,6 +9,7 @@ from kerncost.errors import suggestion
 from kerncost.model import Guest, Target
 from kerncost.plan.mistakes import KeyMistakeError
 from kerncost.plan.schema import PlanTable, TargetTable
+from kerncost.settings.levels import PACKAGE_SEPARATOR, kernel_files
 from kerncost.workloads.commands import arguments_of
 
 _REAL = {"kind", "allow", "despite", "loader", "boot_timeout", "silence", "settle", "max_boots", "address", "scratch"}
@@ -41,7 +42,9 @@ def absolute(folder: Path, path: str) -> str:
 
 
 def kernel_path(folder: Path, name: str) -> str:
-    return name if name == "host" else absolute(folder, name)
+    if name == "host":
+        return name
+    return PACKAGE_SEPARATOR.join(absolute(folder, file) for file in kernel_files(name, folder))
 
 
 def _guest(table: TargetTable, key: str, folder: Path, is_remote: bool) -> Guest:

@@ -86,6 +86,13 @@ def _catalogued(name: str, value: object) -> str:
     raise ValueError(f"{value!r} is not a valid value. {advice}")
 
 
+def kernel_value(value: object) -> str:
+    """One text for a kernel's file, or for the list of its packages."""
+    if value == []:
+        raise ValueError("this list of the kernel's packages is empty.")
+    return levels.PACKAGE_SEPARATOR.join(map(_variable, value if isinstance(value, list) else [value]))
+
+
 def _system_value(name: str, value: object) -> str:
     family, _, rest = name.partition(".")
     text = str(value).strip().lower()
@@ -96,7 +103,7 @@ def _system_value(name: str, value: object) -> str:
     if name == "cmdline":
         return cmdline.checked(_variable(value))
     if name == "kernel":
-        return _variable(value)
+        return kernel_value(value)
     if family in _FAMILIES:
         pattern, example = _FAMILIES[family]
         if not re.fullmatch(pattern, rest, re.ASCII):

@@ -1,6 +1,8 @@
 """Which part of a config is for a process, for the build, for the system, or for the machine that a guest runs on."""
 
+import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 Settings = Mapping[str, str]
 
@@ -11,6 +13,8 @@ EVIDENCE = "evidence."
 UNVERIFIED = "unverified"
 # How the setting `patches` spells a list.
 PATCH_SEPARATOR, NO_PATCHES = " + ", "none"
+# Between the packages of one kernel.
+PACKAGE_SEPARATOR = " + "
 
 
 def is_per_process(name: str) -> bool:
@@ -63,3 +67,8 @@ def spelt_out(settings: Settings) -> dict[str, str]:
     """With the names that a trial's state has."""
     of_host = {HOST + name: value for name, value in for_host(settings).items()}
     return for_process(settings) | for_build(settings) | for_system(settings) | of_host
+
+
+def kernel_files(value: str, folder: Path = Path()) -> list[str]:
+    """The files that a value of `kernel` names. One file may have the separator in its name."""
+    return [value] if os.path.exists(folder / value) else value.split(PACKAGE_SEPARATOR)

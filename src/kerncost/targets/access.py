@@ -8,6 +8,9 @@ from typing import Protocol
 from kerncost.settings.host import Output
 from kerncost.targets.pipes import Pipe
 
+# OpenBSD has doas, and no sudo unless someone installs it.
+PRINT_ROOT_TOOL = "if command -v sudo >/dev/null || ! command -v doas >/dev/null; then echo sudo; else echo doas; fi"
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -17,6 +20,8 @@ class Identity:
     user: str
     # $KERNCOST_STATE on the machine: another place for the marker, the locks and the journal.
     state_override: str = ""
+    # The program that runs a command as root.
+    root_tool: str = "sudo"
 
     @property
     def state_folder(self) -> str:

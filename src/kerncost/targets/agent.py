@@ -16,6 +16,7 @@ from kerncost.formats.wire import Fields, Message, encode
 from kerncost.settings.definitions import plain_architecture
 from kerncost.settings.host import Output, RefusedError
 from kerncost.targets.oversight import heed_halt
+from kerncost.targets.recording import recorded
 
 PROTOCOL_VERSION = 3
 GREETING = b"kerncost-agent"
@@ -75,8 +76,10 @@ class Agent:
         if self.hello.text("protocol") != str(PROTOCOL_VERSION):
             raise TargetError("the agent is from another version of kerncost; install kerncost again")
 
-    def greet(self, fields: Fields = ()) -> None:
+    @recorded
+    def greet(self, fields: Fields = ()) -> Message:
         self.hello = self._request("hello", fields)
+        return self.hello
 
     def keep_in_touch(self, silence: float, *, both_ways: bool) -> None:
         """Heartbeats, so that a hang shows long before a trial's time is up. With `both_ways`, also to the agent."""
@@ -156,12 +159,15 @@ class Agent:
     def uname(self) -> tuple[str, str]:
         return self.hello.text("kernel"), self.hello.text("kernel_build")
 
+    @recorded
     def write(self, path: str, text: str) -> None:
         self._change("write", [("path", path), ("content", text)], f"cannot write {path}")
 
+    @recorded
     def save(self, path: str, text: str, mode: int = 0o644) -> None:
         self._change("write", [("path", path), ("content", text), ("mode", mode)], f"cannot write {path}")
 
+    @recorded
     def lock(self, path: str, mode: int) -> bool:
         """False if another process holds it."""
         return "busy" not in self._change("lock", [("path", path), ("mode", mode)], f"cannot lock {path}")
@@ -186,12 +192,14 @@ class Agent:
     def furnish(self, step: str, path: str, **fields: str) -> None:
         self._change("furnish", [("step", step), ("path", path), *fields.items()], f"the guest cannot set up {path}")
 
+    @recorded
     def shell(self, line: str, variables: Mapping[str, str] | None = None, seconds: float = 600) -> Output:
         fields = [("arg", word) for word in ("/bin/sh", "-c", _SHELL_PREFACE + line)]
         fields += [("env", f"{name}={value}") for name, value in (variables or {}).items()]
         ending = self.run(self.start([("cwd", "/"), *fields], PATIENCE_SECONDS)[0], seconds)
         return Output(ending.text("exit") == "0", ending.replies()[0].text("message") or output_of(ending).strip())
 
+    @recorded
     def read(self, paths: Sequence[str]) -> dict[str, str]:
         """The stripped text of those files that can be read."""
         if not paths:
@@ -201,6 +209,7 @@ class Agent:
         reply = self._request("read", [("prefix", prefix), *(("path", path[len(prefix) :]) for path in paths)])
         return {path: reply.text(str(index)).strip() for index, path in enumerate(paths) if str(index) in reply}
 
+    @recorded
     def names_in(self, folder: str) -> list[str]:
         return sorted(self._request("list", [("path", folder)]).texts("name"))
 

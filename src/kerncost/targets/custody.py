@@ -1,14 +1,23 @@
 """Putting a real machine back as it was, whichever controller changed it."""
 
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from kerncost.errors import TargetError
+from kerncost.formats.quantities import format_duration
 from kerncost.settings.system import System
 from kerncost.targets.itinerary import Itinerary
 from kerncost.targets.journal import Journal
 from kerncost.targets.link import Link
-from kerncost.targets.reboots import Reboots
+from kerncost.targets.oversight import heed_halt
+from kerncost.targets.reboots import POLL_SECONDS, Reboots
+from kerncost.targets.systems import running_kernel
+
+# For a guard to undo a journal, apart from any reboot.
+_RESCUE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -26,11 +35,29 @@ def current_settings(link: Link) -> dict[str, str]:
     return system.states(system.usual)
 
 
+def _default_kernel(link: Link, owner: Mapping[str, Any] | None) -> str | None:
+    """The kernel that ran before the run, where only that tells a test boot from the default."""
+    return None if link.habits.loader_passes_token or not owner else owner.get("kernel")
+
+
+def require_as_before(link: Link, owner: Mapping[str, Any] | None) -> dict[str, str]:
+    """Returns the machine's settings. TargetError if they or its kernel are not those in the run's record."""
+    now = current_settings(link)
+    before = owner["settings"] if owner else {}
+    changed = [f"{name} was {was} and is {now[name]}" for name, was in before.items() if now.get(name, was) != was]
+    if (kernel := _default_kernel(link, owner)) and (running := running_kernel(link.root)) != kernel:
+        changed.append(f"its kernel was {kernel} and is {running}")
+    if changed:
+        raise TargetError(f"kerncost has undone its changes, but {link.label} is NOT as it was: {'; '.join(changed)}")
+    return now
+
+
 def restore(link: Link, reboots: Reboots) -> Restoration:
     """TargetError unless the machine ends in a default boot, with the settings that it had before the run."""
     journal = Journal(link)
     owner = journal.owner()
-    rebooted = bool(link.token())
+    kernel = _default_kernel(link, owner)
+    rebooted = bool(link.token() or (kernel and kernel != running_kernel(link.root)))
     if rebooted:
         if owner:
             # The hooks stay: if this controller is gone after the boot, the guard cleans up.
@@ -42,8 +69,31 @@ def restore(link: Link, reboots: Reboots) -> Restoration:
             raise TargetError(f"{link.label} came back in a test boot, and is NOT in its default state")
     if journal.owner():
         journal.end()
-    now = current_settings(link)
-    before = owner["settings"] if owner else {}
-    if changed := [f"{name} was {was} and is {now[name]}" for name, was in before.items() if now.get(name, was) != was]:
-        raise TargetError(f"kerncost has undone its changes, but {link.label} is NOT as it was: {'; '.join(changed)}")
-    return Restoration(link.label, owner["run"] if owner else None, rebooted, now)
+    return Restoration(link.label, owner["run"] if owner else None, rebooted, require_as_before(link, owner))
+
+
+def _has_journal(link: Link) -> bool:
+    """Asks without the agent, whose lock would hold the guard back. A machine that is down still has it."""
+    with suppress(TargetError):
+        return link.access.peek(f"[ -e {Journal(link).quoted('rescue')} ]").ok
+    return True
+
+
+def await_rescue(link: Link, reboots: Reboots) -> None:
+    """Hangs up, and waits until the guard has restored the machine. TargetError if it does not."""
+    journal = Journal(link)
+    owner = journal.owner()
+    seconds = _RESCUE_SECONDS + (link.target.boot_timeout if link.token() else 0)
+    journal.set_grace(1)
+    link.close()
+    deadline = time.monotonic() + seconds
+    while _has_journal(link):
+        if time.monotonic() > deadline:
+            raise TargetError(f"the guard has not restored {link.label} in {format_duration(seconds)}")
+        time.sleep(POLL_SECONDS)
+        heed_halt()
+    if not reboots.await_boot(None, link.target.boot_timeout):
+        raise TargetError(f"{link.label} cannot be reached after its guard has restored it")
+    if link.token():
+        raise TargetError(f"the guard has left {link.label} in a test boot")
+    require_as_before(link, owner)

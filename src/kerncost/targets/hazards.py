@@ -1,4 +1,4 @@
-"""What would strand a machine that is rebooted, and who would be thrown off it."""
+"""What would strand a machine that is rebooted."""
 
 import re
 import shlex
@@ -12,7 +12,9 @@ from kerncost.settings.host import Host, text_of
 ROOM_FOR_AN_ENTRY = 1 << 20
 _ENCRYPTED = {"FreeBSD": r"geli status -s | grep -v swap", "DragonFly": "dmsetup table | grep -w crypt"}
 _ENCRYPTED["OpenBSD"] = "bioctl softraid0 | grep -w CRYPTO"
-_TENANTS = "qemu-system|qemu-kvm|^bhyve$|^vmd$|containerd-shim|conmon|lxc-start"
+_SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+# shim sets this after `mokutil --disable-validation`.
+_SHIM_INSECURE = "/sys/firmware/efi/efivars/MokSBStateRT-605dab50-e046-4300-abb6-3dd810dd8b23"
 
 
 class Hazard(NamedTuple):
@@ -53,15 +55,28 @@ def lack_of_room(host: Host, folder: str, needed: int) -> Iterator[Hazard]:
         yield Hazard("", f"{folder} is full: it has {sizes}")
 
 
-def other_users(host: Host, own_name: str) -> Iterator[Hazard]:
-    # Not all logins of one's own account: kerncost's has no terminal, and its user may be watching.
-    logins = {line.split()[0] for line in host.shell("who 2>/dev/null").text.splitlines() if line.strip()}
-    if others := sorted(logins - {own_name}):
-        yield Hazard("users", f"others are logged in: {', '.join(others)}")
-    names = host.shell("ps ax -o comm= 2>/dev/null || cat /proc/[0-9]*/comm 2>/dev/null").text.splitlines()
-    if tenants := sorted({name.strip() for name in names if re.search(_TENANTS, name.strip())}):
-        yield Hazard("guests", f"it runs guests or containers: {', '.join(tenants)}")
+def is_on_encrypted_disk(host: Host, folder: str) -> bool:
+    """True if any of the block devices under a folder of Linux is encrypted."""
+    layers = host.shell(
+        'lsblk -nsro TYPE "$(findmnt -nvo SOURCE -T "$FOLDER" | tail -n 1)" 2>/dev/null', {"FOLDER": folder}
+    )
+    return "crypt" in layers.text.split()
 
 
-def encrypted_disks(host: Host) -> Iterator[Hazard]:
-    return (Hazard("encrypted_disk", f"the encrypted disk {text}") for text in _locked_disks(host))
+def encrypted_disks(host: Host, kernel_folder: str) -> Iterator[Hazard]:
+    for text in _locked_disks(host):
+        yield Hazard("encrypted_disk", f"the encrypted disk {text}")
+    # A key file does not help the loader, since that is inside the initrd. And every run ends with a real reboot.
+    if host.os == "Linux" and is_on_encrypted_disk(host, kernel_folder):
+        yield Hazard("encrypted_disk", f"{kernel_folder} is encrypted, so the boot loader will ask for a passphrase")
+
+
+def signature_checks(host: Host, *, by_kexec: bool) -> Iterator[Hazard]:
+    """What would refuse a kernel that is not signed with a key which the machine trusts."""
+    advice = "so a kernel boots only if it is signed with a key that this machine trusts"
+    if by_kexec:
+        if mode := re.search(r"\[(integrity|confidentiality)\]", text_of(host, "/sys/kernel/security/lockdown")):
+            yield Hazard("secure_boot", f"the running kernel is locked down ({mode[1]}), {advice}")
+    # An EFI variable reads as four bytes of attributes, then its value.
+    elif text_of(host, _SECURE_BOOT).endswith("\x01") and not text_of(host, _SHIM_INSECURE).endswith("\x01"):
+        yield Hazard("secure_boot", f"Secure Boot is on, {advice}")

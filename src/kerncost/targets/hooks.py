@@ -47,10 +47,12 @@ def _install(link: Link, journal: Journal, name: str, lines: str) -> None:
 
 
 def install_guard(link: Link, journal: Journal) -> None:
-    # OpenBSD's loader passes nothing on, so its token is in a file for as long as the test boot is set up.
-    token = f"[ ! -e {journal.quoted('token')} ] || cp {journal.quoted('token')} {OPENBSD_TOKEN_FILE}\n"
-    guard = f"exec {journal.quoted('guard')} guard {shlex.quote(link.folder)}"
-    _install(link, journal, "guard", token * (link.root.os == "OpenBSD") + guard)
+    if not link.habits.loader_passes_token:
+        # The token is in a file for as long as the test boot is set up. OpenBSD's rc runs rc.securelevel after it
+        # has emptied /var/run and before it starts sshd, so no controller can come too early.
+        token = journal.quoted("token")
+        journal.add_to("/etc/rc.securelevel", f"[ ! -e {token} ] || cp {token} {OPENBSD_TOKEN_FILE}", at_start=True)
+    _install(link, journal, "guard", f"exec {journal.quoted('guard')} guard {shlex.quote(link.folder)}")
 
 
 def install_resume(link: Link, journal: Journal, command: str, most_boots: int) -> None:

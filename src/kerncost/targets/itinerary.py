@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -52,7 +52,8 @@ class Itinerary:
         must(link.root, f"rm -f {shlex.quote(link.folder)}/itinerary")
 
 
-def resume_command(run_id: str, store: str, more_variables: Mapping[str, str]) -> str:
+def own_command(arguments: Sequence[str], more_variables: Mapping[str, str]) -> str:
+    """A line for the shell that starts this kerncost again after a boot."""
     variables = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ} | dict(more_variables)
     assignments = [f"{name}={value}" for name, value in variables.items()]
-    return shlex.join(["env", *assignments, sys.executable, "-m", "kerncost", "resume", run_id, "--store", store])
+    return shlex.join(["env", *assignments, sys.executable, "-m", "kerncost", *arguments])

@@ -27,18 +27,34 @@ exit $failed
 """
 _PRINT_NETWORK = "readlink /proc/self/ns/net 2>/dev/null || true"
 _FORGET = "rm -rf owner itinerary boots grace guard journal rebooted undo rescue"
-_RESCUE = """# Puts the machine back as it was, and reboots it if it is in a test boot.
+_RESCUE = """# Puts the machine back as it was. The guard runs this again and again, for as long as the file is there.
 exec >>log 2>&1
 echo "$(date): restoring the machine, since the controller of run {run} is gone"
-[ -e rebooted ] && token= || token=$({print_token})
-# If an entry cannot be undone, the machine must not reboot again and again.
-[ -z "$token" ] || touch rebooted
-/bin/sh undo 0 && {forget}
-status=$?
+rm -f itinerary
+if [ -z "$({print_token})" ]; then
+	{{ [ ! -e undo ] || /bin/sh undo 0; }} && {forget}
+	status=$?
+	sync
+	exit $status
+fi
+# One line for each test boot that the guard has tried to leave. Every boot empties /var/run.
+[ -e /var/run/kerncost-leaving ] && [ -e rebooted ] || {{ echo >> rebooted; : > /var/run/kerncost-leaving; }}
+# The hooks stay, so that the guard starts again in the next boot and sees whether that is the default.
+/bin/sh undo {hooks}
+if [ $(wc -l < rebooted) -gt {most_reboots} ]; then
+	echo "still in a test boot after {most_reboots} reboots, so the guard does not reboot again"
+	echo 3600 > grace
+	exit 1
+fi
+echo {retry_seconds} > grace
 sync
-[ -z "$token" ] || {{ {reboot}; }}
-exit $status
+{reboot}
+exit 1
 """
+# If an entry cannot be undone, the machine must not reboot for ever.
+_MOST_RESCUE_REBOOTS = 2
+_RESCUE_RETRY_SECONDS = 5
+_GUARD_START_SECONDS = 15
 
 
 class Journal:
@@ -58,33 +74,69 @@ class Journal:
         return owner
 
     def begin(self, owner: Mapping[str, Any]) -> None:
-        root, habits, preface = self._link.root, self._link.habits, _PREFACE.format(folder=shlex.quote(self._folder))
-        guard = self.quoted("guard")
+        root, guard, agent = self._link.root, self.quoted("guard"), shlex.quote(self._link.access.agent_path)
         must(root, f"mkdir -p -m 700 {self.quoted('journal')}")
-        must(
-            root, f"rm -f {guard}; cp {shlex.quote(self._link.access.agent_path)} {guard} && chmod 700 {guard} && sync"
-        )
-        rescue = _RESCUE.format(run=owner["run"], print_token=habits.print_token, reboot=habits.reboot, forget=_FORGET)
-        root.save(self.path("undo"), preface + _UNDO, 0o700)
-        root.save(self.path("rescue"), preface + rescue, 0o700)
+        must(root, f"rm -f {guard} {self.quoted('rebooted')}; cp {agent} {guard} && chmod 700 {guard} && sync")
+        self._save_script("undo", _UNDO)
         self.set_owner(owner)
 
+    def _save_script(self, name: str, lines: str) -> None:
+        self._link.root.save(self.path(name), _PREFACE.format(folder=shlex.quote(self._folder)) + lines, 0o700)
+
     def set_owner(self, owner: Mapping[str, Any]) -> None:
+        """Saves the run's record, and the script that the guard runs for it."""
+        habits = self._link.habits
+        rescue = _RESCUE.format(
+            run=owner["run"],
+            hooks=owner["hooks"],
+            print_token=habits.print_token,
+            reboot=habits.reboot.ignoring_inhibitors,
+            forget=_FORGET,
+            most_reboots=_MOST_RESCUE_REBOOTS,
+            retry_seconds=_RESCUE_RETRY_SECONDS,
+        )
+        self._save_script("rescue", rescue)
         self._link.root.save(self.path("owner"), json.dumps(owner))
+
+    def is_being_rescued(self) -> bool:
+        """True if the guard has begun to take the machine out of a test boot."""
+        return "rebooted" in self._link.root.names_in(self._folder)
 
     def set_grace(self, seconds: float) -> None:
         """How long the guard waits for a controller."""
         self._link.root.save(self.path("grace"), f"{math.ceil(seconds)}\n")
 
-    def start_guard(self) -> None:
-        guard = f"{self.quoted('guard')} guard {shlex.quote(self._folder)}"
-        # As a unit, it outlives a login session or a service that is ended with all its processes. But a unit
-        # would undo in systemd's namespaces what was changed in ours.
+    def _await_guard(self, seconds: int) -> bool:
+        """True as soon as a guard holds its lock."""
+        return self._link.root.shell(
+            shlex.join([self._link.access.agent_path, "await-guard", self._folder, str(seconds)])
+        ).ok
+
+    def _start_guard_as_unit(self, guard: str) -> bool:
+        """As a unit, the guard outlives a login session or a service that is ended with all its processes."""
+        if self._link.root.os != "Linux" or self._link.access.identity.state_override:
+            return False
+        # A unit would undo in systemd's namespaces what was changed in ours.
         in_the_same = " && ".join(
-            f'[ "$(readlink /proc/1/ns/{n})" = "$(readlink /proc/$$/ns/{n})" ]' for n in ("net", "mnt")
+            f'[ "$(readlink /proc/1/ns/{kind})" = "$(readlink /proc/$$/ns/{kind})" ]' for kind in ("net", "mnt")
         )
-        as_unit = f"[ -d /run/systemd/system ] && {in_the_same} && systemd-run --quiet {guard} ||"
-        must(self._link.root, f"{'' if self._link.access.identity.state_override else as_unit} {guard} detached")
+        # SELinux lets systemd run a shell, but no file of the state folder. systemd-run succeeds either way.
+        start = f"systemd-run --quiet /bin/sh -c {shlex.quote(f'exec {guard}')}"
+        started = self._link.root.shell(f"[ -d /run/systemd/system ] && {in_the_same} && {start}")
+        return started.ok and self._await_guard(_GUARD_START_SECONDS)
+
+    def require_guard(self) -> None:
+        """Starts the guard unless it is running. RefusedError if it is not running then."""
+        guard = f"{self.quoted('guard')} guard {shlex.quote(self._folder)}"
+        if self._await_guard(0) or self._start_guard_as_unit(guard):
+            return
+        started = self._link.root.shell(f"{guard} detached")
+        if not (started.ok and self._await_guard(0)):
+            raise RefusedError(
+                f"the guard that would restore {self._link.label} does not start: {started.text[-300:] or 'it ended'}. "
+                f"Root must be able to run programs in {self._folder}. If that is mounted noexec, "
+                "set KERNCOST_STATE on the machine to another folder."
+            )
 
     def mark(self) -> int:
         """The number of the newest entry."""

@@ -8,9 +8,8 @@ import platform
 import re
 import shutil
 import subprocess
-import tempfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,11 +17,14 @@ from pathlib import Path
 
 from kerncost.errors import InputError
 from kerncost.secrecy import environment_for_others
+from kerncost.settings.host import Host
+from kerncost.settings.levels import kernel_files
+from kerncost.targets.kernel_packages import companions, is_package, unpacked
+from kerncost.targets.systems import running_kernel
 
 HOST_KERNEL = "host"
 # The start of the name of a kernel that is built for each round.
 BUILT = "built:"
-_PACKAGE = re.compile(r"\.(deb|rpm|apk|tar|tar\.\w+|tgz|txz)$")
 _IMAGES = ("boot/vmlinuz*", "boot/Image*", "lib/modules/*/vmlinuz", "usr/lib/modules/*/vmlinuz", "boot/vmlinux*")
 _MODULE = re.compile(r"\.ko(\.(xz|gz|zst))?$")
 _ELF_MACHINES = {62: "x86_64", 183: "aarch64"}
@@ -40,11 +42,17 @@ def _unpacked_module(path: Path) -> bytes:
     return subprocess.run(["zstd", "-dc", path], capture_output=True, check=True, env=environment_for_others()).stdout
 
 
+def _advice_to_list(packages: Sequence[str]) -> str:
+    return f'Fetch {" and ".join(packages)} too, and list all the files: kernel = ["…", "…"]'
+
+
 @dataclass(frozen=True)
 class Kernel:
     image: Path
     # The folder lib/modules/RELEASE.
     modules: Path | None = None
+    # The files that it was unpacked from.
+    packages: tuple[Path, ...] = ()
 
     @cached_property
     def _content(self) -> bytes:
@@ -77,14 +85,25 @@ class Kernel:
         found = re.search(rb"Linux version (\d\S+) ", self._content)
         return found[1].decode(errors="replace") if found else self.modules.name if self.modules else None
 
-    def why_not_running(self, release: str, version: str) -> str | None:
-        """Every image holds the text of its `uname -v`, with the number and the time of the build."""
-        if self._content[4:8] == b"zimg":
+    def why_not_running(self, host: Host) -> str | None:
+        """Why the host's kernel is not this one. An image holds its version, with the build's number and time."""
+        release, version = host.uname()
+        running = running_kernel(host)
+        if host.os != "Linux":
+            # With its newline, or build #1 would pass for #12.
+            is_this = f"{running}\n".encode() in self._content
+        elif self._content[4:8] == b"zimg":
             is_this = release == self.release
         else:
-            # The BSDs' uname joins the lines of that text.
             is_this = release.encode() in self._content and version[:60].split("  ")[0].encode() in self._content
-        return None if is_this else f"the running kernel is {release} {version}, which is not {self.image.name}"
+        return None if is_this else f"the running kernel is {running}, which is not {self.image.name}"
+
+    @cached_property
+    def why_without_modules(self) -> str | None:
+        """What to add, if a distribution has put this kernel's modules into another package."""
+        if self._module_files or not (missing := companions(self.packages)):
+            return None
+        return f"{self.packages[0].name} has no modules. {_advice_to_list(missing)}"
 
     @cached_property
     def _module_files(self) -> dict[str, Path]:
@@ -113,62 +132,52 @@ class Kernel:
         return found
 
 
-def _unpack(package: Path) -> Path:
-    with package.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kerncost", "kernels")
-    if (folder := cache / digest).exists():
-        return folder
-    cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache) as scratch:
-        (draft := Path(scratch, "tree")).mkdir()
-        program = {".deb": "dpkg-deb", ".rpm": "bsdtar"}.get(package.suffix, "tar")
-        if not shutil.which(program):
-            raise InputError(f"{package} is unpacked with {program}. Install that, or name the unpacked folder.")
-        arguments = (
-            ["-x", str(package), str(draft)] if program == "dpkg-deb" else ["-xf", str(package), "-C", str(draft)]
-        )
-        done = subprocess.run(
-            [program, *arguments], capture_output=True, text=True, errors="replace", env=environment_for_others()
-        )
-        if done.returncode:
-            raise InputError(f"{package} cannot be unpacked: {done.stderr.strip()[-300:]}")
-        # Another kerncost may have been quicker.
-        with suppress(OSError):
-            draft.rename(folder)
-    return folder
-
-
 def _modules_under(root: Path, release: str) -> Path | None:
     return next((path for top in ("lib", "usr/lib") if (path := root / top / "modules" / release).is_dir()), None)
 
 
-def _image_in(tree: Path, name: str) -> Path:
+def _image_in(tree: Path, name: str, packages: Sequence[Path]) -> Path:
     images = next((found for pattern in _IMAGES if (found := sorted(tree.glob(pattern)))), [])
-    if len(images) != 1:
-        advice = " A meta package only points to the real one." * (not images)
-        raise InputError(f"{name} should hold one kernel image, and has {len(images)}.{advice}")
-    return images[0]
+    if len(images) == 1:
+        return images[0]
+    problem = f"{name} should hold one kernel image, and has {len(images)}."
+    if images:
+        raise InputError(problem)
+    missing = companions(packages)
+    raise InputError(
+        f"{problem} {_advice_to_list(missing) if missing else 'A meta package only points to the real one.'}"
+    )
 
 
 def _running_image() -> Path:
     release = platform.release()
     places = [Path(f"/boot/vmlinuz-{release}"), Path(f"/lib/modules/{release}/vmlinuz")]
-    if not (image := next((path for path in places if path.exists()), None)):
-        raise InputError(f'this machine\'s kernel is not at {places[0]}. Name an image or a package with kernel = "…".')
-    return image
+    if image := next((path for path in places if os.access(path, os.R_OK)), None):
+        return image
+    if os.path.exists(places[0]):
+        raise InputError(
+            f"only root may read this machine's kernel, {places[0]}. "
+            'Name its package, or a copy that you may read, with kernel = "…".'
+        )
+    raise InputError(f'this machine\'s kernel is not at {places[0]}. Name an image or a package with kernel = "…".')
 
 
 def find_kernel(name: str) -> Kernel:
-    path = _running_image() if name == HOST_KERNEL else Path(name)
+    """The kernel that a plan names: "host", an image, a tree, or one or more packages."""
+    paths = [_running_image()] if name == HOST_KERNEL else [Path(file) for file in kernel_files(name)]
+    packages = tuple(path for path in paths if is_package(path))
+    if len(paths) > 1 and (stray := [path for path in paths if path not in packages]):
+        raise InputError(f"only packages can make up a kernel together, and {stray[0]} is none")
     try:
-        tree = _unpack(path) if _PACKAGE.search(path.name) and not path.is_dir() else path
-        image = _image_in(tree, name) if tree.is_dir() else path
+        tree = unpacked(packages) if packages else paths[0]
+        image = _image_in(tree, name, packages) if tree.is_dir() else tree
         release = Kernel(image).release
     except OSError as error:
-        raise InputError(f"cannot read the kernel {error.filename or path}: {error.strerror}") from None
+        raise InputError(f"cannot read the kernel {error.filename or name}: {error.strerror}") from None
     # An image in boot/ has its modules in lib/modules beside that.
     root = tree if tree.is_dir() else image.parent.parent if image.parent.name == "boot" else None
     root = Path("/") if name == HOST_KERNEL else root
     found = [*root.glob("lib/modules/*"), *root.glob("usr/lib/modules/*")] if root and tree.is_dir() else []
-    return Kernel(image, _modules_under(root, release) if root and release else next(iter(found), None))
+    if len(packages) > 1 and len(releases := sorted({folder.name for folder in found})) > 1:
+        raise InputError(f"these packages are of different kernels: {' and '.join(releases)}")
+    return Kernel(image, _modules_under(root, release) if root and release else next(iter(found), None), packages)

@@ -58,7 +58,15 @@ class Link:
             return self.work if self.access.identity.is_root else self._agent(as_root=True)
         except AgentLostError as error:
             cause = str(error).removeprefix("the agent has ended: ")
-            raise TargetError(f"this takes root on {self.label}, or sudo without a password: {cause}") from None
+            tool, user = self.access.identity.root_tool, self.access.identity.user
+            if tool == "doas":
+                rule = f"`permit nopass {user}` to /etc/doas.conf"
+            else:
+                rule = f"`{user} ALL=(ALL) NOPASSWD: ALL` to sudoers"
+            raise TargetError(
+                f"this takes root on {self.label}, or {tool} without a password: {cause}\n"
+                f"Log in as root, or add {rule}."
+            ) from None
 
     def open(self) -> None:
         try:

@@ -15,6 +15,7 @@ from kerncost.settings.host import Output
 from kerncost.targets.access import Identity
 from kerncost.targets.agent import Agent
 from kerncost.targets.pipes import Pipe
+from kerncost.targets.recording import recorded
 
 BUILT = Path(__file__).parent.parent / "bin"
 
@@ -55,6 +56,7 @@ class LocalAccess:
             os.environ.get("KERNCOST_STATE", ""),
         )
 
+    @recorded
     def peek(self, line: str) -> Output:
         done = subprocess.run(
             [*self._enter, "/bin/sh", "-c", line],

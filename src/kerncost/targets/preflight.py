@@ -12,6 +12,7 @@ from kerncost.targets.kernels import Kernel
 from kerncost.targets.link import Link
 from kerncost.targets.loaders import installing
 from kerncost.targets.loaders.loader import Loader
+from kerncost.targets.occupants import hazards_to_occupants
 
 _MEANINGS = {
     "runtime": "changes the whole running system",
@@ -57,17 +58,21 @@ def require_valid(system: System, all_settings: Sequence[Settings]) -> None:
         raise PlanError("\n".join(sorted(mistakes)))
 
 
-def _hazards(link: Link, loader: Loader, kernels: list[Kernel]) -> Iterator[Hazard]:
+def _hazards(link: Link, loader: Loader, kernels: list[Kernel], builds_kernels: bool) -> Iterator[Hazard]:
     yield from (Hazard("", obstacle) for obstacle in loader.obstacles())
-    yield from hazards.encrypted_disks(link.root)
-    yield from hazards.other_users(link.root, link.access.identity.user)
+    yield from hazards.encrypted_disks(link.root, loader.kernel_folder)
+    yield from hazards_to_occupants(link.root, link.access.identity.user)
+    if link.root.os == "Linux" and (
+        builds_kernels or not all(installing.is_installed(link, kernel) for kernel in kernels)
+    ):
+        yield from hazards.signature_checks(link.root, by_kexec=loader.name == "kexec")
     yield from installing.hazards_of(link, loader, kernels)
 
 
-def require_safe_to_reboot(link: Link, loader: Loader, kernels: list[Kernel]) -> None:
+def require_safe_to_reboot(link: Link, loader: Loader, kernels: list[Kernel], *, builds_kernels: bool) -> None:
     lines = [
-        f"  {text}" + f' (despite = ["{code}"] goes ahead all the same)' * bool(code)
-        for code, text in _hazards(link, loader, kernels)
+        f'  {text} (despite = ["{code}"] goes ahead all the same)' if code else f"  {text}"
+        for code, text in _hazards(link, loader, kernels, builds_kernels)
         if code not in link.target.despite
     ]
     if lines:

@@ -15,6 +15,7 @@ from kerncost.targets.link import BusyError, Link
 from kerncost.targets.local import tethered
 from kerncost.targets.oversight import heed_halt, require_permit
 from kerncost.targets.pipes import Pipe
+from kerncost.targets.systems import RebootCommand
 
 POLL_SECONDS = 2.0
 RESET_SECONDS = 300.0
@@ -84,6 +85,13 @@ class Reboots:
                 f"{lost} ({self._last_error}){last_lines(self.console())}\nReset it by hand; "
                 "with a `reset` command in the plan, kerncost would. It restores itself when it boots."
             )
+        if problem := self.run_reset_command():
+            raise TargetError(f"{lost}, and `reset` failed: {problem}")
+        if not self.await_boot(old_boot, self._target.boot_timeout):
+            raise TargetError(f"{lost}, nor after `reset` ({self._last_error}){last_lines(self.console())}")
+
+    def run_reset_command(self) -> str | None:
+        """Runs the plan's `reset`. Returns why it failed, if it did."""
         require_permit()
         self._tell(f"resetting {self._link.label}")
         try:
@@ -97,22 +105,25 @@ class Reboots:
                 timeout=RESET_SECONDS,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
-            raise TargetError(f"{lost}, and `reset` failed: {error}") from None
+            return str(error)
         if done.returncode:
-            raise TargetError(f"{lost}, and `reset` failed: {printable(done.stdout.decode(errors='replace'))[-300:]}")
+            return printable(done.stdout.decode(errors="replace")).strip()[-300:] or f"exit status {done.returncode}"
         self.listen()
-        if not self.await_boot(old_boot, self._target.boot_timeout):
-            raise TargetError(f"{lost}, nor after `reset` ({self._last_error}){last_lines(self.console())}")
+        return None
 
-    def reboot(self, command: str | None = None) -> str | None:
+    def reboot(self, command: RebootCommand | None = None) -> str | None:
         """Comes back with the link open to a new boot. If that took a reset, returns what the console had shown."""
+        command = command or self._link.habits.reboot
+        # No program may keep a machine in a test boot, where its mitigations may be off.
+        insists = self._link.token() or "inhibitors" in self._target.despite
+        line = command.ignoring_inhibitors if insists else command.polite
         old_boot = self._link.boot_id()
         self.listen()
         self.leaving = self._target.kind == "local"
         # On the controller's own machine, the shutdown's SIGTERM comes as a KeyboardInterrupt.
-        with suppress(AgentLostError, *[KeyboardInterrupt] * self.leaving):
+        with suppress(AgentLostError, KeyboardInterrupt) if self.leaving else suppress(AgentLostError):
             # The pause lets a `shutdown` that forks get away before its process group is ended.
-            ok, text = self._link.root.shell(f"sync; {{ {command or self._link.habits.reboot}; }} && {{ sleep 1; :; }}")
+            ok, text = self._link.root.shell(f"sync; {{ {line}; }} && {{ sleep 1; :; }}")
             # A command that the shutdown itself killed has said nothing.
             if not ok and text and not text.startswith(("Terminated", "Killed", "Hangup")):
                 self.leaving = False

@@ -13,9 +13,10 @@ from kerncost.model import Target
 from kerncost.secrecy import environment_for_others
 from kerncost.settings.definitions import plain_architecture
 from kerncost.settings.host import Output
-from kerncost.targets.access import Identity
+from kerncost.targets.access import PRINT_ROOT_TOOL, Identity
 from kerncost.targets.local import BUILT, LocalAccess
 from kerncost.targets.pipes import Pipe
+from kerncost.targets.recording import recorded
 
 _OPTIONS = {
     "BatchMode": "yes",
@@ -35,9 +36,9 @@ _SSH_FAILED = 255
 # Whatever a login script prints comes before this line.
 _MARK = "kerncost-output"
 _COMPILE = "cc -std=gnu11 -D_GNU_SOURCE -O2 -pthread *.c probes/*.c -lm"
-_IDENTIFY = """uname -s; uname -m; id -u; id -un; echo "$KERNCOST_STATE"
-echo "${XDG_CACHE_HOME:-$HOME/.cache}/kerncost"
-if command -v sudo >/dev/null || ! command -v doas >/dev/null; then echo sudo; else echo doas; fi"""
+_IDENTIFY = f"""uname -s; uname -m; id -u; id -un; echo "$KERNCOST_STATE"
+echo "${{XDG_CACHE_HOME:-$HOME/.cache}}/kerncost"
+{PRINT_ROOT_TOOL}"""
 
 
 def _source_script() -> str:
@@ -74,9 +75,13 @@ class SshAccess:
             raise TargetError(f"cannot reach {self._host}: {errors or 'ssh failed'}{advice}")
         return Output(done.returncode == 0, errors if done.returncode else output.rpartition(_MARK)[2].strip())
 
-    def peek(self, line: str) -> Output:
+    def _run_script(self, script: str) -> Output:
         # On standard input, since the login shell may be csh, which quotes in its own way.
-        return self._run("/bin/sh", f"echo {_MARK}\n{line}\n".encode())
+        return self._run("/bin/sh", f"echo {_MARK}\n{script}\n".encode())
+
+    @recorded
+    def peek(self, line: str) -> Output:
+        return self._run_script(line)
 
     @cached_property
     def _answers(self) -> list[str]:
@@ -87,8 +92,8 @@ class SshAccess:
 
     @property
     def identity(self) -> Identity:
-        os, architecture, uid, user, state, _, _ = self._answers
-        return Identity(os, plain_architecture(architecture), uid == "0", user, state)
+        os, architecture, uid, user, state, _, root_tool = self._answers
+        return Identity(os, plain_architecture(architecture), uid == "0", user, state, root_tool)
 
     @property
     def _cache(self) -> str:
@@ -106,7 +111,21 @@ class SshAccess:
         if static:
             steps += f"{_COMPILE} -static -o new || {_COMPILE} -o new\nmv new ../kerncost-agent\n"
         build = f"{shlex.quote(folder)}/build.$$"
-        return self.peek(f"set -e; mkdir -p {build}; cd {build}\n{_source_script()}{steps}cd; rm -r {build}; sync")
+        return self._run_script(
+            f"set -e; mkdir -p {build}; cd {build}\n{_source_script()}{steps}cd; rm -r {build}; sync"
+        )
+
+    def _require_executable_cache(self) -> None:
+        folder = shlex.quote(self._cache)
+        script = f"{folder}/runs.$$"
+        made = f"mkdir -p {folder} && echo '#!/bin/sh' > {script} && chmod 700 {script}"
+        ok, text = self.peek(f"{made} && {{ {script} 2>/dev/null || echo noexec; rm {script}; }}")
+        if not ok or text == "noexec":
+            cause = "it seems to be mounted noexec" if ok else text[-300:]
+            raise TargetError(
+                f"kerncost's agent cannot run from {self._cache} on {self._host}: {cause}\n"
+                "Set XDG_CACHE_HOME there, for SSH logins, to a folder from which this user may run programs."
+            )
 
     @cached_property
     def agent_path(self) -> str:
@@ -116,6 +135,7 @@ class SshAccess:
         path = f"{folder}/kerncost-agent"
         if self.peek(f"{shlex.quote(path)} exit").ok:
             return path
+        self._require_executable_cache()
         if (own.os, own.architecture) == (theirs.os, theirs.architecture):
             for name in ("kerncost-agent-libc", "kerncost-agent"):
                 self._upload(BUILT / name, f"{folder}/{name}")
@@ -130,10 +150,12 @@ class SshAccess:
             raise TargetError(
                 f"{self._host} ({system}) has to compile kerncost's agent with cc, and failed: {text[-500:]}"
             )
+        if not (tried := self.peek(f"{shlex.quote(path)} exit")).ok:
+            raise TargetError(f"kerncost's agent compiles on {self._host}, but does not start: {tried.text[-300:]}")
         return path
 
     def spawn(self, arguments: Sequence[str], *, as_root: bool = False) -> Pipe:
-        elevate = [self._answers[6], "-n"] if as_root and not self.identity.is_root else []
+        elevate = [self.identity.root_tool, "-n"] if as_root and not self.identity.is_root else []
         # The shell reads no further: nothing more is sent until the program has spoken.
         return Pipe([*self._ssh, "/bin/sh"], f"exec {shlex.join([*elevate, *arguments])}\n")
 

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
-from kerncost.errors import InUseError, KerncostError, SupersededError, TargetError
+from kerncost.errors import InUseError, KerncostError, RebootingError, SupersededError, TargetError
 from kerncost.formats.quantities import format_duration
 from kerncost.model import Custom, Status, Target
 from kerncost.settings import runtime
@@ -17,9 +17,9 @@ from kerncost.settings.system import CMDLINE, System
 from kerncost.targets import hooks, preflight
 from kerncost.targets.agent import AgentLostError
 from kerncost.targets.consoles import Mishap, MishapError, as_log, diagnosis
-from kerncost.targets.custody import restore
+from kerncost.targets.custody import await_rescue, restore
 from kerncost.targets.enrolment import require_enrolled
-from kerncost.targets.itinerary import Itinerary, Position, resume_command
+from kerncost.targets.itinerary import Itinerary, Position
 from kerncost.targets.journal import Journal
 from kerncost.targets.kernels import BUILT, Kernel, find_kernel
 from kerncost.targets.link import BusyError, Link
@@ -28,6 +28,7 @@ from kerncost.targets.loaders.choice import loader_of
 from kerncost.targets.loaders.loader import Entry, Installed, Loader
 from kerncost.targets.quiet import await_quiet
 from kerncost.targets.reboots import Reboots
+from kerncost.targets.systems import running_kernel
 
 # For a machine that reboots itself with nobody watching.
 DEFAULT_MOST_LOCAL_BOOTS = 100
@@ -45,11 +46,17 @@ class Station:
         all_settings: Sequence[Settings],
         customs: Mapping[str, Custom],
         tell: Callable[[str], None],
+        more_consents: Mapping[str, str] | None = None,
     ) -> None:
+        """`more_consents` are words of `allow`, each with its reason, that no setting asks for."""
         self._target, self._all_settings, self._customs, self._tell = target, all_settings, customs, tell
-        self._changes = any(all_settings)
+        self._changes = any(all_settings) or bool(more_consents)
         self.link = Link(target, as_root=self._changes)
-        self._journal, self._reboots = Journal(self.link), Reboots(self.link, tell)
+        identity = self.link.access.identity
+        needed = preflight.consents_needed(System(identity.os, identity.architecture, {}, {}), all_settings)
+        self.consents = {**(more_consents or {}), **needed}
+        self.journal, self.reboots = Journal(self.link), Reboots(self.link, tell)
+        self._owner: dict[str, Any] | None = None
         self._kernels: dict[str, Kernel] = {}
         self._run: str | None = None
         self._quiet = True
@@ -68,28 +75,43 @@ class Station:
 
     def open(self, run_id: str) -> None:
         """Checks all that can be checked. The only change is to undo what this same run has left."""
-        identity = self.link.access.identity
-        needed = preflight.consents_needed(System(identity.os, identity.architecture, {}, {}), self._all_settings)
-        preflight.require_consent(self._target, needed)
-        preflight.require_root_for(needed, self._target, self.link)
+        self.require_consent()
+        self.connect(run_id)
+        if "reboot" in self.consents:
+            self.choose_loader()
+
+    def require_consent(self) -> None:
+        preflight.require_consent(self._target, self.consents)
+        preflight.require_root_for(self.consents, self._target, self.link)
         if self._changes:
             require_enrolled(self.link)
-        names = (each["kernel"] for each in self._all_settings if "kernel" in each)
+
+    def connect(self, run_id: str) -> None:
+        """Takes the machine's locks, as root if the run changes anything, and reads its default settings."""
+        names = (settings["kernel"] for settings in self._all_settings if "kernel" in settings)
         self._kernels = {name: find_kernel(name) for name in names if not name.startswith(BUILT)}
         self.link.open()
-        owner = self._take_over(run_id) if self._changes else None
-        usual = owner["usual"] if owner else System.of(self.link.root, self._customs).usual
+        self._owner = self._take_over(run_id) if self._changes else None
+        usual = self._owner["usual"] if self._owner else System.of(self.link.root, self._customs).usual
+        identity = self.link.access.identity
         self.system = System(identity.os, identity.architecture, usual, self._customs)
         preflight.require_valid(self.system, self._all_settings)
-        if "reboot" in needed:
-            self.loader = loader_of(self.link)
-            preflight.require_consent(self._target, {self.loader.consent: needed["reboot"]})
-            if not self.continuing:
-                preflight.require_safe_to_reboot(self.link, self.loader, list(self._kernels.values()))
+
+    def choose_loader(self) -> Loader:
+        """Finds the boot loader, and checks that the machine is safe to reboot."""
+        self.loader = loader = loader_of(self.link)
+        preflight.require_consent(self._target, {loader.consent: self.consents["reboot"]})
+        if not self.continuing:
+            builds_kernels = any(settings.get("kernel", "").startswith(BUILT) for settings in self._all_settings)
+            kernels = list(self._kernels.values())
+            preflight.require_safe_to_reboot(self.link, loader, kernels, builds_kernels=builds_kernels)
+        elif self._owner and "boot" in self._owner:
+            loader.default_boot = self._owner["boot"]
+        return loader
 
     def _take_over(self, run_id: str) -> dict[str, Any] | None:
         """The run's record on the machine, if the run is going on after a boot."""
-        owner = self._journal.owner()
+        owner = self.journal.owner()
         if owner and owner["run"] != run_id:
             raise BusyError(
                 f"run {owner['run'][:8]} from {owner['controller']} has had {self.link.label} since {owner['since']}. "
@@ -97,59 +119,73 @@ class Station:
             )
         if owner and (itinerary := Itinerary.of(self.link)):
             self.itinerary, self.continuing, self._run = itinerary, True, run_id
-            self._journal.set_grace(self._target.silence)
+            self.journal.set_grace(self._target.silence)
             return owner
         if owner:
             self._tell(f"restoring {self.link.label}")
-            restore(self.link, self._reboots)
+            restore(self.link, self.reboots)
         elif self.link.token():
             raise BusyError(f"{self.link.label} is still in a test boot. Put it back with: kerncost restore PLAN")
         return None
 
-    def begin(self, run_id: str, store: str, variables: Mapping[str, str]) -> None:
-        """`variables` are what a run that reboots its own machine needs in its environment, to build as before."""
+    def begin(self, run_id: str, resume: str) -> None:
+        """Starts the journal and the guard. `resume` is the command that goes on after a boot of the controller."""
         if not self._changes or self.continuing:
             return
-        owner = {"run": run_id, "controller": socket.gethostname(), "since": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"}
-        record = owner | {"usual": self.system.usual, "settings": self.system.states(self.system.usual), "hooks": 0}
+        record = {
+            "run": run_id,
+            "controller": socket.gethostname(),
+            "since": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+            "usual": self.system.usual,
+            "settings": self.system.states(self.system.usual),
+            "kernel": running_kernel(self.link.root),
+            "hooks": 0,
+        }
         self._run = run_id
-        self._journal.set_grace(self._target.silence)
-        self._journal.begin(record)
-        self._journal.start_guard()
+        self.journal.set_grace(self._target.silence)
+        self.journal.begin(record)
+        self.journal.require_guard()
         if not self.loader:
             return
-        hooks.install_guard(self.link, self._journal)
+        hooks.install_guard(self.link, self.journal)
         if self._target.kind == "local" and self.most_boots:
-            hooks.install_resume(self.link, self._journal, resume_command(run_id, store, variables), self.most_boots)
-        self._journal.set_owner(record | {"hooks": self._journal.mark()})
+            hooks.install_resume(self.link, self.journal, resume, self.most_boots)
+        self.itinerary.setup_entries = self.journal.mark()
+        self.journal.set_owner(record | {"hooks": self.itinerary.setup_entries, "boot": self.loader.default_boot})
+
+    def install_kernels(self) -> None:
+        """Puts the kernels that configs name beside the default one, for the whole run."""
+        if not self.loader or self.continuing:
+            return
         for kernel in self._kernels.values():
             if kernel.digest not in self.itinerary.kernels:
                 self._tell(f"installing {kernel.image.name}")
-                installed = installing.install(self.link, self.loader, self._journal, kernel)
+                installed = installing.install(self.link, self.loader, self.journal, kernel)
                 self.itinerary.kernels[kernel.digest] = asdict(installed)
-        self.itinerary.setup_entries = self._journal.mark()
+        self.itinerary.setup_entries = self.journal.mark()
 
     def _check_still_ours(self) -> None:
-        if (self._journal.owner() or {}).get("run") != self._run:
+        if (self.journal.owner() or {}).get("run") != self._run or self.journal.is_being_rescued():
             self._run = None
             raise TargetError(f"{self.link.label} was restored behind this run's back, by its guard or by someone")
-        self._journal.set_grace(self._target.silence)
+        self.journal.set_grace(self._target.silence)
+        self.journal.require_guard()
 
     def _arm_and_reboot(self, loader: Loader, settings: Settings) -> str | None:
         kernel = self._kernels.get(settings.get("kernel", ""))
         installed = Installed(**self.itinerary.kernels[kernel.digest]) if kernel else None
         default = self.system.usual.get(CMDLINE, "")
-        loader.arm(Entry(self.system.boot_request(settings), self.itinerary.token, default, installed), self._journal)
-        self._journal.set_grace(self._target.boot_timeout)
+        loader.arm(Entry(self.system.boot_request(settings), self.itinerary.token, default, installed), self.journal)
+        self.journal.set_grace(self._target.boot_timeout)
         if self._target.kind == "local":
             self.itinerary.save(self.link)
-        return self._reboots.reboot(loader.reboot)
+        return self.reboots.reboot(loader.reboot)
 
     def _install_built(self, loader: Loader, kernel: Kernel) -> None:
         """One at a time, since /boot is small, and they all have their modules in one folder."""
         if hazard := next(installing.hazards_of(self.link, loader, [kernel]), None):
             raise TargetError(f"{self.link.label} cannot take the kernel that was built: {hazard.text}")
-        self.itinerary.kernels[kernel.digest] = asdict(installing.install(self.link, loader, self._journal, kernel))
+        self.itinerary.kernels[kernel.digest] = asdict(installing.install(self.link, loader, self.journal, kernel))
         self.link.access.discard(kernel.image)
 
     def is_in(self, purpose: str) -> bool:
@@ -165,10 +201,10 @@ class Station:
             self._kernels[settings["kernel"]] = built
         if not (self.continuing and (itinerary.purpose, itinerary.position) == (purpose, position)):
             self._tell(f"booting {purpose}")
-            self._journal.undo_to(itinerary.setup_entries)
+            self.journal.undo_to(itinerary.setup_entries)
             if built:
                 self._install_built(self.loader, built)
-            itinerary.boot_entries = self._journal.mark()
+            itinerary.boot_entries = self.journal.mark()
             itinerary.position, itinerary.purpose, itinerary.token = position, purpose, secrets.token_hex(8)
             itinerary.boots += 1
             hung = self._arm_and_reboot(self.loader, settings)
@@ -180,7 +216,7 @@ class Station:
         """`hung` is what the console showed, if the machine had to be reset."""
         self._check_still_ours()
         is_stuck = loader.is_still_armed()
-        self._journal.undo_to(self.itinerary.boot_entries)
+        self.journal.undo_to(self.itinerary.boot_entries)
         if is_stuck:
             raise TargetError(f"the boot loader of {self.link.label} does not forget a one-shot entry, so none is safe")
         if self.link.token() != self.itinerary.token:
@@ -201,9 +237,9 @@ class Station:
     def _verified(self, settings: Settings) -> dict[str, str]:
         state, problem = self.system.verify(self.link.root, settings)
         if kernel := self._kernels.get(settings.get("kernel", "")):
-            state["kernel"], problem = kernel.digest, kernel.why_not_running(*self.link.root.uname()) or problem
+            state["kernel"], problem = kernel.digest, kernel.why_not_running(self.link.root) or problem
         if problem:
-            raise MishapError(Mishap(Status.NORUN, problem, as_log(self._reboots.console())))
+            raise MishapError(Mishap(Status.NORUN, problem, as_log(self.reboots.console())))
         return state | ({} if self._quiet else {EVIDENCE + "quiet": "no"})
 
     @contextmanager
@@ -213,22 +249,22 @@ class Station:
             yield {}
             return
         with self._surviving():
-            mark = self._journal.mark()
+            mark = self.journal.mark()
             try:
-                if refusal := runtime.apply(self.link.root, self.system, settings, self._journal.record):
+                if refusal := runtime.apply(self.link.root, self.system, settings, self.journal.record):
                     raise MishapError(Mishap(Status.NORUN, refusal))
                 yield self._verified(settings)
             except MishapError:
-                self._journal.undo_to(mark)
+                self.journal.undo_to(mark)
                 raise
             # After any other error, the next boot or `close` undoes it.
-            self._journal.undo_to(mark)
+            self.journal.undo_to(mark)
 
     def problem_with(self, settings: Settings) -> str | None:
         return self.system.verify(self.link.root, settings, whole=False)[1] if settings else None
 
     def console(self) -> str:
-        return self._reboots.console()
+        return self.reboots.console()
 
     def explain(self, loss: AgentLostError) -> Mishap:
         """Gets a machine back that was lost in a test boot. Any other loss ends the run."""
@@ -236,10 +272,10 @@ class Station:
             raise loss
         self._tell(f"waiting for {self.link.label}")
         self.losses += 1
-        hang, is_back = None, self._reboots.await_boot(None, self._target.boot_timeout)
+        hang, is_back = None, self.reboots.await_boot(None, self._target.boot_timeout)
         console = self.console()
         if not is_back:
-            self._reboots.reset(None)
+            self.reboots.reset(None)
             hang = "no answer, so the machine was reset"
         self._check_still_ours()
         what = "the connection was lost" if self.link.token() == self.itinerary.token else "the machine rebooted"
@@ -249,32 +285,41 @@ class Station:
         """Restores the machine, and reads its protection back."""
         if self._run:
             self._tell(f"restoring {self.link.label}")
-            restore(self.link, self._reboots)
+            restore(self.link, self.reboots)
             self._run = None
+
+    def leave_to_guard(self) -> None:
+        """Goes silent like a controller that has died, and waits until the guard has restored the machine."""
+        if self._target.kind == "local" and self.link.token():
+            self.journal.set_grace(1)
+            self.reboots.leaving = True
+            raise RebootingError("the guard is about to reboot this machine")
+        await_rescue(self.link, self.reboots)
+        self._run = None
 
     def close(self) -> None:
         """After an error or Ctrl-C too, as far as the machine can be reached."""
         try:
-            if self._run and not self._reboots.leaving:
+            if self._run and not self.reboots.leaving:
                 self._give_back_after_trouble()
         finally:
-            self._reboots.close()
+            self.reboots.close()
             self.link.close()
-            if not self._reboots.leaving:
+            if not self.reboots.leaving:
                 self.link.tidy()
 
     def _give_back_after_trouble(self) -> None:
         try:
-            if not self._reboots.reconnect():
+            if not self.reboots.reconnect():
                 raise TargetError("it cannot be reached")
-            if (self._journal.owner() or {"run": self._run})["run"] == self._run:
+            if (self.journal.owner() or {"run": self._run})["run"] == self._run:
                 Itinerary.cancel(self.link)
                 self.give_back()
         except (SupersededError, InUseError):
             # The worker that has the job now restores the machine.
             return
         except KerncostError as error:
-            if not self._reboots.leaving:
+            if not self.reboots.leaving:
                 self._tell(
                     f"warning: {self.link.label} may NOT be in its default state: {error}. Its guard restores it "
                     "when the controller stays silent; to do that now, or to check: kerncost restore PLAN"

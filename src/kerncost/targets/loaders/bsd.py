@@ -21,6 +21,14 @@ class _Bsd(Loader):
     def is_in_use(self) -> bool:
         return self.host.os == self.system
 
+    def copy_kernel(self, image: str, path: str) -> None:
+        if self.system == "OpenBSD":
+            super().copy_kernel(image, path)
+        else:
+            # FreeBSD and DragonFly name a kernel by its folder.
+            folder = shlex.quote(path)
+            must(self.host, f"mkdir {folder} && cp {shlex.quote(image)} {folder}/kernel && sync")
+
 
 class Nextboot(_Bsd):
     name, system = "nextboot", "FreeBSD"

@@ -1,12 +1,12 @@
 """GRUB 2, with Debian's generated menu or Red Hat's entry files. The test entry goes last, in custom.cfg."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from functools import cached_property
-from posixpath import dirname, join
+from posixpath import basename, dirname, join
 
 from kerncost.settings.host import RefusedError, must, text_of
+from kerncost.targets.hazards import is_on_encrypted_disk
 from kerncost.targets.journal import Journal
 from kerncost.targets.loaders.loader import ENTRY, Entry, Loader
 
@@ -15,6 +15,11 @@ _KERNEL_LINE = re.compile(r"^[ \t]*(linux(?:16|efi)?)[ \t]+(\S+).*$", re.MULTILI
 _INITRD_LINE = re.compile(r"^[ \t]*initrd(?:16|efi)?[ \t].*$", re.MULTILINE)
 # These would make the entry the default, or hold the menu after a boot that failed.
 _UNWANTED_LINE = re.compile(r"^[ \t]*(savedefault|recordfail|initrdfail)\b.*$", re.MULTILINE)
+# Ubuntu's cloud images boot without an initrd, and with one if that has failed. Only the first way has panic=-1.
+_INITRD_CHOICE = re.compile(
+    r'^[ \t]*if \[ "\$\{initrdfail\}" = 1 \]; then\n(?P<with_initrd>.*?)^[ \t]*else\n(?P<without>.*?)^[ \t]*fi\n',
+    re.MULTILINE | re.DOTALL,
+)
 # GRUB can read through these, but cannot write.
 _READ_ONLY_FILE_SYSTEMS = ("btrfs", "zfs", "f2fs", "squash4")
 
@@ -28,8 +33,21 @@ class Grub(Loader):
     name = "grub"
 
     @cached_property
+    def _prefix(self) -> str:
+        """The name of GRUB's folder in /boot, with which its programs' names begin too."""
+        return "grub2" if {"grub.cfg", "grubenv"} & set(self.host.names_in("/boot/grub2")) else "grub"
+
+    @property
+    def _environment(self) -> str:
+        return f"/boot/{self._prefix}/grubenv"
+
+    @cached_property
     def _folder(self) -> str:
-        return "/boot/grub2" if text_of(self.host, "/boot/grub2/grub.cfg") else "/boot/grub"
+        """Where the menu is. RHEL 8 under UEFI has it on the EFI partition, to which grubenv is a link."""
+        linked = self.host.shell(f"[ -d /sys/firmware/efi ] && readlink -f {self._environment}")
+        if linked.ok and "next_entry" in text_of(self.host, f"{dirname(linked.text)}/grub.cfg"):
+            return dirname(linked.text)
+        return dirname(self._environment)
 
     @cached_property
     def _menu(self) -> str:
@@ -40,7 +58,7 @@ class Grub(Loader):
         return bool(re.search(r"^\s*blscfg\b", self._menu, re.MULTILINE))
 
     def _tool(self, name: str) -> str:
-        return f"{self._folder.removeprefix('/boot/')}-{name}"
+        return f"{self._prefix}-{name}"
 
     def is_in_use(self) -> bool:
         return bool(self._menu)
@@ -52,7 +70,7 @@ class Grub(Loader):
     @cached_property
     def _default_lines(self) -> str:
         """The commands that boot the running kernel."""
-        image = self._default_image()
+        image = self.default_boot["image"]
         bodies = _MENU_ENTRY.findall(self._menu)
         for pairs in self._entries_in("/boot/loader/entries").values() if self._uses_entry_files else ():
             kernels, initrds = ([value for key, value in pairs if key == wanted] for wanted in ("linux", "initrd"))
@@ -61,30 +79,55 @@ class Grub(Loader):
             )
         for body in bodies:
             if (line := _KERNEL_LINE.search(body)) and line[2].rpartition("/")[2] == image:
+                branch = "without" if "panic=-1" in self.default_boot["cmdline"].split() else "with_initrd"
+                if choice := _INITRD_CHOICE.search(body):
+                    body = body.replace(choice[0], choice[branch])
                 return _UNWANTED_LINE.sub("", body)
         return ""
 
-    def _next_entry(self) -> str:
-        found = re.search(r"^next_entry=(.*)$", text_of(self.host, f"{self._folder}/grubenv"), re.MULTILINE)
-        return found[1] if found else ""
+    def default_initrds(self) -> list[str] | None:
+        if not self._default_lines:
+            return None
+        words = (word for line in _INITRD_LINE.findall(self._default_lines) for word in line.split()[1:])
+        return [basename(word) for word in words if not word.startswith("$")]
+
+    @cached_property
+    def _has_raw_block(self) -> bool:
+        """True if GRUB keeps next_entry in a block outside the file system, as SUSE's does on btrfs."""
+        is_named = re.search(r"^env_block=.", text_of(self.host, self._environment), re.MULTILINE)
+        return bool(is_named) and "env_block" in self._menu
+
+    def _variable(self, name: str) -> str:
+        # Only editenv reads the raw block. It is not asked otherwise, since it makes a file that is missing.
+        if self._has_raw_block:
+            variables = must(self.host, f"{self._tool('editenv')} {self._environment} list")
+        else:
+            variables = text_of(self.host, self._environment)
+        return next(iter(re.findall(rf"^{name}=(.+)$", variables, re.MULTILINE)), "")
 
     def obstacles(self) -> Iterator[str]:
-        instead = 'loader = "kexec" does without it'
+        # With kexec too the run ends with a real reboot, which would wait for the passphrase.
+        instead = "" if is_on_encrypted_disk(self.host, "/boot") else '; loader = "kexec" does without it'
         if "next_entry" not in self._menu or "custom.cfg" not in self._menu:
-            yield f"{self._folder}/grub.cfg does not read both next_entry and custom.cfg; {instead}"
+            yield f"{self._folder}/grub.cfg does not read both next_entry and custom.cfg{instead}"
         if not self._default_lines:
-            yield f"GRUB has no entry for the running kernel, {self._default_image()}. Reboot into one that it has"
-        if pending := self._next_entry():
+            image = self.default_boot["image"]
+            yield f"GRUB has no entry for the running kernel, {image}. Reboot into one that it has"
+        if pending := self._variable("next_entry"):
             yield f"someone has already chosen the next boot's entry: {pending}"
-        environment = f"{self._folder}/grubenv"
+        if self._variable("initrdfail"):
+            yield (
+                "initrdfail is set, so GRUB would overwrite the choice of the next boot. "
+                f"Clear it with: {self._tool('editenv')} {self._environment} unset initrdfail"
+            )
         layers, system = (
-            self.host.shell(f"{self._tool('probe')} -t {what} {environment}") for what in ("abstraction", "fs")
+            self.host.shell(f"{self._tool('probe')} -t {what} {self._environment}") for what in ("abstraction", "fs")
         )
         if not (layers.ok and system.ok):
             yield f"{self._tool('probe')} cannot tell if a one-shot entry would stick: {layers.text or system.text}"
-        elif layers.text or system.text in _READ_ONLY_FILE_SYSTEMS:
+        elif layers.text or (system.text in _READ_ONLY_FILE_SYSTEMS and not self._has_raw_block):
             where = " and ".join(layers.text.split()) or system.text
-            yield f"GRUB cannot write {environment} on {where}, so a one-shot entry would stick; {instead}"
+            yield f"GRUB cannot write {self._environment} on {where}, so a one-shot entry would stick{instead}"
 
     def _lines_for(self, entry: Entry) -> str:
         lines = self._default_lines
@@ -104,9 +147,11 @@ class Grub(Loader):
         # If the kernel cannot be loaded, GRUB would wait at its menu.
         fallback = f'if [ "$default" = {ENTRY} ]; then set fallback=0; fi'
         journal.add_to(f"{self._folder}/custom.cfg", f"{heading} {{\n{self._lines_for(entry)}}}\n{fallback}")
-        environment = f"{self._folder}/grubenv"
-        journal.keep(environment)
-        must(self.host, f"{self._tool('editenv')} {shlex.quote(environment)} set next_entry={ENTRY} && sync")
+        journal.keep(self._environment)
+        edit = f"{self._tool('editenv')} {self._environment}"
+        if self._has_raw_block:
+            journal.record(f"{edit} unset next_entry")
+        must(self.host, f"{edit} set next_entry={ENTRY} && sync")
 
     def is_still_armed(self) -> bool:
-        return self._next_entry() == ENTRY
+        return self._variable("next_entry") == ENTRY

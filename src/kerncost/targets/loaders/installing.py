@@ -26,7 +26,7 @@ def _has_modules(link: Link, kernel: Kernel) -> bool:
     return kernel.release in link.root.names_in("/lib/modules")
 
 
-def _is_installed(link: Link, kernel: Kernel) -> bool:
+def is_installed(link: Link, kernel: Kernel) -> bool:
     places = (
         f"/boot/vmlinuz-{shlex.quote(kernel.release or '')} /lib/modules/{shlex.quote(kernel.release or '')}/vmlinuz"
     )
@@ -34,16 +34,20 @@ def _is_installed(link: Link, kernel: Kernel) -> bool:
 
 
 def hazards_of(link: Link, loader: Loader, kernels: list[Kernel]) -> Iterator[Hazard]:
-    needed = sum(each.image.stat().st_size + _ROOM_FOR_AN_INITRD * (link.root.os == "Linux") for each in kernels)
+    room_for_initrd = _ROOM_FOR_AN_INITRD if link.root.os == "Linux" else 0
+    needed = sum(loader.room_for(kernel) + room_for_initrd for kernel in kernels)
     yield from lack_of_room(link.root, loader.kernel_folder, ROOM_FOR_AN_ENTRY + needed)
     releases = [kernel.release for kernel in kernels if kernel.modules]
     for kernel in kernels:
         if kernel.architecture != link.root.architecture:
             yield Hazard("", f"{kernel.image} is no kernel for {link.root.architecture}")
+        elif kernel.why_without_modules and not _has_modules(link, kernel):
+            yield Hazard("", kernel.why_without_modules)
         elif kernel.modules and (
-            releases.count(kernel.release) > 1 or (_has_modules(link, kernel) and not _is_installed(link, kernel))
+            releases.count(kernel.release) > 1 or (_has_modules(link, kernel) and not is_installed(link, kernel))
         ):
             yield Hazard("", f"another build of {kernel.release} has its modules there. Give this one a LOCALVERSION")
+        yield from loader.hazards_of(kernel)
 
 
 def _install_modules(link: Link, journal: Journal, modules: Path, release: str) -> None:
@@ -59,25 +63,25 @@ def _install_modules(link: Link, journal: Journal, modules: Path, release: str) 
 
 def _install_initrd(link: Link, journal: Journal, kernel: Kernel, path: str) -> None:
     release = kernel.release or ""
-    journal.record(f"rm -f {shlex.quote(path)}")
+    # dracut writes to a file beside it first.
+    journal.record(f"rm -f {shlex.quote(path)} {shlex.quote(path)}.tmp")
     usual = {f"initrd.img-{release}", f"initramfs-{release}.img"} & set(link.root.names_in("/boot"))
     variables = {"FILE": path, "RELEASE": release, "USUAL": min(usual, default="")}
     # mkinitramfs looks in the kernel's configuration for the compressions that it can unpack.
-    config = kernel.image.with_name(f"config-{release}")
-    if not usual and config.exists() and config.name not in link.root.names_in("/boot"):
-        journal.keep(f"/boot/{config.name}")
-        link.root.save(f"/boot/{config.name}", config.read_text())
+    config_name = f"config-{release}"
+    config = next((path for name in (config_name, "config") if (path := kernel.image.with_name(name)).exists()), None)
+    if not usual and config and config_name not in link.root.names_in("/boot"):
+        journal.keep(f"/boot/{config_name}")
+        link.root.save(f"/boot/{config_name}", config.read_text())
     must(link.root, 'cp "/boot/$USUAL" "$FILE"' if usual else _MAKE_INITRD, variables)
 
 
 def install(link: Link, loader: Loader, journal: Journal, kernel: Kernel) -> Installed:
-    system, name = link.root.os, f"kerncost-{kernel.digest}"
-    path, image = shlex.quote(join(loader.kernel_folder, name)), shlex.quote(link.access.place(kernel.image))
-    journal.record(f"rm -rf {path}")
-    # FreeBSD and DragonFly name a kernel by its folder.
-    in_folder = system in ("FreeBSD", "DragonFly")
-    must(link.root, f"mkdir {path} && cp {image} {path}/kernel && sync" if in_folder else f"cp {image} {path} && sync")
-    if system != "Linux":
+    name = f"kerncost-{kernel.digest}"
+    path, image = join(loader.kernel_folder, name), link.access.place(kernel.image)
+    journal.record(f"rm -rf {shlex.quote(path)}")
+    loader.copy_kernel(image, path)
+    if link.root.os != "Linux":
         return Installed(name)
     if not kernel.release:
         raise InputError(f"{kernel.image} is no Linux kernel")

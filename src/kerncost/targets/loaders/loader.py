@@ -1,17 +1,21 @@
 """What every boot loader has to offer."""
 
 import re
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 from kerncost.settings import cmdline
-from kerncost.settings.host import Host, text_of
+from kerncost.settings.host import Host, must, text_of
 from kerncost.settings.system import CMDLINE, BootRequest
+from kerncost.targets.hazards import Hazard
 from kerncost.targets.journal import Journal
+from kerncost.targets.kernels import Kernel
 from kerncost.targets.link import Link
-from kerncost.targets.systems import TOKEN
+from kerncost.targets.systems import TOKEN, RebootCommand
 
 ENTRY = "kerncost"
 # A test boot that goes wrong must end in a reboot, which is then the default's, and never at a prompt.
@@ -49,8 +53,8 @@ class Loader(ABC):
     name: ClassVar[str]
     # The word in `allow` that it takes besides "reboot".
     consent: ClassVar[str] = "reboot"
-    # A line for the shell, if the system's usual reboot will not do.
-    reboot: ClassVar[str | None] = None
+    # If the system's usual reboot will not do.
+    reboot: ClassVar[RebootCommand | None] = None
 
     def __init__(self, link: Link) -> None:
         self._link = link
@@ -78,14 +82,39 @@ class Loader(ABC):
     @abstractmethod
     def arm(self, entry: Entry, journal: Journal) -> None: ...
 
+    def default_initrds(self) -> list[str] | None:
+        """The file names of the initrds in the default boot's entry; None if that entry is not known."""
+        return None
+
     def is_still_armed(self) -> bool:
         """Asked after a boot. True if the loader should have forgotten the entry, and has not."""
         return False
 
-    def _default_image(self) -> str:
-        """The running kernel's file name, as the loader gave it."""
-        given = re.search(r"\bBOOT_IMAGE=(\S+)", text_of(self.host, CMDLINE))
-        return given[1].rpartition("/")[2] if given else f"vmlinuz-{self.host.uname()[0]}"
+    def hazards_of(self, kernel: Kernel) -> Iterator[Hazard]:
+        """What speaks against booting this kernel in place of the default one, on this system."""
+        return iter(())
+
+    def room_for(self, kernel: Kernel) -> int:
+        """The bytes that `copy_kernel` needs."""
+        return kernel.image.stat().st_size
+
+    def copy_kernel(self, image: str, path: str) -> None:
+        """Puts an image that is on the machine where the loader can boot it. `rm -rf PATH` must undo that."""
+        must(self.host, f"cp {shlex.quote(image)} {shlex.quote(path)} && sync")
+
+    def _read_default_boot(self) -> dict[str, str]:
+        release = self.host.uname()[0]
+        given = re.search(r"\bBOOT_IMAGE=(\S+)", flags := text_of(self.host, CMDLINE))
+        image = given[1].rpartition("/")[2] if given else f"vmlinuz-{release}"
+        return {"image": image, "release": release, "cmdline": flags}
+
+    @cached_property
+    def default_boot(self) -> dict[str, str]:
+        """What the loader needs to know of the boot before the run, such as the file name of its kernel.
+
+        A run that goes on in a test boot of its own machine sets this from its record.
+        """
+        return self._read_default_boot()
 
     def _entries_in(self, folder: str) -> dict[str, list[tuple[str, str]]]:
         """The files of the Boot Loader Specification, each as its keys and values."""

@@ -1,14 +1,21 @@
 """systemd-boot, whose one-shot entry is an EFI variable that the loader deletes as it reads it."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from functools import cached_property
+from posixpath import basename
 
 from kerncost.settings.host import must, text_of
 from kerncost.targets.journal import Journal
 from kerncost.targets.loaders.loader import ENTRY, Entry, Loader
 
 _VARIABLE = "/sys/firmware/efi/efivars/{}-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
+
+
+def _entry_id(name: str) -> str:
+    """An entry's file name as the loader compares it: in lower case, and without a boot counter such as +2-1."""
+    return re.sub(r"(\+\d+(-\d+)?)?(\.conf)?$", "", name.lower())
 
 
 class SystemdBoot(Loader):
@@ -25,14 +32,22 @@ class SystemdBoot(Loader):
     def kernel_folder(self) -> str:
         return must(self.host, "bootctl --print-boot-path 2>/dev/null")
 
-    @cached_property
+    def _read_default_boot(self) -> dict[str, str]:
+        return super()._read_default_boot() | {"entry": self._variable("LoaderEntrySelected")}
+
+    @property
     def _selected(self) -> str:
-        return self._variable("LoaderEntrySelected")
+        return self.default_boot["entry"]
 
     @cached_property
     def _default_pairs(self) -> list[tuple[str, str]]:
         entries = self._entries_in(f"{self.kernel_folder}/loader/entries")
-        return entries.get(self._selected.removesuffix(".conf") + ".conf", [])
+        return next((pairs for name, pairs in entries.items() if _entry_id(name) == _entry_id(self._selected)), [])
+
+    def default_initrds(self) -> list[str] | None:
+        if not self._default_pairs:
+            return None
+        return [basename(path) for key, path in self._default_pairs if key == "initrd"]
 
     def obstacles(self) -> Iterator[str]:
         if "linux" not in dict(self._default_pairs):

@@ -60,6 +60,8 @@ class Furniture:
 
     def __init__(self, guest: Guest, kernel: Kernel, command_lines: Sequence[str], libc: bool, is_local: bool) -> None:
         self._guest, self.archive = guest, Archive()
+        if kernel.why_without_modules and (guest.modules or guest.share or guest.image):
+            raise InputError(kernel.why_without_modules)
         for name in (name for name in guest.modules if not kernel.offers(name)):
             raise InputError(f"{kernel.image} has no module named {name}")
         for folder in (folder for folder in guest.share if is_local and not os.path.isdir(folder)):

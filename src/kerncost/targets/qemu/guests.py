@@ -90,7 +90,7 @@ class RunningGuest:
         self.state, problem = self._system.verify(self.agent, self._settings)
         if "kernel" in self._settings:
             self.state["kernel"] = self._kit.kernel.digest
-            return self._kit.kernel.why_not_running(*self.agent.uname()) or problem
+            return self._kit.kernel.why_not_running(self.agent) or problem
         return problem
 
     def come_up(self) -> None:

@@ -1,0 +1,42 @@
+"""Records what kerncost asks of a machine, and the replies, for `rehearse --record`."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from kerncost.errors import TargetError
+
+Arguments = ParamSpec("Arguments")
+Owner = TypeVar("Owner")
+Reply = TypeVar("Reply")
+
+
+@dataclass
+class Recording:
+    # The step of the rehearsal that is under way.
+    step: str = ""
+    exchanges: list[dict[str, Any]] = field(default_factory=list)
+
+
+current_recording: ContextVar[Recording | None] = ContextVar("current_recording", default=None)
+
+
+def recorded(method: Callable[Concatenate[Owner, Arguments], Reply]) -> Callable[Concatenate[Owner, Arguments], Reply]:
+    """Makes a method add its positional arguments, and its reply or error, to the current recording."""
+
+    @wraps(method)
+    def recording_method(self: Owner, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Reply:
+        if not (recording := current_recording.get()):
+            return method(self, *arguments, **options)
+        request = {"step": recording.step, "call": method.__name__, "arguments": arguments}
+        try:
+            reply = method(self, *arguments, **options)
+        except TargetError as error:
+            recording.exchanges.append(request | {"error": type(error).__name__, "message": str(error)})
+            raise
+        recording.exchanges.append(request | {"reply": reply})
+        return reply
+
+    return recording_method
