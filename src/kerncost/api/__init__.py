@@ -4,10 +4,12 @@ from kerncost.api.comparing import compare, import_files
 from kerncost.api.history import bisect, changes, load_campaign, patch_plan, resume_campaign, sweep
 from kerncost.api.history_results import Bisected, Changes
 from kerncost.api.machines import attribution_plan, enroll, restore
+from kerncost.api.rehearsing import rehearse
 from kerncost.api.reports import Report, write_report
 from kerncost.api.results import Analysed, Result, Sample
 from kerncost.api.runs import list_runs, load_log, load_plan, load_run, resume_run, run_plan
 from kerncost.api.stores import export_store, import_store
+from kerncost.experiment.rehearsal import Rehearsal
 from kerncost.store.transfer import Copied
 
 __all__ = [
@@ -15,6 +17,7 @@ __all__ = [
     "Bisected",
     "Changes",
     "Copied",
+    "Rehearsal",
     "Report",
     "Result",
     "Sample",
@@ -32,6 +35,7 @@ __all__ = [
     "load_plan",
     "load_run",
     "patch_plan",
+    "rehearse",
     "restore",
     "resume_campaign",
     "resume_run",

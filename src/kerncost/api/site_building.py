@@ -1,8 +1,6 @@
 """Decides which pages of a report are made, and which are kept."""
 
-import getpass
 import hashlib
-import socket
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import cache, partial
@@ -18,7 +16,7 @@ from kerncost.report.site.digests import Digest
 from kerncost.report.site.folder import Folder
 from kerncost.report.site.history_pages import Gist, HistoryPage, gist_of
 from kerncost.report.site.overview import overview_pages
-from kerncost.report.site.redaction import Redactor
+from kerncost.report.site.redaction import Redactor, controllers_names
 from kerncost.report.site.site_writer import SiteWriter
 from kerncost.store.store import Store
 
@@ -33,10 +31,7 @@ def _code() -> str:
 
 
 def redactor_of(store: Store) -> Redactor:
-    own = [("host", socket.gethostname())]
-    with suppress(KeyError, OSError):
-        own.append(("user", getpass.getuser()))
-    return Redactor(*store.machines_and_plans(), own)
+    return Redactor(*store.machines_and_plans(), controllers_names())
 
 
 class _Part(NamedTuple):

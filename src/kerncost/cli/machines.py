@@ -77,3 +77,49 @@ def restore(plan_file: Path | None, target: str | None, as_json: bool, store: st
     on_each(_names(plan_file, target), work)
     if as_json:
         console.show_json(json_documents.by_target(found))
+
+
+@click.command(short_help="Try each step of a run on its machine, with no mitigation switched off.")
+@click.argument("plan_file", metavar="PLAN", type=click.Path(path_type=Path))
+@click.option("--target", metavar="NAME", help="Only this of the plan's targets.")
+@click.option("--reset", is_flag=True, help="Also try the plan's `reset` command, which cuts the machine off.")
+@click.option(
+    "--record",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="Write the commands and their replies to this new file, without names and addresses.",
+)
+@options.as_json
+@options.store
+def rehearse(
+    plan_file: Path, target: str | None, reset: bool, record: Path | None, as_json: bool, store: str | None
+) -> None:
+    """Try each step of the PLAN's run once, and print a checklist. No setting is changed.
+
+    The steps are the connection, the agent, the workloads' programs, root, the undo journal, the guard, one test boot
+    and the way back. A plan that takes reboots has its machine rebooted twice, so this needs the same consent as the
+    run. For a guest, it boots one.
+    """
+    from dataclasses import asdict
+
+    from kerncost import api
+    from kerncost.errors import RebootingError
+    from kerncost.report import json_documents, rehearsals
+    from kerncost.targets.oversight import stop_on_sigterm
+
+    stop_on_sigterm()
+    try:
+        found = api.rehearse(plan_file, target=target, reset=reset, record=record, on_step=console.tell)
+    except RebootingError:
+        console.tell("This machine now reboots twice. Afterwards, run the same command again to see the checklist.")
+        click.get_current_context().exit(console.Exit.INCOMPLETE)
+    if as_json:
+        documents = {done.target: asdict(done) | {"passed": done.passed} for done in found}
+        console.show_json(json_documents.by_target(documents))
+    for done in () if as_json else found:
+        console.show(rehearsals.checklist(done, console.width()))
+    if record:
+        console.tell(f"Wrote {record}. Read it before you send it to anyone.")
+    if not all(done.passed for done in found):
+        is_refused = any(done.refused for done in found)
+        click.get_current_context().exit(console.Exit.BAD_INPUT if is_refused else console.Exit.INCOMPLETE)

@@ -71,6 +71,7 @@ class _Commands(click.Group):
         running.resume,
         looking.status,
         machines.enroll,
+        machines.rehearse,
         machines.restore,
         looking.workloads,
         looking.init,

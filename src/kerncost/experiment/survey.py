@@ -205,9 +205,9 @@ def _failures(plan: Plan, bench: Bench) -> Iterator[str]:
             yield f"{probe.name} cannot start: {reason}"
 
 
-def survey(plan: Plan | None = None) -> Survey:
-    """Without a plan, of this machine."""
-    with _looking_at(plan or default_plan([], probe_tables(DEFAULT_PROBES), {})) as (stage, bench):
+def survey(plan: Plan | None = None, *, may_build: bool = False) -> Survey:
+    """Without a plan, of this machine. With `may_build`, a guest's kernel is built if it has to be."""
+    with _looking_at(plan or default_plan([], probe_tables(DEFAULT_PROBES), {}), may_build=may_build) as (stage, bench):
         stage.meet_peers(None, bench)
         return Survey(
             stage.machine,

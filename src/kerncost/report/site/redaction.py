@@ -1,8 +1,11 @@
 """Takes host names, user names and addresses out of text."""
 
+import getpass
 import ipaddress
 import re
+import socket
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -49,6 +52,14 @@ def _names_of(state: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     yield "user", state.get("user", "")
     yield "host", state.get("hostname", "").removeprefix("guest on ")
     yield from (("host", value.partition(",")[0]) for fact, value in state.items() if fact.startswith("peer."))
+
+
+def controllers_names() -> list[tuple[str, str]]:
+    """This machine's name and this user's, as `Redactor` takes them."""
+    names = [("host", socket.gethostname())]
+    with suppress(KeyError, OSError):
+        names.append(("user", getpass.getuser()))
+    return names
 
 
 class Redactor:
