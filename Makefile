@@ -9,11 +9,12 @@ BENCHSTAT := golang.org/x/perf/cmd/benchstat@v0.0.0-20230113213139-801c7ef9e5c5
 ZIG := ziglang==0.17.1
 AGENT := src/kerncost/bin/kerncost-agent
 SANITIZED := build/sanitized/kerncost-agent
+LAB_PYTEST := CI=true $(BIN)/pytest -o addopts='-ra --import-mode=importlib' tests/lab
 
 # Or it would be in the environment of each build, and so in its key.
 unexport ARGS
 
-.PHONY: run install test-tools system-tools test test-slow test-faults test-lab lint sanitize bench pin clean
+.PHONY: run install test-tools system-tools test test-slow test-faults test-reboot test-lab lint sanitize bench pin clean
 
 run: install
 	@$(BIN)/kerncost run $(ARGS)
@@ -57,16 +58,19 @@ test-faults: $(SANITIZED) install .venv/dev-tools
 	EFFORT=40 $(BIN)/pytest -n 2 --dist worksteal tests/faults $(ARGS)
 	EFFORT=40 KERNCOST_AGENT=$(CURDIR)/$(SANITIZED) $(BIN)/pytest -m agent tests/faults
 
-build/lab/ready: scripts/lab-image constraints.txt | install
-	scripts/lab-image build/lab $(CURDIR)/$(BIN)/python
+# Whole machines under emulation. These take root on Debian.
+build/lab-%/ready: scripts/lab-image constraints.txt | install
+	@CI=true PYTHON=$(PYTHON) scripts/system-packages lab
+	scripts/lab-image $(@D) $* $(CURDIR)/$(BIN)/python
 
-# Whole machines under emulation. This takes root on Debian.
-test-lab: test-slow
-	@CI=true PYTHON=$(PYTHON) scripts/system-packages lab linux
-	@CI=true scripts/test-kernels build/kernels cloud other arm64
+# A real reboot with a killed controller.
+test-reboot: test-tools build/lab-trixie/ready
+	$(LAB_PYTEST) -m guards_machines
+
+test-lab: test-slow build/lab-own/ready build/lab-trixie/ready build/lab-hardened/ready
+	@CI=true scripts/test-kernels build/kernels cloud other arm64 trixie trixie-backports
 	@$(BIN)/pip install --quiet --disable-pip-version-check $(ZIG)
-	@$(MAKE) --no-print-directory build/lab/ready
-	CI=true $(BIN)/pytest -o addopts='-ra --import-mode=importlib' tests/lab $(ARGS)
+	$(LAB_PYTEST) $(ARGS)
 
 lint: install .venv/dev-tools
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 import tomli_w
+from lab_machine import IS_PROTECTED
 from sources import GitRepository, source_plan
 from support import (
     GETPPID,
@@ -24,8 +25,6 @@ from support import (
 )
 
 import kerncost
-
-IS_PROTECTED = "grep -qw pti /proc/cpuinfo && ! grep -q kerncost /proc/cmdline && echo protected"
 
 
 def assert_pti_was_switched(result, rounds):
@@ -75,7 +74,7 @@ def test_the_machine_protects_itself_when_the_controller_is_killed_and_the_run_r
     with spawn("run", plan) as controller:
         eventually(lambda: lab.attempt("ls -d /var/tmp/once") == "/var/tmp/once\n", 900, 5)
         controller.kill()
-    eventually(lambda: lab.attempt(IS_PROTECTED) == "protected\n", 600, 5)
+    lab.await_default(600)
     assert "restoring the machine" in lab.sh("cat /var/lib/kerncost/log")
     assert "kerncost" not in lab.sh("ls -R /etc/systemd /boot")
     assert cli_json("resume")["complete"]
@@ -116,7 +115,7 @@ def test_each_build_of_a_kernel_is_installed_booted_and_removed(lab):
     assert lab.sh("uname -r").strip() not in {trial.state["evidence.uname"].split()[0] for trial in result.trials}
 
 
-@pytest.mark.parametrize("machine", ["uefi"], indirect=True)
+@pytest.mark.parametrize("machine", [("own", "uefi")], indirect=True)
 def test_systemd_boot(lab):
     lab.enroll()
     result = run(GETPPID, configs=PTI, target=lab.target(), rounds=1)
@@ -125,13 +124,31 @@ def test_systemd_boot(lab):
     assert lab.sh("ls /sys/firmware/efi/efivars | grep -E 'LoaderEntry(Default|OneShot)'") == ""
 
 
-def test_a_run_on_the_machine_itself_goes_on_after_each_boot_and_removes_its_hook(lab):
+def enroll_from_inside(lab, plan):
+    """Puts kerncost and a plan on the machine. Returns the command that runs it there."""
     package = subprocess.run(["tar", "-c", "-C", ROOT / "src", "kerncost"], capture_output=True, check=True).stdout
     lab.sh("tar -x -C /opt/python", package)
-    plan = document(GETPPID, configs=PTI, target={"allow": ["reboot"], "settle": 0}, rounds=2)
     lab.sh("cat > plan.toml", tomli_w.dumps(plan).encode())
     there = "PYTHONPATH=/opt/python python3 -m kerncost"
     assert "Enrolled this machine" in lab.sh(f"{there} enroll")
+    return there
+
+
+def test_a_rehearsal_on_the_machine_itself_shows_its_checklist_after_the_boots(lab):
+    there = enroll_from_inside(lab, document(GETPPID, configs=PTI, target={"allow": ["reboot"], "settle": 0}))
+    assert "booting" in (lab.attempt(f"{there} rehearse plan.toml") or "booting")
+    lab.await_default(1200)
+    found = json.loads(lab.sh(f"{there} rehearse plan.toml --json 2>/dev/null"))
+    assert found["passed"], found
+    assert {"guard", "test boot", "way back"} <= {
+        check["step"] for check in found["checks"] if check["outcome"] == "passed"
+    }
+
+
+# Under systemd-boot, the entry that a test boot was made from is known only from the run's record.
+@pytest.mark.parametrize("machine", [("own", "uefi")], indirect=True)
+def test_a_run_on_the_machine_itself_goes_on_after_each_boot_and_removes_its_hook(lab):
+    there = enroll_from_inside(lab, document(GETPPID, configs=PTI, target={"allow": ["reboot"], "settle": 0}, rounds=2))
     assert "booting" in (lab.attempt(f"{there} run plan.toml") or "booting")
     is_over = f"[ ! -e /var/lib/kerncost/owner ] && ! pgrep -x python3 && {IS_PROTECTED}"
     eventually(lambda: lab.attempt(is_over) == "protected\n", 2400, 20)
