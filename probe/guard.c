@@ -89,6 +89,17 @@ int await_guard_main(const char *folder, unsigned seconds)
 	return errno != EWOULDBLOCK;
 }
 
+/* A benchmark that uses up the memory must not cost the machine its guard. Only Linux has this file. */
+static void keep_from_oom_killer(void)
+{
+	FILE *file = fopen("/proc/self/oom_score_adj", "r+");
+
+	if (file) {
+		fputs("-1000", file);
+		fclose(file);
+	}
+}
+
 int guard_main(const char *folder, bool detached)
 {
 	if (chdir(folder))
@@ -98,6 +109,7 @@ int guard_main(const char *folder, bool detached)
 	if (!become_the_only_guard(only_one))
 		return 0;
 	signal(SIGHUP, SIG_IGN);
+	keep_from_oom_killer();
 	if (detached)
 		detach();
 	for (unsigned silent = 0;; silent++) {

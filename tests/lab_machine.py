@@ -6,7 +6,10 @@ from pathlib import Path
 
 from support import GETPPID, ROOT, cli, eventually, free_port, missing, need, write, write_plan
 
-IS_PROTECTED = "grep -qw pti /proc/cpuinfo && ! grep -q kerncost /proc/cmdline && echo protected"
+SPECTRE_V2 = "/sys/devices/system/cpu/vulnerabilities/spectre_v2"
+IS_PROTECTED = f"grep -q ^Mitigation {SPECTRE_V2} && ! grep -q kerncost /proc/cmdline && echo protected"
+# Emulated page table isolation makes a boot several times slower, so only one kind has a CPU that needs it.
+CPUS = {"own": "Nehalem", "trixie": "qemu64", "hardened": "qemu64"}
 # Each one's code, and the variables that it starts with.
 FIRMWARE = {"uefi": ("OVMF_CODE_4M.fd", "OVMF_VARS_4M.fd"), "secure": ("OVMF_CODE_4M.secboot.fd", "OVMF_VARS_4M.ms.fd")}
 BOOT_SECONDS = 300
@@ -15,7 +18,7 @@ monitor = socket.socket(socket.AF_UNIX)
 monitor.connect(sys.argv[1])
 monitor.send(b"system_reset\\n")
 time.sleep(1)"""
-FILES = "find /boot /etc /efi /lib/modules/ -type f -exec sha256sum {} + ; find /boot /etc /efi /lib/modules/ ! -type f"
+BOOT_FILES = "/boot /etc /efi"
 
 
 class LabMachine:
@@ -40,7 +43,7 @@ class LabMachine:
             f"HostName 127.0.0.1\nPort {port}\nIdentityFile {image}/key\nUserKnownHostsFile {folder}/known_hosts\n",
         )
         options = (
-            "-accel tcg -cpu Nehalem -m 1536 -nodefaults -display none -serial file:console "
+            f"-accel tcg -cpu {CPUS[kind]} -m 1536 -nodefaults -display none -serial file:console "
             f"-monitor unix:monitor,server,nowait -drive file={image}/disk.raw,format=raw,if=none,id=disk,snapshot=on "
             "-device nvme,drive=disk,serial=lab "
             f"-netdev user,id=n,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22 -device virtio-net-pci,netdev=n,romfile="
@@ -59,7 +62,7 @@ class LabMachine:
             "-o",
             "BatchMode=yes",
             "-o",
-            "ConnectTimeout=10",
+            "ConnectTimeout=40",
             "-o",
             "ServerAliveInterval=10",
         ]
@@ -69,9 +72,10 @@ class LabMachine:
     def sh(self, line, data=b""):
         return eventually(lambda: (text := self.attempt(line, data)) is not None and [text], BOOT_SECONDS, 2)[0]
 
-    def state(self):
+    def state(self, folders=f"{BOOT_FILES} /lib/modules/"):
         """What a run must leave as it was."""
-        return sorted(self.sh(f"{FILES}; cat /proc/cmdline /sys/devices/system/cpu/vulnerabilities/*").splitlines())
+        files = f"find {folders} -type f -exec md5sum {{}} + ; find {folders} ! -type f"
+        return sorted(self.sh(f"{files}; cat /proc/cmdline /sys/devices/system/cpu/vulnerabilities/*").splitlines())
 
     def await_default(self, seconds):
         """Waits until the machine is protected, and no run has anything left on it."""

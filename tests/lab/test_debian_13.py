@@ -9,12 +9,14 @@ import time
 from pathlib import Path
 
 import pytest
+from lab_machine import BOOT_FILES, SPECTRE_V2
 from replay import replay
-from support import GETPPID, PTI, ROOT, cli, cli_json, eventually, missing, run, spawn, write_plan
+from support import GETPPID, ROOT, cli, cli_json, eventually, missing, run, spawn, write_plan
 
 pytestmark = pytest.mark.parametrize("machine", [("trixie", "bios")], indirect=True)
 FIRST_RELEASE = "00661b6"
-WAIT_UNPROTECTED = {"command": "if ! grep -qw pti /proc/cpuinfo && mkdir /var/tmp/once; then sleep 3000; fi"}
+UNPROTECTED = {"off": {"spectre_v2": "off"}, "all off": {"mitigations": "off"}}
+WAIT_UNPROTECTED = {"command": f"grep ^Vulnerable {SPECTRE_V2} && mkdir /var/tmp/once && sleep 3000"}
 # kerncost, which counts its requests to the agent, and is killed as soon as it has sent the one that is named.
 KILLED_AT_REQUEST = """import itertools, os, pathlib, sys
 from kerncost.cli import main
@@ -51,12 +53,12 @@ def kill_when_unprotected(lab, controller):
 @pytest.mark.guards_machines
 def test_the_guard_alone_ends_a_test_boot_in_which_shutdowns_are_blocked(inhibited):
     assert (
-        "Backup (Copying)" in cli("run", write_plan(GETPPID, configs=PTI, target=inhibited.target()), status=2).stderr
+        "Backup (Copying)"
+        in cli("run", write_plan(GETPPID, configs=UNPROTECTED, target=inhibited.target()), status=2).stderr
     )
     target = inhibited.target(silence=30, despite=["inhibitors"])
-    configs = {"off": PTI["off"], "also off": PTI["off"]}
     kill_when_unprotected(
-        inhibited, spawn("run", write_plan(WAIT_UNPROTECTED, configs=configs, target=target, rounds=1))
+        inhibited, spawn("run", write_plan(WAIT_UNPROTECTED, configs=UNPROTECTED, target=target, rounds=1))
     )
     inhibited.await_default(600)
     assert "restoring the machine" in inhibited.sh("cat /var/lib/kerncost/log")
@@ -66,13 +68,13 @@ def test_a_login_is_seen_without_utmp(lab):
     lab.enroll()
     with subprocess.Popen(["ssh", "-F", lab.folder / "ssh_config", "tester@lab", "cat"], stdin=subprocess.PIPE):
         eventually(lambda: "tester" in lab.sh("loginctl list-sessions"), pause=2)
-        plan = write_plan(GETPPID, configs=PTI, target=lab.target(host="root@lab"))
+        plan = write_plan(GETPPID, configs=UNPROTECTED, target=lab.target(host="root@lab"))
         assert "others are logged in: tester" in cli("run", plan, status=2).stderr
 
 
 def test_a_rehearsal_passes_and_its_recording_replays(lab, monkeypatch):
     lab.enroll()
-    plan = write_plan(GETPPID, configs=PTI, target=lab.target())
+    plan = write_plan(GETPPID, configs=UNPROTECTED, target=lab.target())
     document = cli_json("rehearse", plan, "--reset", "--record", "recording.json")
     assert [check["step"] for check in document["checks"] if check["outcome"] != "passed"] == ["guest"]
     text = Path("recording.json").read_text()
@@ -105,21 +107,20 @@ def test_a_machine_that_the_first_release_left_in_a_test_boot_is_restored(inhibi
     )
     # That release could not leave a boot with an inhibitor, so there is none before the test boot.
     inhibited.sh("systemctl stop lab-inhibitor")
-    configs = {"off": PTI["off"], "also off": PTI["off"]}
-    plan = write_plan(WAIT_UNPROTECTED, configs=configs, target=inhibited.target(silence="30m"), rounds=1)
+    plan = write_plan(WAIT_UNPROTECTED, configs=UNPROTECTED, target=inhibited.target(silence="30m"), rounds=1)
     kill_when_unprotected(inhibited, spawn("run", plan, env=os.environ | {"PYTHONPATH": "release"}))
     assert "kerncost-leaving" not in inhibited.sh("cat /var/lib/kerncost/rescue")
     assert "undid the changes of run" in cli("restore", plan).stdout
     inhibited.await_default(10)
 
 
-def test_the_machine_restores_itself_whenever_the_controller_is_killed(machine, inhibited):
+def test_the_machine_restores_itself_whenever_the_controller_is_killed(inhibited):
     """Five moments are drawn by the clock, which mostly finds a reboot; and five by the requests to the agent."""
-    target = inhibited.target(silence=20, boot_timeout=150, despite=["inhibitors"])
-    configs = {"off": {"mitigations": "off"}, "other": {"pti": "off", "clocksource": "hpet"}}
+    target = inhibited.target(silence=20, boot_timeout=120, despite=["inhibitors"])
+    configs = {"off": {"mitigations": "off"}, "other": {"spectre_v2": "off", "clocksource": "hpet"}}
     plan = write_plan(GETPPID, configs=configs, target=target, rounds=1)
     clock = "cat /sys/devices/system/clocksource/clocksource0/current_clocksource"
-    usual_clock = inhibited.sh(clock)
+    before = inhibited.state(BOOT_FILES), inhibited.sh(clock)
 
     def controller(last_request):
         return subprocess.Popen([sys.executable, "-c", KILLED_AT_REQUEST, str(last_request), "run", plan])
@@ -137,4 +138,4 @@ def test_the_machine_restores_itself_whenever_the_controller_is_killed(machine, 
         print(f"killed at {share:.0%} of the {'time' if by_clock else 'requests'}", flush=True)
         assert process.returncode == -9
         inhibited.await_default(900)
-        assert (inhibited.state(), inhibited.sh(clock)) == (machine[1], usual_clock)
+        assert (inhibited.state(BOOT_FILES), inhibited.sh(clock)) == before

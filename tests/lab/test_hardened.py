@@ -1,15 +1,16 @@
 """A Debian 13 machine with SELinux enforcing, under Secure Boot with the signed shim and GRUB."""
 
 import pytest
-from support import GETPPID, PTI, ROOT, cli, cli_json, passed, run, write_plan
+from support import GETPPID, ROOT, cli, cli_json, passed, run, write_plan
 
 pytestmark = pytest.mark.parametrize("machine", [("hardened", "secure")], indirect=True)
+CONFIGS = {"off": {"spectre_v2": "off"}, "default": {}}
 
 
 def test_the_guard_fires_with_and_without_a_boot_under_selinux(lab):
     assert lab.sh("cat /sys/fs/selinux/enforce") == "1"
     lab.enroll()
-    document = cli_json("rehearse", write_plan(GETPPID, configs=PTI, target=lab.target()))
+    document = cli_json("rehearse", write_plan(GETPPID, configs=CONFIGS, target=lab.target()))
     assert {"guard", "way back"} <= {check["step"] for check in document["checks"] if check["outcome"] == "passed"}
 
 
@@ -23,5 +24,5 @@ def test_another_kernel_is_a_hazard(lab, loader, hazard):
 
 def test_a_mitigation_is_switched_under_secure_boot(lab):
     lab.enroll()
-    result = run(GETPPID, configs=PTI, target=lab.target(), rounds=1)
-    assert [passed(result, config)[0].state["evidence.pti"] for config in PTI] == ["no", "yes"]
+    result = run(GETPPID, configs=CONFIGS, target=lab.target(), rounds=1)
+    assert [passed(result, config)[0].state["spectre_v2"] == "off" for config in CONFIGS] == [True, False]

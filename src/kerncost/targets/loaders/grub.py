@@ -65,7 +65,14 @@ class Grub(Loader):
 
     @property
     def untested(self) -> str | None:
-        return "GRUB with entry files" if self._uses_entry_files else None
+        features = {
+            "entry files": self._uses_entry_files,
+            "a raw environment block": self._has_raw_block,
+            "its menu on the EFI partition": self._folder != dirname(self._environment),
+            "Ubuntu's boot without an initrd": bool(_INITRD_CHOICE.search(self._menu)),
+        }
+        in_use = [feature for feature, is_used in features.items() if is_used]
+        return f"GRUB with {' and '.join(in_use)}" if in_use else None
 
     @cached_property
     def _default_lines(self) -> str:
