@@ -64,12 +64,18 @@ def test_the_guard_alone_ends_a_test_boot_in_which_shutdowns_are_blocked(inhibit
     assert "restoring the machine" in inhibited.sh("cat /var/lib/kerncost/log")
 
 
-def test_a_login_is_seen_without_utmp(lab):
+def test_a_login_is_seen_where_who_prints_nothing(lab):
     lab.enroll()
-    with subprocess.Popen(["ssh", "-F", lab.folder / "ssh_config", "tester@lab", "cat"], stdin=subprocess.PIPE):
-        eventually(lambda: "tester" in lab.sh("loginctl list-sessions"), pause=2)
-        plan = write_plan(GETPPID, configs=UNPROTECTED, target=lab.target(host="root@lab"))
-        assert "others are logged in: tester" in cli("run", plan, status=2).stderr
+    # The image has these masked for speed, and then logind makes no sessions.
+    units = "user@.service user-runtime-dir@.service"
+    lab.sh(f"systemctl unmask {units}; mount --bind /bin/true /usr/bin/who")
+    try:
+        with subprocess.Popen(["ssh", "-F", lab.folder / "ssh_config", "tester@lab", "cat"], stdin=subprocess.PIPE):
+            eventually(lambda: "tester" in lab.sh("loginctl list-sessions"), 300, 2)
+            plan = write_plan(GETPPID, configs=UNPROTECTED, target=lab.target(host="root@lab"))
+            assert "others are logged in: tester (" in cli("run", plan, status=2).stderr
+    finally:
+        lab.sh(f"systemctl mask {units}; umount /usr/bin/who")
 
 
 def test_a_rehearsal_passes_and_its_recording_replays(lab, monkeypatch):

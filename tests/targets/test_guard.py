@@ -6,10 +6,10 @@ from support import GETPPID, PTI, cli, eventually, run, spawn, write_plan
 
 DIRTY = {"a": {}, "b": {"sysctl.vm.dirty_ratio": 30}}
 WAIT_UNPROTECTED = {"command": "if grep -q kpti=0 /proc/cmdline && mkdir /tmp/once; then sleep 600; fi"}
-# systemd 257 with a block inhibitor: src/systemctl/systemctl-logind.c, and the same in a Debian 13 guest.
+# What systemd 257 says to root in a Debian 13 guest, while a block inhibitor is held.
 SYSTEMCTL = """echo "$*" >> /kernel/requests
 if [ -e /kernel/inhibited ] && [ "$1" = reboot ]; then
-	echo 'Call to Reboot failed: Operation denied due to active block inhibitor'; exit 1
+	echo 'Call to Reboot failed: Access denied'; exit 1
 fi
 [ ! -e /kernel/refusing ] || exit 1
 shutdown -r now

@@ -11,8 +11,8 @@ EFI = "/sys/firmware/efi/efivars"
 SECURE_BOOT = f"{EFI}/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 # systemd 257, as in a Debian 13 guest.
 LOGINCTL = """case $1:$2 in
-list-sessions:*) printf '%s\\n' ' 1 1000 operator - 612 user    - no -' ' 2 1001 nightly - 620 manager - no -' \\
-' 3 1002 gone - 700 user - no -';;
+list-sessions:*) printf '%s\\n' '1 1000 operator - 612 user    - no -' '2 1001 nightly  - 620 manager - no -' \\
+'3 1002 gone     - 700 user    - no -';;
 *:1) printf 'Name=operator\\nClass=user\\nState=active\\n';;
 *:2) printf 'Name=nightly\\nClass=manager\\nState=active\\n';;
 *:3) printf 'Name=gone\\nClass=user\\nState=closing\\n';;

@@ -127,7 +127,10 @@ class Reboots:
             # A command that the shutdown itself killed has said nothing.
             if not ok and text and not text.startswith(("Terminated", "Killed", "Hangup")):
                 self.leaving = False
-                raise TargetError(f"{self._link.label} refuses to reboot: {text[-300:]}")
+                advice = (
+                    "\n`systemd-inhibit --list` there shows if a program blocks shutdowns." if "denied" in text else ""
+                )
+                raise TargetError(f"{self._link.label} refuses to reboot: {text[-300:]}{advice}")
         if self.leaving:
             raise RebootingError("this machine is rebooting")
         self._awaited = old_boot

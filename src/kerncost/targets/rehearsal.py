@@ -58,7 +58,7 @@ class MachineRehearsal:
     def _connect(self) -> str:
         self.station = self._new_station()
         identity = self.station.link.access.identity
-        return f"{identity.user} on {self.station.link.label}, which is {identity.os} on {identity.architecture}"
+        return f"logged in as {identity.user}; the system is {identity.os} on {identity.architecture}"
 
     def _start_agent(self) -> str:
         self._station.look()
