@@ -161,7 +161,7 @@ STAND_INS = {
 echo "${phase%:*} total runs 3 avg ${phase#*:}.00 MB/s (user 0.4s sys 2.4s)"; done""",
     # The receiver listens until the sender is done, and then reports.
     "udpbench": """side=$7 rate=9e+08; touch $side
-[ $side = send ] || { rate=4e+08; $AGENT sink $8 $4 & until [ -e ../*/send ]; do sleep 0.1; done; }
+[ $side = send ] || { rate=4e+08; $KERNCOST_AGENT sink $8 $4 & until [ -e ../*/send ]; do sleep 0.1; done; }
 echo "$side: syscalls 8, packets 8, frame 1, payload $2, ip 1500, ether 1538, duration 1.0, bit/s $rate, start 1" """,
 }
 

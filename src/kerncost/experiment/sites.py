@@ -76,9 +76,7 @@ class Site:
         variables = {**self.variables, "HOME": folder, "TMPDIR": folder, "AGENT": self.agent.hello.text("program")}
         # A config's env.NAME goes before a parameter, so that any parameter can be a factor.
         own = {name: value for name, value in variables.items() if f"env.{name}" not in self.settings}
-        script = "\n".join(
-            ["set -e", first, self._benchmark.search_path, self._benchmark.preface, self._benchmark.steps[step]]
-        )
+        script = "\n".join(["set -e", first, self._benchmark.script(step)])
         fields = [("cwd", folder), *(("arg", word) for word in ("/bin/sh", "-c", script)), *more]
         fields += [("env", f"{name}={value}") for name, value in (own | {"LC_ALL": "C"}).items()]
         with self.place.blamed():

@@ -1,7 +1,5 @@
 """From a definition and a plan's choices to a benchmark that can run."""
 
-import hashlib
-import json
 import re
 import signal
 from collections.abc import Callable, Mapping
@@ -14,7 +12,8 @@ from kerncost.errors import InputError, suggestion
 from kerncost.formats.quantities import parse_size
 from kerncost.formats.text import decode, read_bytes
 from kerncost.model import Metric
-from kerncost.plan.definitions import FILE_LIMIT
+from kerncost.plan.definitions import FILE_LIMIT, built_in
+from kerncost.plan.identity import identity_of
 from kerncost.plan.mistakes import KeyMistakeError, blaming
 from kerncost.plan.schema import BenchmarkTable, WorkloadTable
 from kerncost.plan.targets import absolute
@@ -84,6 +83,29 @@ def _metrics(definition: BenchmarkTable, has_latency: bool) -> tuple[Metric, ...
     return metrics_with_timings(own)
 
 
+def _search_path(definition: BenchmarkTable, is_built_in: bool) -> str:
+    """Shell that sets PATH."""
+    folders = "".join(
+        f'for folder in {pattern}; do [ ! -d "$folder" ] || PATH=$folder:$PATH; done\n' for pattern in definition.path
+    )
+    if folders and is_built_in:
+        # A build that the user has put on PATH goes before the distribution's.
+        folders = f"if ! command -v {definition.needs[0]} >/dev/null; then\n{folders}fi\n"
+    return _SYSTEM_PATH + folders
+
+
+def _unexported(definition: BenchmarkTable, variables: Mapping[str, str]) -> list[str]:
+    """The variables that only the steps' shell may see. make would take each for one of the Makefile's own."""
+    # The agent's paced client reads SECRET, which as an argument would show in ps.
+    return [
+        *variables,
+        "CPUS",
+        "KEPT",
+        "AGENT",
+        *(("ADDRESS", "PORT", "ENDPOINT") if definition.server else ["SECRET"]),
+    ]
+
+
 def benchmark_of(table: WorkloadTable, choice: Choice, key: str, thresholds: dict[str, Any]) -> Benchmark:
     definition = choice.definition
     with blaming(f"{key}.params"):
@@ -102,19 +124,17 @@ def benchmark_of(table: WorkloadTable, choice: Choice, key: str, thresholds: dic
     steps = {step: line for step in STEPS if (line := getattr(definition, step))}
     if variables.get("RATE") == "0":
         steps.pop("latency", None)
-    folders = "".join(
-        f'for folder in {each}; do [ ! -d "$folder" ] || PATH=$folder:$PATH; done\n' for each in definition.path
-    )
-    recipe = json.dumps([definition.model_dump(include={*STEPS, "preface", "parser", "pick", "metrics"}), files])
+    is_built_in = definition is built_in().get(choice.name)
     chosen = ",".join(f"{name}={value}" for name, value in table.params.items())
-    facts = {"benchmark": choice.name, "params": variables, "steps": hashlib.sha256(recipe.encode()).hexdigest()[:16]}
+    facts = identity_of(choice.name, definition, variables, files)
     return Benchmark(
         name=table.name or f"{table.use}{f'({chosen})' * bool(chosen)}",
         group=table.group or definition.group,
         metrics=_metrics(definition, "latency" in steps),
         definition=facts | table.model_dump(include={"client", "server", "tmpfs"}, exclude_defaults=True),
         steps=steps,
-        search_path=_SYSTEM_PATH + folders,
+        search_path=_search_path(definition, is_built_in),
+        unexported=_unexported(definition, variables) if is_built_in else (),
         preface=definition.preface,
         variables=variables,
         files=files,

@@ -35,6 +35,8 @@ class Benchmark(Workload):
     preface: str
     # The parameters, as the steps get them.
     variables: Mapping[str, str]
+    # Variables of the steps' shell that its programs do not get.
+    unexported: Sequence[str]
     files: Mapping[str, str]
     systems: Sequence[str]
     needs: Sequence[str]
@@ -58,6 +60,12 @@ class Benchmark(Workload):
     timeout: float
     tmpfs: bool
     optional: bool
+
+    def script(self, step: Step) -> str:
+        """All the shell of one step."""
+        # sh has no other way to end a variable's export.
+        hiding = [f'set -- "${name}"; unset {name}; {name}=$1' for name in self.unexported]
+        return "\n".join([*hiding, "set --", self.search_path, self.preface, self.steps[step]])
 
     def _series_in(self, output: str, parser: str) -> list[Series]:
         reading = Reading("the output", printable(output))

@@ -1,0 +1,42 @@
+"""What tells one benchmark from another in a store. Runs are resumed, and histories joined, only where it is equal."""
+
+import hashlib
+import json
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from kerncost.plan.schema import BenchmarkTable
+from kerncost.workloads.benchmarks import STEPS
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+
+
+def _recipe(definition: BenchmarkTable) -> dict[str, Any]:
+    return definition.model_dump(include={*STEPS, "preface", "parser", "pick", "metrics"})
+
+
+@cache
+def _earlier_forms() -> dict[str, dict[str, Any]]:
+    return tomllib.loads(files("kerncost.workloads").joinpath("earlier_forms.toml").read_text("utf-8"))
+
+
+def recipe_digest(definition: BenchmarkTable) -> str:
+    """What `same_as` in earlier_forms.toml holds."""
+    return _digest(_recipe(definition))
+
+
+def identity_of(
+    name: str, definition: BenchmarkTable, variables: Mapping[str, str], contents: Mapping[str, str]
+) -> dict[str, Any]:
+    """Its name, its parameters, and a digest of its steps and files; those of an earlier form if it has one."""
+    recipe, earlier = _recipe(definition), _earlier_forms().get(name, {})
+    added = {parameter.upper(): str(value) for parameter, value in earlier.get("added", {}).items()}
+    if earlier.get("same_as") == recipe_digest(definition) and added.items() <= variables.items():
+        recipe |= earlier["keys"]
+        variables = {variable: value for variable, value in variables.items() if variable not in added}
+    return {"benchmark": name, "params": dict(variables), "steps": _digest([recipe, contents])}
