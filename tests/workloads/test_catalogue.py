@@ -128,3 +128,17 @@ def test_a_postgresql_on_the_path_goes_before_the_distributions(program):
     for name in ("initdb", "postgres"):
         program(name, "echo my own build")
     assert step({"use": "pgbench"}, "server") == "my own build\n"
+
+
+def test_openssl_from_3_2_gives_the_figures_that_older_ones_give():
+    # The end of what OpenSSL 4.0.1 printed for `speed -elapsed -seconds 1 -multi 2 rsa2048`.
+    output = """\
+                   sign    verify    encrypt   decrypt   sign/s verify/s  encr./s  decr./s
+rsa  2048 bits 0.000427s 0.000026s 0.000025s 0.000512s   2342.0  38073.0  39972.0   1953.0
+                               keygen    encaps    decaps keygens/s  encaps/s  decaps/s
+                    rsa2048 0.077341s 0.000025s 0.000370s      12.9   39217.5    2706.0
+                               keygen     signs    verify keygens/s    sign/s  verify/s
+                    rsa2048 0.075714s 0.000360s 0.000022s      13.2    2780.0   44871.3
+"""
+    (workload,) = make_plan({"use": "openssl", "params": {"bits": 2048}}).workloads
+    assert workload.values_in(output)[0] == {"sign": 2342, "verify": 38073}
