@@ -4,11 +4,13 @@ import json
 import os
 import subprocess
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 from support import ROOT, make_plan, need, run, write
 
 import kerncost
+from kerncost.experiment.sites import Site
 from kerncost.plan.builtin import template
 from kerncost.plan.definitions import built_in, uses_of
 
@@ -142,3 +144,58 @@ rsa  2048 bits 0.000427s 0.000026s 0.000025s 0.000512s   2342.0  38073.0  39972.
 """
     (workload,) = make_plan({"use": "openssl", "params": {"bits": 2048}}).workloads
     assert workload.values_in(output)[0] == {"sign": 2342, "verify": 38073}
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_libressl_is_given_no_duration(program, shell):
+    # As speed_main() in usr.bin/openssl/speed.c of openbsd/src answers any word that it does not know.
+    script = """for word; do case $word in speed | -elapsed | -multi | 2 | rsa4096) ;; *)
+    printf 'Error: bad option or value\\n\\nAvailable options:\\n-multi n        run n benchmarks in parallel.\\n' >&2
+    exit 1 ;; esac; done; echo timed"""
+    program("openssl", script)
+    (workload,) = make_plan({"use": "openssl"}).workloads
+    assert [step(workload, name, shell) for name in workload.steps][-1] == "timed\n"
+
+
+def test_openssl_is_given_its_duration(program):
+    program("openssl", f'[ "$2" != -help ] || exec {need("openssl")} "$@"; echo "$@"')
+    (workload,) = make_plan({"use": "openssl", "params": {"duration": 7}}).workloads
+    assert " -seconds 7 " in [step(workload, name) for name in workload.steps][-1]
+
+
+@pytest.mark.parametrize(("system", "engine"), [("Linux", "libaio"), ("FreeBSD", "posixaio"), ("OpenBSD", "psync")])
+def test_fio_gets_an_engine_that_the_system_has(program, system, engine):
+    """openbsd/src has no include/aio.h."""
+    program("uname", f"echo {system}")
+    program("fio", 'echo "$@"')
+    assert f" --ioengine={engine} " in step({"use": "fio"}, "command", "mksh")
+
+
+def test_openbsds_own_httpd_is_not_taken_for_apache(program, scratch):
+    """www/apache-httpd/Makefile in openbsd/ports has --with-program-name=httpd2."""
+    program("httpd", "echo the base system")
+    program("httpd2", "echo Apache")
+    (workload,) = make_plan({"use": "apache"}).workloads
+    server = subprocess.check_output(["/bin/sh", "-c", workload.steps["server"]], env={"PATH": f"{scratch}/bin"})
+    assert server == b"Apache\n"
+
+
+@pytest.mark.parametrize(("system", "nobody"), [("Linux", 65534), ("OpenBSD", 32767)])
+def test_a_server_runs_under_the_systems_own_id_of_nobody(system, nobody):
+    """OpenBSD's is in etc/master.passwd of openbsd/src."""
+    place = MagicMock(**{"bench.agent.os": system, "bench.agent.hello.number.return_value": 0})
+    place.bench.start.return_value = (1, {})
+    site = Site(place, make_plan({"use": "redis"}).workloads[0], "folder", {}, as_nobody=True)
+    site.furnish("folder")
+    site.start("server")
+    place.bench.agent.make_scratch.assert_called_once_with("folder", nobody)
+    assert ("user", nobody) in place.bench.start.call_args.args[1]
+
+
+def test_pgbenchs_percentile_under_the_bsds_awk(program):
+    program("awk", f'exec {need("original-awk")} "$@"')
+    for name in ("postgres", "pgbench"):
+        program(name, "")
+    # pgbench(1), "Per-Transaction Logging": client, transaction, microseconds, script, two of the time, lag.
+    write("paced.1", "".join(f"0 {number} {number * 10} 0 1700000000 1 5\n" for number in range(200, 0, -1)))
+    assert step({"use": "pgbench"}, "latency", "mksh") == "p99 at a fixed rate: 1.98 ms\n"

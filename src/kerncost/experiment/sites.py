@@ -15,7 +15,8 @@ from kerncost.settings.levels import Settings
 from kerncost.targets.agent import AgentLostError, output_of
 from kerncost.workloads.benchmarks import Benchmark, Step
 
-NOBODY = 65534
+# PostgreSQL refuses to run under an id that no user has.
+_USUAL_NOBODY, _NOBODY_BY_SYSTEM = 65534, {"OpenBSD": 32767}
 _USUAL_TMPFS = ("/dev/shm", "/tmp", "/var/run/shm")
 
 
@@ -52,7 +53,8 @@ class Site:
 
     def __init__(self, place: Place, benchmark: Benchmark, folder: str, settings: Settings, *, as_nobody: bool) -> None:
         self.place, self.agent, self.folder, self._benchmark = place, place.bench.agent, folder, benchmark
-        self._user = NOBODY if as_nobody and self.agent.hello.number("uid") == 0 else None
+        nobody = _NOBODY_BY_SYSTEM.get(self.agent.os, _USUAL_NOBODY)
+        self._user = nobody if as_nobody and self.agent.hello.number("uid") == 0 else None
         self.settings = {
             name: value for name, value in settings.items() if name.startswith("env.") or not place.is_peer
         }
@@ -79,8 +81,10 @@ class Site:
         script = "\n".join(["set -e", first, self._benchmark.script(step)])
         fields = [("cwd", folder), *(("arg", word) for word in ("/bin/sh", "-c", script)), *more]
         fields += [("env", f"{name}={value}") for name, value in (own | {"LC_ALL": "C"}).items()]
+        if self._user:
+            fields.append(("user", self._user))
         with self.place.blamed():
-            child, state = self.place.bench.start(self.settings, fields + [("user", NOBODY)] * bool(self._user))
+            child, state = self.place.bench.start(self.settings, fields)
         self.state = {name: value for name, value in state.items() if name.removeprefix("env.") not in (*own, "LC_ALL")}
         return child
 

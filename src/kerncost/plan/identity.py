@@ -37,6 +37,6 @@ def identity_of(
     recipe, earlier = _recipe(definition), _earlier_forms().get(name, {})
     added = {parameter.upper(): str(value) for parameter, value in earlier.get("added", {}).items()}
     if earlier.get("same_as") == recipe_digest(definition) and added.items() <= variables.items():
-        recipe |= earlier["keys"]
+        recipe |= earlier["keys"] | dict.fromkeys(earlier.get("lacked", ()))
         variables = {variable: value for variable, value in variables.items() if variable not in added}
     return {"benchmark": name, "params": dict(variables), "steps": _digest([recipe, contents])}
