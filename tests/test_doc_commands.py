@@ -14,7 +14,6 @@ from support import GETPPID, ROOT, SCORE, cli, long_table, need, write, write_pl
 
 import kerncost
 from kerncost.cli import main
-from kerncost.experiment.survey import survey
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEMPLATES = sorted((ROOT / "src/kerncost/plan/templates").iterdir())
@@ -124,18 +123,9 @@ def stand_ins(page, request, scratch, monkeypatch):
     return {"07230442": first.run.id, "$run": "last"}
 
 
-def heed_the_warnings_of_init(plan):
-    """A variable stands in for each mitigation that this machine cannot switch."""
-    for switch in survey().switches:
-        if switch.obstacle:
-            plan.write_text(plan.read_text().replace(switch.setting, switch.setting.replace("process.", "env.")))
-
-
 @pytest.mark.parametrize("page", [page for page in PAGES if calls(blocks(page))], ids=lambda page: page.name)
 def test_a_pages_commands_run(page, stand_ins):
     for arguments in calls(blocks(page)):
         if not ONLY_PARSED.search(" ".join(arguments)):
             name, *rest = (os.path.expanduser(stand_ins.get(word, word)) for word in arguments)
-            if arguments == ["run", "kerncost.toml"]:
-                heed_the_warnings_of_init(Path("kerncost.toml"))
             cli(name, *SHORTER.get(name, []), *rest, input=GO)

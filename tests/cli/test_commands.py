@@ -6,13 +6,11 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from support import KERNCOST, SCORE, cli, cli_json, need_switch, spawn, write_plan
 
 import kerncost
-from kerncost.experiment.survey import Switch
 from kerncost.plan.builtin import DEFAULT_PROBES
 from kerncost.workloads.probes import catalogue
 
@@ -115,22 +113,11 @@ def test_a_dry_run_runs_and_stores_nothing():
 
 @pytest.mark.parametrize("study", ["mitigations", "command"])
 def test_init_writes_a_plan_that_runs_and_never_overwrites(study):
-    need_switch("process.ssbd")
-    need_switch("process.indirect_branch")
     cli("init", study)
     assert cli_json("run", "kerncost.toml", "--rounds", 2)["complete"]
     Path("kerncost.toml").write_text("mine")
     assert "exists already" in cli("init", status=2).stderr
     assert Path("kerncost.toml").read_text() == "mine"
-
-
-@pytest.mark.parametrize("obstacle", [None, "no microcode"])
-def test_init_warns_of_a_setting_that_cannot_be_switched_here(obstacle, monkeypatch):
-    switches = [Switch("process.ssbd", "", "off", obstacle), Switch("process.indirect_branch", "", "off", None)]
-    monkeypatch.setattr("kerncost.experiment.survey.survey", lambda: SimpleNamespace(switches=switches))
-    warnings = [line for line in cli("init").stderr.splitlines() if line.startswith("warning")]
-    assert warnings == ["warning: process.ssbd cannot be switched here: no microcode."] * bool(obstacle)
-    assert "warning" not in cli("init", "ssh", "--out", "other.toml").stderr
 
 
 def test_status_tries_a_plans_configs():

@@ -85,7 +85,7 @@ def workloads(as_json: bool) -> None:
     help="The file to create; - prints. [default: kerncost.toml, or worker.toml]",
 )
 def init(study: str, out: str | None) -> None:
-    """Write a commented plan.
+    """Write a commented plan. One for this machine is fitted to what it can switch and boot.
 
     \b
     STUDY is one of:
@@ -102,30 +102,23 @@ def init(study: str, out: str | None) -> None:
       openbsd-history               the same along CVS, for `kerncost sweep`
       worker                        no plan, but what `kerncost worker` serves
     """
+    from kerncost.experiment.first_plan import for_this_machine
     from kerncost.plan.builtin import template
 
     text, out = template(study), out or ("worker.toml" if study == "worker" else "kerncost.toml")
+    if out != "-" and os.path.lexists(out):
+        raise InputError(f"{out} exists already, and is left as it is. Name another file with --out.")
+    text, warnings = for_this_machine(text)
+    for warning in warnings:
+        console.tell(f"warning: {warning}")
     if out == "-":
         console.show(text.splitlines())
         return
-    if os.path.lexists(out):
-        raise InputError(f"{out} exists already, and is left as it is. Name another file with --out.")
     write_new(Path(out), text)
     then = {"source": f"try {out}", "worker": f"worker {out}", "openbsd-history": f"sweep {out} --from DATE"}.get(
         study, f"run {out}"
     )
     console.tell(f"Wrote {out}. Edit it, then: kerncost {then}")
-    if study in ("mitigations", "command"):
-        _warn_of_obstacles()
-
-
-def _warn_of_obstacles() -> None:
-    from kerncost.experiment.survey import survey
-
-    if stuck := [switch for switch in survey().switches if switch.obstacle]:
-        for switch in stuck:
-            console.tell(f"warning: {switch.setting} cannot be switched here: {switch.obstacle}.")
-        console.tell("Take such settings out of the plan. To switch mitigations at boot, see `kerncost init ssh`.")
 
 
 @click.command("list", short_help="List the stored runs.")
