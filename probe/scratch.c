@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "children.h"
+#include "claims.h"
 #include "orphans.h"
 
 #define PREFIX "/kerncost-"
@@ -19,6 +20,7 @@
 static struct folder {
 	struct folder *next;
 	char *path;
+	int claim;
 } *folders;
 static pid_t maker;
 static bool controller_waits;
@@ -92,16 +94,28 @@ static void discard(const char *path)
 	}
 }
 
+/* Gives up the claim on a folder that has been removed, if it is ours. */
+static void forget(const char *path)
+{
+	for (struct folder **link = &folders; *link; link = &(*link)->next) {
+		struct folder *known = *link;
+
+		if (!strcmp(known->path, path)) {
+			claim_release(known->path, known->claim);
+			*link = known->next;
+			free(known->path);
+			free(known);
+			return;
+		}
+	}
+}
+
 static void discard_all(void)
 {
 	controller_waits = false;
 	while (folders && getpid() == maker) {
-		struct folder *first = folders;
-
-		discard(first->path);
-		folders = first->next;
-		free(first->path);
-		free(first);
+		discard(folders->path);
+		forget(folders->path);
 	}
 }
 
@@ -113,12 +127,10 @@ void scratch_init(void)
 
 static void remember(const char *path)
 {
-	for (const struct folder *known = folders; known; known = known->next)
-		if (!strcmp(known->path, path))
-			return;
 	struct folder *new = allocate_zeroed(1, sizeof(*new));
 
 	new->path = strcpy(allocate_zeroed(strlen(path) + 1, 1), path);
+	new->claim = claim_take(path);
 	new->next = folders;
 	folders = new;
 }
@@ -130,14 +142,21 @@ void serve_scratch(const struct message *request, struct buffer *out)
 	if (!name || strncmp(name, PREFIX, strlen(PREFIX)))
 		die("bad message: the name of a scratch folder starts with kerncost-");
 	controller_waits = true;
-	discard(path);
-	if (!message_text(request, "make"))
-		return;
-	if (mkdir(path, 0700)) {
-		put_text(out, "error", strerror(errno));
+	if (!strcmp(name, PREFIX)) {
+		claims_clear_abandoned(path, discard);
 		return;
 	}
+	discard(path);
+	forget(path);
+	if (!message_text(request, "make"))
+		return;
+	/* First, so that there is never a folder without its claim. */
 	remember(path);
+	if (mkdir(path, 0700)) {
+		put_text(out, "error", strerror(errno));
+		forget(path);
+		return;
+	}
 	if (message_text(request, "user")) {
 		uint64_t user = message_number(request, "user");
 

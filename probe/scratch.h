@@ -6,7 +6,10 @@
 
 /* Before children_init, so that at the exit the children go first. */
 void scratch_init(void);
-/* Removes the folder at path. With make, it is then there anew, empty, and belongs to user if one is given. */
+/*
+ * Removes the folder at path. With make, it is then there anew, empty, and belongs to user if one is given.
+ * The bare name "kerncost-" stands for all the folders there that a killed kerncost has left.
+ */
 void serve_scratch(const struct message *request, struct buffer *out);
 
 #endif

@@ -22,6 +22,7 @@ from kerncost.model import Machine, Workload
 from kerncost.plan.resolve import Plan, resolve
 from kerncost.plan.source import FRESH_LAYOUTS, with_configs
 from kerncost.plan.variants import as_written
+from kerncost.secrecy import with_password_from
 from kerncost.source.origin import Origin, digest, is_file
 from kerncost.store.store import Store
 from kerncost.targets.qemu.guests import NoGuestError
@@ -129,9 +130,14 @@ class Conductor:
         adapt: runner.Adapt = dict,
     ) -> None:
         self.campaign, self.store, self._on_progress, self._adapt = campaign, store, on_progress, adapt
-        self.plan = resolve(adapt(campaign.plan), source=campaign.name, folder=Path(), text=campaign.plan_text)
+        document = campaign.plan if origin else store.with_stored_password(campaign.id, campaign.plan)
+        self.plan = resolve(adapt(document), source=campaign.name, folder=Path(), text=campaign.plan_text)
         self.origin = origin.under(self.plan) if origin else Origin(self.plan)
         self._mark, self._runs = time.monotonic(), 0
+
+    def _for_resuming(self, document: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The stored plan of one of its runs, as it is to go on."""
+        return self._adapt(with_password_from(self.plan.document, document))
 
     def _report(self, progress: Progress) -> None:
         self._on_progress(replace(progress, run=self.campaign.id))
@@ -247,7 +253,7 @@ class Conductor:
                 for run in self.store.runs(self.campaign.id):
                     self._runs += 1
                     if run.state != "finished":
-                        runner.resume(run.id, self.store, self._report, self._adapt)
+                        runner.resume(run.id, self.store, self._report, self._for_resuming)
                         self._note_inputs(run.id)
                 # However small the budget, each start gets somewhere.
                 first = self._runs

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from kerncost.experiment.bench import Bench
 from kerncost.experiment.benchmark_trials import Cast
+from kerncost.experiment.leftovers import remove_abandoned_scratch
 from kerncost.experiment.sites import Place
 from kerncost.formats.quantities import format_size
 from kerncost.settings.host import Host
@@ -106,5 +107,9 @@ def shortfall(benchmarks: Sequence[Benchmark], cast: Cast, bench: Bench) -> Shor
         place = cast.place(role, bench)
         found.problems += _advice(place, needs) if needs else ()
         if hosted := [each for each in benchmarks if each.server == role and each.name not in found.skipped]:
+            if cast.run:
+                # What a killed run has left may be all that takes the room.
+                for folder in filter(None, {place.scratch_for(benchmark) for benchmark in hosted}):
+                    remove_abandoned_scratch(place.bench.agent, folder)
             found.problems += _lack_of_room(place, hosted)
     return found

@@ -14,6 +14,7 @@ from kerncost.analysis.samples import Samples, counted
 from kerncost.errors import InputError
 from kerncost.experiment.abreast import Abreast
 from kerncost.experiment.lane import Lane
+from kerncost.experiment.leftovers import remove_leftovers
 from kerncost.experiment.progress import OnProgress, Progress, Reporter
 from kerncost.experiment.releases import install_release
 from kerncost.experiment.stage import Stage
@@ -28,6 +29,7 @@ from kerncost.source.repository import Repository
 from kerncost.source.workspace import Workspace
 from kerncost.store.store import Store
 from kerncost.targets.itinerary import Position
+from kerncost.targets.temporary import remove_abandoned_folders
 from kerncost.version import __version__
 
 # With any of these changed, new trials would not be samples of the same thing as the stored ones.
@@ -116,6 +118,12 @@ class _Crew(NamedTuple):
     stages: Mapping[str, Stage]
     abreast: Abreast
 
+    def open(self, run_id: str) -> None:
+        """Takes the machines for a run, and removes what killed runs have left on them and here."""
+        remove_abandoned_folders()
+        self.abreast(lambda name: self.stages[name].open(run_id))
+        self.abreast(lambda name: remove_leftovers(self.stages[name].station.link))
+
 
 @contextmanager
 def _crew_for(plan: Plan, store: Store, report: Reporter, repository: Repository | None) -> Iterator[_Crew]:
@@ -157,7 +165,7 @@ def start(
             # Before a release is installed, which cannot be undone.
             Workspace(origin, report.step).check_patches(origin.variant(each.settings) for each in plan.configs)
     with store.claim(key), _crew_for(plan, store, report, repository) as crew:
-        crew.abreast(lambda name: crew.stages[name].open(key))
+        crew.open(key)
         _require_way_back_to(store, crew.stages[plan.target.name])
         if check_inputs:
             check_inputs(crew.stages[plan.target.name].inputs.record)
@@ -207,9 +215,10 @@ def resume(run_id: str, store: Store, on_progress: OnProgress, adapt: Adapt = di
         run, trials = store.load(run_id)
         if run.stop_reason:
             return
-        plan, report = resolve(adapt(run.plan), source=f"run {run.short_id}", folder=Path()), Reporter(on_progress)
+        document = adapt(store.with_stored_password(run_id, run.plan))
+        plan, report = resolve(document, source=f"run {run.short_id}", folder=Path()), Reporter(on_progress)
         with _crew_for(plan, store, report, None) as crew:
-            crew.abreast(lambda name: crew.stages[name].open(run_id))
+            crew.open(run_id)
             # A run that goes on after its own reboot is in a test boot, and unlike the default on purpose.
             for stage in (each for each in crew.stages.values() if not each.station.continuing):
                 _require_way_back_to(store, stage)

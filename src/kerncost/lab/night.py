@@ -4,6 +4,7 @@ import math
 import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
@@ -28,6 +29,7 @@ from kerncost.lab.ledger import Attempt, Ending
 from kerncost.lab.notices import Finding, Notice
 from kerncost.lab.routing import bound
 from kerncost.plan.resolve import Plan
+from kerncost.secrecy import with_password_from
 from kerncost.source.origin import Origin
 from kerncost.store.schema import announcements
 from kerncost.store.store import Store
@@ -52,6 +54,7 @@ class Night:
             return start(key)
         if campaign.outcome:
             return campaign
+        campaign = replace(campaign, plan=with_password_from(self._plan.document, campaign.plan))
         return go_on(campaign, self._store, self._show, partial(bound, config=self._config))
 
     def _start_sweep(self, key: str) -> Campaign:

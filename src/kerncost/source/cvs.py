@@ -1,5 +1,6 @@
 """The trunk of a CVS module, by date."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -13,7 +14,7 @@ from typing import NamedTuple
 
 from kerncost.errors import InputError
 from kerncost.history import Commit, CommitDetails
-from kerncost.secrecy import environment_for_others
+from kerncost.secrecy import cvs_password_in, environment_for_others, public_repo
 from kerncost.source.repository import Repository, call, complaint, cut_diff, date_of, moment_of
 
 # CVS commits file by file, so a tree between two commits this close may be half of one change.
@@ -71,10 +72,22 @@ def _for_cvs(date: str) -> str:
 
 class Cvs(Repository):
     def __init__(self, root: str, module: str) -> None:
-        # -R takes no locks in the repository, and -f ignores the user's .cvsrc.
-        self._cvs, self._module = ["cvs", "-f", "-R", "-Q", "-d", root], module
-        self._folder = root[root.find("/") :]
-        self._label, self._variables = f"{module} in {root}", {**environment_for_others(), "LC_ALL": "C", "TZ": "UTC"}
+        # -f ignores the user's .cvsrc. -R takes no locks in the repository, and is refused for a remote one.
+        is_local = root.startswith(("/", ":local:"))
+        self._cvs, self._module = ["cvs", "-f", "-Q", *(["-R"] if is_local else [])], module
+        self._root, self._folder = root, root[root.find("/") :]
+        self._label = f"{module} in {public_repo(root)}"
+        # As an argument, its password would show in ps. A checkout's own root goes before this, so cvs runs in none.
+        self._variables = {**environment_for_others(), "CVSROOT": root, "LC_ALL": "C", "TZ": "UTC"}
+
+    def _complaint(self, done: subprocess.CompletedProcess[bytes]) -> str:
+        public = public_repo(self._root)
+        if password := cvs_password_in(self._root):
+            done.stderr = done.stderr.replace(os.fsencode(f":{password}@"), b"@")
+        text = complaint(done)
+        if not password and public.startswith(":pserver") and "authorization failed" in text:
+            text += f"\nkerncost stores no password. Give it once, as the user who runs this: cvs -d {public} login"
+        return text
 
     def _log(self, *options: str) -> Iterator[str]:
         if not shutil.which("cvs"):
@@ -82,9 +95,9 @@ class Cvs(Repository):
         # The log of a system's tree is too large to hold.
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             arguments = [*self._cvs, "rlog", "-N", *options, "--", self._module]
-            done = subprocess.run(arguments, env=self._variables, stdout=log, stderr=subprocess.PIPE)
+            done = subprocess.run(arguments, cwd="/", env=self._variables, stdout=log, stderr=subprocess.PIPE)
             if done.returncode:
-                raise InputError(f"{self._label}: cvs failed: {complaint(done)}")
+                raise InputError(f"{self._label}: cvs failed: {self._complaint(done)}")
             log.seek(0)
             yield from log
 
@@ -100,7 +113,7 @@ class Cvs(Repository):
         files = sorted({path.lstrip("/") for path in paths})
         dates = ("-D", _for_cvs(date_of(since + 1 if since else 86400)), "-D", _for_cvs(commit.id))
         arguments = [*self._cvs, "rdiff", "-u", *dates, "--", *files[:_MOST_FILES_IN_A_DIFF]]
-        diff = call(arguments, ".", self._variables).stdout if files else b""
+        diff = call(arguments, "/", self._variables).stdout if files else b""
         return CommitDetails(commit.id, "\n\n".join(dict.fromkeys(each.message for each in own)), files, cut_diff(diff))
 
     def details(self, commits: Sequence[Commit]) -> list[CommitDetails]:
@@ -137,7 +150,7 @@ class Cvs(Repository):
             [*self._cvs, "export", "-D", date, "-d", tree.name, "--", self._module], tree.parent, self._variables
         )
         if done.returncode or not tree.is_dir():
-            raise InputError(f"{self._label}: cvs cannot export {revision}: {complaint(done)}")
+            raise InputError(f"{self._label}: cvs cannot export {revision}: {self._complaint(done)}")
 
     def uncommitted(self) -> bytes:
         raise InputError(

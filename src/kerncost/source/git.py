@@ -2,15 +2,16 @@
 
 import fcntl
 import os
+import re
 import shutil
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from kerncost.errors import InputError
 from kerncost.history import Commit, CommitDetails, short
-from kerncost.secrecy import environment_for_others
+from kerncost.secrecy import environment_for_others, without_logins
 from kerncost.source.repository import Repository, call, complaint, cut_diff, moment_of
+from kerncost.targets.temporary import TemporaryFolder
 
 # What the user has set for their own work tree must not shape ours, or make git write to theirs.
 _PLAIN = ("core.sparseCheckout=false", "core.splitIndex=false", "core.fsmonitor=false", "core.autocrlf=false")
@@ -32,7 +33,9 @@ class Git(Repository):
         """Dates are looked up along `branch`."""
         self._path, self._branch = path, "HEAD" if moment_of(branch) else branch
         if not os.path.isdir(path):
-            raise InputError(f"source.repo: {path} is no folder. Name a clone on this machine.")
+            # It may be a URL or a CVS root, which the plan's folder was put before.
+            shown = re.sub(r":[^:/]*@", "@", without_logins(path))
+            raise InputError(f"source.repo: {shown} is no folder. Name a clone on this machine.")
         if os.path.isdir(f"{path}/CVSROOT"):
             raise InputError(f'source.repo: {path} is a CVS repository. Name what to check out with module = "NAME".')
         self._git_folder = self._text("rev-parse", "--absolute-git-dir")
@@ -151,7 +154,7 @@ class Git(Repository):
 
     def uncommitted(self) -> bytes:
         """With the new files that are not ignored."""
-        with tempfile.TemporaryDirectory(prefix="kerncost-") as scratch:
+        with TemporaryFolder() as scratch:
             theirs = {
                 name: Path(self._path, self._text("rev-parse", "--git-path", name)) for name in ("index", "objects")
             }

@@ -10,6 +10,7 @@ from pathlib import Path
 from kerncost.errors import InputError
 from kerncost.formats.text import printable
 from kerncost.history import DIFF_LIMIT, Commit, CommitDetails
+from kerncost.secrecy import without_logins
 
 
 def moment_of(text: str) -> int | None:
@@ -38,7 +39,8 @@ def call(
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
-    return printable(done.stderr.decode(errors="replace")).strip()[-500:] or f"exit status {done.returncode}"
+    errors = without_logins(printable(done.stderr.decode(errors="replace")))
+    return errors.strip()[-500:] or f"exit status {done.returncode}"
 
 
 def cut_diff(diff: bytes) -> str:

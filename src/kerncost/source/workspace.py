@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kerncost.errors import InputError, TargetError
 from kerncost.formats.text import printable
+from kerncost.secrecy import public_repo
 from kerncost.source.origin import Origin, Variant, digest, is_file
 from kerncost.source.trees import BuildError, apply_patch
 from kerncost.targets.local import local_agent
@@ -25,7 +26,7 @@ def _script(name: str) -> bytes:
 class Workspace:
     def __init__(self, origin: Origin, tell: Callable[[str], None]) -> None:
         self._origin, self._source, self._tell = origin, origin.source, tell
-        self.home = Path(self._source.workspace, digest(self._source.repo, self._source.module))
+        self.home = Path(self._source.workspace, digest(public_repo(self._source.repo), self._source.module))
 
     @cached_property
     def own_files(self) -> dict[str, bytes]:

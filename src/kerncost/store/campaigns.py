@@ -8,6 +8,7 @@ from datetime import UTC
 from sqlalchemy import ColumnElement, Connection, select
 
 from kerncost.history import Campaign, Commit, CommitDetails, Line, Mark, Point
+from kerncost.secrecy import public_plan
 from kerncost.store.reading import decompressed
 from kerncost.store.schema import campaigns, commits, histories, points, runs
 from kerncost.store.writing import compressed, in_utc
@@ -15,15 +16,19 @@ from kerncost.store.writing import compressed, in_utc
 
 def save_campaign(connection: Connection, campaign: Campaign) -> None:
     row = vars(campaign) | {"uuid": campaign.id, "started": in_utc(campaign.started)}
-    del row["id"]
+    # A campaign's plan never changes.
+    del row["id"], row["plan"], row["plan_text"]
     if not connection.execute(campaigns.update().where(campaigns.c.uuid == campaign.id).values(row)).rowcount:
-        connection.execute(campaigns.insert(), row)
+        plan, plan_text = public_plan(campaign.plan, campaign.plan_text)
+        connection.execute(campaigns.insert(), row | {"plan": plan, "plan_text": plan_text})
 
 
 def read_campaigns(connection: Connection, condition: ColumnElement[bool]) -> list[Campaign]:
     found = []
     for row in connection.execute(select(campaigns).where(condition).order_by(campaigns.c.id)).mappings():
         fields = {**row, "id": row["uuid"], "started": row["started"].replace(tzinfo=UTC)}
+        # Earlier versions have stored passwords.
+        fields["plan"], fields["plan_text"] = public_plan(row["plan"], row["plan_text"])
         found.append(Campaign(**{name: value for name, value in fields.items() if name != "uuid"}))
     return found
 

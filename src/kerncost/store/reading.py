@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, CursorResult, Row, Table, select
 
 from kerncost.model import Config, LogKind, Machine, Metric, Round, Run, Status, StopReason, Trial, Workload
+from kerncost.secrecy import public_plan
 from kerncost.store import schema
 from kerncost.store.writing import RunKeys
 
@@ -47,6 +48,8 @@ def _workloads(connection: Connection, keys: RunKeys) -> tuple[Workload, ...]:
 
 def read_run(connection: Connection, keys: RunKeys) -> Run:
     run = connection.execute(select(schema.runs).where(schema.runs.c.id == keys.run)).one()
+    # Earlier versions have stored passwords.
+    plan, plan_text = public_plan(run.plan, run.plan_text)
     return Run(
         id=run.uuid,
         name=run.name,
@@ -56,8 +59,8 @@ def read_run(connection: Connection, keys: RunKeys) -> Run:
         configs=tuple(Config(row.name, row.settings) for row in _rows_of(connection, schema.configs, keys)),
         workloads=_workloads(connection, keys),
         machines={row.name: Machine(row.machine, row.state) for row in _rows_of(connection, schema.targets, keys)},
-        plan=run.plan,
-        plan_text=run.plan_text,
+        plan=plan,
+        plan_text=plan_text,
         version=run.version,
         rounds=tuple(Round(row.number, row.attempt, row.seconds) for row in _rows_of(connection, schema.rounds, keys)),
         stop_reason=StopReason(run.stop_reason) if run.stop_reason else None,

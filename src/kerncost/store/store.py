@@ -14,6 +14,7 @@ from sqlalchemy import Connection, func, literal, select, true
 from kerncost.errors import InputError, PlanError, StoreError
 from kerncost.history import Campaign, CommitDetails, Line, Measurement, Point
 from kerncost.model import LogKind, Round, Run, RunState, RunSummary, StopReason, Trial
+from kerncost.secrecy import with_password_from
 from kerncost.store import campaigns, measurements, reading, schema, writing
 from kerncost.store.database import Database
 from kerncost.store.location import Location, Server, locate
@@ -103,6 +104,14 @@ class Store:
             json.dumps(document, ensure_ascii=False) + text
         ):
             raise PlanError("this plan holds the store's password, and plans are stored for all to read. Take it out.")
+
+    def with_stored_password(self, run_or_campaign: str, document: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Its plan's document, with the repository's password if an earlier version has stored that."""
+        with self.reading() as connection:
+            for table in (schema.runs, schema.campaigns):
+                if stored := connection.scalar(select(table.c.plan).where(table.c.uuid == run_or_campaign)):
+                    return with_password_from(stored, document)
+        return document
 
     def _keys_of(self, connection: Connection, run_id: str) -> RunKeys:
         if run_id not in self._keys:

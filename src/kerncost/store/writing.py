@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, select
 
 from kerncost.model import LogKind, Round, Run, Trial, Workload
+from kerncost.secrecy import public_plan
 from kerncost.store import schema
 
 
@@ -54,6 +55,7 @@ def insert_rounds(connection: Connection, run_key: int, rounds: Sequence[Round])
 
 
 def insert_run(connection: Connection, run: Run) -> None:
+    plan, plan_text = public_plan(run.plan, run.plan_text)
     key = _insert(
         connection,
         schema.runs,
@@ -62,8 +64,8 @@ def insert_run(connection: Connection, run: Run) -> None:
         started=in_utc(run.started),
         seed=run.seed,
         baseline=run.baseline,
-        plan=run.plan,
-        plan_text=run.plan_text,
+        plan=plan,
+        plan_text=plan_text,
         version=run.version,
         stop_reason=run.stop_reason,
     )

@@ -3,7 +3,7 @@
 import hashlib
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -17,6 +17,7 @@ from kerncost.targets.access import PRINT_ROOT_TOOL, Identity
 from kerncost.targets.local import BUILT, LocalAccess
 from kerncost.targets.pipes import Pipe
 from kerncost.targets.recording import recorded
+from kerncost.targets.uploads import folder_name, removal_of_abandoned
 
 _OPTIONS = {
     "BatchMode": "yes",
@@ -54,6 +55,7 @@ class SshAccess:
 
     def __init__(self, target: Target) -> None:
         self._host, self._placed, self._uploads = target.host, dict[Path, str](), 0
+        self._upload_folder = folder_name(target.host)
         options = [word for name, value in _OPTIONS.items() for word in ("-o", f"{name}={value}")]
         self._ssh = [
             "ssh",
@@ -111,9 +113,9 @@ class SshAccess:
         if static:
             steps += f"{_COMPILE} -static -o new || {_COMPILE} -o new\nmv new ../kerncost-agent\n"
         build = f"{shlex.quote(folder)}/build.$$"
-        return self._run_script(
-            f"set -e; mkdir -p {build}; cd {build}\n{_source_script()}{steps}cd; rm -r {build}; sync"
-        )
+        # Also after a failure, or when the controller is killed and the script ends early.
+        removal = shlex.quote(f"cd; rm -rf {build}; sync")
+        return self._run_script(f"set -e; trap {removal} EXIT; mkdir -p {build}; cd {build}\n{_source_script()}{steps}")
 
     def _require_executable_cache(self) -> None:
         folder = shlex.quote(self._cache)
@@ -162,7 +164,7 @@ class SshAccess:
     def place(self, file: Path) -> str:
         if file not in self._placed:
             self._uploads += 1
-            path = f"{self._cache}/files/{self._uploads}-{file.name}"
+            path = f"{self._cache}/files/{self._upload_folder}/{self._uploads}-{file.name}"
             self._upload(file, path)
             self._placed[file] = path
         return self._placed[file]
@@ -180,5 +182,13 @@ class SshAccess:
 
     def tidy(self) -> None:
         if self._uploads:
-            self.peek(f"rm -rf {shlex.quote(self._cache)}/files")
+            files = shlex.quote(f"{self._cache}/files")
+            self.peek(f"rm -rf {files}/{self._upload_folder}; rmdir {files}")
             self._placed, self._uploads = {}, 0
+
+    def remove_abandoned_uploads(self, shell: Callable[[str], Output]) -> None:
+        """For a run that holds the machine. `shell` is its agent's, which saves a login."""
+        files = shlex.quote(f"{self._cache}/files")
+        if (listing := shell(f"ls {files}")).ok:
+            removal = removal_of_abandoned(listing.text.splitlines(), self._upload_folder)
+            shell(f"cd {files} && {{ {removal}; cd ..; rmdir files; }}")
