@@ -11,11 +11,33 @@ import click
 from kerncost.cli import console, options
 from kerncost.cli.running import overrides_in, stop_options
 from kerncost.errors import StoreError
+from kerncost.formats.quantities import parse_duration
+from kerncost.secrecy import public_repo
 
 if TYPE_CHECKING:
     from kerncost.lab.queue import Entry, Queue
 
+# Six heartbeats of the usual length, as the workers judge each other.
+_USUAL_SILENCE = "1m"
+
+
+def _seconds(_context: click.Context, _option: click.Parameter, value: str) -> float:
+    try:
+        return parse_duration(value)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 _every = click.option("--all", "every", is_flag=True, help="Also the jobs that ended long ago.")
+_require_worker = click.option("--require-worker", is_flag=True, help="Exit with 1 if no worker is up.")
+_silence = click.option(
+    "--silence",
+    metavar="TIME",
+    default=_USUAL_SILENCE,
+    show_default=True,
+    callback=_seconds,
+    help="A worker is down after this long without a heartbeat.",
+)
 
 
 @contextmanager
@@ -100,6 +122,8 @@ def submit(
         for name in sorted({each.target for each in entries} - opened.served()):
             advice = ". To choose a machine, give --target." * (not targets)
             console.tell(f"warning: no worker has served a target named {name!r} yet, so the job waits for one{advice}")
+        if plan and plan.source and (root := public_repo(plan.source.repo)) != plan.source.repo and plan.source.module:
+            console.tell(f"warning: the CVS password is not stored, so the worker's user needs: cvs -d {root} login")
         entries = _awaited(opened, entries) if wait else entries
     _show(entries, as_json)
     if wait and any(each.state != "done" for each in entries):
@@ -127,31 +151,41 @@ def worker(config_file: Path, drain: bool, store: str | None) -> None:
 
 @click.group(short_help="List, cancel and retry a lab's jobs.", invoke_without_command=True)
 @_every
+@_require_worker
+@_silence
 @options.as_json
 @options.store
 @click.pass_context
-def queue(context: click.Context, every: bool, as_json: bool, store: str | None) -> None:
+def queue(context: click.Context, /, **given: Any) -> None:
     """List, cancel and retry jobs. By itself, this lists them."""
     if not context.invoked_subcommand:
-        context.invoke(list_, every=every, as_json=as_json, store=store)
+        context.invoke(list_, **given)
+    elif given["require_worker"]:
+        raise click.UsageError("give --require-worker to `queue` alone, or after `queue list`.")
 
 
 @queue.command("list")
 @_every
+@_require_worker
+@_silence
 @options.as_json
 @options.store
-def list_(every: bool, as_json: bool, store: str | None) -> None:
-    """List the jobs, and the machines that are set aside."""
+def list_(every: bool, require_worker: bool, silence: float, as_json: bool, store: str | None) -> None:
+    """List the jobs and the machines that are set aside, and warn if no worker is up."""
     from kerncost.report.layout import paragraph
 
     with _queue(store) as opened:
-        entries, aside = opened.entries(every=every), opened.set_aside()
-    _show(entries, as_json, set_aside=aside)
+        entries, aside, workers_up = opened.entries(every=every), opened.set_aside(), opened.workers_up(silence)
+    _show(entries, as_json, set_aside=aside, workers_up=workers_up)
     for name, reason in () if as_json else aside.items():
         console.show(["", *paragraph(f"{name} is set aside: {reason}", console.width(), 2)])
         console.show(console.fitted(f"When it is mended: kerncost queue retry --machine {name}", console.width()))
     if not entries and not as_json:
         console.tell("No jobs yet. `kerncost submit PLAN` makes one.")
+    if not workers_up:
+        console.tell("warning: no worker is up, so no job and no night runs. `kerncost worker CONFIG` starts one.")
+        if require_worker:
+            raise SystemExit(console.Exit.GATE)
 
 
 @queue.command()

@@ -20,6 +20,7 @@ from kerncost.lab import engine
 from kerncost.lab.ledger import NIGHTLY, USUAL, is_open, jobs, release, requeue, status
 from kerncost.lab.routing import routes
 from kerncost.plan.resolve import Plan
+from kerncost.secrecy import public_plan
 from kerncost.source.origin import Origin
 from kerncost.store.schema import job_notes, machines, runs
 from kerncost.store.store import Location, Store
@@ -77,7 +78,7 @@ class Queue:
                 "target": target,
                 "name": plan.name,
                 "run": str(uuid.uuid4()),
-                "plan": json.dumps([own, plan.text]),
+                "plan": json.dumps(public_plan(own, plan.text)),
             }
             for target, own in routes(plan, targets).items()
         }
@@ -128,6 +129,12 @@ class Queue:
         query = select(*machines.c["name", "aside"]).where(machines.c.aside.is_not(None)).order_by(machines.c.name)
         with self._store.reading() as connection:
             return {row.name: row.aside for row in connection.execute(query)}
+
+    def workers_up(self, silence: float) -> int:
+        """How many have sent a heartbeat within that many seconds, by the database's clock."""
+        query = text("SELECT extract(epoch FROM now() - last_heartbeat) FROM procrastinate_workers")
+        with self._store.reading() as connection:
+            return sum(age <= silence for age in connection.scalars(query))
 
     def _entry(self, job: int) -> Entry:
         if not 0 < job < 2**63 or not (found := self.entries([job])):
