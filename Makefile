@@ -69,6 +69,7 @@ test-reboot: test-tools build/lab-trixie/ready
 
 test-lab: test-slow build/lab-own/ready build/lab-trixie/ready build/lab-hardened/ready
 	@CI=true scripts/test-kernels build/kernels cloud other arm64 trixie trixie-backports
+	@scripts/current-programs build/programs
 	@$(BIN)/pip install --quiet --disable-pip-version-check $(ZIG)
 	$(LAB_PYTEST) $(ARGS)
 

@@ -4,7 +4,7 @@ Each program prints what the real one does. Where that is from is noted beside i
 """
 
 CPU = "/sys/devices/system/cpu"
-TARGET = {"kind": "ssh", "host": "linux", "allow": ["runtime", "reboot"], "settle": 0}
+TARGET = {"kind": "ssh", "host": "linux", "allow": ["runtime", "reboot"], "settle": 0, "boot_timeout": 60}
 DEFAULT = 'BOOT_IMAGE=(hd0,gpt2)/vmlinuz-6.1 root=/dev/sda3 kpti=1 "dyndbg=file a.c +p" -- single'
 # Reads the entry as GRUB would, with the shell's own quoting, which is GRUB's. As in the header that grub2-mkconfig
 # writes, the menu empties next_entry, in the raw block if there is one, and reads custom.cfg from its own folder.

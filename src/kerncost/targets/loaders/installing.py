@@ -69,7 +69,8 @@ def _install_initrd(link: Link, journal: Journal, kernel: Kernel, path: str) -> 
     variables = {"FILE": path, "RELEASE": release, "USUAL": min(usual, default="")}
     # mkinitramfs looks in the kernel's configuration for the compressions that it can unpack.
     config_name = f"config-{release}"
-    config = next((path for name in (config_name, "config") if (path := kernel.image.with_name(name)).exists()), None)
+    places = (kernel.image.with_name(config_name), kernel.image.with_name("config"))
+    config = next((place for place in places if place.exists()), None)
     if not usual and config and config_name not in link.root.names_in("/boot"):
         journal.keep(f"/boot/{config_name}")
         link.root.save(f"/boot/{config_name}", config.read_text())
