@@ -230,10 +230,16 @@ void put_file(struct buffer *out, const char *key, const char *path)
 
 	if (fd < 0)
 		return;
-	while (content.length < FILE_LIMIT && buffer_fill(&content, fd))
-		;
+	do
+		errno = 0;
+	while (buffer_fill(&content, fd) && content.length < FILE_LIMIT);
+	/*
+	 * A file may open and then refuse to be read, as cpufreq's do for an offline CPU. EAGAIN is how /dev/kmsg ends,
+	 * and EINTR is left over from a read that was repeated.
+	 */
+	if (content.length || errno == 0 || errno == EAGAIN || errno == EINTR)
+		put_bytes(out, key, content.data, content.length);
 	close(fd);
-	put_bytes(out, key, content.data, content.length);
 	buffer_free(&content);
 }
 

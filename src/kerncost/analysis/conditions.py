@@ -90,17 +90,21 @@ def _is_expected(fact: str, settings: Sequence[Mapping[str, str]]) -> bool:
     level, name = levels.HOST * fact.startswith(levels.HOST), levels.bare(fact)
     every = [definition for named in everywhere().values() for definition in named]
     asked: set[str] = set()
-    for each in (
-        levels.for_host(one) if level else levels.for_process(one) | levels.for_build(one) | levels.for_system(one)
-        for one in settings
-    ):
-        asked |= each.keys() | cmdline.promised(each.get("cmdline", ""), every)[0].keys()
+    asks_for_nosmt = False
+    for config in settings:
+        own = levels.for_host(config)
+        if not level:
+            own = levels.for_process(config) | levels.for_build(config) | levels.for_system(config)
+        own |= cmdline.promised(own.get("cmdline", ""), every)[0]
+        asked |= own.keys()
+        asks_for_nosmt |= any(",nosmt" in own.get(setting, "") for setting in ("mitigations", "cmdline"))
     covered = {other for definition in every if definition.name in asked for other in definition.covers}
     is_mitigation = any(definition.exposes for definition in everywhere().get(name, []))
     return (
         name in (*asked, "mitigations", levels.UNVERIFIED)
         or (name in covered and levels.is_per_process(name))
         or (is_mitigation and "mitigations" in asked)
+        or (name in ("smt", "process.cpus") and asks_for_nosmt)
     )
 
 
@@ -119,7 +123,9 @@ def _state_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
             for name in base.state.keys() | other.state.keys()
             if base.state.get(name) != other.state.get(name) and _is_setting(name)
         }
-        if not differences and settings[config] != settings[run.baseline]:
+        # Attack vectors that change no mitigation on this CPU differ in name only.
+        is_same = all(levels.bare(name) == "mitigations" for name in differences)
+        if is_same and settings[config] != settings[run.baseline]:
             message = f"{config} reads back the same as {run.baseline}, so it shows only noise"
             yield Caveat("same_state", message, about)
         for name in sorted(

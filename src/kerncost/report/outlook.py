@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from kerncost.experiment.preview import Preview
 from kerncost.experiment.stopping import Forecast
-from kerncost.experiment.survey import ConfigCheck, Survey
+from kerncost.experiment.survey import ConfigCheck, Survey, SystemSetting
 from kerncost.formats.quantities import count_of, format_duration
 from kerncost.formats.text import printable
 from kerncost.model import Machine
@@ -12,7 +12,8 @@ from kerncost.plan.resolve import Plan
 from kerncost.plan.schema import BenchmarkTable
 from kerncost.report.layout import Row, bold, columns, paragraph
 from kerncost.report.wording import describe_machine, figure, listing
-from kerncost.settings.mitigations import flaws_in
+from kerncost.settings.definitions import everywhere
+from kerncost.settings.mitigations import Flaw, flaws_in
 from kerncost.targets.custody import Restoration
 from kerncost.workloads.probes import ProbeKind, format_parameters
 
@@ -50,22 +51,28 @@ def _config_rows(checks: Iterable[ConfigCheck], baseline: str) -> list[Row]:
     ]
 
 
+def _exposure(mitigation: SystemSetting, flaws: Iterable[Flaw]) -> str:
+    # PTI can be forced on a CPU that does not need it.
+    files = {definition.flaw for definition in everywhere()[mitigation.name]}
+    if immune := [flaw.name for flaw in flaws if flaw.file in files and not flaw.affects_cpu]:
+        return f"this CPU is not affected by {listing(immune)}"
+    return f"without it, {mitigation.exposes}"
+
+
 def _mitigation_rows(survey: Survey) -> list[Row]:
     rows: list[Row] = [[""], [bold("Mitigations")]]
-    mitigations, flaws = [each for each in survey.settings if each.exposes], flaws_in(survey.machine.state)
-    for each in (each for each in mitigations if not each.moot):
-        rows += [[f"  {each.name}", f"{each.state}: {each.meaning}"], ["", f"without it, {each.exposes}"]]
-    if not any(each for each in mitigations if not each.moot):
+    mitigations = [setting for setting in survey.settings if setting.exposes and not setting.moot]
+    flaws = flaws_in(survey.machine.state)
+    for mitigation in mitigations:
+        rows.append([f"  {mitigation.name}", f"{mitigation.state}: {mitigation.meaning}"])
+        rows.append(["", _exposure(mitigation, flaws)])
+    if not mitigations:
         rows.append(["  None can be switched here."])
     if flaws:
         rows += [[""], [bold("What the kernel says")]]
     for flaw in (flaw for flaw in flaws if flaw.affects_cpu):
-        rows.append(
-            [
-                f"  {flaw.name}",
-                flaw.status + f" (paid on {flaw.paid_by})" * bool(flaw.paid_by and flaw.mitigated_by_boot),
-            ]
-        )
+        paid = f" (paid on {flaw.paid_by})" if flaw.paid_by and flaw.is_paid else ""
+        rows.append([f"  {flaw.name}", flaw.status + paid])
     if immune := [flaw.name for flaw in flaws if not flaw.affects_cpu]:
         rows.append(["  not affected", ", ".join(immune)])
     if others := [each for each in survey.settings if not each.exposes and not each.moot]:

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from kerncost.errors import suggestion
 from kerncost.formats.quantities import format_indexes, parse_indexes, parse_percent
 from kerncost.formats.text import printable
-from kerncost.settings import cmdline, levels
+from kerncost.settings import cmdline, levels, vectors
 from kerncost.settings.definitions import DEFAULT, everywhere
 
 
@@ -75,8 +75,20 @@ def _line(value: object) -> str:
     return text
 
 
+def _with_vectors(text: str) -> str | None:
+    """The one spelling of a value of `mitigations` that names attack vectors; None if it names none."""
+    if mistake := vectors.mistake(text):
+        raise ValueError(mistake)
+    choice = vectors.parse(text)
+    if choice and ",nosmt" in text and not choice.nosmt:
+        raise ValueError('no_cross_thread cancels nosmt. Leave one out; smt = "off" turns SMT off in any case.')
+    return str(choice) if choice else None
+
+
 def _catalogued(name: str, value: object) -> str:
     text = ("on" if value else "off") if isinstance(value, bool) else _line(value)
+    if name == "mitigations" and (spelling := _with_vectors(text.lower())):
+        return spelling
     definitions = everywhere()[name]
     listed = [*dict.fromkeys(word for each in definitions for word in (*each.values, *each.words)), DEFAULT]
     for spelling in (text.lower(), text) if len(listed) > 1 else (text,):

@@ -5,13 +5,11 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from kerncost.errors import suggestion
+from kerncost.settings import vectors
 from kerncost.settings.definitions import Catalogue, Definition, everywhere
 
 # Guesses that the kernel ignores. Any other unknown value may be a mode that a patch adds, and is let through.
 _GUESSES = {"", "on", "off", "auto", "0", "1", "y", "n", "yes", "no", "true", "false", "enable", "disable", "none"}
-_VECTORS = re.compile(
-    r"mitigations=(auto|auto,nosmt|)(,no_(user_kernel|user_user|guest_host|guest_guest|cross_thread))+"
-)
 
 
 def parameter(flag: str) -> str:
@@ -23,11 +21,17 @@ def _spelt(flag: str) -> str:
     return parameter(flag) + flag[len(parameter(flag)) :]
 
 
+def _vectors_in(flag: str) -> vectors.Choice | None:
+    return vectors.parse(flag.partition("=")[2]) if parameter(flag) == "mitigations" else None
+
+
 def _flag_mistake(flag: str, definitions: Iterable[Definition]) -> str | None:
     owners = [each for each in definitions if parameter(flag) in map(parameter, each.flags)]
     valid = list(dict.fromkeys(own for each in owners for own in each.flags if parameter(own) == parameter(flag)))
-    if not valid or _spelt(flag) in valid or _VECTORS.fullmatch(flag):
+    if not valid or _spelt(flag) in valid or _vectors_in(flag):
         return None
+    if parameter(flag) == "mitigations" and (mistake := vectors.mistake(flag.partition("=")[2])):
+        return f"the kernel does not understand {flag}: {mistake}"
     value = flag.partition("=")[2].lower()
     nearest = get_close_matches(value, [each.partition("=")[2] for each in valid], n=1, cutoff=0.75)
     if value not in _GUESSES and not nearest and any("=" in each for each in valid):
@@ -71,6 +75,7 @@ def promised(text: str, definitions: Iterable[Definition]) -> tuple[dict[str, st
             for flag in (value.flags, *value.also):
                 meanings.setdefault(flag, (definition.name, name))
     flags = [_spelt(flag) for flag in text.split()]
+    meanings |= {flag: ("mitigations", str(choice)) for flag in flags if (choice := _vectors_in(flag))}
     return dict(meanings[flag] for flag in flags if flag in meanings), [flag for flag in flags if flag not in meanings]
 
 

@@ -8,6 +8,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
 
+from kerncost.settings import vectors
+
 Scope = Literal["process", "runtime", "boot"]
 # Any setting takes this value: leave it alone, and verify that it reads as in the default boot.
 DEFAULT = "default"
@@ -38,11 +40,17 @@ class Definition:
     # With none, the setting takes any word, and must read it back. With `words`, any set of those.
     values: Mapping[str, Value] = field(default_factory=dict)
     words: Sequence[str] = ()
+    # States that the kernel picks by itself and no value asks for, each with a pattern for the read-back.
+    variants: Mapping[str, str] = field(default_factory=dict)
     offers: str = ""
     # Valid flags that promise no particular state.
     other_flags: Sequence[str] = ()
-    # Of several definitions with one name, the first holds whose fact can be read and matches this.
+    # Flags that act even where the setting cannot otherwise matter.
+    forcing_flags: Sequence[str] = ()
+    # Of several definitions with one name, the first holds whose fact can be read and matches `when`, and whose fact
+    # `only_with` reads "yes".
     when: str = ""
+    only_with: str = ""
     # Why the setting cannot matter: by pattern on the read-back, or for want of a fact that reads "yes".
     moot: Mapping[str, str] = field(default_factory=dict)
     needs: Mapping[str, str] = field(default_factory=dict)
@@ -76,6 +84,8 @@ class Definition:
     def value(self, wanted: str) -> Value | None:
         if wanted in self.values:
             return self.values[wanted]
+        if self.sums_up and (choice := vectors.parse(wanted)):
+            return Value(flags=f"{self.name}={choice}")
         if self.words:
             asked = set(re.split(r"[ ,]+", wanted.upper()))
             each_there = "".join(rf"(?=.*\b{word}\b)" for word in asked)
@@ -85,8 +95,12 @@ class Definition:
             return None
         return Value(f"^{re.escape(wanted)}$", text=wanted)
 
-    def state(self, reading: str) -> str:
+    def value_shown(self, reading: str) -> str:
         return next((name for name, value in self.values.items() if re.search(value.shows, reading)), reading)
+
+    def state(self, reading: str) -> str:
+        variants = (name for name, shows in self.variants.items() if re.search(shows, reading))
+        return next(variants, self.value_shown(reading))
 
 
 @dataclass(frozen=True)

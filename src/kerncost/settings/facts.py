@@ -3,7 +3,8 @@
 /PATH          a file; with one *, all that match       flaw:NAME      a file in .../cpu/vulnerabilities
 sysctl:NAME    on any system                            flag:PATTERN   yes or no: is it a flag in /proc/cpuinfo?
 status:KEY     a line of /proc/self/status              log:TEXT       yes or no: is it in the kernel's log?
-$ COMMAND      its output
+$ COMMAND      its output                               line:TEXT      what follows it in the kernel's log
+release:       Linux's release
 """
 
 import re
@@ -16,7 +17,15 @@ from kerncost.settings.host import Host, must
 FLAWS = "/sys/devices/system/cpu/vulnerabilities"
 # The TSC's name until Linux has calibrated it a second time. No time is taken before that.
 EARLY_TSC = "tsc-early"
-_SOURCES = {"flag": "/proc/cpuinfo", "status": "/proc/self/status", "log": "/dev/kmsg"}
+CMDLINE = "/proc/cmdline"
+RELEASE = "release:"
+_SOURCES = {
+    "flag": "/proc/cpuinfo",
+    "status": "/proc/self/status",
+    "log": "/dev/kmsg",
+    "line": "/dev/kmsg",
+    "release": "/proc/version",
+}
 
 
 def path_of(host: Host, fact: str) -> str | None:
@@ -44,6 +53,12 @@ def _meaning(fact: str, text: str) -> str | None:
     if kind == "log":
         # Once the boot's first lines have been overwritten, their absence proves nothing.
         return "yes" if name in text else "no" if "Linux version" in text else None
+    if kind == "line":
+        line = re.search(rf"{re.escape(name)}(.*)", text)
+        return line and line[1].strip()
+    if kind == "release":
+        release = re.match(r"Linux version (\S+)", text)
+        return release and release[1]
     if kind == "status":
         line = re.search(rf"^{name}:\s*(.*)$", text, re.MULTILINE)
         return line and line[1]

@@ -1,7 +1,10 @@
 """The flaws that Linux reports on, by the name of their file in sysfs."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+
+from kerncost.settings.definitions import everywhere
 
 FACT_PREFIX = "vulnerability."
 
@@ -25,6 +28,22 @@ _FLAWS = {
     "tsx_async_abort": ("TAA", "every return from the kernel"),
     "vmscape": ("VMSCAPE", "exits from guests to user space"),
 }
+# Texts under which other work pays, by pattern. With an empty one, the kernel does nothing for it.
+_PAID_OTHERWISE = {
+    r"^Mitigation: (TSX|SMT) disabled|VMX (disabled|unsupported)|KVM: Not affected": "",
+    r"^Mitigation: PTE Inversion(?!.*cache flushes)|^Mitigation: CSV2(?!, BHB)": "",
+    r"(?i)^\w+: (microcode, no safe RET|IBPB on context switch)|^Mitigation: Enhanced IBRS$": "",
+    r"^Mitigation: microcode": "",
+    r"^Mitigation: (IBRS$|IBPB($|[;,]))": "every entry into the kernel",
+    r"^Mitigation: IBPB on VMEXIT": "exits from guests",
+    r"^Mitigation: Reduced Speculation": "all work while a guest runs",
+    r"^Mitigation: Clear CPU buffers: VM": "entries into guests",
+    r"^Mitigation: AVX disabled": "all that would use AVX",
+}
+# Mitigations that are in force, but have no boot flag.
+_FIXED = r"\(locked\)|^Mitigation: __user pointer sanitization$"
+# States of a setting in which no process pays unless it asks to.
+_UNPAID_STATES = {"off", "prctl", "seccomp"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +52,8 @@ class Flaw:
     name: str
     paid_by: str
     status: str
+    # True if its mitigation does work that no process has asked for.
+    is_paid: bool
 
     @property
     def affects_cpu(self) -> bool:
@@ -40,14 +61,30 @@ class Flaw:
 
     @property
     def mitigated_by_boot(self) -> bool:
-        """True if every process pays for it, so that only a boot flag would show its cost."""
-        return "Mitigation" in self.status and "via prctl" not in self.status
+        """True if only a boot flag would show its cost."""
+        return self.is_paid and not re.search(_FIXED, self.status)
+
+
+def _is_on(file: str, status: str, machine_state: Mapping[str, str]) -> bool:
+    """By the settings that the file reports on. Where none can be switched, there is only the kernel's first word."""
+    states = {
+        machine_state[f"default.{name}"]
+        for name, definitions in everywhere().items()
+        if f"default.{name}" in machine_state
+        and any(definition.flaw == file or definition.reads == f"flaw:{file}" for definition in definitions)
+    }
+    return bool(states - _UNPAID_STATES) if states else "Mitigation" in status and "via prctl" not in status
+
+
+def _flaw(file: str, status: str, machine_state: Mapping[str, str]) -> Flaw:
+    name, paid_by = _FLAWS.get(file, (file, ""))
+    other = next((work for pattern, work in _PAID_OTHERWISE.items() if re.search(pattern, status)), None)
+    return Flaw(file, name, other or paid_by, status, other != "" and _is_on(file, status, machine_state))
 
 
 def flaws_in(machine_state: Mapping[str, str]) -> list[Flaw]:
-    flaws = []
-    for fact, status in machine_state.items():
-        if fact.startswith(FACT_PREFIX):
-            file = fact.removeprefix(FACT_PREFIX)
-            flaws.append(Flaw(file, *_FLAWS.get(file, (file, "")), status))
-    return flaws
+    return [
+        _flaw(fact.removeprefix(FACT_PREFIX), status, machine_state)
+        for fact, status in machine_state.items()
+        if fact.startswith(FACT_PREFIX)
+    ]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from kerncost.formats.quantities import format_indexes, parse_indexes
 from kerncost.formats.wire import Fields, Message
-from kerncost.settings.levels import Settings, for_process
+from kerncost.settings.levels import Settings, for_process, for_system
 
 MITIGATIONS = {
     "process.ssbd": "speculative store bypass disable",
@@ -86,6 +86,8 @@ def state_from_proc_status(text: str) -> dict[str, str]:
 
 def obstacle(name: str, state: Settings) -> str | None:
     """Why a mitigation cannot be switched per process, or None if it can."""
+    if (name, state[name]) == ("process.ssbd", NOT_AFFECTED):
+        return f"{_OBSTACLES[NOT_AFFECTED]}, or it is an arm64 booted with ssbd=force-on, which reads the same"
     return None if state[name] in ("on", "off") else _OBSTACLES.get(state[name], f"its state is {state[name]}")
 
 
@@ -100,9 +102,16 @@ def why_not_applicable(settings: Settings, baseline: Settings, state: Settings) 
     return None
 
 
+def _forces_ssbd(settings: Settings) -> bool:
+    system = for_system(settings)
+    return system.get("ssbd") == "on" or "ssbd=force-on" in system.get("cmdline", "").split()
+
+
 def why_not_in_force(settings: Settings, state: Settings, refusals: Iterable[str] = ()) -> str | None:
     """Only the read-back counts: a call may succeed and change nothing, or fail and not be needed."""
     refused = dict(refusal.split("=", 1) for refusal in refusals)
+    if settings.get("process.ssbd") == "off" and _forces_ssbd(settings) and state["process.ssbd"] == NOT_AFFECTED:
+        return f"process.ssbd should be off, but the config's boot asks for it on: {obstacle('process.ssbd', state)}"
     for name, wanted in for_process(settings).items():
         if name.startswith("planted.") or _cannot_matter(name, state):
             continue

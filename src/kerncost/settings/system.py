@@ -1,18 +1,19 @@
 """A machine's system-wide settings, judged against its default boot."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kerncost.errors import suggestion
 from kerncost.model import Custom
-from kerncost.settings import cmdline
+from kerncost.settings import cmdline, vectors
 from kerncost.settings.definitions import DEFAULT, Definition, Scope, Value, catalogue_for
-from kerncost.settings.facts import read_facts
+from kerncost.settings.facts import CMDLINE as CMDLINE
+from kerncost.settings.facts import RELEASE, read_facts
 from kerncost.settings.host import Host
 from kerncost.settings.levels import EVIDENCE, UNVERIFIED, Settings
+from kerncost.settings.summary import VECTOR_LOG, Summary, predates_vectors, too_old
 
-CMDLINE = "/proc/cmdline"
 _MOOT_FLAWS = {
     "^Not affected": "this CPU is not affected",
     "^Unknown": "the kernel cannot tell its state here, and does not switch it",
@@ -33,7 +34,14 @@ class BootRequest:
 
 
 def _facts_behind(definition: Definition) -> tuple[str, ...]:
-    return definition.reads, definition.needs.get("fact", ""), f"flaw:{definition.flaw}" * definition.follows_flaw
+    flaw = f"flaw:{definition.flaw}" if definition.follows_flaw else ""
+    return definition.reads, definition.needs.get("fact", ""), definition.only_with, flaw
+
+
+def _holds(definition: Definition, facts: Mapping[str, str]) -> bool:
+    if definition.only_with and facts.get(definition.only_with) != "yes":
+        return False
+    return definition.reads in facts and bool(re.search(definition.when, facts[definition.reads]))
 
 
 class System:
@@ -42,18 +50,23 @@ class System:
         self.os, self.architecture, self.usual, self.customs = os, architecture, usual, customs
         self._catalogue = catalogue_for(os, architecture)
         self.definitions: dict[str, Definition] = {}
-        for each in self._catalogue.definitions:
-            self.definitions.setdefault(each.name, each)
-        for each in reversed(self._catalogue.definitions):
-            if each.reads in usual and re.search(each.when, usual[each.reads]):
-                self.definitions[each.name] = each
+        for definition in self._catalogue.definitions:
+            self.definitions.setdefault(definition.name, definition)
+        for definition in reversed(self._catalogue.definitions):
+            if _holds(definition, usual):
+                self.definitions[definition.name] = definition
+        self._mitigations = [found for name, found in self.definitions.items() if found.exposes and not self.moot(name)]
+        self._summary = Summary(self._mitigations, usual)
 
     @classmethod
     def of(cls, host: Host, customs: Mapping[str, Custom]) -> "System":
         """From a host in its default state."""
         definitions = catalogue_for(host.os, host.architecture).definitions
-        facts = [fact for each in definitions for fact in _facts_behind(each)]
-        usual = read_facts(host, facts) | host.read([CMDLINE])
+        facts = [fact for definition in definitions for fact in _facts_behind(definition)]
+        may_have_vectors = (host.os, host.architecture) == ("Linux", "x86_64")
+        usual = read_facts(host, [*facts, RELEASE] if may_have_vectors else facts) | host.read([CMDLINE])
+        if predates_vectors(usual):
+            usual |= read_facts(host, [VECTOR_LOG])
         return cls(host.os, host.architecture, usual, customs)
 
     def definition(self, name: str) -> Definition | None:
@@ -74,9 +87,19 @@ class System:
         definition = self.definition(name)
         return definition.scope if definition else "runtime" if name.startswith("custom.") else "boot"
 
-    def mistake(self, name: str, wanted: str) -> str | None:
-        """What is wrong with a setting on this kind of system, whatever its CPU."""
+    def _vector_mistake(self, name: str, wanted: str, config: Settings) -> str | None:
+        if not vectors.parse(self._asked({name: wanted}).get("mitigations", "")):
+            return None
+        if self.architecture != "x86_64":
+            return f"{vectors.REQUIREMENT}; {self.architecture} has none. Switch the mitigations one by one instead"
+        # A config's own kernel is judged once it runs.
+        return too_old(self.usual) if predates_vectors(self.usual) and "kernel" not in config else None
+
+    def mistake(self, name: str, wanted: str, config: Settings | None = None) -> str | None:
+        """What is wrong with a setting on this system, whatever its CPU. `config` has all the settings beside it."""
         family, is_linux = name.partition(".")[0], self.os == "Linux"
+        if is_linux and (mistake := self._vector_mistake(name, wanted, config or {})):
+            return mistake
         if family in ("cmdline", "sysfs") and not is_linux:
             return f"{self.os} has no {family}. Use tunable.NAME or sysctl.NAME"
         if family == "tunable" and self.os not in ("FreeBSD", "DragonFly"):
@@ -104,9 +127,11 @@ class System:
                 return reason
         if reading is None:
             return "this machine or kernel does not have it"
-        is_hidden = any(flag in definition.flags for flag in self.usual.get(CMDLINE, "").split())
-        if definition.needs and self.usual.get(definition.needs["fact"]) != "yes" and not is_hidden:
-            return definition.needs["or_else"]
+        if definition.needs and self.usual.get(definition.needs["fact"]) != "yes":
+            # A flag such as nopcid takes away the very feature that it needs.
+            has_flag = any(flag in definition.flags for flag in self.usual.get(CMDLINE, "").split())
+            if not (has_flag and definition.needs["fact"] == definition.reads):
+                return definition.needs["or_else"]
         return next((reason for pattern, reason in definition.moot.items() if re.search(pattern, reading)), None)
 
     def why_not_applicable(self, settings: Settings, baseline: Settings) -> str | None:
@@ -114,9 +139,6 @@ class System:
             if settings.get(name) != baseline.get(name) and (reason := self.moot(name)):
                 return f"{name} cannot matter here: {reason}"
         return None
-
-    def _mitigations(self) -> Iterator[Definition]:
-        return (each for each in self.definitions.values() if each.exposes and not self.moot(each.name))
 
     def states(self, facts: Mapping[str, str]) -> dict[str, str]:
         """Of all the settings that can matter here."""
@@ -126,8 +148,7 @@ class System:
             if each.reads in facts and not self.moot(name)
         }
         if "mitigations" in self.definitions:
-            switched = [states.get(each.name) for each in self._mitigations() if not each.outlives_mitigations_off]
-            states["mitigations"] = "off" if switched and set(switched) == {"off"} else "auto"
+            states["mitigations"] = self._summary.state(facts)
         return states
 
     def current_facts(self, host: Host) -> dict[str, str]:
@@ -136,11 +157,11 @@ class System:
     def active_groups(self) -> dict[str, list[str]]:
         """The mitigations that every process pays for in the default boot, in groups that can be switched apart."""
         groups: dict[str, list[str]] = {}
-        for each in self._mitigations():
-            reading = self.usual[each.reads]
-            if each.state(reading) not in ("off", *each.opt_in):
-                special = (group for pattern, group in each.group_if.items() if re.search(pattern, reading))
-                groups.setdefault(next(special, each.group or each.name), []).append(each.name)
+        for mitigation in self._mitigations:
+            reading = self.usual[mitigation.reads]
+            if mitigation.state(reading) not in ("off", *mitigation.opt_in):
+                special = (group for pattern, group in mitigation.group_if.items() if re.search(pattern, reading))
+                groups.setdefault(next(special, mitigation.group or mitigation.name), []).append(mitigation.name)
         return groups
 
     def boot_request(self, settings: Settings) -> BootRequest:
@@ -153,40 +174,57 @@ class System:
                 tunables |= {definition.tunable: value.text} if definition.tunable else {}
         asked = {name: wanted for name, wanted in settings.items() if self.scope(name) == "boot"}
         asked |= cmdline.promised(raw, self.definitions.values())[0]
-        owners = [each for name, each in self.definitions.items() if asked.get(name, DEFAULT) != DEFAULT]
-        dropped = sorted({cmdline.parameter(flag) for each in owners for flag in each.flags})
+        owners = [owner for name, owner in self.definitions.items() if asked.get(name, DEFAULT) != DEFAULT]
+        summary = asked.get("mitigations", DEFAULT)
+        owners += [owner for owner in self._summary.turned_off(summary) if owner.name not in asked]
+        flags += self._summary.extra_flags(summary, asked)
+        dropped = sorted({cmdline.parameter(flag) for owner in owners for flag in owner.flags})
         return BootRequest((*flags, *raw.split()), tuple(dropped), tunables, settings.get("kernel"))
 
-    def _expectations(self, settings: Settings) -> dict[str, str]:
-        wanted = cmdline.promised(settings.get("cmdline", ""), self.definitions.values())[0] | dict(settings)
-        return {name: value for name, value in wanted.items() if self.definition(name) and not self.moot(name)}
+    def _asked(self, settings: Settings) -> dict[str, str]:
+        """The settings, and those that the flags of their `cmdline` stand for."""
+        return cmdline.promised(settings.get("cmdline", ""), self.definitions.values())[0] | dict(settings)
 
-    def _mismatch(self, host: Host, name: str, wanted: str, reading: str | None) -> str | None:
+    def _expectations(self, settings: Settings) -> dict[str, str]:
+        asked = self._asked(settings)
+        return {name: value for name, value in asked.items() if self.definition(name) and not self.moot(name)}
+
+    def _unverifiable(self, settings: Settings) -> list[str]:
+        """The flags of `cmdline` that may have an effect which is not read back."""
+        raw = settings.get("cmdline", "")
+        forcing = {flag for name, found in self.definitions.items() if self.moot(name) for flag in found.forcing_flags}
+        return cmdline.promised(raw, self.definitions.values())[1] + [flag for flag in raw.split() if flag in forcing]
+
+    def _mismatch(self, host: Host, name: str, wanted: str, reading: str | None, summary: str) -> str | None:
+        """`summary` is the value of `mitigations` beside this setting."""
         definition = self.definition(name)
         assert definition
         if wanted == DEFAULT and name in self.definitions:
-            wanted = definition.state(self.usual[definition.reads])
-            if reading is not None and definition.state(reading) == wanted:
+            wanted = definition.value_shown(self.usual[definition.reads])
+            if reading is not None and definition.value_shown(reading) == wanted:
                 return None
         elif reading is not None and (value := self.value(name, wanted)) and re.search(value.shows, reading):
             return None
         offers = read_facts(host, [definition.offers]).get(definition.offers)
-        advice = f"This machine offers: {offers}" if offers else definition.coupling
+        advice = [f"This machine offers: {offers}" if offers else definition.coupling]
+        if wanted != "off" and definition in self._summary.turned_off(summary):
+            advice.insert(0, self.definitions["mitigations"].coupling)
         found = "cannot be read" if reading is None else f"reads {reading!r}"
-        return f"{name} should be {wanted} but {found}" + (f". {advice}" if advice else "")
+        return ". ".join(filter(None, [f"{name} should be {wanted} but {found}", *advice]))
 
-    def _summary_mismatch(self, wanted: str, states: Settings, asked: Settings) -> str | None:
-        """For `mitigations`, which has no file of its own."""
-        covered = {name for each in asked if each in self.definitions for name in self.definitions[each].covers}
-        left = [each for each in self._mitigations() if each.name not in {*asked, *covered}]
-        if wanted == "off":
-            wrong = [each.name for each in left if states.get(each.name) != "off" and not each.outlives_mitigations_off]
-            return f"mitigations should be off, but {wrong[0]} reads {states.get(wrong[0])!r}" if wrong else None
-        usual = self.states(self.usual)
-        wrong = [each.name for each in left if states.get(each.name) == "off" != usual[each.name]]
-        if wanted != DEFAULT and left and states["mitigations"] == "off":
-            wrong = [left[0].name]
-        return f"mitigations should be {wanted}, but {wrong[0]} reads 'off'" if wrong else None
+    def _check_summary(
+        self, host: Host, wanted: Settings, facts: Mapping[str, str], state: dict[str, str]
+    ) -> str | None:
+        summary, others = wanted["mitigations"], wanted.keys() & self.definitions.keys() - {"mitigations"}
+        exempt = others | {covered for name in others for covered in self.definitions[name].covers}
+        if not vectors.parse(summary):
+            return self._summary.mismatch(summary, facts, exempt)
+        facts = {**facts, **read_facts(host, [RELEASE, VECTOR_LOG])}
+        if VECTOR_LOG in facts:
+            state[EVIDENCE + "mitigations"] = facts[VECTOR_LOG]
+        if not (problem := self._summary.mismatch(summary, facts, exempt)):
+            state["mitigations"] = summary
+        return problem
 
     def read_custom(self, host: Host, name: str) -> str | None:
         ok, text = host.shell(self.customs[name.removeprefix("custom.")].check)
@@ -194,35 +232,37 @@ class System:
 
     def verify(self, host: Host, settings: Settings, *, whole: bool = True) -> tuple[dict[str, str], str | None]:
         """The real state, and what is not in force. Unless `whole`, only what can change without a boot."""
-        wanted = {name: value for name, value in self._expectations(settings).items() if name != "mitigations"}
+        wanted = self._expectations(settings)
+        summary = wanted.get("mitigations", DEFAULT)
         reads = {
             name: definition.reads
             for name in wanted
+            if name != "mitigations"
             if (definition := self.definition(name)) and (whole or definition.scope == "runtime")
         }
-        facts = self.current_facts(host) if whole else {}
+        facts = self.current_facts(host) | host.read([CMDLINE]) if whole else {}
         facts |= read_facts(host, set(reads.values()) - facts.keys())
         state = self.states(facts) if whole else {}
-        blind = cmdline.promised(settings.get("cmdline", ""), self.definitions.values())[1]
+        blind = self._unverifiable(settings)
         # Many tunables have no sysctl. Then the loader's environment proves delivery, and nothing more.
         for name in (name for name, fact in reads.items() if name.startswith("tunable.") and fact not in facts):
             facts[reads[name]] = host.shell('kenv -q "$NAME"', {"NAME": name.removeprefix("tunable.")}).text
             blind.append(name)
         state |= {UNVERIFIED: " ".join(blind)} if blind else {}
-        problems = [self._mismatch(host, name, wanted[name], facts.get(fact)) for name, fact in reads.items()]
+        problems = [self._mismatch(host, name, wanted[name], facts.get(fact), summary) for name, fact in reads.items()]
         for name, fact in reads.items():
             state |= {EVIDENCE * (name in self.definitions) + name: facts.get(fact, "")}
         for name in (name for name in settings if name.startswith("custom.")):
             state[name] = reading = self.read_custom(host, name) or ""
             if reading != settings[name]:
                 problems.append(f"{name} should be {settings[name]} but its check gives {reading or 'nothing'}")
-        if whole and (summary := self._expectations(settings).get("mitigations")):
-            problems.append(self._summary_mismatch(summary, state, wanted))
+        if whole and "mitigations" in wanted:
+            problems.append(self._check_summary(host, wanted, facts, state))
         if whole and self.os == "Linux":
-            problems.append(self._check_delivery(host, settings, state))
+            state[EVIDENCE + "cmdline"] = delivered = facts.get(CMDLINE, "")
+            problems.append(self._lost_flag(settings, delivered))
         return state, next(filter(None, problems), None)
 
-    def _check_delivery(self, host: Host, settings: Settings, state: dict[str, str]) -> str | None:
-        state[EVIDENCE + "cmdline"] = delivered = host.read([CMDLINE]).get(CMDLINE, "")
+    def _lost_flag(self, settings: Settings, delivered: str) -> str | None:
         lost = [flag for flag in self.boot_request(settings).flags if flag not in delivered.split()]
         return f"the kernel's command line lacks {lost[0]}: {delivered}" if lost else None

@@ -7,6 +7,7 @@ from kerncost.errors import InputError
 from kerncost.model import Guest
 from kerncost.settings.facts import read_facts
 from kerncost.settings.host import Host
+from kerncost.targets.qemu.emulator import Emulator
 
 # With -no-reboot, a panic ends QEMU at once.
 _EVERY_GUEST = "panic=-1 oops=panic cryptomgr.notests"
@@ -59,20 +60,26 @@ class Command:
     architecture: str
     accel: str
     image_format: str
-
-    @property
-    def program(self) -> str:
-        return f"qemu-system-{self.architecture}"
+    emulator: Emulator
 
     @property
     def cpu(self) -> str:
-        return self.guest.cpu or ("host" if self.accel == "kvm" else BOARDS[self.architecture].emulated_cpu)
+        cpu = self.guest.cpu or ("host" if self.accel == "kvm" else BOARDS[self.architecture].emulated_cpu)
+        if self.architecture != "x86_64" or cpu.split(",")[0] != "host":
+            return cpu
+        # Else QEMU hides what could not move to another machine, such as the invariant TSC.
+        if "migratable" not in cpu:
+            cpu += ",migratable=off"
+        # An AMD CPU tells its threads from its cores only through this, which `host` leaves out.
+        if self.emulator.is_on_amd and self.guest.threads > 1 and "topoext" not in cpu:
+            cpu += ",topoext=on"
+        return cpu
 
     def arguments(self, kernel: str, initramfs: str, flags: Sequence[str], shares: Sequence[str]) -> list[str]:
         guest, board = self.guest, BOARDS[self.architecture]
         # Else QEMU lists, on the console's channel, every feature that it does not emulate.
         unchecked = ",check=off" * (self.architecture == "x86_64")
-        words = [self.program, "-accel", self.accel, "-M", board.machine, "-cpu", self.cpu + unchecked]
+        words = [self.emulator.program, "-accel", self.accel, "-M", board.machine, "-cpu", self.cpu + unchecked]
         words += ["-smp", f"{guest.cpus},sockets=1,threads={guest.threads}", "-m", f"{guest.memory >> 20}M"]
         words += ["-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"]
         words += ["-chardev", "file,id=console,path=/dev/stderr,append=on", "-serial", "chardev:console"]

@@ -56,9 +56,12 @@ def _fits(folders: Iterable[str], room: int) -> bool:
 
 
 class Furniture:
-    """`command_lines` are what the guest will run, and `is_local` whether QEMU runs on the controller."""
+    """A guest's initramfs, and the steps that set it up after the boot."""
 
-    def __init__(self, guest: Guest, kernel: Kernel, command_lines: Sequence[str], libc: bool, is_local: bool) -> None:
+    def __init__(
+        self, guest: Guest, kernel: Kernel, command_lines: Sequence[str], libc: bool, is_local: bool, qemu_has_9p: bool
+    ) -> None:
+        """`command_lines` are what the guest will run, and `is_local` whether QEMU runs on the controller."""
         self._guest, self.archive = guest, Archive()
         if kernel.why_without_modules and (guest.modules or guest.share or guest.image):
             raise InputError(kernel.why_without_modules)
@@ -66,9 +69,15 @@ class Furniture:
             raise InputError(f"{kernel.image} has no module named {name}")
         for folder in (folder for folder in guest.share if is_local and not os.path.isdir(folder)):
             raise InputError(f"{folder} cannot be shared: it is no folder")
-        # A kernel without 9p gets copies, which live in the guest's memory.
-        copies = is_local and not guest.image and not kernel.offers("9p") and _fits(guest.share, guest.memory // 4)
+        # Without 9p the guest gets copies, which live in its memory.
+        has_9p = qemu_has_9p and kernel.offers("9p")
+        copies = is_local and not guest.image and not has_9p and _fits(guest.share, guest.memory // 4)
         self.shares: Sequence[str] = () if copies else guest.share
+        if self.shares and not qemu_has_9p:
+            raise InputError(
+                "this QEMU is built without 9p. Shared folders are then copied, which takes a guest on the controller, "
+                "no `image`, and room in a quarter of its memory. Use another QEMU, or name single `programs`."
+            )
         if self.shares and kernel.modules and not kernel.offers("9p"):
             raise InputError(
                 f"{kernel.image.name} has no 9p, and the shared folders cannot be copied into a quarter of the "

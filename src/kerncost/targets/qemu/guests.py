@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from kerncost.errors import InputError, TargetError
-from kerncost.formats.quantities import format_duration
+from kerncost.errors import InputError, PlanError, TargetError
+from kerncost.formats.quantities import count_of, format_duration, parse_indexes
 from kerncost.model import Custom, Guest, Status, Target
 from kerncost.settings import cmdline, runtime
-from kerncost.settings.host import RefusedError
+from kerncost.settings.host import RefusedError, text_of
 from kerncost.settings.levels import Settings
 from kerncost.settings.system import System
 from kerncost.targets.agent import Agent, AgentLostError
@@ -22,8 +22,11 @@ from kerncost.targets.link import Link
 from kerncost.targets.local import LocalAccess
 from kerncost.targets.pipes import Pipe
 from kerncost.targets.qemu.command import BOARDS, Command, accelerator, default_cmdline
+from kerncost.targets.qemu.emulator import find_emulator
 from kerncost.targets.qemu.furniture import Furniture
 from kerncost.targets.quiet import await_final_clock
+
+_CPU = "/sys/devices/system/cpu"
 
 
 class NoGuestError(TargetError):
@@ -123,12 +126,10 @@ class Guests:
         named = (each["kernel"] for each in all_settings if "kernel" in each)
         kernels = {guest.kernel: built} if built else {name: find_kernel(name) for name in {guest.kernel, *named}}
         self.architecture = self._architecture(kernels)
-        self.command = Command(
-            guest, self.architecture, accelerator(link.work, guest, self.architecture), self._format()
-        )
-        if not link.work.shell(f"command -v {self.command.program}").ok:
-            package = "qemu-system-x86" if self.architecture == "x86_64" else "qemu-system-arm"
-            raise InputError(f"{link.label} has no {self.command.program}. On Debian: apt-get install {package}")
+        self._all_settings = all_settings
+        accel = accelerator(link.work, guest, self.architecture)
+        emulator = find_emulator(link, guest, self.architecture)
+        self.command = Command(guest, self.architecture, accel, self._format(), emulator)
         self._scratch = tempfile.TemporaryDirectory(prefix="kerncost-")
         try:
             self._kits = {name: self._kit(kernel, None) for name, kernel in kernels.items()}
@@ -141,7 +142,8 @@ class Guests:
     def _kit(self, kernel: Kernel, programs: Path | None) -> _Kit:
         try:
             needs, is_local = self._needs, self._link.target.kind == "local"
-            furniture = Furniture(self._guest, kernel, needs.command_lines, needs.libc, is_local)
+            has_9p = self.command.emulator.has_9p
+            furniture = Furniture(self._guest, kernel, needs.command_lines, needs.libc, is_local, has_9p)
             if programs:
                 furniture.add_build(programs)
             with tempfile.NamedTemporaryFile(dir=self._scratch.name, prefix="initramfs-", delete=False) as file:
@@ -207,6 +209,23 @@ class Guests:
                     guest.come_up()
             yield guests
 
+    def _require_threads(self, agent: Agent) -> None:
+        """QEMU starts a guest whose CPU model cannot have threads, and gives it cores instead."""
+        threads, siblings = self._guest.threads, text_of(agent, f"{_CPU}/cpu0/topology/thread_siblings_list")
+        is_switched_off = text_of(agent, f"{_CPU}/smt/control") in ("off", "forceoff")
+        if siblings and not is_switched_off and (found := len(parse_indexes(siblings))) != threads:
+            raise InputError(
+                f"the guest is to have {count_of(threads, 'thread')} in each core, but with the CPU {self.command.cpu} "
+                f"its kernel finds {found}. An AMD model needs topoext, which only KVM offers, or a newer kernel"
+            )
+
+    def _require_valid_settings(self) -> None:
+        """Some settings take a kernel that is new enough, which is known only once it runs."""
+        for settings in self._all_settings:
+            for name, value in settings.items():
+                if mistake := self.system.mistake(name, value, settings):
+                    raise PlanError(f"{name}: {mistake}.")
+
     @contextmanager
     def default(self) -> Iterator[RunningGuest]:
         """The guest with no settings, against which the others are judged."""
@@ -214,4 +233,6 @@ class Guests:
             if guest.mishap:
                 raise NoGuestError(f"the guest does not come up even with no settings: {guest.mishap.reason}")
             self.system = System.of(guest.agent, self.system.customs)
+            self._require_threads(guest.agent)
+            self._require_valid_settings()
             yield guest
