@@ -5,11 +5,11 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from kernel_texts import Files, problem
 
 from kerncost.settings import cmdline
 from kerncost.settings.catalogue import normalise
 from kerncost.settings.definitions import everywhere
-from kerncost.settings.facts import FLAWS
 from kerncost.settings.system import System
 
 NO_MICROCODE = "Vulnerable: Clear CPU buffers attempted, no microcode; SMT vulnerable"
@@ -40,25 +40,6 @@ ZEN = {
 }
 
 
-class Files:
-    os, architecture = "Linux", "x86_64"
-
-    def __init__(self, texts, line=""):
-        self.files = {f"{FLAWS}/{name}": text for name, text in texts.items()}
-        self.files |= {"/proc/cpuinfo": f"flags\t: {texts['flags']}", "/proc/cmdline": line}
-
-    def read(self, paths):
-        return {path: self.files[path] for path in paths if path in self.files}
-
-    def names_in(self, folder):
-        return []
-
-
-def problem(usual, now, settings):
-    system = System.of(Files(usual), {})
-    return system.verify(Files(now, " ".join(system.boot_request(settings).flags)), settings)[1]
-
-
 @pytest.mark.parametrize(
     ("name", "reading", "state"),
     [
@@ -76,6 +57,7 @@ def problem(usual, now, settings):
         ("srso", "Vulnerable: Safe RET, no microcode", "safe-ret"),
         ("srso", "Vulnerable: Microcode, no safe RET", "microcode"),
         ("its", "Mitigation: Vulnerable, KVM: Not affected", "vmexit"),
+        ("spectre_v2_user", "Mitigation: Retpolines; IBPB: always-on; STIBP: always-on", "on"),
         ("tsa", "Mitigation: Clear CPU buffers: user/kernel boundary", "user"),
     ],
 )
@@ -94,7 +76,7 @@ def test_mitigations_off_is_read_back_through_all_the_others():
 @pytest.mark.parametrize("settings", [{"mitigations": "off", "pti": "on"}, {"cmdline": "mitigations=off pti=on"}])
 def test_a_flag_that_one_kernel_obeys_and_another_ignores(settings):
     assert problem(SKYLAKE, SKYLAKE_OFF | {"flags": SKYLAKE["flags"]}, settings) is None
-    assert "pti should be on" in problem(SKYLAKE, SKYLAKE_OFF, settings)
+    assert "pti should be on but reads 'no'. Before Linux 6.17" in problem(SKYLAKE, SKYLAKE_OFF, settings)
 
 
 def test_a_coupling_is_explained_and_a_lost_flag_is_noticed():

@@ -10,6 +10,7 @@ from support import (
     GETPPID,
     PTI,
     SCORE,
+    SIDES,
     by_config,
     cli,
     codes,
@@ -97,6 +98,26 @@ def test_shared_folders_are_read_only_and_nothing_else_of_the_host_is_there(scra
     assert os.listdir("a,b") == ["score"]
     # Configs that differ only per process share a guest.
     assert len({trial.boot for trial in result.trials}) == 1
+
+
+@pytest.mark.slow
+def test_a_qemu_without_9p_gets_copies(scratch, monkeypatch):
+    # As Red Hat's, which neither lists the device nor takes it.
+    real = need("qemu-system-x86_64")
+    script = f"""#!/bin/sh
+case "$*" in
+*9p*) echo "'virtio-9p-pci' is not a valid device model name" >&2; exit 1;;
+"-device help") {real} "$@" | grep -v 9p;;
+*) exec {real} "$@";;
+esac"""
+    os.chmod(write("bin/qemu-system-x86_64", script), 0o755)
+    monkeypatch.setenv("PATH", f"{scratch}/bin:{os.environ['PATH']}")
+    write("data/score", "score: 5\n")
+    workload = {"command": "cat score", "cwd": "data", "metrics": SCORE}
+    result = run(workload, configs=SIDES, target=guest("generic", share=["data"]), rounds=1)
+    assert [trial.values["score"] for trial in result.trials] == [5, 5]
+    too_large = write_plan(GETPPID, target=guest("generic", share=["/usr"]))
+    assert "this QEMU is built without 9p" in cli("run", too_large, status=2).stderr
 
 
 def test_run_time_settings_side_effects_and_raw_flags(scratch):

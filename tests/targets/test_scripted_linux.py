@@ -1,6 +1,7 @@
 """Kinds of Linux machine that are not at hand: Red Hat's GRUB, arm64, frequency scaling, KVM."""
 
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from scripted_linux import CPU, TARGET
@@ -9,8 +10,10 @@ from support import GETPPID, PTI, by_config, cli, cli_json, codes, make_plan, pa
 import kerncost
 from kerncost.errors import InputError
 from kerncost.model import Guest, Target
+from kerncost.settings.host import Output
 from kerncost.targets.link import Link
 from kerncost.targets.qemu.command import Command, accelerator
+from kerncost.targets.qemu.emulator import Emulator, find_emulator
 
 
 @pytest.mark.slow
@@ -33,7 +36,10 @@ def test_arm64_under_red_hats_grub(linux):
 
 def test_status_and_attribute_know_arm64s_mitigations(linux):
     plan = write_plan(GETPPID, target=TARGET)
-    assert "without it, any process can read the kernel's memory" in cli("status", plan).stdout
+    status = cli("status", plan).stdout
+    assert "this CPU is not affected by Meltdown" in status
+    assert "any process can read the kernel's memory" not in status
+    assert "without it, a process can steer the kernel's branches" in status
     assert cli_json("attribute", plan, "--dry-run")["plan"]["attribute"] == {"pti": ["pti"], "spectre_v2": ["bhi"]}
     wrong = write_plan(GETPPID, configs={"a": {}, "b": {"cmdline": "nopti"}}, target=TARGET)
     assert "On arm64, write kpti=0" in cli("run", wrong, status=2).stderr
@@ -49,6 +55,13 @@ def test_each_cpu_gets_its_own_governor_back(linux):
     assert logs == {"a": ["schedutil", "ondemand", "1"], "b": ["performance", "performance", "0"]}
     assert not {"side_effect", "machine_changed"} & codes(result.findings)
     assert linux.files() == before
+
+
+def test_the_governor_of_an_offline_cpu_is_left_alone(linux):
+    # Its file opens, and then gives EBUSY (show in drivers/cpufreq/cpufreq.c). A folder fails at the same step.
+    (linux.root / f"{CPU[1:]}/cpufreq/policy7/scaling_governor").mkdir(parents=True)
+    result = run({"command": "true"}, configs={"a": {}, "b": {"governor": "performance"}}, target=TARGET, rounds=1)
+    assert [trial.reason for trial in result.trials] == [None, None]
 
 
 def test_of_a_pair_of_sysctls_the_one_that_was_in_use_is_put_back(linux):
@@ -98,11 +111,36 @@ def test_kvm_is_used_where_the_cpu_and_the_device_allow_it(host, files, obstacle
     with closing(Link(Target(kind="ssh", host="linux"), as_root=False)) as link:
         link.open_to_look()
         chosen = accelerator(link.work, Guest(), "x86_64")
-        words = " ".join(Command(Guest(), "x86_64", chosen, "").arguments("kernel", "initramfs", [], []))
+        command = Command(Guest(), "x86_64", chosen, "", Emulator("qemu"))
+        words = " ".join(command.arguments("kernel", "initramfs", [], []))
         assert ("-accel tcg -M pc -cpu Haswell" if obstacle else "-accel kvm -M pc -cpu host") in words
         if obstacle:
             with pytest.raises(InputError, match=obstacle):
                 accelerator(link.work, Guest(accel="kvm"), "x86_64")
+
+
+@pytest.mark.parametrize(
+    ("flags", "guest", "cpu"),
+    [
+        ("vmx", Guest(cpus=2, threads=2), "host,migratable=off"),
+        ("svm", Guest(), "host,migratable=off"),
+        ("svm", Guest(cpus=2, threads=2), "host,migratable=off,topoext=on"),
+        ("svm", Guest(cpu="host,migratable=on,-pcid"), "host,migratable=on,-pcid"),
+        ("svm", Guest(cpu="EPYC", cpus=2, threads=2), "EPYC"),
+    ],
+)
+def test_a_kvm_guest_gets_all_of_the_hosts_cpu_from_red_hats_qemu(flags, guest, cpu):
+    machine = SimpleNamespace(
+        os="Linux",
+        architecture="x86_64",
+        read=lambda paths: {"/proc/cpuinfo": f"flags : fpu {flags}"},
+        shell=lambda line: Output(line == "command -v /usr/libexec/qemu-kvm", ""),
+    )
+    link = SimpleNamespace(work=machine, label="rhel")
+    words = Command(guest, "x86_64", "kvm", "", find_emulator(link, guest, "x86_64")).arguments("k", "i", [], [])
+    assert (words[0], words[words.index("-cpu") + 1]) == ("/usr/libexec/qemu-kvm", f"{cpu},check=off")
+    with pytest.raises(InputError, match="rhel has no qemu-system-aarch64"):
+        find_emulator(link, guest, "aarch64")
 
 
 def test_values_reach_the_system_and_its_undo_journal_as_data(linux):
