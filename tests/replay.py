@@ -33,12 +33,14 @@ class Replies:
     """Each request gets its recorded replies in turn, and then the last one again."""
 
     def __init__(self, exchanges):
-        self._queues = defaultdict(deque)
+        self._queues, self.files = defaultdict(deque), {}
         for exchange in exchanges:
             if exchange["step"] not in NOT_REPLAYED:
                 self._queues[_key(exchange["call"], exchange["arguments"])].append(exchange)
+                if exchange["call"] == "read":
+                    self.files = exchange.get("reply", {}) | self.files
 
-    def _queue_for(self, call, request):
+    def queue_for(self, call, request):
         """A host's name may be a word of kerncost's own commands, and was then redacted there too."""
         if (call, request) in self._queues:
             return self._queues[call, request]
@@ -48,7 +50,7 @@ class Replies:
         return None
 
     def to(self, call, *arguments):
-        queue = self._queue_for(*_key(call, arguments))
+        queue = self.queue_for(*_key(call, arguments))
         assert queue, f"the recording has no reply to {call}{arguments}"
         exchange = queue.popleft() if len(queue) > 1 else queue[0]
         if "error" in exchange:
@@ -73,7 +75,10 @@ class ReplayedAgent(Agent):
         return Output(*self._replies.to("shell", line))
 
     def read(self, paths):
-        return self._replies.to("read", paths)
+        if self._replies.queue_for(*_key("read", [paths])):
+            return self._replies.to("read", paths)
+        # Today's code may ask for other files together. Then each reads as it first did, or is missing.
+        return {path: text for path, text in self._replies.files.items() if path in paths}
 
     def names_in(self, folder):
         return self._replies.to("names_in", folder)

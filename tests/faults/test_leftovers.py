@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from servers import sshd
-from support import GETPPID, eventually, is_alive, make_plan, run, write, write_plan
+from support import GETPPID, eventually, guest, is_alive, make_plan, run, spawn, write, write_plan
 
 from kerncost.targets.local import local_agent
 from kerncost.targets.ssh import SshAccess
@@ -115,3 +115,15 @@ SshAccess(kerncost.load_plan(sys.argv[1]).target).place(Path(sys.argv[1]))"""
         assert set(os.listdir(files)) == {in_use.name, recent, foreign}
         live.tidy()
         assert set(os.listdir(files)) == {recent, foreign}
+
+
+@pytest.mark.slow
+def test_the_next_run_removes_a_killed_runs_initramfs(scratch, monkeypatch):
+    (folder := scratch / "tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    plan = write_plan(GETPPID, target=guest(), rounds=1000)
+    with spawn("run", plan, env=os.environ | {"TMPDIR": str(folder)}) as controller:
+        eventually(lambda: list(folder.glob("*/initramfs-*")))
+        controller.kill()
+    run(TRUE, rounds=1)
+    assert os.listdir(folder) == []

@@ -45,9 +45,11 @@ def test_each_failure_has_its_cause_and_a_remedy_and_the_recording_has_no_secret
         "disk": "0c7d6a52-3a0e-4f0b-9d55-1d2e3f405162",
         "address": "192.0.2.17",
         "user": "operator",
+        "serial": "S3Z9NB0K",
     }
     menu = "password_pbkdf2 admin {password}\nsearch --fs-uuid {disk}\nset server={address}\n".format(**secrets)
     linux.put({"/boot/grub2/grub.cfg": menu + linux.text("/boot/grub2/grub.cfg"), "/kernel/who": "operator pts/1"})
+    linux.put({"/dev/kmsg": linux.text("/dev/kmsg") + "\nusb 1-1: SerialNumber: {serial}".format(**secrets)})
     plan = write_plan({"command": "no-such-program"}, configs=PTI, target=TARGET | {"reset": "ipmi -P hunter2"})
     document = cli_json("rehearse", plan, "--record", "recording.json", status=2)
     failures = failed(document)

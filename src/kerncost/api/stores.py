@@ -1,7 +1,6 @@
 """Moving runs between stores."""
 
 import os
-import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ from kerncost.store import transfer
 from kerncost.store.location import is_address
 from kerncost.store.store import Location, Store
 from kerncost.store.transfer import Copied
+from kerncost.targets.temporary import TemporaryFolder
 
 
 def is_store(name: str) -> bool:
@@ -42,7 +42,7 @@ def export_store(out: str | os.PathLike[str], run: str | None = None, *, store: 
         only = source.find("last" if run is None else run)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".kerncost-") as folder:
+            with TemporaryFolder(path.parent) as folder:
                 with Store(draft := Path(folder, "store")) as sink, _trusting(source):
                     copied = transfer.copy(source, sink, None if run is None else only)
                 draft.rename(path)

@@ -24,6 +24,8 @@ _SYSTEM_WORDS = {"linux", "freebsd", "openbsd", "netbsd", "dragonfly", "bsd", "k
 # The ids of disks, boots and machines. An EFI variable's name ends in its vendor's id, which is the same everywhere.
 _IDS = re.compile(r"(?i)(?<![\da-f])(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{32})(?![\da-f])")
 _EFI_VARIABLE = "/sys/firmware/efi/efivars/"
+# The rest of the kernel's log may hold serial numbers.
+_KERNEL_LOG, _TELLING_LOG_LINE = "/dev/kmsg", re.compile(r"(?im)^.*(?:Linux version|mitigation|isolation).*$")
 _PASSWORDS = re.compile(r"(?i)(\bpassword(?:_pbkdf2)?[ \t]+\S+[ \t]+|(?:password|passphrase|secret|token)=)[^\s'\"]+")
 
 
@@ -46,6 +48,8 @@ def _plain(value: object, change: Callable[[str], str]) -> Any:
     """The value as JSON has it, with each text changed."""
     if isinstance(value, Message):
         value = {key: value.texts(key) for key in value.fields}
+    if isinstance(value, Mapping) and _KERNEL_LOG in value:
+        value = {**value, _KERNEL_LOG: "\n".join(_TELLING_LOG_LINE.findall(value[_KERNEL_LOG]))}
     if isinstance(value, Mapping):
         return {change(key): _plain(inner, change) for key, inner in value.items()}
     if isinstance(value, list | tuple):

@@ -11,7 +11,6 @@ import re
 import secrets
 import shlex
 import tarfile
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +22,7 @@ from kerncost.source.git import environment
 from kerncost.source.repository import call, complaint
 from kerncost.targets.access import Access
 from kerncost.targets.agent import Agent
+from kerncost.targets.temporary import TemporaryFolder
 
 # An archive is held in memory on its way to another machine.
 _ARCHIVE_BYTES = 128 << 20
@@ -118,12 +118,12 @@ def _through(workshop: Workshop, file: Path, line: str) -> None:
 def send(workshop: Workshop, tree: Path, paths: Iterable[str], folder: str, *, as_new: bool) -> None:
     """Copies files of the controller's into a folder of the machine."""
     for batch in _batches(tree, paths):
-        with tempfile.NamedTemporaryFile(prefix="kerncost-", suffix=".tar") as archive:
-            with tarfile.open(archive.name, "w", format=tarfile.GNU_FORMAT) as tar:
+        with TemporaryFolder() as scratch:
+            with tarfile.open(archive := Path(scratch, "files.tar"), "w", format=tarfile.GNU_FORMAT) as tar:
                 for path in batch:
                     tar.add(tree / path, path)
             # Not -o, which means something else to OpenBSD's tar.
-            _through(workshop, Path(archive.name), f'cd {shlex.quote(folder)} && tar -x{"m" * as_new}f "$FILE"')
+            _through(workshop, archive, f'cd {shlex.quote(folder)} && tar -x{"m" * as_new}f "$FILE"')
 
 
 class Mirror:
@@ -162,14 +162,14 @@ class Mirror:
         if not held or (not tracks_flags and (gone or self._would_mislead_make(changed))):
             held, changed, gone = {}, list(files), []
             must(host, f"rm -rf {folder} && mkdir -p {folder}")
-        with tempfile.NamedTemporaryFile(prefix="kerncost-") as listing:
+        with TemporaryFolder() as scratch:
             # The changed ones too, since a file may have become a folder or a link.
             stale = [*gone, *changed] if held else []
-            Path(listing.name).write_bytes(b"".join(os.fsencode(f"./{path}\0") for path in stale))
+            (listing := Path(scratch, "stale")).write_bytes(b"".join(os.fsencode(f"./{path}\0") for path in stale))
             # The BSDs' make compares whole seconds.
             pause = " && sleep 1" * (host.os != "Linux")
             if stale:
-                _through(self._workshop, Path(listing.name), f'cd {folder} && xargs -0 rm -rf < "$FILE"{pause}')
+                _through(self._workshop, listing, f'cd {folder} && xargs -0 rm -rf < "$FILE"{pause}')
         send(self._workshop, tree, changed, self.folder, as_new=True)
         host.save(self._token_file, token := secrets.token_hex(8))
         self._record.write_text(json.dumps({"recipe": recipe, "token": token, "files": files}))

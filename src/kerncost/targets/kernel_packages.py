@@ -5,13 +5,13 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from kerncost.errors import InputError
 from kerncost.secrecy import environment_for_others
+from kerncost.targets.temporary import TemporaryFolder
 
 _PACKAGE = re.compile(r"\.(deb|rpm|apk|tar|tar\.\w+|tgz|txz)$")
 
@@ -44,7 +44,7 @@ def unpacked(packages: Sequence[Path]) -> Path:
     if (folder := cache / name).exists():
         return folder
     cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache) as scratch:
+    with TemporaryFolder(cache) as scratch:
         (draft := Path(scratch, "tree")).mkdir()
         for package in packages:
             if package.suffix == ".deb":

@@ -52,7 +52,10 @@ def require_root_for(needed: dict[str, str], target: Target, link: Link) -> None
 
 def require_valid(system: System, all_settings: Sequence[Settings]) -> None:
     mistakes = {
-        f"{name}: {why}." for each in all_settings for name in each if (why := system.mistake(name, each[name]))
+        f"{name}: {why}."
+        for settings in all_settings
+        for name, value in settings.items()
+        if (why := system.mistake(name, value, settings))
     }
     if mistakes:
         raise PlanError("\n".join(sorted(mistakes)))

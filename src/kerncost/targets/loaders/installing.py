@@ -2,7 +2,6 @@
 
 import shlex
 import tarfile
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from posixpath import join
@@ -14,6 +13,7 @@ from kerncost.targets.journal import Journal
 from kerncost.targets.kernels import Kernel
 from kerncost.targets.link import Link
 from kerncost.targets.loaders.loader import Installed, Loader
+from kerncost.targets.temporary import TemporaryFolder
 
 # Few initial file systems are larger.
 _ROOM_FOR_AN_INITRD = 100 << 20
@@ -52,13 +52,13 @@ def hazards_of(link: Link, loader: Loader, kernels: list[Kernel]) -> Iterator[Ha
 
 def _install_modules(link: Link, journal: Journal, modules: Path, release: str) -> None:
     folder = shlex.quote(f"/lib/modules/{release}")
-    with tempfile.NamedTemporaryFile(suffix=".tar") as archive:
-        with tarfile.open(archive.name, "w") as tar:
+    with TemporaryFolder() as scratch:
+        with tarfile.open(archive := Path(scratch, "modules.tar"), "w") as tar:
             tar.add(modules, ".")
-        placed = shlex.quote(link.access.place(Path(archive.name)))
+        placed = shlex.quote(link.access.place(archive))
         journal.record(f"rm -rf {folder}")
         must(link.root, f"mkdir {folder} && tar -xof {placed} -C {folder} && depmod {shlex.quote(release)}")
-        link.access.discard(Path(archive.name))
+        link.access.discard(archive)
 
 
 def _install_initrd(link: Link, journal: Journal, kernel: Kernel, path: str) -> None:

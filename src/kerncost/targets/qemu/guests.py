@@ -25,6 +25,7 @@ from kerncost.targets.qemu.command import BOARDS, Command, accelerator, default_
 from kerncost.targets.qemu.emulator import find_emulator
 from kerncost.targets.qemu.furniture import Furniture
 from kerncost.targets.quiet import await_final_clock
+from kerncost.targets.temporary import TemporaryFolder
 
 _CPU = "/sys/devices/system/cpu"
 
@@ -130,7 +131,7 @@ class Guests:
         accel = accelerator(link.work, guest, self.architecture)
         emulator = find_emulator(link, guest, self.architecture)
         self.command = Command(guest, self.architecture, accel, self._format(), emulator)
-        self._scratch = tempfile.TemporaryDirectory(prefix="kerncost-")
+        self._scratch = TemporaryFolder()
         try:
             self._kits = {name: self._kit(kernel, None) for name, kernel in kernels.items()}
         except BaseException:
