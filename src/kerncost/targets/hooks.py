@@ -19,6 +19,10 @@ _STAGES = {
     "guard": (_GUARD_UNIT, "sysinit.target"),
     "resume": ("After=basic.target network.target", "multi-user.target"),
 }
+# The token is in a file for as long as a test boot is set up, so also if the machine falls back to its default kernel.
+# Then `fallback` holds the running kernel's version.
+_PASS_TOKEN = """if [ -s {fallback} ] && [ "$(sysctl -n kern.version | sed 1q)" = "$(cat {fallback})" ]; then :
+elif [ -e {token} ]; then cp {token} {copy}; fi"""
 
 
 def _install_unit(link: Link, journal: Journal, name: str, script: str) -> None:
@@ -48,10 +52,10 @@ def _install(link: Link, journal: Journal, name: str, lines: str) -> None:
 
 def install_guard(link: Link, journal: Journal) -> None:
     if not link.habits.loader_passes_token:
-        # The token is in a file for as long as the test boot is set up. OpenBSD's rc runs rc.securelevel after it
-        # has emptied /var/run and before it starts sshd, so no controller can come too early.
-        token = journal.quoted("token")
-        journal.add_to("/etc/rc.securelevel", f"[ ! -e {token} ] || cp {token} {OPENBSD_TOKEN_FILE}", at_start=True)
+        # OpenBSD's rc runs rc.securelevel after it has emptied /var/run and before it starts sshd, so no controller
+        # can come too early.
+        paths = {name: journal.quoted(name) for name in ("token", "fallback")}
+        journal.add_to("/etc/rc.securelevel", _PASS_TOKEN.format(**paths, copy=OPENBSD_TOKEN_FILE), at_start=True)
     _install(link, journal, "guard", f"exec {journal.quoted('guard')} guard {shlex.quote(link.folder)}")
 
 

@@ -32,6 +32,10 @@ def await_quiet(host: Host, cpus: int, seconds: float) -> bool:
     """False if start-up jobs, such as OpenBSD's relinking, were still running when the time was up."""
     await_final_clock(host)
     deadline, quiet, before = time.monotonic() + seconds, 0, _ticks(host)
+    if not before[1]:
+        # With no counters to look at, all that can be done is to wait.
+        time.sleep(seconds)
+        return not seconds
     while quiet < QUIET_SECONDS and time.monotonic() < deadline:
         time.sleep(1)
         (busy, total), before = before, _ticks(host)
