@@ -14,6 +14,7 @@
 #include <sys/prctl.h>
 #endif
 
+#include "exits.h"
 #include "launch.h"
 #include "spool.h"
 #include "sweeper.h"
@@ -233,13 +234,6 @@ void child_say(struct child *child, const char *line)
 	buffer_free(&out);
 }
 
-static bool has_exited(const struct child *child)
-{
-	siginfo_t info = { 0 };
-
-	return waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
-}
-
 char *child_hear(struct child *child)
 {
 	char *line;
@@ -251,7 +245,7 @@ char *child_hear(struct child *child)
 
 bool child_await_exit(struct child *child)
 {
-	while (!has_exited(child)) {
+	while (!has_exited(child->pid)) {
 		if (!child->time_left_ns)
 			return false;
 		attend(child);
@@ -309,14 +303,13 @@ void child_end(struct child *child, uint64_t wall_ns, struct buffer *out)
 	close_fd(&child->control_fd);
 	child->time_left_ns = child->stop_signal ? STOP_NS : child->is_probe ? LEAVE_NS : 0;
 	if (child->stop_signal)
-		kill(-child->pid, child->stop_signal);
+		signal_group(child->pid, child->stop_signal);
 	child_await_exit(child);
 	/* Before the leader is reaped, so that the id cannot belong to anyone else. */
-	kill(-child->pid, SIGKILL);
-	kill(child->pid, SIGKILL);
+	signal_group(child->pid, SIGKILL);
 	sweeper_remove(child->pid);
 	child->time_left_ns = VANISH_NS;
-	if (child_await_exit(child) && wait4(child->pid, &status, 0, &rusage) > 0) {
+	if (child_await_exit(child) && reap(child->pid, &status, &rusage)) {
 		if (WIFSIGNALED(status))
 			put_number(out, "signal", WTERMSIG(status));
 		else

@@ -14,20 +14,6 @@ static void put_refusal(struct buffer *out, const char *setting)
 	put_text(out, "refused", text);
 }
 
-#ifdef __linux__
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-
-/* Kernel ABI numbers, spelt out so that old headers will do. */
-enum { GET_SPECULATION = 52, SET_SPECULATION = 53 };
-enum { SPECULATION_ENABLE = 2, SPECULATION_DISABLE = 4 };
-enum { POLICY_BIND = 2 };
-
-static const struct {
-	const char *name;
-	unsigned long which;
-} speculation_controls[] = { { "ssbd", 0 }, { "indirect_branch", 1 } };
-
 #define MASK_BITS 8192
 #define WORD_BITS (8 * sizeof(unsigned long))
 
@@ -63,6 +49,20 @@ static void put_mask(struct buffer *out, const char *key, const struct mask *mas
 		if (mask->words[bit / WORD_BITS] >> (bit % WORD_BITS) & 1)
 			put_number(out, key, (int64_t)bit);
 }
+
+#ifdef __linux__
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+/* Kernel ABI numbers, spelt out so that old headers will do. */
+enum { GET_SPECULATION = 52, SET_SPECULATION = 53 };
+enum { SPECULATION_ENABLE = 2, SPECULATION_DISABLE = 4 };
+enum { POLICY_BIND = 2 };
+
+static const struct {
+	const char *name;
+	unsigned long which;
+} speculation_controls[] = { { "ssbd", 0 }, { "indirect_branch", 1 } };
 
 static bool set_cpus(const struct mask *cpus)
 {
@@ -138,6 +138,79 @@ void process_init(void)
 		fclose(status);
 }
 
+#else
+
+#if defined(__FreeBSD__)
+#include <sys/param.h>
+#include <sys/cpuset.h>
+
+typedef cpuset_t native_cpus;
+#define SET_NATIVE_CPUS(cpus) cpuset_setaffinity(CPU_LEVEL_WHICH, CPU_WHICH_PID, -1, sizeof(native_cpus), cpus)
+#define GET_NATIVE_CPUS(cpus) cpuset_getaffinity(CPU_LEVEL_WHICH, CPU_WHICH_PID, -1, sizeof(native_cpus), cpus)
+#elif defined(__DragonFly__)
+#include <sys/lwp.h>
+
+/* Unlike usched_set(), these need no privilege for the caller's own threads. */
+typedef cpumask_t native_cpus;
+#define SET_NATIVE_CPUS(cpus) lwp_setaffinity(0, -1, cpus)
+#define GET_NATIVE_CPUS(cpus) lwp_getaffinity(0, -1, cpus)
+#else
+typedef unsigned long native_cpus;
+#define SET_NATIVE_CPUS(cpus) (errno = ENOSYS, -1)
+#define GET_NATIVE_CPUS(cpus) (errno = ENOSYS, -1)
+#endif
+
+/* The systems' own sets are arrays of words too, only shorter. */
+_Static_assert(sizeof(native_cpus) <= sizeof(struct mask), "a mask holds the system's set of CPUs");
+
+static bool set_cpus(const struct mask *cpus)
+{
+	native_cpus native;
+
+	memcpy(&native, cpus, sizeof(native));
+	return SET_NATIVE_CPUS(&native) == 0;
+}
+
+static bool get_cpus(struct mask *cpus)
+{
+	native_cpus native;
+
+	*cpus = (struct mask){ { 0 } };
+	if (GET_NATIVE_CPUS(&native))
+		return false;
+	memcpy(cpus, &native, sizeof(native));
+	return true;
+}
+
+static void apply_kernel_settings(const struct message *request, struct buffer *out)
+{
+	static const char *const only_on_linux[] = { "ssbd", "indirect_branch", "numa_nodes" };
+	struct mask mask;
+
+	for (size_t i = 0; i < COUNT(only_on_linux); i++) {
+		errno = ENOSYS;
+		if (message_text(request, only_on_linux[i]))
+			put_refusal(out, only_on_linux[i]);
+	}
+	if (mask_from(&mask, request, "cpus") && !set_cpus(&mask))
+		put_refusal(out, "cpus");
+}
+
+static void describe_kernel_settings(struct buffer *out)
+{
+	struct mask mask;
+
+	if (get_cpus(&mask))
+		put_mask(out, "cpus", &mask);
+}
+
+void process_init(void)
+{
+	get_cpus(&usual_cpus);
+}
+
+#endif
+
 void process_pin(uint64_t cpu)
 {
 	struct mask one = { { 0 } };
@@ -149,42 +222,9 @@ void process_pin(uint64_t cpu)
 void process_unpin(void)
 {
 	if (pinned && !set_cpus(&usual_cpus))
-		die_errno("sched_setaffinity");
+		die_errno("unpinning");
 	pinned = false;
 }
-
-#else
-
-static void apply_kernel_settings(const struct message *request, struct buffer *out)
-{
-	static const char *const names[] = { "ssbd", "indirect_branch", "cpus", "numa_nodes" };
-
-	for (size_t i = 0; i < COUNT(names); i++) {
-		errno = ENOSYS;
-		if (message_text(request, names[i]))
-			put_refusal(out, names[i]);
-	}
-}
-
-static void describe_kernel_settings(struct buffer *out)
-{
-	(void)out;
-}
-
-void process_init(void)
-{
-}
-
-void process_pin(uint64_t cpu)
-{
-	(void)cpu;
-}
-
-void process_unpin(void)
-{
-}
-
-#endif
 
 /* "NAME=value" or "NAME" gives "NAME", for the caller to free. */
 static char *variable_name(const char *assignment)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "children.h"
+#include "exits.h"
 #include "process.h"
 
 struct runner {
@@ -17,10 +18,10 @@ static bool take_turn(struct runner *runner, uint64_t turn_ns)
 	uint64_t start = now_ns();
 
 	runner->child->time_left_ns = turn_ns;
-	kill(-runner->child->pid, SIGCONT);
+	signal_group(runner->child->pid, SIGCONT);
 	bool has_ended = child_await_exit(runner->child);
 
-	kill(-runner->child->pid, SIGSTOP);
+	signal_group(runner->child->pid, SIGSTOP);
 	runner->wall_ns += now_ns() - start;
 	return !has_ended;
 }
@@ -51,7 +52,7 @@ void serve_slice(const struct message *request, struct buffer *out)
 	for (; ids[count]; count++) {
 		order[count] = count;
 		runners[count].child = child_find(parse_number(ids[count]));
-		kill(-runners[count].child->pid, SIGSTOP);
+		signal_group(runners[count].child->pid, SIGSTOP);
 		child_say(runners[count].child, "go");
 	}
 	for (size_t left = count; left;) {

@@ -11,6 +11,7 @@
 #include <sys/prctl.h>
 #endif
 
+#include "exits.h"
 #include "modes.h"
 #include "wire.h"
 
@@ -69,7 +70,7 @@ int tether_main(pid_t watched, char **arguments)
 	static const int handled[] = { SIGCHLD, SIGTERM, SIGINT, SIGHUP };
 	struct sigaction action = { .sa_handler = on_signal };
 	struct buffer unsent = { 0 };
-	siginfo_t ended = { 0 };
+	struct rusage unused;
 	int input[2], status = 0;
 
 	sigemptyset(&action.sa_mask);
@@ -81,14 +82,12 @@ int tether_main(pid_t watched, char **arguments)
 
 	signal(SIGPIPE, SIG_IGN);
 	fcntl(input[1], F_SETFL, O_NONBLOCK);
-	while (!told_to_stop && !ended.si_pid && relay(&unsent, input[1])) {
+	while (!told_to_stop && !has_exited(pid) && relay(&unsent, input[1])) {
 		if (kill(watched, 0) && errno == ESRCH)
 			break;
-		waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT);
 	}
-	kill(-pid, SIGKILL);
-	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
-		;
+	signal_group(pid, SIGKILL);
+	reap(pid, &status, &unused);
 	buffer_free(&unsent);
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }

@@ -6,6 +6,7 @@ from dataclasses import replace
 from kerncost.analysis.conditions import condition_caveats
 from kerncost.analysis.contrasts import Contrast, aligned, contrasts_in
 from kerncost.analysis.patterns import pattern_caveats
+from kerncost.analysis.portability import portability_caveats
 from kerncost.analysis.samples import Samples, counted, evidence_in
 from kerncost.analysis.variance import variances_in
 from kerncost.analysis.verdicts import judged, unless_identical, unmeasured
@@ -86,4 +87,5 @@ def dataset_of(run: Run, all_trials: Iterable[Trial]) -> Dataset:
         adaptive=any(workload.precision_percent for workload in run.workloads),
         complete=run.stop_reason is not None and not any(trial.status.failed for trial in trials),
     )
-    return replace(dataset, caveats=tuple(condition_caveats(run, trials, lambda: judge_primary(dataset).comparisons)))
+    conditions = condition_caveats(run, trials, lambda: judge_primary(dataset).comparisons)
+    return replace(dataset, caveats=(*conditions, *portability_caveats(run, trials)))
