@@ -294,6 +294,12 @@ class PinnedTable(Table):
     files: dict[str, str] = {}
 
 
+def _check_build_folder(path: str) -> str:
+    if not path.startswith("/"):
+        raise ValueError('this is a whole path on the machine that builds, such as "/usr/obj".')
+    return path
+
+
 class SourceTable(Table):
     repo: Name
     module: Name | None = None
@@ -309,6 +315,7 @@ class SourceTable(Table):
     outputs: list[Inside] = []
     symbols: Inside | None = None
     on: Literal["controller", "target"] = "controller"
+    build_folder: Annotated[Name, AfterValidator(_check_build_folder)] | None = None
     incremental: bool = True
     timeout: Duration = 6 * 3600.0
     workspace: str = ""

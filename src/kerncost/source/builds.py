@@ -1,5 +1,6 @@
 """Builds variants in their layouts, and keeps what they yield."""
 
+import os
 import re
 import shlex
 import tempfile
@@ -20,8 +21,15 @@ from kerncost.source.origin import Origin, Variant, digest, is_file
 from kerncost.source.repository import call, complaint
 from kerncost.source.trees import BuildError, Mirror, Workshop
 from kerncost.source.workspace import OWN, Workspace
+from kerncost.targets.hazards import lack_of_room
 
 _TELLING = re.compile(r"^.*(\berror\b|undefined reference|not found|kerncost: ).*$", re.MULTILINE | re.IGNORECASE)
+# An estimate for a kernel's objects, which have debugging information. The benchmarks that build one ask for as much.
+_ROOM_FOR_A_BSD_BUILD = 1 << 30
+
+
+def _size_of(tree: Path) -> int:
+    return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in os.walk(tree) for name in names)
 
 
 @dataclass(frozen=True)
@@ -116,10 +124,23 @@ class Builder:
 
     def _mirror(self) -> Mirror:
         workshop, folder = self._workshop(), str(self._home / "build")
-        if workshop.access.is_remote:
+        if self._source.build_folder:
+            folder = f"{self._source.build_folder.rstrip('/')}/kerncost-build-{self._home.name}"
+        elif workshop.access.is_remote:
             cache = must(workshop.host, 'echo "${XDG_CACHE_HOME:-$HOME/.cache}"')
             folder = f"{cache}/kerncost/build-{self._home.name}"
         return Mirror(workshop, folder, self._home / f"mirror-{digest(workshop.host.shell('uname -n').text, folder)}")
+
+    def _require_room(self, tree: Path, mirror: Mirror) -> None:
+        """A build that fills a disk of the target may leave no room for the journal, or for a test kernel."""
+        if self._source.on != "target":
+            return
+        host, folder = self._workshop().host, shlex.quote(mirror.folder)
+        kibibytes_there = re.match(r"\d+", must(host, f"mkdir -p {folder} && {{ du -sk {folder} 2>/dev/null || :; }}"))
+        needed = _size_of(tree) + (_ROOM_FOR_A_BSD_BUILD if self._source.preset not in (None, "linux") else 0)
+        needed -= int(kibibytes_there[0]) << 10 if kibibytes_there else 0
+        for hazard in lack_of_room(host, mirror.folder, needed):
+            raise TargetError(f'{hazard.text} for the build. Name another place under [source]: build_folder = "…"')
 
     def _variables(self, variant: Variant, layout: Layout, folder: str) -> Mapping[str, str]:
         config = [f"{folder}/{OWN}/config.{n}" if is_file(part) else part for n, part in enumerate(self._source.config)]
@@ -210,6 +231,7 @@ class Builder:
                 return
             self._tell(f"building {variant}")
             tree, mirror, is_linux = self.workspace.check_out(variant), self._mirror(), self._source.preset == "linux"
+            self._require_room(tree, mirror)
             if not self._source.incremental:
                 mirror.forget()
             has_old_objects = mirror.update(tree, self._recipe(variant), tracks_flags=is_linux)

@@ -20,7 +20,7 @@ preset_relink() {
 		#!/bin/sh
 		echo >>tools/draws
 		awk -v seed="$LAYOUT_SEED" -v most="$4" 'BEGIN { srand(seed) } { x = rand() }
-			END { print seed ? int(x * (most + 1)) : 0 }' tools/draws
+			END { print (seed ? int(x * (most + 1)) : 0) }' tools/draws
 	END
 	chmod +x tools/jot
 	rm -f bsd vers.o gap.o ld.script tools/draws
