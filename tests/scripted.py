@@ -40,14 +40,8 @@ case $1 in -s) echo $os;; -m) echo $machine;; *) echo scripted;; esac""",
 [ -e /compiled/agent ] || gcc "$@" -O0 /uname.c -o /compiled/agent; cp /compiled/agent $output""",
     "who": "cat /kernel/who 2>/dev/null",
     "ps": "cat /kernel/ps 2>/dev/null",
-    "df": """echo heading
-[ $1 = -T ] && echo /dev/ada0p2 $(cat /kernel/fs) 9 9 9 1% / || echo disk 9 9 $(cat /kernel/free) 1% /""",
     "dmesg": "cat /kernel/dmesg 2>/dev/null",
     "sync": "",
-    "sysctl": """[ "$1" != -n ] || exec cat "/kernel/sysctl/$2" 2>/dev/null
-name=${1%%=*}; value=${1#*=}; [ -e "/kernel/sysctl/$name" ] || { echo "unknown oid $name"; exit 1; }
-cd /kernel/sysctl; . /kernel/on-write; echo "$value" > "$name" """,
-    "kenv": 'cat "/kernel/env/$2"',
     "shutdown": """cd /kernel; rm -rf /var/run/kerncost* env; mkdir env; cp defaults/* sysctl; cp uname.default uname
 echo >> boots; . ./on-boot
 for name in $(ls env); do [ ! -e sysctl/$name ] || cp env/$name sysctl; done
@@ -55,10 +49,46 @@ for name in $(ls env); do [ ! -e sysctl/$name ] || cp env/$name sysctl; done
 }
 
 
-class ScriptedHost:
+def require_namespaces():
+    if subprocess.run([need("unshare"), "--map-root-user", "--mount", "true"]).returncode:
+        missing("user namespaces are not allowed here")
+
+
+class Host:
+    """A scripted host's files, as a test sees them."""
+
+    root: Path
+
+    def put(self, files):
+        for path, text in files.items():
+            write(self.root / path[1:], text + "\n" * bool(text))
+
+    def text(self, path):
+        return (self.root / path[1:]).read_text().strip()
+
+    @property
+    def boots(self):
+        return (self.root / "kernel/boots").read_text().count("\n")
+
+    def files(self):
+        """All that a run must leave as it was."""
+        folders = ("boot", "etc", "sys", "kernel/sysctl")
+        paths = [
+            *self.root.glob("kerncost*"),
+            *(path for folder in folders for path in (self.root / folder).rglob("*")),
+        ]
+        return {path: path.is_file() and path.read_bytes() for path in paths}
+
+    def sh(self, line, *host_name):
+        command = [shutil.which("ssh"), *host_name, line]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+class ScriptedHost(Host):
+    """A Linux host with Debian's own programs. The BSDs are in scripted_bsd.py."""
+
     def __init__(self, scratch, compiled, monkeypatch):
-        if subprocess.run([need("unshare"), "--map-root-user", "--mount", "true"]).returncode:
-            missing("user namespaces are not allowed here")
+        require_namespaces()
         self.root = scratch / "machine"
         for folder in [
             "usr",
@@ -85,10 +115,6 @@ class ScriptedHost:
         monkeypatch.setenv("PATH", f"{scratch}/bin:{os.environ['PATH']}")
         self._compiled = compiled
 
-    def put(self, files):
-        for path, text in files.items():
-            write(self.root / path[1:], text + "\n" * bool(text))
-
     def program(self, scripts):
         for name, text in scripts.items():
             self.put({f"/scripts/{name}": f"#!/bin/sh\n{text}"})
@@ -97,25 +123,6 @@ class ScriptedHost:
     def be(self, uname, sysctls=()):
         self.put({"/kernel/uname": uname, "/kernel/uname.default": uname})
         self.put({f"/kernel/{folder}/{name}": sysctls[name] for folder in ("defaults", "sysctl") for name in sysctls})
-
-    def text(self, path):
-        return (self.root / path[1:]).read_text().strip()
-
-    @property
-    def boots(self):
-        return (self.root / "kernel/boots").read_text().count("\n")
-
-    def files(self):
-        """All that a run must leave as it was."""
-        folders = ("boot", "etc", "sys", "kernel/sysctl")
-        paths = [
-            *self.root.glob("kerncost*"),
-            *(path for folder in folders for path in (self.root / folder).rglob("*")),
-        ]
-        return {path: path.is_file() and path.read_bytes() for path in paths}
-
-    def sh(self, line):
-        return subprocess.run([shutil.which("ssh"), line], capture_output=True, text=True, check=True).stdout
 
 
 def image_for(architecture, text):

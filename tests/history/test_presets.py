@@ -1,66 +1,80 @@
-"""The BSD presets, with stand-ins for the tools of their systems. The Linux preset runs in `make test-lab`."""
+"""The BSD presets and the room for their builds, on scripted hosts. The Linux preset runs in `make test-lab`."""
 
-import os
 from contextlib import closing
-from pathlib import Path
 
+import bsd_sources
 import pytest
+from scripted_bsd import TARGET, scripted_bsds
 from sources import GitRepository, source_plan
-from support import GETPPID, write
+from support import GETPPID
 
 import kerncost
+from kerncost.errors import TargetError
 from kerncost.source.builds import Builder, Layout
 from kerncost.source.origin import Origin
 from kerncost.source.trees import Workshop
-from kerncost.targets.local import LocalAccess, local_agent
-
-# Its "kernel" is the linker's script, two gaps, and the objects in their order.
-MAKEFILE = """all:
-ld.script:
-\tprintf '\\t.text : AT (x)\\n\\t{\\n' > $@
-bsd:
-\t(cat ld.script; jot -r 1 0 12287; jot -r 1 0 4095; echo d a c b e f g | tr ' ' '\\n' | ${SORTR}) > $@
-"""
+from kerncost.targets.link import Link
 
 
 @pytest.fixture
-def build(scratch, monkeypatch):
-    monkeypatch.setenv("PATH", f"{scratch}/bin:{os.environ['PATH']}")
+def bsds(scratch, tmp_path_factory, monkeypatch):
+    with scripted_bsds(scratch, tmp_path_factory, monkeypatch) as hosts:
+        yield hosts
 
-    def kernels(preset, tools, *layouts):
-        for name, script in tools.items():
-            Path(write(f"bin/{name}", f"#!/bin/sh\n{script}\n")).chmod(0o755)
-        repository = GitRepository()
-        repository.commit({"sys/conf/Makefile": MAKEFILE})
-        source = {"preset": preset} | dict.fromkeys(("build", "relink", "outputs", "symbols"))
-        plan = kerncost.load_plan(source_plan(repository, GETPPID, source=source, configs={"base": {}}))
-        variant = (origin := Origin(plan)).variant({})
-        with local_agent() as agent, closing(Builder(origin, lambda: Workshop(agent, LocalAccess()), print)) as builder:
+
+def preset_plan(preset, files, **keys):
+    repository = GitRepository()
+    repository.commit(files)
+    source = {"preset": preset, **keys} | dict.fromkeys(("build", "relink", "outputs", "symbols"))
+    return kerncost.load_plan(source_plan(repository, GETPPID, source=source, target=TARGET, configs={"base": {}}))
+
+
+def kernels_of(plan, *layouts):
+    variant = (origin := Origin(plan)).variant({})
+    with closing(Link(plan.target, as_root=False)) as link:
+        link.open_to_look()
+        with closing(Builder(origin, lambda: Workshop(link.work, link.access), print)) as builder:
             builder.build(variant, layouts)
-            return [(builder.built(variant, each).files / plan.source.kernel).read_text() for each in layouts]
-
-    return kernels
+            return [(builder.built(variant, layout).files / plan.source.kernel).read_text() for layout in layouts]
 
 
-def test_openbsd_links_each_kind_of_layout(build):
-    tools = {
-        "machine": "echo amd64",
-        "config": '[ "$5" = "$4/arch/amd64/conf/GENERIC.MP" ] && cp "$4/conf/Makefile" "$2"',
-    }
+def test_openbsd_links_each_kind_of_layout(bsds):
+    bsds.openbsd()
     layouts = [Layout("sort"), Layout("align"), Layout("gap", 1), Layout("reorder", 1), Layout("reorder", 2)]
-    kernels = build("openbsd", tools, *layouts)
-    assert ["SUBALIGN(4096)" in each for each in kernels] == [False, True, False, False, False]
-    gaps, orders = zip(*((tuple(each.split()[-9:-7]), "".join(each.split()[-7:])) for each in kernels), strict=True)
+    kernels = kernels_of(preset_plan("openbsd", bsd_sources.openbsd("7.6")), *layouts)
+    assert ["SUBALIGN(4096)" in kernel for kernel in kernels] == [False, True, False, False, False]
+    gaps = [tuple(kernel.split()[-9:-7]) for kernel in kernels]
+    orders = ["".join(kernel.split()[-7:]) for kernel in kernels]
     assert gaps[0] == gaps[1] == ("0", "0")
     assert len({gaps[0], gaps[2], gaps[4]}) == 3
-    assert orders[:3] == ("abcdefg",) * 3
+    assert orders[:3] == ["abcdefg"] * 3
     assert len({orders[0], *orders[3:]}) == 3
 
 
 @pytest.mark.parametrize(
-    ("preset", "name", "goal"), [("freebsd", "GENERIC", "buildkernel"), ("dragonfly", "X86_64_GENERIC", "nativekernel")]
+    ("preset", "files", "made"),
+    [
+        ("freebsd", bsd_sources.FREEBSD, "buildkernel GENERIC\n"),
+        ("dragonfly", bsd_sources.DRAGONFLY, "nativekernel X86_64_GENERIC\n"),
+    ],
+    ids=["freebsd", "dragonfly"],
 )
-def test_the_other_bsds_build_outside_the_systems_own_folders(build, preset, name, goal):
-    make = f'folder="$MAKEOBJDIRPREFIX$PWD/sys/{name}"; mkdir -p "$folder"; echo "$*" > "$folder/kernel"'
-    (kernel,) = build(preset, {"make": make}, Layout())
-    assert kernel.endswith(f"KERNCONF={name} {goal}\n")
+def test_the_other_bsds_build_outside_the_systems_own_folders(bsds, preset, files, made):
+    host = getattr(bsds, preset)()
+    assert kernels_of(preset_plan(preset, files), Layout()) == [made]
+    assert not (host.root / "usr/obj").exists()
+
+
+def test_a_build_that_would_fill_a_small_root_is_refused_and_can_be_moved(bsds):
+    host = bsds.openbsd()
+    host.put({"/kernel/free": "850000"})
+    with pytest.raises(TargetError, match=r"/root/\.cache/kerncost/build-\w+ is full.*build_folder"):
+        kernels_of(preset_plan("openbsd", bsd_sources.openbsd("7.6")), Layout("sort"))
+    assert not list(host.root.glob("root/.cache/kerncost/build-*/*"))
+    kernels_of(preset_plan("openbsd", bsd_sources.openbsd("7.6"), build_folder="/home/"), Layout("sort"))
+    assert list(host.root.glob("home/kerncost-build-*/.kerncost/out/kernel"))
+
+
+def test_a_build_folder_is_a_whole_path():
+    with pytest.raises(kerncost.PlanError, match="build_folder: this is a whole path"):
+        preset_plan("openbsd", {}, build_folder="obj")

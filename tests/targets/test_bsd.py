@@ -1,85 +1,45 @@
-"""The BSDs, as scripted hosts that follow their manuals and sources."""
+"""The BSDs' settings, processes and rehearsals, on scripted hosts. Their boots are in test_bsd_boots.py."""
+
+import os
+import subprocess
+from contextlib import closing
 
 import pytest
-from scripted import image_for
-from support import GETPPID, PTI, by_config, cli, cli_json, codes, eventually, passed, run, spawn, write_plan
+import tomli_w
+from scripted_bsd import TARGET, scripted_bsds
+from support import GETPPID, by_config, cli, cli_json, codes, eventually, is_alive, passed, run, write, write_plan
 
 import kerncost
+from kerncost.model import Target
+from kerncost.targets.link import Link
+from kerncost.targets.quiet import await_quiet
 
-TARGET = {"kind": "ssh", "host": "bsd", "allow": ["runtime", "reboot"], "settle": 0}
-LOAD_TUNABLES = """sed -n 's/^\\([a-z][^=]*\\)="\\(.*\\)"$/\\1 \\2/p' $file |
-while read name value; do echo $value > env/$name; done
-[ ! -e env/kernel ] || [ ! -e /boot/$(cat env/kernel)/kernel ] || sed -i 's/#0 old/#7 new/' uname"""
-
-
-def enrolled(host):
-    cli("enroll", write_plan(GETPPID, target=TARGET))
-    return host
+SYSTEMS = ["freebsd", "dragonfly", "openbsd"]
 
 
 @pytest.fixture
-def freebsd(host):
-    host.be(
-        "FreeBSD amd64 14.1-RELEASE #0 old",
-        {
-            "hw.model": "Intel Core i7",
-            "vm.pmap.pti": "1",
-            "vm.pmap.pcid_enabled": "0",
-            "hw.ibrs_disable": "1",
-            "hw.ibrs_active": "0",
-            "hw.spec_store_bypass_disable": "0",
-            "hw.spec_store_bypass_disable_active": "0",
-            "hw.mds_disable": "3",
-            "hw.mds_disable_state": "VERW",
-            "kern.timecounter.hardware": "TSC-low",
-            "kern.timecounter.choice": "HPET(950) TSC-low(1000)",
-        },
-    )
-    # This CPU has IBRS and no SSBD; writes succeed all the same.
-    on_write = """case $name=$value in
-hw.ibrs_disable=*) echo $((1 - value)) > hw.ibrs_active;;
-hw.mds_disable=0) echo inactive > hw.mds_disable_state;;
-hw.mds_disable=*) echo VERW > hw.mds_disable_state;;
-kern.timecounter.hardware=*) grep -q "$value(" kern.timecounter.choice || { echo Invalid argument; exit 1; };;
-esac"""
-    on_boot = f"file=/boot/nextboot.conf; if grep -qs YES $file; then {LOAD_TUNABLES}\nsed -i s/YES/NO/ $file; fi"
-    host.put({"/kernel/on-write": on_write, "/kernel/on-boot": on_boot, "/etc/rc.local": "echo mine >/dev/null; exit"})
-    nextboot = """[ $1 != -D ] || exec rm /boot/nextboot.conf
-{ echo 'nextboot_enable="YES"'; while [ $# -gt 0 ]; do
-[ $1 = -k ] && echo "kernel=\\"$2\\"" || echo "${2%%=*}=\\"${2#*=}\\""; shift 2; done; } > /boot/nextboot.conf"""
-    host.program({"nextboot": nextboot})
-    return enrolled(host)
+def bsds(scratch, tmp_path_factory, monkeypatch):
+    with scripted_bsds(scratch, tmp_path_factory, monkeypatch) as hosts:
+        yield hosts
 
 
-def dragonfly(host, spectre, on_write):
-    host.be("DragonFly x86_64 5.2-RELEASE #0 old", {"machdep.meltdown_mitigation": "1"} | spectre)
-    host.put({"/boot/loader.conf": 'vfs.root.mountfrom="hammer2:ROOT"', "/kernel/on-write": on_write})
-    host.put({"/kernel/on-boot": f"file=/boot/loader.conf; {LOAD_TUNABLES}"})
-    return enrolled(host)
-
-
-def test_freebsd_boots_once_into_each_config_and_ends_as_it_began(freebsd):
-    before = freebsd.files()
-    configs = PTI | {
-        "no pcid": {"pti": "off", "pcid": "off"},
-        "tuned": {"tunable.hw.no_sysctl": "a b"},
-        "new": {"kernel": image_for("x86_64", "14.1-RELEASE #7 new\n")},
-    }
-    result = run(GETPPID, configs=configs, target=TARGET | {"allow": ["reboot", "install"]}, rounds=1)
-    assert [passed(result, config)[0].state["evidence.pti"] for config in PTI] == ["0", "1"]
-    assert by_config(result)["no pcid"].status == "not_applicable"
-    assert passed(result, "tuned")[0].state["tunable.hw.no_sysctl"] == "a b"
-    assert [passed(result, config)[0].build for config in ("on", "new")] == [
-        "14.1-RELEASE #0 old",
-        "14.1-RELEASE #7 new",
+def test_a_host_refuses_what_only_gnu_has(bsds):
+    host = bsds.openbsd()
+    lines = [
+        "sha256sum /bsd",
+        "sed -i s/a/b/ /etc/passwd",
+        "grep --quiet r /etc/passwd",
+        "awk 'BEGIN { print 1 == 1 }'",
     ]
-    assert len({trial.boot for trial in result.trials if trial.boot}) == 4
-    assert {"untested_backend", "unverified"} <= codes(result.findings)
-    assert (freebsd.boots, freebsd.files()) == (5, before)
+    for line in lines:
+        with pytest.raises(subprocess.CalledProcessError):
+            host.sh(line)
+    assert host.sh("grep -c root /etc/passwd; awk 'BEGIN { print (1 == 1) }'") == "1\n1\n"
 
 
-def test_freebsd_is_believed_only_where_its_state_nodes_agree(freebsd):
-    before = freebsd.files()
+def test_freebsd_is_believed_only_where_its_state_nodes_agree(bsds):
+    host = bsds.freebsd()
+    before = host.files()
     configs = {
         "plain": {},
         "works": {"ibrs": "on", "mds": "off", "timecounter": "HPET"},
@@ -89,12 +49,13 @@ def test_freebsd_is_believed_only_where_its_state_nodes_agree(freebsd):
     found = by_config(run(GETPPID, configs=configs, target=TARGET))
     assert found["works"].n == (2, 2)
     assert "ssbd should be on but reads '0'. It needs microcode" in found["ssbd"].reason
-    assert "This machine offers: HPET(950) TSC-low(1000)" in found["clock"].reason
-    assert (freebsd.boots, freebsd.files()) == (0, before)
+    assert "This machine offers: ACPI-fast(900) HPET(950)" in found["clock"].reason
+    assert (host.boots, host.files()) == (0, before)
 
 
 @pytest.mark.slow
-def test_attribute_finds_freebsds_mitigations_and_says_that_it_is_untested(freebsd):
+def test_attribute_finds_freebsds_mitigations_and_says_that_it_is_untested(bsds):
+    bsds.freebsd()
     plan = write_plan(GETPPID, target=TARGET, rounds=1)
     assert cli_json("attribute", plan, "--dry-run")["plan"]["attribute"] == {"pti": ["pti"], "mds": ["mds"]}
     errors = cli("attribute", plan).stderr
@@ -103,46 +64,10 @@ def test_attribute_finds_freebsds_mitigations_and_says_that_it_is_untested(freeb
     assert states == {(pti, mds) for pti in ("off", "on") for mds in ("off", "verw")}
 
 
-@pytest.mark.parametrize(
-    ("files", "message"),
-    [
-        ({"/kernel/fs": "msdosfs"}, "only where /boot is on UFS or ZFS"),
-        ({"/boot/nextboot.conf": 'nextboot_enable="YES"'}, "someone has already set up the next boot"),
-        ({"/kernel/free": "12"}, "/boot is full: it has 12KiB free"),
-        ({"/kernel/who": "root pts/0\noperator pts/1"}, 'others are logged in: operator (despite = ["users"]'),
-        ({"/kernel/ps": "init\nbhyve"}, "it runs guests or containers: bhyve"),
-    ],
-)
-def test_what_would_strand_the_machine_or_its_users_stops_the_run_before_any_change(freebsd, files, message):
-    freebsd.put(files)
-    before = freebsd.files()
-    assert message in cli("run", write_plan(GETPPID, configs=PTI, target=TARGET), status=2).stderr
-    assert (freebsd.boots, freebsd.files()) == (0, before)
-
-
-def test_a_loader_that_does_not_forget_the_entry_ends_the_run_in_the_default(freebsd):
-    freebsd.put({"/kernel/on-boot": freebsd.text("/kernel/on-boot").replace("sed -i s/YES/NO/ $file", ":")})
-    before = freebsd.files()
-    assert "does not forget a one-shot" in cli("run", write_plan(GETPPID, configs=PTI, target=TARGET), status=3).stderr
-    assert (freebsd.boots, freebsd.files()) == (2, before)
-
-
-def test_a_machine_that_is_not_as_it_was_is_never_called_restored(freebsd):
-    freebsd.put({"/kernel/defaults/vm.pmap.pti": "0"})
-    plan = write_plan(GETPPID, configs=PTI, target=TARGET, rounds=1)
-    assert "is NOT as it was: pti was on and is off" in cli("run", plan, status=3).stderr
-
-
-def test_max_boots_ends_a_run_or_refuses_it(freebsd):
-    target = TARGET | {"max_boots": 4}
-    assert "takes 5 boots" in cli("run", write_plan(GETPPID, configs=PTI, target=target), status=2).stderr
-    assert run(GETPPID, configs=PTI, target=target, budget="1h").run.stop_reason == "boots"
-    assert freebsd.boots == 3
-
-
-def test_dragonflys_numeric_form_is_checked_against_its_console(host):
+def test_dragonflys_numeric_form_is_checked_against_its_console(bsds):
+    host = bsds.dragonfly()
     on_write = 'echo "$name=$value: IBRS=NOSUPPORT, IBPB=$((value / 4)) (enabled)" >> /kernel/dmesg'
-    dragonfly(host, {"machdep.spectre_mitigation": "0"}, on_write)
+    host.put({"/kernel/on-write": on_write, "/kernel/sysctl/machdep.spectre_mitigation": "0"})
     configs = {str(mode): {"spectre_mitigation": mode} for mode in (0, 4, 5)}
     found = by_config(run(GETPPID, configs=configs, target=TARGET))
     assert (found["4"].status, found["5"].status) == ("measured", "failed")
@@ -151,9 +76,8 @@ def test_dragonflys_numeric_form_is_checked_against_its_console(host):
     assert "It takes: off, 0, 1, 2, 4, 5, 6" in cli("run", words, status=2).stderr
 
 
-def test_dragonflys_word_form_notices_a_word_that_was_dropped(host):
-    on_write = 'value=$(for word in NONE IBRS IBPB; do echo "$value" | grep -ow $word; done); value=$(echo $value)'
-    dragonfly(host, {"machdep.spectre_mitigation": "NONE", "machdep.spectre_support": "IBRS IBPB"}, on_write)
+def test_dragonflys_word_form_notices_a_word_that_was_dropped(bsds):
+    host = bsds.dragonfly("IBRS IBPB")
     configs = {mode: {"spectre_mitigation": mode} for mode in ("off", "ibpb,ibrs", "IBRS STIBP")}
     found = by_config(run(GETPPID, configs=configs, target=TARGET))
     assert found["ibpb,ibrs"].status == "measured"
@@ -161,33 +85,77 @@ def test_dragonflys_word_form_notices_a_word_that_was_dropped(host):
     assert host.text("/kernel/sysctl/machdep.spectre_mitigation") == "NONE"
 
 
-def test_dragonflys_edit_takes_its_own_consent_and_the_guard_takes_it_back(host):
-    before = dragonfly(host, {}, "").files()
-    errors = cli("run", write_plan(GETPPID, configs=PTI, target=TARGET), status=2).stderr
-    assert 'allow = ["runtime", "reboot", "edit_boot"]' in errors
-    target = TARGET | {"allow": ["reboot", "edit_boot"], "silence": 3, "boot_timeout": 3}
-    waiting = "if [ $(sysctl -n machdep.meltdown_mitigation) = 0 ] && mkdir /tmp/once; then sleep 600; fi"
-    with spawn("run", write_plan({"command": waiting}, configs=PTI, target=target, rounds=1)) as controller:
-        eventually((host.root / "tmp/once").exists)
-        controller.kill()
-    eventually(lambda: host.text("/kernel/sysctl/machdep.meltdown_mitigation") == "1")
-    eventually(lambda: host.sh("ls /var/run") == "")
-    assert host.files() == before
-    assert cli_json("resume")["complete"]
+def test_what_dragonflys_cpu_does_not_offer_is_not_applicable(bsds):
+    bsds.dragonfly("NONE")
+    configs = {"plain": {}, "again": {}, "ibrs": {"spectre_mitigation": "IBRS"}, "mds": {"mds": "on"}}
+    found = by_config(run(GETPPID, configs=configs, target=TARGET, rounds=1))
+    assert [found[name].status for name in ("ibrs", "mds")] == ["not_applicable"] * 2
+
+
+def test_openbsd_switches_smt_and_its_clock_and_sees_through_a_refusal_that_exits_with_0(bsds):
+    host = bsds.openbsd()
+    before = host.files()
+    configs = {"plain": {}, "works": {"smt": "on", "timecounter": "acpihpet0"}, "clock": {"timecounter": "HPET"}}
+    result = run(GETPPID, configs=configs, target=TARGET, rounds=1)
+    assert [passed(result, "works")[0].state[name] for name in ("smt", "timecounter")] == ["on", "acpihpet0"]
+    assert "timecounter should be HPET but reads 'tsc'" in by_config(result)["clock"].reason
     assert host.files() == before
 
 
-def test_openbsd_switches_smt_and_its_clock_and_boots_another_kernel(host):
-    host.be("OpenBSD amd64 7.6 GENERIC.MP#0", {"hw.smt": "0", "kern.timecounter.hardware": "tsc"})
-    on_boot = "! grep -qs 'set image /kerncost' /etc/boot.conf || sed -i s/#0/#9/ uname"
-    host.put({"/kernel/dmesg": "cpu1: smt 1, core 0, package 0", "/kernel/on-boot": on_boot})
-    before = enrolled(host).files()
-    configs = {
-        "old": {"smt": "on", "timecounter": "acpihpet0"},
-        "new": {"kernel": image_for("x86_64", "OpenBSD 7.6 GENERIC.MP#9\n")},
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_probes_are_pinned_or_the_result_says_that_they_are_not(bsds, system):
+    getattr(bsds, system)()
+    result = run(GETPPID, target=TARGET, rounds=1)
+    cpus = "any" if system == "openbsd" else str(max(os.sched_getaffinity(0)))
+    assert [trial.state["process.cpus"] for trial in result.trials] == [cpus] * 2
+    assert ("unpinned" in codes(result.findings)) == (system == "openbsd")
+
+
+def test_without_waitid_the_agent_still_has_a_commands_status_and_usage_and_ends_its_group(bsds):
+    host = bsds.openbsd("6.4")
+    commands = {
+        "fails": "exit 7",
+        "killed": "kill -TERM $$",
+        "counts": "sleep 600 & echo $! > /tmp/left; awk 'BEGIN { while (n < 3000000) n++ }'",
     }
-    target = TARGET | {"allow": ["runtime", "reboot", "install", "edit_boot"]}
-    result = run(GETPPID, configs=configs, target=target, rounds=1)
-    found = {trial.config: (trial.build, trial.state.get("smt"), trial.reason) for trial in result.trials}
-    assert found == {"old": ("7.6 GENERIC.MP#0", "on", None), "new": ("7.6 GENERIC.MP#9", "off", None)}
-    assert host.files() == before
+    result = run(*({"name": name, "command": line} for name, line in commands.items()), target=TARGET, rounds=1)
+    trials = {trial.workload: trial for trial in result.trials}
+    assert "7" in trials["fails"].reason
+    assert "signal 15" in trials["killed"].reason
+    assert trials["counts"].values["user"] > 0
+    eventually(lambda: not is_alive(int(host.text("/tmp/left"))))
+    tether = "sleep 2 | /root/.cache/kerncost/agent-*/kerncost-agent tether $$ sh -c 'exit 5'; echo $?"
+    assert host.sh(tether) == "5\n"
+
+
+def test_a_user_without_root_on_openbsd_is_told_of_doas(bsds):
+    host = bsds.openbsd()
+    (host.root / "usr/bin/id").unlink()
+    # doas.c, for a rule without nopass.
+    refusal = "echo 'doas: Authentication required' >&2; exit 1"
+    host.program({"id": "[ $1 = -u ] && echo 1000 || echo tester", "doas": refusal})
+    plan = write_plan(GETPPID, configs={"a": {}, "b": {"smt": "on"}}, target=TARGET)
+    errors = cli("run", plan, status=3).stderr
+    assert "or doas without a password: doas: Authentication required" in errors
+    assert "`permit nopass tester` to /etc/doas.conf" in errors
+
+
+def test_a_machine_whose_load_cannot_be_read_is_not_called_quiet(bsds):
+    bsds.freebsd().program({"sysctl": "exit 1"})
+    link = Link(Target(name="bsd", kind="ssh", host="bsd"), as_root=False)
+    link.open_to_look()
+    with closing(link):
+        assert not await_quiet(link.work, 2, 3.5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_a_rehearsal_passes(bsds, system):
+    host = getattr(bsds, system)()
+    before = host.files()
+    allow = ["reboot", "edit_boot"] if system == "dragonfly" else ["reboot"]
+    plan = write("plan.toml", tomli_w.dumps({"target": TARGET | {"allow": allow}}))
+    checks = cli_json("rehearse", plan)["checks"]
+    outcomes = {check["step"]: check["outcome"] for check in checks}
+    assert [outcomes[step] for step in ("guard", "boot loader", "test boot", "way back")] == ["passed"] * 4
+    assert (host.boots, host.files()) == (2, before)
