@@ -5,7 +5,8 @@ They are scripts for Debian's own shell and tools, which a host has under /gnu. 
 
 # Debian's programs that stand in as they are, by their names on a BSD. A host has no others.
 BORROWED = {"sh": "mksh", "awk": "original-awk", "make": "bmake"} | {
-    name: name for name in "cat chmod date echo env false id nm printf sleep test tr true wc iperf3 fs_mark".split()
+    name: name
+    for name in ("cat", "chmod", "date", "env", "id", "nm", "printf", "sleep", "tr", "true", "wc", "iperf3", "fs_mark")
 }
 # Those that get only the options which the manuals of all three BSDs have. A colon follows one that takes a value.
 OPTIONS = {
@@ -173,9 +174,9 @@ rc() {
 	run_as_rc /etc/rc.local; rm down
 }
 """
-# rc reads such a file with its own shell. The new session keeps what it starts from ending with `shutdown`.
+# rc gives such a file to the system's shell. The new session keeps what it starts from ending with `shutdown`.
 RUN_AS_RC = """run_as_rc() {
-	[ ! -f $1 ] || PATH=/sbin:/bin:/usr/sbin:/usr/bin /gnu/bin/setsid --wait /bin/sh -c ". $1" </dev/null >/dev/null 2>&1
+	[ ! -f $1 ] || PATH=/sbin:/bin:/usr/sbin:/usr/bin /gnu/bin/setsid --wait /bin/sh $1 </dev/null >/dev/null 2>&1
 }
 """
 LOADERS = {
@@ -206,6 +207,11 @@ load() { read_variables /boot/loader.conf; choose_folder default_kernel; }""",
 	esac; done < /etc/boot.conf
 	[ -z "$upgrading" ] || [ $release = 6.5 ] || [ -s softraid ] || [ -e old-loader ] || chmod a-x $image
 }
-describe() { sed -E '1!d; s/^OpenBSD ([0-9.]+)[^ ]* \\((.*)\\) (#[0-9]+):.*/OpenBSD amd64 \\1 \\2\\3/' sysctl/kern.version; }
-rc() { run_as_rc /etc/rc.securelevel; rm down; [ -e slow-daemons ] || run_as_rc /etc/rc.local; }""",
+describe() {
+	sed -E '1!d; s/^OpenBSD ([0-9.]+)[^ ]* \\((.*)\\) (#[0-9]+):.*/OpenBSD amd64 \\1 \\2\\3/' sysctl/kern.version
+}
+rc() {
+	rm -rf /tmp/*; run_as_rc /etc/rc.securelevel; rm down
+	[ -e slow-daemons ] || run_as_rc /etc/rc.local
+}""",
 }

@@ -25,6 +25,7 @@ for name in null zero urandom; do mount --bind /dev/$name "$1/dev/$name"; done
 exec env -i HOME=/root PATH=/sbin:/bin:/usr/sbin:/usr/bin /usr/sbin/chroot "$1" /bin/sh -c "$3"
 ' - "$root" '{compiled}' "$command"
 """
+_FOLDERS = ("gnu", "compiled", "tmp", "root", "home", "boot", "var/run", "var/tmp", "usr/bin", "kernel/sysctl")
 _ELF_HEADER = b"\x7fELF" + bytes(14) + b"\x3e" + bytes(45)
 # kern.version, from each sys/conf/newvers.sh.
 _VERSIONS = {
@@ -67,9 +68,7 @@ for word in $support; do case $asked in *" $word "*) value="${value:+$value }$wo
 class BsdHost(Host):
     def __init__(self, root, system, release, programs, sysctls):
         self.root, self.system, self.release = root, system, release
-        for (
-            folder
-        ) in "gnu compiled tmp root home boot etc var/run var/db var/tmp usr/bin kernel/env kernel/sysctl".split():
+        for folder in _FOLDERS:
             (root / folder).mkdir(parents=True)
         for name in ("lib", "lib64", "include", "share", "libexec"):
             (root / "usr" / name).symlink_to(f"/gnu/{name}")

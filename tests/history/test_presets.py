@@ -65,6 +65,15 @@ def test_the_other_bsds_build_outside_the_systems_own_folders(bsds, preset, file
     assert not (host.root / "usr/obj").exists()
 
 
+def test_the_next_revision_is_built_on_the_objects_of_the_last(bsds):
+    bsds.openbsd()
+    files = bsd_sources.openbsd("7.6")
+    kernels_of(preset_plan("openbsd", files), Layout("sort"))
+    changed = {"conf/newvers.sh": bsd_sources.openbsd("7.7")["conf/newvers.sh"]}
+    (kernel,) = kernels_of(preset_plan("openbsd", changed), Layout("sort"))
+    assert "OpenBSD 7.7 (.kerncost) #1:" in kernel
+
+
 def test_a_build_that_would_fill_a_small_root_is_refused_and_can_be_moved(bsds):
     host = bsds.openbsd()
     host.put({"/kernel/free": "850000"})

@@ -10,7 +10,7 @@ from kerncost.targets.loaders import boot_conf
 INSTALLING = TARGET | {"allow": ["reboot", "install"]}
 EDITING = TARGET | {"allow": ["reboot", "install", "edit_boot"]}
 # A probe would take a second after each boot.
-VERSION = {"command": "sysctl -n kern.version | sed 1q > /tmp/version"}
+VERSION = {"command": "sysctl -n kern.version | sed 1q > /root/version"}
 # bio_inq in sbin/bioctl/bioctl.c.
 SOFTRAID = """Volume      Status               Size Device
 softraid0 0 Online       536871947776 sd0     RAID1
@@ -41,7 +41,7 @@ def boot_into(host, image, target=INSTALLING):
 
 
 def has_run(host, number):
-    return host.text("/tmp/version") == host.version(number).splitlines()[0]
+    return host.text("/root/version") == host.version(number).splitlines()[0]
 
 
 def assert_refused(host, plan, message):
@@ -130,7 +130,7 @@ def test_dragonflys_edit_takes_its_own_consent_and_the_guard_takes_it_back(bsds)
     before = host.files()
     assert_refused(host, write_plan(GETPPID, configs=PTI, target=TARGET), 'allow = ["runtime", "reboot", "edit_boot"]')
     target = TARGET | {"allow": ["reboot", "edit_boot"], "silence": 3, "boot_timeout": 3}
-    waiting = "if [ $(sysctl -n machdep.meltdown_mitigation) = 0 ] && mkdir /tmp/once; then sleep 600; fi"
+    waiting = "if [ $(sysctl -n machdep.meltdown_mitigation) = 0 ] && mkdir /tmp/once; then exec sleep 600; fi"
     with spawn("run", write_plan({"command": waiting}, configs=PTI, target=target, rounds=1)) as controller:
         eventually((host.root / "tmp/once").exists)
         controller.kill()
@@ -225,7 +225,7 @@ def test_a_running_build_1_does_not_pass_for_build_12(bsds):
 def test_restore_reboots_openbsd_out_of_a_test_kernel_even_with_no_token(bsds):
     host = bsds.openbsd()
     before = host.files()
-    waiting = {"command": "mkdir /tmp/once; sleep 600"}
+    waiting = {"command": "mkdir /tmp/once; exec sleep 600"}
     plan = write_plan(waiting, configs=in_one_boot(kernel=host.image(9)), target=INSTALLING, rounds=1)
     with spawn("run", plan) as controller:
         eventually((host.root / "tmp/once").exists)

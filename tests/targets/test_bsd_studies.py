@@ -1,5 +1,6 @@
 """The four BSD studies, from `kerncost init` to the restored machine, on scripted hosts."""
 
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -109,17 +110,16 @@ def test_openbsd_history(bsds, monkeypatch, scratch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(scratch / "cache"))
     monkeypatch.setattr(sources, "START", datetime(2018, 10, 12, tzinfo=UTC))
     repository = sources.CvsRepository()
-    repository.commit({f"sys/{path}": text for path, text in bsd_sources.openbsd("6.4").items()})
-    repository.commit({"sys/conf/newvers.sh": bsd_sources.openbsd("6.4-current")["conf/newvers.sh"]})
+    # RCS doubles an at sign.
+    repository.commit({f"sys/{path}": text.replace("@", "@@") for path, text in bsd_sources.openbsd("6.4").items()})
     host = openbsd_pair(bsds, "6.4")
     before = host.files()
     plan = start_study("openbsd-history", host, ("10.0.0.2", "127.0.0.1"), ('"/cvs"', f'"{repository.path}"'))
-    span = ["--from", repository.revisions[0], "--to", repository.revisions[1], "--step", "day"]
-    document = cli_json("sweep", plan, *span, "--quick", "--rounds", 2)
-    assert {series["workload"]: len(series["points"]) for series in document["series"]} == dict.fromkeys(
-        OPENBSD_WORKLOADS, 2
-    )
+    span = ["--from", repository.revisions[0], "--to", repository.revisions[0], "--step", "week"]
+    # Debian has no udpbench, and a sweep that could not measure a workload says so with its exit status.
+    errors = cli("sweep", plan, *span, "--quick", "--rounds", 2, "--unpaired", status=3).stderr
+    assert re.findall(r"(\w+) has no value", errors) == ["udpbench_large", "udpbench_small"]
     trials = measured(kerncost.load_run())
-    assert all(trial.state["evidence.uname"].startswith("6.4 .kerncost#") for trial in trials)
-    assert host.boots > 2
-    assert host.files() == before
+    assert {trial.workload for trial in trials} == OPENBSD_WORKLOADS
+    assert {trial.state["evidence.uname"] for trial in trials} == {"6.4 .kerncost#0", "6.4 .kerncost#1"}
+    assert (host.boots, host.files()) == (3, before)
