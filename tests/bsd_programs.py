@@ -3,10 +3,10 @@
 They are scripts for Debian's own shell and tools, which a host has under /gnu. Their state is in /kernel.
 """
 
+_PLAIN_TOOLS = ("cat", "chmod", "date", "echo", "env", "id", "nm", "printf", "sleep", "test", "tr", "true", "wc")
 # Debian's programs that stand in as they are, by their names on a BSD. A host has no others.
 BORROWED = {"sh": "mksh", "awk": "original-awk", "make": "bmake"} | {
-    name: name
-    for name in ("cat", "chmod", "date", "env", "id", "nm", "printf", "sleep", "tr", "true", "wc", "iperf3", "fs_mark")
+    name: name for name in (*_PLAIN_TOOLS, "iperf3", "fs_mark")
 }
 # Those that get only the options which the manuals of all three BSDs have. A colon follows one that takes a value.
 OPTIONS = {
