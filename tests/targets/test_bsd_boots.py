@@ -125,6 +125,7 @@ def test_max_boots_ends_a_run_or_refuses_it(bsds):
     assert host.boots == 3
 
 
+@pytest.mark.slow
 def test_dragonflys_edit_takes_its_own_consent_and_the_guard_takes_it_back(bsds):
     host = bsds.dragonfly()
     before = host.files()
@@ -202,6 +203,7 @@ def test_a_waiting_upgrade_stops_the_run(bsds):
     assert_refused(host, kernel_plan(host.image(9), EDITING), "an upgrade is waiting in /bsd.upgrade")
 
 
+@pytest.mark.slow
 def test_an_openbsd_loader_that_cannot_clear_the_bits_needs_the_consent_to_an_edit(bsds):
     host = bsds.openbsd()
     host.put({"/kernel/old-loader": ""})
@@ -222,6 +224,7 @@ def test_a_running_build_1_does_not_pass_for_build_12(bsds):
     assert "the running kernel is OpenBSD 6.4 (GENERIC.MP) #1:" in trial.reason
 
 
+@pytest.mark.slow
 def test_restore_reboots_openbsd_out_of_a_test_kernel_even_with_no_token(bsds):
     host = bsds.openbsd()
     before = host.files()

@@ -119,7 +119,8 @@ def test_openbsd_history(bsds, monkeypatch, scratch):
     # Debian has no udpbench, and a sweep that could not measure a workload says so with its exit status.
     errors = cli("sweep", plan, *span, "--quick", "--rounds", 2, "--unpaired", status=3).stderr
     assert re.findall(r"(\w+) has no value", errors) == ["udpbench_large", "udpbench_small"]
-    trials = measured(kerncost.load_run())
+    (point,) = kerncost.list_runs("last")
+    trials = measured(kerncost.load_run(point.id))
     assert {trial.workload for trial in trials} == OPENBSD_WORKLOADS
     assert {trial.state["evidence.uname"] for trial in trials} == {"6.4 .kerncost#0", "6.4 .kerncost#1"}
     assert (host.boots, host.files()) == (3, before)
