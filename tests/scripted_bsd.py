@@ -109,7 +109,9 @@ class BsdHost(Host):
 
     def image(self, number, release=None, *, panics=False):
         """The path of a new kernel on the controller."""
-        text = self.version(number, release) + ("PANICS\n" if panics else "")
+        # OpenBSD's newvers.sh also puts in the short form that uname gives.
+        short_form = f"GENERIC.MP#{number}\n" if self.system == "OpenBSD" else ""
+        text = self.version(number, release) + short_form + ("PANICS\n" if panics else "")
         return str(Path(write(f"kernel-{number}", _ELF_HEADER + text.encode())).absolute())
 
     def install_default(self, path, number=0):

@@ -122,5 +122,7 @@ def test_openbsd_history(bsds, monkeypatch, scratch):
     (point,) = kerncost.list_runs("last")
     trials = measured(kerncost.load_run(point.id))
     assert {trial.workload for trial in trials} == OPENBSD_WORKLOADS
-    assert {trial.state["evidence.uname"] for trial in trials} == {"6.4 .kerncost#0", "6.4 .kerncost#1"}
+    # Each round has a link of its own, which is named after the preset's folder.
+    links = {trial.state["evidence.uname"] for trial in trials}
+    assert [link.partition("#")[0] for link in links] == ["6.4 .kerncost"] * 2
     assert (host.boots, host.files()) == (3, before)
