@@ -41,6 +41,8 @@ static bool contains(const pid_t *list, pid_t pid)
 pid_t *orphans_list(void)
 {
 	pid_t *orphans = allocate_zeroed(1, sizeof(*orphans));
+	/* Only on Linux do orphans come to the agent. */
+#ifdef __linux__
 	DIR *processes = opendir("/proc");
 
 	for (struct dirent *entry; processes && (entry = readdir(processes));) {
@@ -53,6 +55,7 @@ pid_t *orphans_list(void)
 	}
 	if (processes)
 		closedir(processes);
+#endif
 	return orphans;
 }
 

@@ -56,5 +56,8 @@ static int lwp_getaffinity(pid_t pid, int tid, cpumask_t *mask)
 HEADERS = {
     "FreeBSD": {"sys/cpuset.h": _CPUSET, "sys/_types.h": ""},
     "DragonFly": {"sys/lwp.h": _LWP},
-    "OpenBSD": {"sys/param.h": "#include_next <sys/param.h>\n#define OpenBSD 201811"},
+    "OpenBSD": {
+        "sys/param.h": "#include_next <sys/param.h>\n#define OpenBSD 201811",
+        "sys/wait.h": "#include_next <sys/wait.h>\n#define waitid came_with_openbsd_7_3",
+    },
 }

@@ -104,6 +104,15 @@ def test_what_would_strand_freebsd_or_its_users_stops_the_run_before_any_change(
     assert_refused(host, write_plan(GETPPID, configs=PTI, target=TARGET), message)
 
 
+def test_of_freebsds_encrypted_disks_swap_is_no_hazard(bsds):
+    host = bsds.freebsd()
+    # The first lines that `geli list` gives for each.
+    swap = "Geom name: ada0p2.eli\nState: ACTIVE\nFlags: ONETIME, W-DETACH, W-OPEN, AUTORESIZE"
+    host.put({"/kernel/geli": f"{swap}\n\nGeom name: ada0p3.eli\nState: ACTIVE\nFlags: BOOT, GELIBOOT"})
+    host.program({"geli": "cat /kernel/geli"})
+    assert_refused(host, write_plan(GETPPID, configs=PTI, target=TARGET), "disk ada0p3.eli may ask for a passphrase")
+
+
 def test_a_freebsd_loader_that_is_older_than_its_pools_flag_ends_the_run_in_the_default(bsds):
     host = bsds.freebsd(fs="zfs")
     host.put({"/kernel/old-loader": ""})

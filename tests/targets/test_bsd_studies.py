@@ -1,6 +1,5 @@
 """The four BSD studies, from `kerncost init` to the restored machine, on scripted hosts."""
 
-import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -116,9 +115,8 @@ def test_openbsd_history(bsds, monkeypatch, scratch):
     before = host.files()
     plan = start_study("openbsd-history", host, ("10.0.0.2", "127.0.0.1"), ('"/cvs"', f'"{repository.path}"'))
     span = ["--from", repository.revisions[0], "--to", repository.revisions[0], "--step", "week"]
-    # Debian has no udpbench, and a sweep that could not measure a workload says so with its exit status.
-    errors = cli("sweep", plan, *span, "--quick", "--rounds", 2, "--unpaired", status=3).stderr
-    assert re.findall(r"(\w+) has no value", errors) == ["udpbench_large", "udpbench_small"]
+    # Debian has no udpbench, which is optional.
+    cli("sweep", plan, *span, "--quick", "--rounds", 2, "--unpaired")
     (point,) = kerncost.list_runs("last")
     trials = measured(kerncost.load_run(point.id))
     assert {trial.workload for trial in trials} == OPENBSD_WORKLOADS

@@ -13,10 +13,12 @@ from kerncost.experiment.progress import OnProgress, Progress
 from kerncost.experiment.reuse import generations, outdated_runs
 from kerncost.history import MOST_DETAILED_COMMITS, REFERENCE, Campaign, Commit, Line, Measurement, Order, Point, short
 from kerncost.inputs import InputRecord
+from kerncost.model import Status
 from kerncost.plan.resolve import Plan
 from kerncost.source.origin import Origin, digest
 from kerncost.source.steps import checked_step, first_containing, stops
 from kerncost.store.store import Store
+from kerncost.workloads.benchmarks import Benchmark
 
 DEFAULT_ROUNDS = 5
 # Where the commit of a step fails, the distances at which another is tried.
@@ -192,6 +194,7 @@ class Sweep:
         """Says which workloads have no value at the newest revision, about which the sweep then tells nothing."""
         end, measurements, gaps = self._request["end"], self._stored()[1], []
         name = self._request.get("tags", {}).get(end) or short(end)
+        optional = {own.name for own in self._conductor.plan.workloads if isinstance(own, Benchmark) and own.optional}
         for workload, _ in sorted(self._workloads):
             tries = [
                 measurement
@@ -199,6 +202,9 @@ class Sweep:
                 if (measurement.workload, measurement.point.purpose, measurement.point.revision)
                 == (workload, "sweep", end)
             ]
+            was_skipped = tries and (tries[-1].failure(end) or "").startswith(Status.SKIP)
+            if workload in optional and was_skipped:
+                continue
             if not any(measurement.against_reference(end) for measurement in tries):
                 cause = tries and (tries[-1].failure(end) or f"on the reference, {tries[-1].failure(REFERENCE)}")
                 gaps.append(f"{workload} has no value at the newest revision, {name}: {cause or 'it did not run'}")

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from kerncost.source.repository import call, complaint
 from kerncost.source.trees import BuildError, Mirror, Workshop
 from kerncost.source.workspace import OWN, Workspace
 from kerncost.targets.hazards import lack_of_room
+from kerncost.targets.temporary import TemporaryFolder
 
 _TELLING = re.compile(r"^.*(\berror\b|undefined reference|not found|kerncost: ).*$", re.MULTILINE | re.IGNORECASE)
 # An estimate for a kernel's objects, which have debugging information. The benchmarks that build one ask for as much.
@@ -192,7 +192,7 @@ class Builder:
         for path in map(shlex.quote, [*paths, *filter(None, [source.symbols])]):
             lines += [f"[ -e ./{path} ] || {{ echo kerncost: it left no {path}; exit 1; }}"]
         self._step("\n".join(lines), variant, built.layout, mirror)
-        with tempfile.TemporaryDirectory(dir=built.folder.parent) as scratch:
+        with TemporaryFolder(built.folder.parent) as scratch:
             (draft := Path(scratch, "draft")).joinpath("files").mkdir(parents=True)
             inside, packed = f"cd {shlex.quote(mirror.folder)} &&", f"{mirror.folder}.out"
             # A kernel's image may be a link into another folder.

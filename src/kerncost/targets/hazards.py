@@ -10,8 +10,12 @@ from kerncost.settings.host import Host, text_of
 
 # For an entry and its backups. A kernel that is installed needs room for itself on top.
 ROOM_FOR_AN_ENTRY = 1 << 20
-_ENCRYPTED = {"FreeBSD": r"geli status -s | grep -v swap", "DragonFly": "dmsetup table | grep -w crypt"}
-_ENCRYPTED["OpenBSD"] = "bioctl softraid0 | grep -w CRYPTO"
+_ENCRYPTED = {
+    # Swap has a one-time key, for which nobody is asked.
+    "FreeBSD": "geli list | awk '/^Geom name:/ { name = $3 } /^Flags:/ && !/ONETIME/ { print name }' | grep .",
+    "DragonFly": "dmsetup table | grep -w crypt",
+    "OpenBSD": "bioctl softraid0 | grep -w CRYPTO",
+}
 _SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 # shim sets this after `mokutil --disable-validation`.
 _SHIM_INSECURE = "/sys/firmware/efi/efivars/MokSBStateRT-605dab50-e046-4300-abb6-3dd810dd8b23"

@@ -115,7 +115,11 @@ class Nextboot(_WithKernelFolders):
 
 
 class DragonFlyEdit(_WithKernelFolders):
-    name, system, consent = "loader.conf", "DragonFly", "edit_boot"
+    name, system = "loader.conf", "DragonFly"
+
+    @property
+    def consent(self) -> str:
+        return "edit_boot"
 
     def arm(self, entry: Entry, journal: Journal) -> None:
         # The loader's menu ignores `kernel`.
@@ -123,13 +127,13 @@ class DragonFlyEdit(_WithKernelFolders):
         journal.add_to("/boot/loader.conf", "\n".join(f'{name}="{value}"' for name, value in settings.items()))
 
 
-class OpenBsdEdit(_Bsd):
+class OpenBsdBoot(_Bsd):
     """Boots a kernel as /bsd.upgrade, which the loader prefers once. Where that cannot work, it edits boot.conf."""
 
     name, system = "boot(8)", "OpenBSD"
 
     @property
-    def consent(self) -> str:  # type: ignore[override]
+    def consent(self) -> str:
         return "reboot" if self._has_one_shot() else "edit_boot"
 
     @property

@@ -2,7 +2,7 @@
 
 from kerncost.errors import InputError
 from kerncost.targets.link import Link
-from kerncost.targets.loaders.bsd import DragonFlyEdit, Nextboot, OpenBsdEdit
+from kerncost.targets.loaders.bsd import DragonFlyEdit, Nextboot, OpenBsdBoot
 from kerncost.targets.loaders.grub import Grub
 from kerncost.targets.loaders.kexec import Kexec
 from kerncost.targets.loaders.loader import Loader
@@ -11,7 +11,7 @@ from kerncost.targets.loaders.systemd_boot import SystemdBoot
 # kexec is used only when asked for: it carries CPU state from one config into the next.
 # systemd-boot goes before GRUB, whose files often stay behind.
 _LOADERS: dict[str, tuple[type[Loader], ...]] = {
-    "auto": (Nextboot, DragonFlyEdit, OpenBsdEdit, SystemdBoot, Grub),
+    "auto": (Nextboot, DragonFlyEdit, OpenBsdBoot, SystemdBoot, Grub),
     "grub": (Grub,),
     "systemd-boot": (SystemdBoot,),
     "kexec": (Kexec,),

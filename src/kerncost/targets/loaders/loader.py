@@ -51,8 +51,6 @@ class Loader(ABC):
     """Everything that `arm` changes goes into the journal first."""
 
     name: ClassVar[str]
-    # The word in `allow` that it takes besides "reboot".
-    consent: ClassVar[str] = "reboot"
     # If the system's usual reboot will not do.
     reboot: ClassVar[RebootCommand | None] = None
 
@@ -62,6 +60,11 @@ class Loader(ABC):
     @property
     def host(self) -> Host:
         return self._link.root
+
+    @property
+    def consent(self) -> str:
+        """The word in `allow` that it takes besides "reboot"."""
+        return "reboot"
 
     @property
     def untested(self) -> str | None:
