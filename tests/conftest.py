@@ -19,6 +19,9 @@ def scratch(tmp_path, monkeypatch):
     # Kernel packages are unpacked there, once.
     monkeypatch.setenv("XDG_CACHE_HOME", str(ROOT / "build" / "cache"))
     monkeypatch.setenv("COLUMNS", "200")
+    # The make that runs the tests must not steer those that the tests run.
+    for name in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS"):
+        monkeypatch.delenv(name, raising=False)
     # Each run in this process adds to it.
     monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
     return tmp_path
