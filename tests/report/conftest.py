@@ -20,7 +20,8 @@ def browse():
             page.on("console", lambda message: problems.append(message.text))
             page.on("pageerror", problems.append)
             page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-            page.on("requestfailed", lambda request: problems.append(request.url))
+            # Leaving a page aborts what it is still loading.
+            page.on("requestfailed", lambda r: r.failure == "net::ERR_ABORTED" or problems.append(r.url))
             page.on("request", lambda r: r.url.startswith((home, "data:", "blob:")) or problems.append(r.url))
             page.goto(url)
             yield page
