@@ -92,7 +92,7 @@ bench: test-tools
 	@PYTHON=$(PYTHON) scripts/system-packages test linux
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
-# Pins the newest versions that pyproject.toml allows.
+# Pins the newest versions that pyproject.toml allows. Use the oldest Python that must work, such as Debian 12's 3.11.2.
 pin:
 	rm -rf build/pin && $(PYTHON) -m venv build/pin && build/pin/bin/pip install --quiet '.[dev]'
 	build/pin/bin/pip freeze --exclude kerncost > constraints.txt
