@@ -1,9 +1,11 @@
 import sys
 
 import pytest
+import scripted_linux
 from hypothesis import settings
-from servers import Postgres
-from support import ROOT
+from scripted import ScriptedHost
+from servers import Postgres, sshd
+from support import GETPPID, ROOT, cli, eventually, write_plan
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -44,3 +46,29 @@ def postgres(server, scratch, monkeypatch):
 def either_store(request):
     if request.param == "postgres":
         request.getfixturevalue("postgres")
+
+
+@pytest.fixture(scope="session")
+def compiled(tmp_path_factory):
+    return tmp_path_factory.mktemp("compiled")
+
+
+@pytest.fixture
+def host(scratch, compiled, monkeypatch):
+    scripted = ScriptedHost(scratch, compiled, monkeypatch)
+    yield scripted
+    eventually(lambda: not list(scripted.root.glob("var/*/kerncost/rescue")))
+
+
+@pytest.fixture
+def machine(scratch):
+    with sshd(scratch) as table:
+        yield table
+
+
+@pytest.fixture
+def linux(host):
+    """An enrolled Linux server, as a scripted host."""
+    scripted_linux.set_up(host)
+    cli("enroll", write_plan(GETPPID, target=scripted_linux.TARGET))
+    return host
