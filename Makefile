@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-C_SOURCES := $(wildcard probe/*.c probe/probes/*.c)
-C_FILES := $(C_SOURCES) $(wildcard probe/*.h probe/probes/*.h)
+C_SOURCES := $(wildcard agent/*.c agent/probes/*.c)
+C_FILES := $(C_SOURCES) $(wildcard agent/*.h agent/probes/*.h)
 C_STRICT := -std=gnu11 -D_GNU_SOURCE -pthread -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Werror
 # Old enough for Debian 12's Go.
 BENCHSTAT := golang.org/x/perf/cmd/benchstat@v0.0.0-20230113213139-801c7ef9e5c5
@@ -9,7 +9,7 @@ BENCHSTAT := golang.org/x/perf/cmd/benchstat@v0.0.0-20230113213139-801c7ef9e5c5
 ZIG := ziglang==0.17.1
 AGENT := src/kerncost/bin/kerncost-agent
 SANITIZED := build/sanitized/kerncost-agent
-LAB_PYTEST := CI=true $(BIN)/pytest -o addopts='-ra --import-mode=importlib' tests/lab
+LAB_PYTEST := CI=true $(BIN)/pytest -o addopts='-ra --import-mode=importlib' tests/system
 
 # Or it would be in the environment of each build, and so in its key.
 unexport ARGS

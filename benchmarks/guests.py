@@ -9,10 +9,10 @@ from pathlib import Path
 
 from harness import FOLDER, Figure, run
 
-from kerncost.model import Guest
+from kerncost.model.targets import Guest
 from kerncost.targets.kernels import find_kernel
-from kerncost.targets.qemu.archive import Archive
-from kerncost.targets.qemu.command import Command, default_cmdline
+from kerncost.targets.qemu.command import QemuCommand, default_cmdline
+from kerncost.targets.qemu.cpio import CpioArchive
 
 ROOT = Path(__file__).parent.parent
 POWER_OFF = "#include <sys/reboot.h>\nint main(void) { return reboot(RB_AUTOBOOT); }"
@@ -21,12 +21,12 @@ POWER_OFF = "#include <sys/reboot.h>\nint main(void) { return reboot(RB_AUTOBOOT
 def bare_boot(kernel: Path) -> list[str]:
     """The same QEMU and flags, with a first process that ends the guest at once."""
     subprocess.run(["cc", "-static", "-x", "c", "-", "-o", FOLDER / "init"], input=POWER_OFF.encode(), check=True)
-    archive, guest = Archive(), Guest()
+    archive, guest = CpioArchive(), Guest()
     archive.add("/init", FOLDER / "init")
     with (FOLDER / "initramfs").open("wb") as file:
         archive.write(file)
     flags = default_cmdline(guest, "x86_64").split()
-    return Command(guest, "x86_64", "tcg", "").arguments(str(kernel), str(FOLDER / "initramfs"), flags, [])
+    return QemuCommand(guest, "x86_64", "tcg", "").arguments(str(kernel), str(FOLDER / "initramfs"), flags, [])
 
 
 def guest_trial() -> Iterator[Figure]:

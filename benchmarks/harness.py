@@ -11,7 +11,7 @@ import kerncost
 from kerncost.plan.resolve import resolve
 
 # For the simulations and servers that the tests have too.
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(Path(__file__).parent.parent / "tests" / "helpers"))
 SCRATCH = tempfile.TemporaryDirectory(prefix="kerncost-bench-")
 FOLDER = Path(SCRATCH.name)
 

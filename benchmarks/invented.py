@@ -6,8 +6,11 @@ import sys
 import uuid
 from datetime import UTC, datetime, timedelta
 
-from kerncost.history import REFERENCE, Campaign, Commit, Line, Mark, Point, short
-from kerncost.model import Config, Machine, Metric, Round, Run, StopReason, Trial, Workload
+from kerncost.model.campaigns import REFERENCE, Campaign, Point
+from kerncost.model.history import Commit, CommitLine, Mark, short_revision
+from kerncost.model.runs import Config, Round, Run, StopReason, Trial
+from kerncost.model.targets import Machine
+from kerncost.model.workloads import Metric, Workload
 from kerncost.store.store import Store
 
 START = datetime(2020, 1, 1, tzinfo=UTC)
@@ -31,13 +34,13 @@ def level(workload: int, number: int) -> float:
 def add_run(store: Store, campaign: Campaign, number: int, before: int | None = None) -> None:
     """Each trial has a state and a log. With `before`, the run confirms a change."""
     rng, started = random.Random(f"{campaign.machine} {number} {before}"), START + timedelta(hours=number)
-    sides = ({REFERENCE: 0} if before is None else {short(revision(before)): before}) | {
-        short(revision(number)): number
+    sides = ({REFERENCE: 0} if before is None else {short_revision(revision(before)): before}) | {
+        short_revision(revision(number)): number
     }
     rounds = range(1, (REPEATS if before is None else 10) + 1)
     run = Run(
         id=str(uuid.UUID(int=rng.getrandbits(128))),
-        name=f"nightly: sweep {short(revision(number))}",
+        name=f"nightly: sweep {short_revision(revision(number))}",
         started=started,
         seed=1,
         baseline=next(iter(sides)),
@@ -100,7 +103,7 @@ def add_sweep(store: Store, machine: str, numbers: range) -> None:
         Commit(revision(n), [revision(n - 1)], moment + 3600 * n, "author", f"Change {n}") for n in range(numbers.stop)
     ]
     store.save_line(
-        machine, Line(commits, [Mark("release", f"1.{n}", revision(n)) for n in range(25, numbers.stop, 200)])
+        machine, CommitLine(commits, [Mark("release", f"1.{n}", revision(n)) for n in range(25, numbers.stop, 200)])
     )
     for number in numbers:
         add_run(store, campaign, number)

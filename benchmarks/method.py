@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import FOLDER, Figure, primaries, run
 
-from kerncost.experiment.survey import survey
+from kerncost.experiment.checks.survey import survey
 from kerncost.plan.builtin import DEFAULT_PROBES
 from kerncost.workloads.probes import catalogue
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from harness import FOLDER, Figure, bare_loop, primaries, run
 
-from kerncost.experiment.survey import survey
+from kerncost.experiment.checks.survey import survey
 
 # About 10 ms.
 CALLS, TRIES = 20_000, 100

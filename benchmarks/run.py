@@ -12,7 +12,7 @@ import reports
 import stores
 import studies
 
-from kerncost.experiment.survey import survey
+from kerncost.experiment.checks.survey import survey
 from kerncost.report.wording import describe_machine
 
 BENCHMARKS = {

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from harness import FOLDER, Figure, primaries
 
 import kerncost
-from kerncost.experiment.survey import survey
+from kerncost.experiment.checks.survey import survey
 from kerncost.plan.builtin import template
 from kerncost.plan.resolve import resolve
 

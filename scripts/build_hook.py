@@ -17,10 +17,10 @@ FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-Wall", "-Wextra", "-pthread"]
 def compile_agents(root: Path, folder: Path) -> None:
     """Builds the agent twice: static, to run anywhere, and dynamic, to time the target's own libc."""
     compiler = shlex.split(os.environ.get("CC", "cc"))
-    sources = sorted(str(path) for path in (root / "probe").rglob("*.c"))
+    sources = sorted(str(path) for path in (root / "agent").rglob("*.c"))
     # For targets of another system or architecture, which compile their own.
     shutil.rmtree(folder / "source", ignore_errors=True)
-    shutil.copytree(root / "probe", folder / "source")
+    shutil.copytree(root / "agent", folder / "source")
 
     def link(name: str, *flags: str) -> bool:
         return subprocess.run([*compiler, *FLAGS, *flags, *sources, "-lm", "-o", folder / name]).returncode == 0

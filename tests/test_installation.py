@@ -21,7 +21,7 @@ def home():
     as_root = os.geteuid() == 0
     with tempfile.TemporaryDirectory(prefix="kerncost-") as name:
         folder = Path(name)
-        for part in ("src", "probe", "scripts"):
+        for part in ("src", "agent", "scripts"):
             shutil.copytree(ROOT / part, folder / "source" / part, ignore=shutil.ignore_patterns("bin", "__pycache__"))
         for part in ("pyproject.toml", "constraints.txt", "README.md", "LICENSE", ".gitignore"):
             shutil.copy(ROOT / part, folder / "source")

@@ -5,7 +5,7 @@ import pytest
 from support import analyse, codes, invented, primary
 
 from kerncost.analysis.gates import gate_on_findings
-from kerncost.model import Config, Status, StopReason
+from kerncost.model.runs import Config, Status, StopReason
 from kerncost.report.wording import change_with_interval, verdict_in_words
 
 FLAT = 100 + np.random.default_rng(1).normal(0, 0.1, 40)

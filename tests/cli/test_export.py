@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from support import SCORE, cli, cli_json, codes, invented, long_table, need, primary, run, values_in, write
 
 import kerncost
+from kerncost.analysis.analysis import Analysis
 from kerncost.analysis.findings import dataset_of
-from kerncost.analysis.study import Analysis
-from kerncost.model import Caveat, Config, Status
+from kerncost.model.findings import Caveat
+from kerncost.model.runs import Config, Status
 from kerncost.report import exports
 
 NASTY = ["=cmd|'/c calc'!A0", "-2+3", "@SUM(1)", "'quoted", "../../up", "<b>*x*</b> | [a](b)", "# one; two"]

@@ -7,8 +7,8 @@ import pytest
 from support import cli, cli_json, debian_kernel, need_switch
 
 import kerncost
-from kerncost.experiment import first_plan
-from kerncost.experiment.survey import Switch
+from kerncost.experiment.checks import templates
+from kerncost.experiment.checks.survey import Switch
 from kerncost.plan.builtin import template
 
 SETTINGS = ["process.ssbd", "process.indirect_branch"]
@@ -16,7 +16,7 @@ SETTINGS = ["process.ssbd", "process.indirect_branch"]
 
 def cannot_switch(monkeypatch, stuck):
     switches = [Switch(setting, "", "off", "no microcode" if setting in stuck else None) for setting in SETTINGS]
-    monkeypatch.setattr(first_plan, "survey", lambda: SimpleNamespace(switches=switches))
+    monkeypatch.setattr(templates, "survey", lambda: SimpleNamespace(switches=switches))
 
 
 def settings_in(plan):
@@ -51,7 +51,7 @@ def test_a_template_that_fits_is_written_as_it_is(study, monkeypatch):
 @pytest.fixture
 def no_kernel_in_boot(monkeypatch):
     monkeypatch.setattr("platform.release", lambda: "0.0.0-not-installed")
-    monkeypatch.setattr(first_plan, "KERNEL_PATTERNS", first_plan.KERNEL_PATTERNS[2:])
+    monkeypatch.setattr(templates, "KERNEL_PATTERNS", templates.KERNEL_PATTERNS[2:])
 
 
 @pytest.mark.usefixtures("no_kernel_in_boot")

@@ -18,7 +18,7 @@ from kerncost.cli import main
 from kerncost.cli.console import fitted
 from kerncost.formats.text import without_escapes
 from kerncost.report.layout import columns
-from kerncost.report.styles import Table, render
+from kerncost.report.styles import TextTable, render
 
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -142,7 +142,7 @@ def test_without_a_plan_a_mistake_is_named_by_its_flag(flag):
 
 
 def test_a_long_name_makes_room_for_a_long_title():
-    lines = render(Table("Means", ["", "t" * 40], [["n" * 40, "1"]], right=[1]), "terminal", 80)
+    lines = render(TextTable("Means", ["", "t" * 40], [["n" * 40, "1"]], right=[1]), "terminal", 80)
     assert widest("\n".join(lines)) <= 80
     assert lines[-1].endswith(" 1")
     assert len(lines[-1]) == len(lines[1])

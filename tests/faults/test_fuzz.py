@@ -24,8 +24,8 @@ from kerncost.formats.wire import Message, encode
 from kerncost.lab.config import load_config
 from kerncost.plan.builtin import template
 from kerncost.source.cvs import steps_in
-from kerncost.targets.agent import Agent
-from kerncost.targets.local import agent_program
+from kerncost.targets.connection.agent import Agent
+from kerncost.targets.connection.local import agent_program
 
 NUMBERS = [b"0", b"-1", b"1e308", b"1e999", b"1e-320", b"nan", b"inf", b"9" * 30, b"9" * 5000, b"0x", b"1,5", b".", b""]
 SCRAPS = [*NUMBERS, *(bytes([each]) for each in b"\0\n\r\t \"',;:=%[]{}<>\\\xff"), b"null", b"[]", b"{}", "²٣".encode()]

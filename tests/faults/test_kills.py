@@ -14,7 +14,7 @@ from support import EFFORT, GETPPID, ROOT, SCORE, cli, eventually, write, write_
 
 import kerncost
 from kerncost.cli import main
-from kerncost.targets.link import BusyError
+from kerncost.targets.connection.machine_connection import BusyError
 
 # Moments are counted in calls of these parts, so that the analysis does not get most of them.
 PARTS = tuple(str(ROOT / "src/kerncost" / part) for part in ("targets", "experiment", "store"))

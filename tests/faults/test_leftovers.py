@@ -11,9 +11,9 @@ import pytest
 from servers import sshd
 from support import GETPPID, eventually, guest, is_alive, make_plan, run, spawn, write, write_plan
 
-from kerncost.targets.local import local_agent
-from kerncost.targets.ssh import SshAccess
-from kerncost.targets.temporary import TemporaryFolder
+from kerncost.targets.connection.local import local_agent
+from kerncost.targets.connection.ssh import SshTransport
+from kerncost.temporary import TemporaryFolder
 
 TRUE = {"command": "true"}
 
@@ -83,7 +83,7 @@ def test_it_removes_nothing_that_is_not_its_own(place, scratch):
 @pytest.mark.agent
 def test_a_benchmark_has_the_room_that_a_killed_run_took(scratch, monkeypatch):
     left_by_a_killed_agent(scratch / "kerncost-killed")
-    room = "kerncost.experiment.requirements.free_bytes"
+    room = "kerncost.experiment.trials.requirements.free_bytes"
     monkeypatch.setattr(room, lambda *_: 0 if (scratch / "kerncost-killed").exists() else 1 << 30)
     keys = {"benchmarks": {"mine": TRUE | {"disk": "1MiB"}}, "target": {"scratch": str(scratch)}}
     assert [trial.reason for trial in run({"use": "mine"}, rounds=1, **keys).trials] == [None, None]
@@ -96,7 +96,7 @@ from kerncost.targets.ssh import SshAccess
 SshAccess(kerncost.load_plan(sys.argv[1]).target).place(Path(sys.argv[1]))"""
     with sshd("lab") as table:
         files, file = scratch / "lab/cache/kerncost/files", Path(write("kernel", "image"))
-        live = SshAccess(make_plan(GETPPID, target=table).target)
+        live = SshTransport(make_plan(GETPPID, target=table).target)
         in_use = Path(live.place(file)).parent
         left_by_a_killed_controller(upload, write_plan(TRUE, target=table))
         host, _, process = in_use.name.split("-", 2)

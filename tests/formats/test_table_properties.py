@@ -10,9 +10,9 @@ from support import codes, invented, write
 
 import kerncost
 from kerncost import InputError
+from kerncost.analysis.analysis import Analysis
 from kerncost.analysis.findings import dataset_of
-from kerncost.analysis.study import Analysis
-from kerncost.model import Status
+from kerncost.model.runs import Status
 from kerncost.report import exports
 
 LABELS = {

@@ -13,9 +13,10 @@ from sites import Parsed, check_site, files_in
 from support import ROOT, SIDES, cli, cli_json, eventually, invented, long_table, spawn, write, write_plan
 
 import kerncost
-from kerncost.model import Machine, Status
-from kerncost.report.site import pictures
-from kerncost.report.site.redaction import Redactor
+from kerncost.model.runs import Status
+from kerncost.model.targets import Machine
+from kerncost.report.site.charts import pictures
+from kerncost.report.site.output.redaction import Redactor
 from kerncost.store.store import Store
 
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import analyse, invented, primary
 
+from kerncost.analysis.analysis import Analysis
 from kerncost.analysis.findings import dataset_of
-from kerncost.analysis.study import Analysis
 from kerncost.report import comparisons
 from kerncost.report.results import result_lines
 from kerncost.report.wording import change_with_interval, quantity

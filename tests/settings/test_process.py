@@ -2,9 +2,9 @@
 
 import pytest
 
-from kerncost.experiment.survey import noise_sources
+from kerncost.experiment.checks.survey import noise_sources
 from kerncost.formats.wire import Message
-from kerncost.model import Machine
+from kerncost.model.targets import Machine
 from kerncost.settings import process
 from kerncost.settings.mitigations import flaws_in
 

@@ -7,7 +7,7 @@ import pytest
 from kernel_texts import Files, boot_line, problem, verified
 from support import analyse, invented
 
-from kerncost.model import Config
+from kerncost.model.runs import Config
 from kerncost.settings import vectors
 from kerncost.settings.catalogue import normalise
 from kerncost.settings.system import System

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kerncost.experiment.stopping import Goal, precise_enough
+from kerncost.experiment.run.stop_rule import Goal, precise_enough
 from kerncost.stats.intervals import alpha_per_comparison, paired
 
 MOST_ROUNDS = 80

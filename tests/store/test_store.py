@@ -14,7 +14,7 @@ from support import ROOT, invented, spawn, write_plan
 
 import kerncost
 from kerncost import InputError, StoreError
-from kerncost.model import Status
+from kerncost.model.runs import Status
 from kerncost.store import schema
 from kerncost.store.location import locate
 from kerncost.store.pruning import prune_logs

@@ -10,9 +10,9 @@ from scripted_bsd import TARGET, scripted_bsds
 from support import GETPPID, by_config, cli, cli_json, codes, eventually, is_alive, passed, run, write, write_plan
 
 import kerncost
-from kerncost.model import Target
-from kerncost.targets.link import Link
-from kerncost.targets.quiet import await_quiet
+from kerncost.model.targets import Target
+from kerncost.targets.connection.machine_connection import MachineConnection
+from kerncost.targets.inspection.settling import await_quiet
 
 SYSTEMS = ["freebsd", "dragonfly", "openbsd"]
 
@@ -142,10 +142,10 @@ def test_a_user_without_root_on_openbsd_is_told_of_doas(bsds):
 
 def test_a_machine_whose_load_cannot_be_read_is_not_called_quiet(bsds):
     bsds.freebsd().program({"sysctl": "exit 1"})
-    link = Link(Target(name="bsd", kind="ssh", host="bsd"), as_root=False)
+    link = MachineConnection(Target(name="bsd", kind="ssh", host="bsd"), as_root=False)
     link.open_to_look()
     with closing(link):
-        assert not await_quiet(link.work, 2, 3.5)
+        assert not await_quiet(link.agent, 2, 3.5)
 
 
 @pytest.mark.slow

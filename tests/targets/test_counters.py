@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from support import need, write
 
-from kerncost.targets.local import BUILT
-from kerncost.targets.pipes import Pipe
+from kerncost.targets.connection.local import BUILT
+from kerncost.targets.connection.pipes import Pipe
 
 # Stands in for perf_event_open on 256 CPUs, each of which counts 1,000 events. As in kernel/events/core.c, an offline
 # CPU gives ENODEV, and a counter reads as its count, the time enabled and the time running.

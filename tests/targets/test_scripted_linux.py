@@ -9,10 +9,10 @@ from support import GETPPID, PTI, by_config, cli, cli_json, codes, make_plan, pa
 
 import kerncost
 from kerncost.errors import InputError
-from kerncost.model import Guest, Target
+from kerncost.model.targets import Guest, Target
 from kerncost.settings.host import Output
-from kerncost.targets.link import Link
-from kerncost.targets.qemu.command import Command, accelerator
+from kerncost.targets.connection.machine_connection import MachineConnection
+from kerncost.targets.qemu.command import QemuCommand, accelerator
 from kerncost.targets.qemu.emulator import Emulator, find_emulator
 
 
@@ -108,15 +108,15 @@ def test_a_key_file_is_no_hazard_and_a_user_can_be_overruled(linux):
 def test_kvm_is_used_where_the_cpu_and_the_device_allow_it(host, files, obstacle):
     host.be("Linux x86_64 6.1 #1 SMP")
     host.put(files)
-    with closing(Link(Target(kind="ssh", host="linux"), as_root=False)) as link:
+    with closing(MachineConnection(Target(kind="ssh", host="linux"), as_root=False)) as link:
         link.open_to_look()
-        chosen = accelerator(link.work, Guest(), "x86_64")
-        command = Command(Guest(), "x86_64", chosen, "", Emulator("qemu"))
+        chosen = accelerator(link.agent, Guest(), "x86_64")
+        command = QemuCommand(Guest(), "x86_64", chosen, "", Emulator("qemu"))
         words = " ".join(command.arguments("kernel", "initramfs", [], []))
         assert ("-accel tcg -M pc -cpu Haswell" if obstacle else "-accel kvm -M pc -cpu host") in words
         if obstacle:
             with pytest.raises(InputError, match=obstacle):
-                accelerator(link.work, Guest(accel="kvm"), "x86_64")
+                accelerator(link.agent, Guest(accel="kvm"), "x86_64")
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_a_kvm_guest_gets_all_of_the_hosts_cpu_from_red_hats_qemu(flags, guest, 
         shell=lambda line: Output(line == "command -v /usr/libexec/qemu-kvm", ""),
     )
     link = SimpleNamespace(work=machine, label="rhel")
-    words = Command(guest, "x86_64", "kvm", "", find_emulator(link, guest, "x86_64")).arguments("k", "i", [], [])
+    words = QemuCommand(guest, "x86_64", "kvm", "", find_emulator(link, guest, "x86_64")).arguments("k", "i", [], [])
     assert (words[0], words[words.index("-cpu") + 1]) == ("/usr/libexec/qemu-kvm", f"{cpu},check=off")
     with pytest.raises(InputError, match="rhel has no qemu-system-aarch64"):
         find_emulator(link, guest, "aarch64")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kerncost.targets.local import agent_program
+from kerncost.targets.connection.local import agent_program
 
 
 @pytest.fixture

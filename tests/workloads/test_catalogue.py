@@ -10,9 +10,9 @@ import pytest
 from support import ROOT, make_plan, need, run, write
 
 import kerncost
-from kerncost.experiment.sites import Site
+from kerncost.experiment.trials.benchmark_steps import StepRunner
 from kerncost.plan.builtin import template
-from kerncost.plan.definitions import built_in, uses_of
+from kerncost.plan.sections.definitions import built_in, uses_of
 
 SHELLS = ["sh", "mksh"]
 
@@ -185,7 +185,7 @@ def test_a_server_runs_under_the_systems_own_id_of_nobody(system, nobody):
     """OpenBSD's is in etc/master.passwd of openbsd/src."""
     place = MagicMock(**{"bench.agent.os": system, "bench.agent.hello.number.return_value": 0})
     place.bench.start.return_value = (1, {})
-    site = Site(place, make_plan({"use": "redis"}).workloads[0], "folder", {}, as_nobody=True)
+    site = StepRunner(place, make_plan({"use": "redis"}).workloads[0], "folder", {}, as_nobody=True)
     site.furnish("folder")
     site.start("server")
     place.bench.agent.make_scratch.assert_called_once_with("folder", nobody)

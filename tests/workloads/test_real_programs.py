@@ -7,7 +7,7 @@ from support import by_config, cli, make_plan, missing, need, run, write, write_
 
 import kerncost
 from kerncost.errors import InputError
-from kerncost.plan.definitions import built_in, uses_of
+from kerncost.plan.sections.definitions import built_in, uses_of
 
 SERVERS = ["apache_500", "nginx_500", "pgbench_normal_rw", "redis_lpop"]
 OTHERS = [

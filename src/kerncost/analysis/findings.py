@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from kerncost.analysis.conditions import condition_caveats
-from kerncost.analysis.contrasts import Contrast, aligned, contrasts_in
-from kerncost.analysis.patterns import pattern_caveats
-from kerncost.analysis.portability import portability_caveats
+from kerncost.analysis.compare.contrasts import Contrast, aligned, contrasts_in
+from kerncost.analysis.diagnostics.conditions import condition_caveats
+from kerncost.analysis.diagnostics.patterns import pattern_caveats
+from kerncost.analysis.diagnostics.portability import portability_caveats
+from kerncost.analysis.diagnostics.variance import variances_in
 from kerncost.analysis.samples import Samples, counted, evidence_in
-from kerncost.analysis.variance import variances_in
 from kerncost.analysis.verdicts import judged, unless_identical, unmeasured
-from kerncost.model import IDENTICAL_BUILDS, Caveat, Comparison, Dataset, Findings, Run, Trial
+from kerncost.model.findings import IDENTICAL_BUILDS, Caveat, Comparison, Dataset, Findings
+from kerncost.model.runs import Run, Trial
 from kerncost.settings.definitions import DEFAULT
 from kerncost.settings.levels import spelt_out
 from kerncost.stats import intervals

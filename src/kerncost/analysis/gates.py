@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from kerncost.analysis.tracks import Change, Track
+from kerncost.analysis.history.tracks import Change, Track
 from kerncost.errors import InputError
-from kerncost.model import (
+from kerncost.model.findings import (
     IDENTICAL_BUILDS,
     NOT_COMPARED,
     UNLIKE_SOURCES,
-    Better,
     Caveat,
     Comparison,
     Findings,
     Interval,
 )
+from kerncost.model.workloads import Better
 
 Outcome = Literal["passed", "tripped", "undecided"]
 Flag = Literal["--fail-if-worse", "--require-within"]

@@ -2,12 +2,15 @@
 
 import uuid
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import UTC, datetime
 
-from kerncost.analysis.contrasts import are_interleaved, measurements
+from kerncost.analysis.compare.contrasts import are_interleaved, measurements
 from kerncost.errors import InputError
-from kerncost.model import Dataset, Machine, Metric, Run, Series, Status, StopReason, Trial, Workload
+from kerncost.model.findings import Dataset, Series
+from kerncost.model.runs import Run, Status, StopReason, Trial
+from kerncost.model.targets import Machine
+from kerncost.model.workloads import Metric, Workload
+from kerncost.records import as_dict
 from kerncost.version import __version__
 
 # Each value becomes a row.
@@ -73,7 +76,7 @@ def as_run(dataset: Dataset, name: str, sources: Sequence[str]) -> tuple[Run, li
             "default": dataset.default,
             "adaptive": dataset.adaptive,
             "complete": dataset.complete,
-            "warnings": [asdict(caveat) for caveat in dataset.caveats],
+            "warnings": [as_dict(caveat) for caveat in dataset.caveats],
         },
         plan_text="",
         version=__version__,

@@ -6,19 +6,9 @@ from dataclasses import replace
 from itertools import product
 from statistics import fmean, median
 
-from kerncost.model import (
-    EVIDENCE_ROUND,
-    PER_SECOND,
-    Evidence,
-    Gap,
-    Metric,
-    Run,
-    Series,
-    Status,
-    Tally,
-    Trial,
-    Workload,
-)
+from kerncost.model.findings import Evidence, Gap, Series, StatusCounts
+from kerncost.model.runs import EVIDENCE_ROUND, PER_SECOND, Run, Status, Trial
+from kerncost.model.workloads import Metric, Workload
 
 
 def counted(run: Run, trials: Iterable[Trial]) -> list[Trial]:
@@ -96,13 +86,15 @@ class Samples:
         boots = self.run.plan.get("source", {}).get("boots", 1)
         return _by_layout(series, boots) if boots > 1 else series
 
-    def tallies(self) -> Iterator[Tally]:
+    def tallies(self) -> Iterator[StatusCounts]:
         for target, workload, config in product(self.run.machines, self.run.workloads, self.run.configs):
             if trials := self.of(target, workload.name, config.name):
                 counts = Counter(trial.status for trial in trials)
                 worst = max(counts, key=lambda status: status.severity)
                 reason = next(trial.reason for trial in reversed(trials) if trial.status is worst)
-                yield Tally(target, workload.name, config.name, not workload.metrics, worst, reason, dict(counts))
+                yield StatusCounts(
+                    target, workload.name, config.name, not workload.metrics, worst, reason, dict(counts)
+                )
 
     def series(self, *, primary_only: bool = False) -> Iterator[Series]:
         every = (

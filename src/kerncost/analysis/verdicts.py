@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from kerncost.model import Caveat, Comparison, Metric, Verdict
+from kerncost.model.findings import Caveat, Comparison, Verdict
+from kerncost.model.workloads import Metric
 from kerncost.stats.intervals import Estimate, adjusted_p, rarest_cost_seen
 
 

@@ -9,7 +9,7 @@ from kerncost.api.reports import Report, write_report
 from kerncost.api.results import Analysed, Result, Sample
 from kerncost.api.runs import list_runs, load_log, load_plan, load_run, resume_run, run_plan
 from kerncost.api.stores import export_store, import_store
-from kerncost.experiment.rehearsal import Rehearsal
+from kerncost.experiment.checks.rehearsal import Rehearsal
 from kerncost.store.transfer import Copied
 
 __all__ = [

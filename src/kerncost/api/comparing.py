@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Literal, TypedDict, Unpack
 
-from kerncost.analysis.assembly import Choices, assemble
+from kerncost.analysis.analysis import Analysis
+from kerncost.analysis.compare.assembly import Choices, assemble
+from kerncost.analysis.compare.losses import DEFAULT_BINS, Scale
+from kerncost.analysis.compare.sources import ResultSource
 from kerncost.analysis.importing import as_run
-from kerncost.analysis.losses import DEFAULT_BINS, Scale
-from kerncost.analysis.sources import Source
-from kerncost.analysis.study import Analysis
 from kerncost.api.results import Analysed, Result
 from kerncost.api.runs import load_run
 from kerncost.errors import InputError, suggestion
@@ -19,7 +19,9 @@ from kerncost.formats.quantities import parse_percent
 from kerncost.formats.readers.files import read_file
 from kerncost.formats.readers.reading import ReadOptions, Role
 from kerncost.formats.text import printable
-from kerncost.model import POSTHOC_METHODS, Better, Dataset, Run
+from kerncost.model.findings import POSTHOC_METHODS, Dataset
+from kerncost.model.runs import Run
+from kerncost.model.workloads import Better
 from kerncost.store.store import Location, Store
 
 # Only these are cut from a file's name, since "11.1-pti" and "real.2" have no extension.
@@ -65,7 +67,7 @@ def _labels(paths: Sequence[str]) -> list[str]:
     return [f"{path} #{number}" for number, path in enumerate(paths, 1)]
 
 
-def _file_source(path: str, label: str, options: Options) -> Source:
+def _file_source(path: str, label: str, options: Options) -> ResultSource:
     columns = [
         (role, str(name))
         for role, names in options.get("columns", {}).items()
@@ -80,10 +82,12 @@ def _file_source(path: str, label: str, options: Options) -> Source:
     facts = {
         name: getattr(reading, name) for name in ("settings", "caveats", "baseline", "default", "adaptive", "complete")
     }
-    return Source(label=label, series=reading.series, usual_role=reading.role, definitions=reading.definitions, **facts)
+    return ResultSource(
+        label=label, series=reading.series, usual_role=reading.role, definitions=reading.definitions, **facts
+    )
 
 
-def _run_source(result: Result, among_others: bool) -> Source:
+def _run_source(result: Result, among_others: bool) -> ResultSource:
     dataset = result.analysis.dataset
     if among_others:
         caveats = (replace(each, message=f"run {result.run.short_id}: {each.message}") for each in dataset.caveats)
@@ -91,7 +95,7 @@ def _run_source(result: Result, among_others: bool) -> Source:
     facts = {
         name: getattr(dataset, name) for name in ("series", "caveats", "baseline", "default", "adaptive", "complete")
     }
-    return Source(
+    return ResultSource(
         label=result.run.short_id,
         is_run=True,
         settings={config.name: config.settings for config in dataset.configs},

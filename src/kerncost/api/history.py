@@ -7,29 +7,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from kerncost.analysis.blame import blame_of
 from kerncost.analysis.findings import dataset_of, judge_primary
-from kerncost.analysis.suspects import Suspects
-from kerncost.analysis.sweeps import own_caveats, sweep_caveats
-from kerncost.analysis.tracks import Track, table_track
+from kerncost.analysis.history.blame import blame_of
+from kerncost.analysis.history.suspects import Suspects
+from kerncost.analysis.history.sweeps import own_caveats, sweep_caveats
+from kerncost.analysis.history.tracks import Track, table_track
 from kerncost.analysis.verdicts import unless_identical
 from kerncost.api.history_results import Bisected, Changes
 from kerncost.errors import InputError, suggestion
-from kerncost.experiment import bisect as bisecting
-from kerncost.experiment import sweep as sweeping
-from kerncost.experiment.campaign import Conductor
-from kerncost.experiment.progress import OnProgress
-from kerncost.experiment.runner import Adapt
+from kerncost.experiment.campaigns import bisect as bisecting
+from kerncost.experiment.campaigns import sweep as sweeping
+from kerncost.experiment.campaigns.runner import CampaignRunner
+from kerncost.experiment.run.progress import OnProgress
+from kerncost.experiment.run.runner import Adapt
 from kerncost.formats.quantities import parse_duration
 from kerncost.formats.readers.files import read_text
 from kerncost.formats.readers.history_table import read_history
 from kerncost.formats.readers.reading import ReadOptions
 from kerncost.formats.readers.tables.history_layout import column_options
-from kerncost.history import Campaign
-from kerncost.model import IDENTICAL_BUILDS, Better, Caveat
+from kerncost.model.campaigns import Campaign
+from kerncost.model.findings import IDENTICAL_BUILDS, Caveat
+from kerncost.model.workloads import Better
 from kerncost.plan.resolve import Plan
 from kerncost.plan.variants import load_for_history, load_trial
-from kerncost.source.origin import UNCOMMITTED, Origin
+from kerncost.source.pinned import UNCOMMITTED, PinnedSource
 from kerncost.store.store import Location, Store
 
 File = str | os.PathLike[str]
@@ -52,7 +53,7 @@ def patch_plan(path: File, patches: Sequence[File] = (), *, revision: str | None
     if not revision or ".." not in revision:
         return load_trial(Path(path), overrides, names, revision)
     plan = load_for_history(Path(path), {})
-    origin, (first, dots, second) = Origin(plan), re.split(r"(\.\.\.?)", revision, maxsplit=1)
+    origin, (first, dots, second) = PinnedSource(plan), re.split(r"(\.\.\.?)", revision, maxsplit=1)
     base = origin.revision(first) if first else origin.variant(plan.baseline_config.settings).revision
     if dots == "...":
         base = origin.repository.merge_base(base, origin.revision(second or "HEAD"))
@@ -209,7 +210,7 @@ def load_campaign(run: str = "last", *, store: Location = None) -> Changes | Bis
 
 
 def go_on(campaign: Campaign, store: Store, on_progress: OnProgress, adapt: Adapt = dict) -> Campaign:
-    conductor = Conductor(campaign, store, on_progress, adapt=adapt)
+    conductor = CampaignRunner(campaign, store, on_progress, adapt=adapt)
     (sweeping if campaign.kind == "sweep" else bisecting).conduct(conductor)
     return conductor.campaign
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kerncost.analysis.blame import Blame
-from kerncost.analysis.tracks import Change, Track
-from kerncost.history import Campaign
-from kerncost.model import Caveat
+from kerncost.analysis.history.blame import Blame
+from kerncost.analysis.history.tracks import Change, Track
+from kerncost.model.campaigns import Campaign
+from kerncost.model.findings import Caveat
+from kerncost.records import as_dict
 from kerncost.report.json_documents import document
 
 
@@ -45,7 +46,7 @@ class Changes:
 
     def _rows(self, changes_of: Callable[[Track], list[Change]]) -> Iterator[dict[str, object]]:
         for number, track in enumerate(self.series):
-            yield from ({"series": number, **vars(change)} for change in changes_of(track))
+            yield from ({"series": number, **as_dict(change)} for change in changes_of(track))
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -53,7 +54,7 @@ class Changes:
             **_about(self.campaign),
             changes=list(self._rows(_announced)),
             unconfirmed=list(self._rows(lambda track: track.having("unconfirmed", "rejected"))),
-            series=[{k: v for k, v in vars(each).items() if k not in ("changes", "warnings")} for each in self.series],
+            series=self.series,
             warnings=self.warnings,
         )
 
@@ -64,4 +65,4 @@ class Bisected(Blame):
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return document(**_about(self.campaign), **{k: v for k, v in vars(self).items() if k != "campaign"})
+        return document(**_about(self.campaign), **as_dict(self))

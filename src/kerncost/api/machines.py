@@ -6,17 +6,17 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from kerncost.errors import InputError, suggestion
-from kerncost.experiment.survey import active_groups
-from kerncost.model import Target
+from kerncost.experiment.checks.survey import active_groups
+from kerncost.model.targets import Target
 from kerncost.plan.builtin import load_attribution, load_for_its_target
 from kerncost.plan.resolve import Plan
-from kerncost.targets import custody
-from kerncost.targets.custody import Restoration
-from kerncost.targets.enrolment import is_enrolled, set_enrolled
-from kerncost.targets.itinerary import Itinerary
-from kerncost.targets.journal import Journal
-from kerncost.targets.link import Link
-from kerncost.targets.reboots import Reboots
+from kerncost.targets.connection.machine_connection import MachineConnection
+from kerncost.targets.machine import restoration
+from kerncost.targets.machine.boot_state import BootState
+from kerncost.targets.machine.enrolment import is_enrolled, set_enrolled
+from kerncost.targets.machine.journal import Journal
+from kerncost.targets.machine.reboots import Reboots
+from kerncost.targets.machine.restoration import Restoration
 
 PlanFile = str | os.PathLike[str]
 
@@ -41,8 +41,8 @@ def _real_machine(plan: PlanFile | None, name: str | None) -> Target:
 
 
 @contextmanager
-def _as_root(target: Target) -> Iterator[Link]:
-    with closing(Link(target, as_root=True)) as link:
+def _as_root(target: Target) -> Iterator[MachineConnection]:
+    with closing(MachineConnection(target, as_root=True)) as link:
         link.open()
         yield link
 
@@ -57,14 +57,14 @@ def enroll(plan: PlanFile | None = None, *, undo: bool = False, target: str | No
 def restore(plan: PlanFile | None = None, *, target: str | None = None) -> Restoration:
     """Undoes whatever a run has left on the plan's machine, or this one, and reboots it out of a test boot."""
     machine = _real_machine(plan, target)
-    with closing(Link(machine, as_root=False)) as link:
+    with closing(MachineConnection(machine, as_root=False)) as link:
         link.open_to_look()
         # So that asking takes no root, and leaves nothing on a machine that kerncost has never changed.
         if not (is_enrolled(link) or Journal(link).owner() or link.token()):
-            return Restoration(link.label, None, False, custody.current_settings(link))
+            return Restoration(link.label, None, False, restoration.current_settings(link))
     with _as_root(machine) as link, closing(Reboots(link, lambda _: None)) as reboots:
-        Itinerary.cancel(link)
-        return custody.restore(link, reboots)
+        BootState.cancel(link)
+        return restoration.restore(link, reboots)
 
 
 def attribution_plan(

@@ -2,19 +2,19 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from kerncost.errors import InputError, suggestion
-from kerncost.experiment.rehearsal import Rehearsal, rehearse_target, settings_of_machine
+from kerncost.experiment.checks.rehearsal import Rehearsal, rehearse_target, settings_of_machine
 from kerncost.formats.text import write_new
 from kerncost.plan.builtin import load_to_look_at
 from kerncost.plan.resolve import Plan
+from kerncost.records import as_dict
 from kerncost.report.rehearsals import recording_text
-from kerncost.report.site.redaction import controllers_names
-from kerncost.targets.itinerary import own_command
-from kerncost.targets.recording import Recording, current_recording
+from kerncost.report.site.output.redaction import controllers_names
+from kerncost.targets.connection.recording import Recording, current_recording
+from kerncost.targets.machine.boot_state import own_command
 
 # What a replay needs of a target. `reset` and `console` may hold passwords.
 _RECORDED_KEYS = ("kind", "allow", "despite", "loader", "boot_timeout", "silence", "settle")
@@ -61,7 +61,7 @@ def rehearse(
             settings = settings_of_machine(part, has_configs=has_configs)
             recorded.append({"target": keys, "settings": settings, "checks": [], "exchanges": recording.exchanges})
             rehearsals.append(rehearse_target(part, resume, on_step, has_configs=has_configs, reset=reset))
-            recorded[-1]["checks"] = list(map(asdict, rehearsals[-1].checks))
+            recorded[-1]["checks"] = list(map(as_dict, rehearsals[-1].checks))
     finally:
         current_recording.set(None)
         if record:

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kerncost.errors import InputError
+from kerncost.records import json_keys
 from kerncost.store.store import Location, Store
 
 PICTURE_KINDS = ("svg", "png")
 
 
+@json_keys("page runs runs_written")
 @dataclass(frozen=True)
 class Report:
     # The file to open.
@@ -35,10 +37,10 @@ def write_report(
     """
     # Late, since no other command needs the pages' code.
     from kerncost.api.site import Contents
-    from kerncost.api.site_building import Site, pages_for_a_mail, redactor_of
+    from kerncost.api.site_building import SiteBuilder, pages_for_a_mail, redactor_of
     from kerncost.report.site import paths
-    from kerncost.report.site.folder import site_folder, write_file
-    from kerncost.report.site.single_page import single_page
+    from kerncost.report.site.output.folder import site_folder, write_file
+    from kerncost.report.site.output.single_page import single_page
 
     path = Path(out)
     is_single = path.suffix.lower() in (".html", ".htm") and not path.is_dir()
@@ -57,6 +59,6 @@ def write_report(
             write_file(path, single_page(pages_for_a_mail(contents), redactor))
             return Report(path, len(contents.runs), len(contents.runs))
         with site_folder(path) as folder:
-            site = Site(folder, contents, redactor, sorted(set(charts)))
+            site = SiteBuilder(folder, contents, redactor, sorted(set(charts)))
             written = site.build(opened, on_progress or (lambda *_: None))
     return Report(path / (paths.OVERVIEW if run is None else paths.run_page(only)), len(contents.runs), written)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from kerncost.analysis.study import Analysis
-from kerncost.model import Findings, Run, Trial
+from kerncost.analysis.analysis import Analysis
+from kerncost.model.findings import Findings
+from kerncost.model.runs import Run, Trial
 from kerncost.report.json_documents import result_document
 
 

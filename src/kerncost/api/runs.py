@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
+from kerncost.analysis.analysis import Analysis
 from kerncost.analysis.findings import dataset_of
-from kerncost.analysis.study import Analysis
 from kerncost.api.results import Result
 from kerncost.errors import InputError
-from kerncost.experiment import runner
-from kerncost.experiment.progress import OnProgress
-from kerncost.model import RunSummary, Trial
+from kerncost.experiment.run import runner
+from kerncost.experiment.run.progress import OnProgress
+from kerncost.model.runs import RunSummary, Trial
 from kerncost.plan import load
 from kerncost.plan.resolve import Plan
 from kerncost.store.store import Location, Store

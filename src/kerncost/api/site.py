@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
-from kerncost.analysis.sweeps import courses_of
-from kerncost.analysis.tracks import Track
+from kerncost.analysis.history.sweeps import analyse_sweeps
+from kerncost.analysis.history.tracks import Track
 from kerncost.api.history import bisected
-from kerncost.history import MOST_DETAILED_COMMITS, Campaign, Commit, Line, Mark
-from kerncost.model import Metric, RunSummary
-from kerncost.report.site import campaign_pages, history_pages
+from kerncost.model.campaigns import Campaign
+from kerncost.model.history import MOST_DETAILED_COMMITS, Commit, CommitLine, Mark
+from kerncost.model.runs import RunSummary
+from kerncost.model.workloads import Metric
 from kerncost.report.site.blocks import Page
-from kerncost.report.site.change_pages import Sighting, change_page
 from kerncost.report.site.digests import Digest
-from kerncost.report.site.history_pages import Family, Gist, HistoryPage
-from kerncost.report.site.run_pages import Place, run_pages
+from kerncost.report.site.pages import campaigns, histories
+from kerncost.report.site.pages.changes import ChangeEntry, change_page
+from kerncost.report.site.pages.histories import Family, HistoryPage, HistorySummary
+from kerncost.report.site.pages.runs import CampaignPosition, run_pages
 from kerncost.store.store import Store
 
 
@@ -39,15 +41,15 @@ class Contents:
         self._sweeps = [each for each in self._campaigns.values() if each.kind == "sweep" and each.history in histories]
 
     def _commits_of(self, key: str) -> tuple[dict[str, Commit], Sequence[Mark]]:
-        line: Line = self._line(key)
+        line: CommitLine = self._line(key)
         return {commit.id: commit for commit in line.commits}, line.marks
 
-    def _place(self, run_id: str) -> Place | None:
+    def _place(self, run_id: str) -> CampaignPosition | None:
         if not (point := self._points.get(run_id)):
             return None
         campaign = self._campaigns[point.campaign]
         commits, marks = self._commits(campaign.line)
-        return Place(
+        return CampaignPosition(
             campaign, point, commits.get(point.revision), [each for each in marks if each.revision == point.revision]
         )
 
@@ -59,7 +61,7 @@ class Contents:
 
     def histories(self) -> Iterator[Callable[[], list[HistoryPage]]]:
         """One workload at a time, so that the memory holds no more."""
-        for family in history_pages.families_of(self._sweeps, self._line):
+        for family in histories.families_of(self._sweeps, self._line):
             ids = [each.id for own in self._sweeps_of(family).values() for each in own]
             yield from (partial(self._history_pages, family, name) for name in self._store.workload_names(ids))
 
@@ -72,12 +74,12 @@ class Contents:
         alike: dict[Metric, list[Track]] = {}
         for history, own in self._sweeps_of(family).items():
             measurements = self._store.measurements([each.id for each in own], workload=workload)
-            for course in courses_of(own, family.lines[history], measurements):
+            for course in analyse_sweeps(own, family.lines[history], measurements):
                 alike.setdefault(course.track.metric, []).append(course.track)
         return [HistoryPage(family, tracks, warnings) for tracks in alike.values()]
 
-    def changes(self, sightings: Sequence[Sighting]) -> Iterator[Page]:
-        together: dict[str, list[Sighting]] = {}
+    def changes(self, sightings: Sequence[ChangeEntry]) -> Iterator[Page]:
+        together: dict[str, list[ChangeEntry]] = {}
         for each in sightings:
             together.setdefault(each.link, []).append(each)
         latest = {each.history: each for each in self._sweeps}
@@ -86,11 +88,11 @@ class Contents:
             details = self._store.commit_details(history, [each.id for each in commits])
             yield change_page(own, details, latest[history])
 
-    def campaign(self, campaign: Campaign, runs: Sequence[Digest], gist: Gist) -> tuple[list[Page], Digest]:
+    def campaign(self, campaign: Campaign, runs: Sequence[Digest], gist: HistorySummary) -> tuple[list[Page], Digest]:
         if campaign.kind == "sweep":
             sightings = [each for each in gist.sightings if each.history == campaign.history]
             trends = [trend for trend in gist.trends if trend.history == campaign.history]
-            return campaign_pages.sweep_page(campaign, runs, sightings, trends)
+            return campaigns.sweep_page(campaign, runs, sightings, trends)
         blame = bisected(self._store, campaign)
-        details = self._store.commit_details(campaign.history, [each.id for each in campaign_pages.commits_in(blame)])
-        return campaign_pages.bisection_page(campaign, runs, blame, details)
+        details = self._store.commit_details(campaign.history, [each.id for each in campaigns.commits_in(blame)])
+        return campaigns.bisection_page(campaign, runs, blame, details)

@@ -13,11 +13,11 @@ from kerncost.api.site import Contents
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Page
 from kerncost.report.site.digests import Digest
-from kerncost.report.site.folder import Folder
-from kerncost.report.site.history_pages import Gist, HistoryPage, gist_of
-from kerncost.report.site.overview import overview_pages
-from kerncost.report.site.redaction import Redactor, controllers_names
-from kerncost.report.site.site_writer import SiteWriter
+from kerncost.report.site.output.folder import Folder
+from kerncost.report.site.output.redaction import Redactor, controllers_names
+from kerncost.report.site.output.site_writer import SiteWriter
+from kerncost.report.site.pages.histories import HistoryPage, HistorySummary, summary_of
+from kerncost.report.site.pages.overview import overview_pages
 from kerncost.store.store import Store
 
 
@@ -38,17 +38,17 @@ class _Part(NamedTuple):
     name: str
     stamp: str | None
     drafts: Mapping[str, str]
-    summary: Digest | Gist | None = None
+    summary: Digest | HistorySummary | None = None
 
 
-class Site:
+class SiteBuilder:
     def __init__(self, folder: Folder, contents: Contents, redactor: Redactor | None, pictures: Sequence[str]) -> None:
         self._folder, self._contents, self._redactor = folder, contents, redactor
         folders = {paths.run_folder(run_id) for run_id in contents.ids}
         self._writer = SiteWriter(folder.draft, redactor, folders, pictures)
         self._stamp = paths.key(_code(), redactor and redactor.fingerprint, pictures, contents.only)
         self._digests = contents.digests
-        self._gist = Gist([], [])
+        self._gist = HistorySummary([], [])
 
     def _keeps(self, run_id: str) -> bool:
         with suppress(TypeError, ValueError):
@@ -64,7 +64,7 @@ class Site:
 
     def _of_histories(self, name: str, build: Callable[[], list[HistoryPage]]) -> _Part:
         histories = build()
-        return _Part(name, None, self._writer.write(each.page() for each in histories), gist_of(histories))
+        return _Part(name, None, self._writer.write(each.page() for each in histories), summary_of(histories))
 
     def _add(self, part: _Part) -> None:
         if isinstance(part.summary, Digest):
@@ -108,6 +108,6 @@ def pages_for_a_mail(contents: Contents) -> list[Page]:
     if not contents.campaigns:
         return contents.run(contents.runs[0].id)[0]
     histories = [each for build in contents.histories() for each in build()]
-    runs, gist = [contents.run(each.id)[1] for each in contents.runs], gist_of(histories)
+    runs, gist = [contents.run(each.id)[1] for each in contents.runs], summary_of(histories)
     first = contents.campaign(contents.campaigns[0], runs, gist)[0]
     return [*first, *(each.page() for each in histories), *contents.changes(gist.sightings)]

@@ -11,7 +11,7 @@ from kerncost.store import transfer
 from kerncost.store.location import is_address
 from kerncost.store.store import Location, Store
 from kerncost.store.transfer import Copied
-from kerncost.targets.temporary import TemporaryFolder
+from kerncost.temporary import TemporaryFolder
 
 
 def is_store(name: str) -> bool:

@@ -24,10 +24,10 @@ def _stored(store: str | None, start: str) -> list[tuple[str, str, str]]:
     """Not through `Store`, which would upgrade an old file, and wait for a lock or a server."""
     import sqlite3
 
-    from kerncost.store.location import Server, locate
+    from kerncost.store.location import PostgresAddress, locate
 
     try:
-        if isinstance(place := locate(store), Server):
+        if isinstance(place := locate(store), PostgresAddress):
             return []
         with closing(sqlite3.connect(f"{place.as_uri()}?mode=ro", timeout=0.2, uri=True)) as connection:
             return connection.execute(_RUNS, {"start": start, "most": MOST_RUNS}).fetchall()
@@ -45,8 +45,8 @@ def runs(context: click.Context, _parameter: click.Parameter, start: str) -> lis
 
 
 def workloads(_context: click.Context, _parameter: click.Parameter, start: str) -> list[CompletionItem]:
-    from kerncost.plan.definitions import built_in, users_definitions, uses_of
     from kerncost.plan.schema import BenchmarkTable
+    from kerncost.plan.sections.definitions import built_in, users_definitions, uses_of
     from kerncost.workloads.probes import catalogue
 
     benchmarks = dict(built_in())

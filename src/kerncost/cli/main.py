@@ -7,19 +7,8 @@ from typing import Any
 
 import click
 
-from kerncost.cli import (
-    comparing,
-    completion,
-    console,
-    history,
-    lab,
-    looking,
-    machines,
-    ministat,
-    options,
-    reporting,
-    running,
-)
+from kerncost.cli import completion, console, options
+from kerncost.cli.commands import files, history, inspection, lab, machines, measuring, ministat, report
 from kerncost.errors import KerncostError, TargetError
 from kerncost.formats.text import printable
 from kerncost.version import __version__
@@ -62,28 +51,28 @@ class _Commands(click.Group):
     "kerncost",
     cls=_Commands,
     commands=[
-        running.run,
-        running.attribute,
-        running.try_,
+        measuring.run,
+        measuring.attribute,
+        measuring.try_,
         history.sweep,
         history.changes,
         history.bisect,
-        running.resume,
-        looking.status,
+        measuring.resume,
+        inspection.status,
         machines.enroll,
         machines.rehearse,
         machines.restore,
-        looking.workloads,
-        looking.init,
-        looking.list_,
-        looking.show,
-        reporting.report,
+        inspection.workloads,
+        inspection.init,
+        inspection.list_,
+        inspection.show,
+        report.report,
         lab.submit,
         lab.worker,
         lab.queue,
-        comparing.compare,
-        comparing.import_,
-        comparing.export,
+        files.compare,
+        files.import_,
+        files.export,
         ministat.ministat,
         completion.completion,
     ],

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from kerncost.cli import completion
-from kerncost.model import TABLES
+from kerncost.model.findings import TABLES
 
 MARGIN_HELP = "Call a change equivalent within this. [default: 1%]"
 

@@ -7,7 +7,7 @@ from rich import progress as rich_progress
 from rich.console import Console
 
 from kerncost.cli import console
-from kerncost.experiment.progress import Progress
+from kerncost.experiment.run.progress import Progress
 from kerncost.formats.quantities import format_duration
 from kerncost.formats.text import printable
 from kerncost.report.outlook import forecast_line

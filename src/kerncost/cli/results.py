@@ -1,7 +1,7 @@
 """Prints a result, and turns it into an exit status."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import click
 
@@ -11,7 +11,8 @@ from kerncost.cli import console
 from kerncost.cli.console import Exit
 from kerncost.errors import InputError
 from kerncost.formats.text import printable
-from kerncost.model import Findings
+from kerncost.model.findings import Findings
+from kerncost.records import as_dict
 from kerncost.report import gates as gate_report
 from kerncost.report import history
 from kerncost.report.comparisons import warnings_in_words
@@ -71,7 +72,7 @@ def _show_json(result: Analysed | Changes | Bisected, gates: Sequence[Gate], *, 
     document = result.to_json()
     if gates:
         document |= gate_report.gate_keys(gates, with_target=with_target)
-        document["warnings"] += map(asdict, gate_report.undecided_warnings(gates, with_target=with_target))
+        document["warnings"] += map(as_dict, gate_report.undecided_warnings(gates, with_target=with_target))
     console.show_json(document)
 
 

@@ -12,7 +12,7 @@ from kerncost.cli.results import View, present
 from kerncost.errors import RebootingError, StoreError, TargetError
 from kerncost.formats.text import printable
 from kerncost.secrecy import without_password
-from kerncost.targets.oversight import stop_on_sigterm
+from kerncost.targets.connection.interruption import stop_on_sigterm
 
 
 def supervise(

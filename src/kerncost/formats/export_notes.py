@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from kerncost.model import Dataset, Series
+from kerncost.model.findings import Dataset, Series
 
 Note = dict[str, dict[str, Any]]
 

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from kerncost.formats import export_notes, units
 from kerncost.formats.text import printable
-from kerncost.model import DEFAULT_MARGIN_PERCENT, Caveat, Dataset, Metric, Series
+from kerncost.model.findings import Caveat, Dataset, Series
+from kerncost.model.workloads import DEFAULT_MARGIN_PERCENT, Metric
 
 Key = TypeVar("Key", bound=Hashable)
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from kerncost.model import Better
+from kerncost.model.workloads import Better
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 _TIME_WORDS = {

@@ -14,8 +14,8 @@ from kerncost.plan.builtin import probe_tables
 from kerncost.plan.load import read_document
 from kerncost.plan.mistakes import explain
 from kerncost.plan.resolve import resolve
-from kerncost.plan.schema import Duration, Line, Name, Size, Table, TargetTable
-from kerncost.plan.targets import absolute, kernel_path
+from kerncost.plan.schema import Duration, Line, Name, Size, StrictTable, TargetTable
+from kerncost.plan.sections.targets import absolute, kernel_path
 from kerncost.settings.catalogue import kernel_value
 from kerncost.source.steps import checked_step
 
@@ -35,7 +35,7 @@ def _check_step(step: object) -> str | None:
         raise ValueError(str(error).removeprefix("--step ")) from None
 
 
-class Schedule(Table):
+class Schedule(StrictTable):
     plan: Name
     targets: list[Name] = Field(default_factory=list)
     cron: Annotated[str, AfterValidator(_check_cron)] = "0 2 * * *"
@@ -48,16 +48,16 @@ class Schedule(Table):
     notify: Line | None = None
 
 
-class Habits(Table):
+class WorkerOptions(StrictTable):
     heartbeat: Annotated[Duration, Field(ge=0.1, le=3600)] = 10.0
     pause: Annotated[Duration, Field(le=86400)] = 60.0
     log_limit: Size = 10 << 30
 
 
-class _File(Table):
+class _File(StrictTable):
     targets: dict[Name, TargetTable] = Field(min_length=1)
     schedules: dict[Name, Schedule] = Field(default_factory=dict)
-    worker: Habits = Habits()
+    worker: WorkerOptions = WorkerOptions()
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class WorkerConfig:
     # As a plan would write them, but meaning the same from any folder.
     targets: Mapping[str, Mapping[str, Any]]
     schedules: Mapping[str, Schedule]
-    habits: Habits
+    habits: WorkerOptions
 
 
 def _anchored(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
@@ -82,8 +82,8 @@ def _anchored(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     return own
 
 
-def _table_holding(location: Any) -> type[Table]:
-    tables: dict[str, type[Table]] = {"targets": TargetTable, "schedules": Schedule, "worker": Habits}
+def _table_holding(location: Any) -> type[StrictTable]:
+    tables: dict[str, type[StrictTable]] = {"targets": TargetTable, "schedules": Schedule, "worker": WorkerOptions}
     return tables[location[0]] if len(location) > 1 else _File
 
 

@@ -15,7 +15,7 @@ from procrastinate.schema import SchemaManager
 from sqlalchemy import Connection, text
 
 from kerncost.errors import InputError, StoreError
-from kerncost.store.location import Server
+from kerncost.store.location import PostgresAddress
 from kerncost.store.postgres import parameters_of
 from kerncost.store.store import Store
 
@@ -28,8 +28,8 @@ def night_queue(schedule: str, target: str) -> str:
     return f"{target}\t{schedule}"
 
 
-def server_of(store: Store) -> Server:
-    if not isinstance(store.place, Server):
+def server_of(store: Store) -> PostgresAddress:
+    if not isinstance(store.place, PostgresAddress):
         raise InputError(
             "the queue lives in PostgreSQL. Give --store postgresql://USER@HOST/NAME, or set KERNCOST_STORE to that."
         )
@@ -99,7 +99,7 @@ class Manager(JobManager):
         """This would end the job even if it had passed to another worker."""
 
 
-def application(server: Server) -> tuple[App, Manager]:
+def application(server: PostgresAddress) -> tuple[App, Manager]:
     # Each query is one statement. A worker that froze before a commit would keep its rows locked for ever.
     parameters = parameters_of(server) | {"autocommit": True}
     app = App(connector=_Connector(kwargs=parameters, min_size=1, max_size=2, timeout=5, reconnect_timeout=5))

@@ -8,21 +8,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kerncost.analysis.blame import Suspicion
-from kerncost.analysis.sweeps import campaign_caveats
-from kerncost.analysis.tracks import Change
+from kerncost.analysis.history.blame import Suspicion
+from kerncost.analysis.history.sweeps import campaign_caveats
+from kerncost.analysis.history.tracks import Change
 from kerncost.api.history_results import Bisected
 from kerncost.formats.text import printable
-from kerncost.history import Campaign, Commit, short
+from kerncost.lab.attempts import Attempt
 from kerncost.lab.config import Schedule
-from kerncost.lab.ledger import Attempt
-from kerncost.model import Comparison
+from kerncost.model.campaigns import Campaign
+from kerncost.model.findings import Comparison
+from kerncost.model.history import Commit, short_revision
 from kerncost.report import history
 from kerncost.report.layout import paragraph, shortened
 from kerncost.report.styles import PLAIN_WIDTH
 from kerncost.report.wording import change_with_interval, verdict_word
 from kerncost.secrecy import environment_for_others
-from kerncost.source.origin import digest
+from kerncost.source.pinned import digest
 from kerncost.workloads.commands import arguments_of
 
 NOTIFY_SECONDS = 300
@@ -80,7 +81,7 @@ def of_changes(attempt: Attempt, sweep: Campaign, findings: Sequence[Finding]) -
         first, more = own[0], len(own) - 1
         what = f"{first.change.workload} {change_with_interval(first.comparison)} {verdict_word(first.comparison)}"
         where = (
-            f"at {short(commit.id)} ({shortened(commit.subject, 72)})"
+            f"at {short_revision(commit.id)} ({shortened(commit.subject, 72)})"
             if commit
             else f"in {history.span_of(first.change)}"
         )

@@ -17,11 +17,12 @@ from sqlalchemy import ColumnElement, select, text, true
 
 from kerncost.errors import InputError, StoreError, suggestion
 from kerncost.lab import engine
-from kerncost.lab.ledger import NIGHTLY, USUAL, is_open, jobs, release, requeue, status
+from kerncost.lab.attempts import NIGHTLY, USUAL, is_open, jobs, release, requeue, status
 from kerncost.lab.routing import routes
 from kerncost.plan.resolve import Plan
+from kerncost.records import json_keys
 from kerncost.secrecy import public_plan
-from kerncost.source.origin import Origin
+from kerncost.source.pinned import PinnedSource
 from kerncost.store.schema import job_notes, machines, runs
 from kerncost.store.store import Location, Store
 
@@ -30,8 +31,9 @@ _STATES = {"todo": "waiting", "doing": "running", "succeeded": "done", "aborted"
 LATEST = 20
 
 
+@json_keys("id state target name run worker note")
 @dataclass(frozen=True)
-class Entry:
+class QueuedJob:
     id: int
     state: str
     target: str
@@ -47,7 +49,7 @@ class Queue:
         engine.install(store)
         self._store = store
 
-    def _defer(self, queues: Mapping[str, dict[str, Any]], priority: int) -> list[Entry]:
+    def _defer(self, queues: Mapping[str, dict[str, Any]], priority: int) -> list[QueuedJob]:
         new = [
             Job(
                 queue=queue,
@@ -67,10 +69,10 @@ class Queue:
                 raise StoreError(f"cannot write to the store {self._store.place}: {cause}") from None
         return self.entries([each.id or 0 for each in made])
 
-    def submit(self, plan: Plan, targets: Sequence[str] = ()) -> list[Entry]:
+    def submit(self, plan: Plan, targets: Sequence[str] = ()) -> list[QueuedJob]:
         """One job for each target. A worker that takes a job over goes on with the run that it names."""
         if plan.source and (plan.source.module or os.path.isdir(plan.source.repo)):
-            plan = Origin(plan).pinned(plan)
+            plan = PinnedSource(plan).pinned(plan)
         self._store.check_plan(plan.document, plan.text)
         # As text, since PostgreSQL would sort the keys, and their order has a meaning.
         queues = {
@@ -84,7 +86,7 @@ class Queue:
         }
         return self._defer(queues, USUAL)
 
-    def submit_night(self, schedule: str, targets: Sequence[str]) -> list[Entry]:
+    def submit_night(self, schedule: str, targets: Sequence[str]) -> list[QueuedJob]:
         queues = {
             engine.night_queue(schedule, each): {"target": each, "schedule": schedule, "timestamp": int(time.time())}
             for each in targets
@@ -99,7 +101,7 @@ class Queue:
         with self._store.reading() as connection:
             return set(connection.scalars(select(machines.c.name)))
 
-    def entries(self, ids: Sequence[int] | None = None, *, every: bool = False) -> list[Entry]:
+    def entries(self, ids: Sequence[int] | None = None, *, every: bool = False) -> list[QueuedJob]:
         """Oldest first. By default those that are open, and the latest of the others."""
         wanted: ColumnElement[bool] = jobs.c.id.in_(ids) if ids is not None else true()
         if ids is None and not every:
@@ -112,7 +114,7 @@ class Queue:
         with self._store.reading() as connection:
             rows: Any = connection.execute(query.where(wanted).order_by(jobs.c.id)).all()
         return [
-            Entry(
+            QueuedJob(
                 job,
                 "cancelling" if state == "doing" and is_cancelled else _STATES.get(state, state),
                 target,
@@ -136,12 +138,12 @@ class Queue:
         with self._store.reading() as connection:
             return sum(age <= silence for age in connection.scalars(query))
 
-    def _entry(self, job: int) -> Entry:
+    def _entry(self, job: int) -> QueuedJob:
         if not 0 < job < 2**63 or not (found := self.entries([job])):
             raise InputError(f"there is no job {job}. `kerncost queue list` shows them.")
         return found[0]
 
-    def cancel(self, job: int) -> Entry:
+    def cancel(self, job: int) -> QueuedJob:
         """A running job is interrupted by its worker, which puts the machine back."""
         self._entry(job)
         with self._store.writing() as connection:
@@ -151,7 +153,7 @@ class Queue:
             raise InputError(f"job {job} has ended already: it is {self._entry(job).state}")
         return self._entry(job)
 
-    def retry(self, job: int) -> Entry:
+    def retry(self, job: int) -> QueuedJob:
         """It goes on with what it has stored."""
         self._entry(job)
         # Procrastinate retries only what has failed.

@@ -7,7 +7,7 @@ from typing import Any
 
 from kerncost.errors import PlanError, suggestion
 from kerncost.lab.config import Schedule, WorkerConfig
-from kerncost.model import Target
+from kerncost.model.targets import Target
 from kerncost.plan.resolve import Plan
 from kerncost.plan.variants import load_for_history
 

@@ -18,16 +18,16 @@ from procrastinate.jobs import Job
 from kerncost.errors import PlanError, StoreError
 from kerncost.formats.quantities import count_of
 from kerncost.formats.text import printable
-from kerncost.lab import engine, ledger
+from kerncost.lab import attempts, engine
+from kerncost.lab.attempts import Attempt, AttemptResult, AttemptStore
 from kerncost.lab.config import WorkerConfig
-from kerncost.lab.foreman import Foreman
 from kerncost.lab.job import log
-from kerncost.lab.ledger import Attempt, Ending, Ledger
 from kerncost.lab.routing import bound, scheduled
+from kerncost.lab.supervisor import JobSupervisor
 from kerncost.plan.resolve import resolve
 from kerncost.store.pruning import prune_logs
 from kerncost.store.store import Store
-from kerncost.targets.oversight import stop_signals
+from kerncost.targets.connection.interruption import stop_signals
 
 # Missed in a row, after which a worker counts as dead.
 HEARTBEATS = 6
@@ -70,14 +70,14 @@ class Worker:
             self._queues.append(queue := engine.night_queue(name, target))
             if not drain:
                 options: dict[str, Any] = {"task_kwargs": {"target": target, "schedule": name}, "queue": queue}
-                options |= {"lock": target, "priority": ledger.NIGHTLY}
+                options |= {"lock": target, "priority": attempts.NIGHTLY}
                 self._app.periodic_registry.register_task(task, config.schedules[name].cron, queue, options)  # type: ignore[arg-type]
 
     def _do(self, context: JobContext, /, **_: Any) -> None:
         attempt = _attempt_of(context.job)
         self._running.add(key := (attempt.job, attempt.number))
         try:
-            Foreman(attempt, self._config, self._store, self._name, self._stopping).run()
+            JobSupervisor(attempt, self._config, self._store, self._name, self._stopping).run()
             self._prune()
         finally:
             self._running.discard(key)
@@ -98,7 +98,7 @@ class Worker:
         self._unattended = set(unattended)
         stalled = await manager.get_stalled_jobs(seconds_since_heartbeat=silence)
         others = [each for each in stalled if each.queue in self._queues and each.worker_id != manager.worker_id]
-        is_certain = bool(others) and await asyncio.to_thread(ledger.has_been_up_for, self._store, silence)
+        is_certain = bool(others) and await asyncio.to_thread(attempts.has_been_up_for, self._store, silence)
         return found + others * is_certain
 
     async def _watch(self) -> None:
@@ -106,10 +106,10 @@ class Worker:
             await asyncio.sleep(min(self._config.habits.heartbeat, 2))
             with suppress(StoreError):
                 for attempt in map(_attempt_of, () if self._stopping.is_set() else await self._abandoned()):
-                    ending = Ending("interrupted", "its worker fell silent")
-                    state = await asyncio.to_thread(Ledger(self._store, attempt, self._name).settle, ending, 0)
+                    ending = AttemptResult("interrupted", "its worker fell silent")
+                    state = await asyncio.to_thread(AttemptStore(self._store, attempt, self._name).settle, ending, 0)
                     log(attempt, f"{state}: {ending.note}")
-                if self._drain and not await asyncio.to_thread(ledger.has_work, self._store, self._queues):
+                if self._drain and not await asyncio.to_thread(attempts.has_work, self._store, self._queues):
                     self._stopping.set()
 
     def _stop(self) -> None:
@@ -154,7 +154,7 @@ class Worker:
     def run(self) -> None:
         engine.install(self._store)
         with self._store.writing() as connection:
-            ledger.introduce(connection, self._queues)
+            attempts.introduce(connection, self._queues)
         logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
         _say(f"worker {self._name} serves {', '.join(self._config.targets)}")
         asyncio.run(self._serve())

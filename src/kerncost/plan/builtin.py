@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from kerncost.errors import InputError, suggestion
-from kerncost.plan.configs import without_configs
 from kerncost.plan.load import load, overridden
 from kerncost.plan.resolve import Plan, resolve
+from kerncost.plan.sections.configs import without_configs
 from kerncost.workloads.commands import CommandLine
 
 # One for each place where a mitigation is paid, and a control.

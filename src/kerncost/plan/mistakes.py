@@ -20,13 +20,13 @@ from kerncost.plan.schema import (
     ReleaseTable,
     SourceTable,
     StopTable,
-    Table,
+    StrictTable,
     TargetTable,
     WorkloadTable,
 )
 from kerncost.settings.definitions import everywhere
 
-Holder = Callable[[Sequence[int | str]], type[Table]]
+Holder = Callable[[Sequence[int | str]], type[StrictTable]]
 
 _EXPECTED = {
     "string_type": "text in quotes",
@@ -36,7 +36,7 @@ _EXPECTED = {
     "dict_type": "a table",
     "model_type": "a table",
 }
-_PLACES: dict[type[Table], str] = {
+_PLACES: dict[type[StrictTable], str] = {
     PlanTable: "at the top of the file, before the first [table]",
     StopTable: "under [stop]",
     WorkloadTable: "under [[workloads]]",
@@ -65,18 +65,18 @@ def key_path(location: Sequence[int | str]) -> str:
     return "".join(parts).removeprefix(".")
 
 
-def _keys_of(table: type[Table]) -> list[str]:
+def _keys_of(table: type[StrictTable]) -> list[str]:
     return [field.alias or name for name, field in table.model_fields.items()]
 
 
-def _table_holding(location: Sequence[int | str]) -> type[Table]:
+def _table_holding(location: Sequence[int | str]) -> type[StrictTable]:
     if len(location) == 1:
         return PlanTable
     if location[0] == "benchmarks":
         return BenchmarkTable if len(location) == 3 else BenchmarkMetricTable
     if location[0] == "workloads":
         return WorkloadTable if len(location) == 3 else MetricTable
-    tables: dict[int | str, type[Table]] = {"stop": StopTable, "custom": CustomTable, "source": SourceTable}
+    tables: dict[int | str, type[StrictTable]] = {"stop": StopTable, "custom": CustomTable, "source": SourceTable}
     if location[0] == "source" and len(location) > 2:
         tables = {"quirks": QuirkTable, "releases": ReleaseTable, "install": InstallTable}
         return tables.get(location[1], PinnedTable)

@@ -12,14 +12,15 @@ from pydantic import ValidationError
 
 from kerncost.errors import PlanError
 from kerncost.formats.text import printable
-from kerncost.model import Config, Custom, Target
-from kerncost.plan.configs import baseline_of, configs_of
-from kerncost.plan.definitions import users_definitions, uses_of
+from kerncost.model.runs import Config
+from kerncost.model.targets import CustomSetting, Target
 from kerncost.plan.mistakes import KeyMistakeError, explain
 from kerncost.plan.schema import BenchmarkTable, PlanTable, SourceTable
-from kerncost.plan.source import source_of, with_dates_as_text
-from kerncost.plan.targets import absolute, check_side_by_side, kernel_path, measured_in, peers_of, target_of
-from kerncost.plan.workloads import AnyWorkload, workloads_of
+from kerncost.plan.sections.configs import baseline_of, configs_of
+from kerncost.plan.sections.definitions import users_definitions, uses_of
+from kerncost.plan.sections.source import source_of, with_dates_as_text
+from kerncost.plan.sections.targets import absolute, check_side_by_side, kernel_path, measured_in, peers_of, target_of
+from kerncost.plan.sections.workloads import AnyWorkload, workloads_of
 from kerncost.settings import levels
 from kerncost.workloads.probes import Probe
 
@@ -30,7 +31,7 @@ class Plan:
     target: Target
     # Relative paths start here.
     folder: Path
-    customs: Mapping[str, Custom]
+    customs: Mapping[str, CustomSetting]
     source: SourceTable | None
     configs: tuple[Config, ...]
     baseline: str
@@ -157,7 +158,7 @@ def _resolve(document: Mapping[str, Any], default_name: str, folder: Path, text:
         evidence=table.evidence,
         profile=table.profile,
         ignored_changes=_ignored_changes(table, folder),
-        customs={name: Custom(**each.model_dump()) for name, each in table.custom.items()},
+        customs={name: CustomSetting(**each.model_dump()) for name, each in table.custom.items()},
         source=source,
         configs=configs,
         baseline=baseline,

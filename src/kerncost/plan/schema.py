@@ -10,7 +10,9 @@ from kerncost.errors import suggestion
 from kerncost.formats.quantities import parse_duration, parse_percent, parse_size
 from kerncost.formats.readers.registry import PROGRAM_READERS
 from kerncost.formats.text import printable
-from kerncost.model import DEFAULT_MARGIN_PERCENT, TABLES, Better, Guest
+from kerncost.model.findings import TABLES
+from kerncost.model.targets import Guest
+from kerncost.model.workloads import DEFAULT_MARGIN_PERCENT, Better
 from kerncost.settings.catalogue import kernel_value, normalise
 from kerncost.settings.cmdline import checked as checked_cmdline
 from kerncost.workloads.commands import TIMINGS, CommandLine
@@ -131,11 +133,11 @@ Line = Annotated[CommandLine, BeforeValidator(_check_command)]
 ShellLine = Annotated[str, BeforeValidator(_check_command)]
 
 
-class Table(BaseModel):
+class StrictTable(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
-class MetricTable(Table):
+class MetricTable(StrictTable):
     pattern: Annotated[str, AfterValidator(_check_pattern)]
     # No default: a rate read as "lower is better" would turn every verdict around.
     better: Better
@@ -152,7 +154,7 @@ class BenchmarkMetricTable(MetricTable):
 Parameters = dict[Annotated[str, AfterValidator(_check_parameter)], int | str]
 
 
-class BenchmarkTable(Table):
+class BenchmarkTable(StrictTable):
     title: Name = "a benchmark of your own"
     group: Name = "own"
     systems: list[Name] = []
@@ -198,7 +200,7 @@ class BenchmarkTable(Table):
         return self
 
 
-class WorkloadTable(Table):
+class WorkloadTable(StrictTable):
     name: Name | None = None
     group: Name | None = None
     margin: Percent | None = None
@@ -226,7 +228,7 @@ BENCHMARK_KEYS = {"use", "params", "size", "files", "client", "server", "tmpfs",
 COMMAND_KEYS = {"command", "prepare", "warmup", "prime", "cwd", "metrics", "expect", "turns"}
 
 
-class TargetTable(Table):
+class TargetTable(StrictTable):
     kind: Literal["local", "ssh", "qemu"] = "local"
     allow: list[Literal["runtime", "reboot", "install", "edit_boot"]] = []
     despite: list[Literal["users", "guests", "inhibitors", "encrypted_disk", "secure_boot"]] = []
@@ -257,13 +259,13 @@ class TargetTable(Table):
     agent: Name | None = None
 
 
-class CustomTable(Table):
+class CustomTable(StrictTable):
     set: ShellLine
     check: ShellLine
     undo: ShellLine
 
 
-class QuirkTable(Table):
+class QuirkTable(StrictTable):
     name: Name
     start: Name | None = Field(default=None, alias="from")
     until: Name | None = None
@@ -278,17 +280,17 @@ class QuirkTable(Table):
         return self
 
 
-class ReleaseTable(Table):
+class ReleaseTable(StrictTable):
     name: Name
     at: Name
 
 
-class InstallTable(Table):
+class InstallTable(StrictTable):
     command: ShellLine
     check: ShellLine
 
 
-class PinnedTable(Table):
+class PinnedTable(StrictTable):
     revisions: dict[str, Annotated[str, Field(pattern=r"^\w[\w:-]*$")]] = {}
     # Compressed with zlib, in Base64.
     files: dict[str, str] = {}
@@ -300,7 +302,7 @@ def _check_build_folder(path: str) -> str:
     return path
 
 
-class SourceTable(Table):
+class SourceTable(StrictTable):
     repo: Name
     module: Name | None = None
     commit_url: Annotated[str, AfterValidator(_check_commit_url)] | None = None
@@ -330,13 +332,13 @@ class SourceTable(Table):
     pinned: PinnedTable = PinnedTable()
 
 
-class StopTable(Table):
+class StopTable(StrictTable):
     precision: Percent | None = None
     budget: Duration = 300.0
     rounds: int | None = Field(default=None, ge=1, le=10_000_000)
 
 
-class PlanTable(Table):
+class PlanTable(StrictTable):
     format_version: Literal[1] = Field(default=1, alias="schema")
     name: Name | None = None
     baseline: str | None = None

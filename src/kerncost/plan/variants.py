@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from kerncost.errors import InputError
-from kerncost.history import short
+from kerncost.model.history import short_revision
 from kerncost.plan.load import load
 from kerncost.plan.resolve import Plan
-from kerncost.plan.source import with_configs
+from kerncost.plan.sections.source import with_configs
 from kerncost.settings import levels
 
 
@@ -44,7 +44,9 @@ def load_trial(
         base["revision"] = base_revision
     other = base | ({"revision": revision} if revision else {})
     other |= {"patches": [*base.get("patches", ()), *patches]} if patches else {}
-    name = os.path.basename(patches[0]) if len(patches) == 1 else "patched" if patches else short(revision or "")
+    name = (
+        os.path.basename(patches[0]) if len(patches) == 1 else "patched" if patches else short_revision(revision or "")
+    )
     return load(
         path,
         overrides,

@@ -1,11 +1,11 @@
 """Tables that stand beside the verdicts: every metric's mean, ministat's view, and the evidence."""
 
-from kerncost.analysis.ministat import data_sets_of
-from kerncost.analysis.study import Analysis
+from kerncost.analysis.analysis import Analysis
+from kerncost.analysis.compare.ministat import data_sets_of
 from kerncost.formats.text import printable
-from kerncost.model import CONFIDENCE, Series
+from kerncost.model.findings import CONFIDENCE, Series
 from kerncost.report import ministat as ministat_text
-from kerncost.report.styles import Style, Table, sentence
+from kerncost.report.styles import Style, TextTable, sentence
 from kerncost.report.wording import quantity
 
 _MINISTAT_WIDTH = 74
@@ -17,7 +17,7 @@ def _subject(series: Series, analysis: Analysis) -> str:
     return series.workload + f" on {series.target}" * has_several
 
 
-def metrics(analysis: Analysis) -> list[Table]:
+def metrics(analysis: Analysis) -> list[TextTable]:
     """Workloads with the same metrics share a table."""
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for series, summary in analysis.summaries:
@@ -31,11 +31,11 @@ def metrics(analysis: Analysis) -> list[Table]:
             for (workload, config), means in rows.items()
             if tuple(means) == names
         ]
-        tables.append(Table("Means", ["", *names], own, right=range(1, len(names) + 1)))
+        tables.append(TextTable("Means", ["", *names], own, right=range(1, len(names) + 1)))
     return tables
 
 
-def evidence(analysis: Analysis) -> list[Table]:
+def evidence(analysis: Analysis) -> list[TextTable]:
     if not (found := sorted(analysis.dataset.evidence, key=lambda each: each.workload)):
         return []
     names = list(dict.fromkeys(name for each in found for name in each.per_second))
@@ -52,7 +52,7 @@ def evidence(analysis: Analysis) -> list[Table]:
     if names and "system_calls" not in names:
         notes.append("Counting system calls on Linux takes root and a mounted tracefs.")
     header = ["", *(name.replace("_", " ") for name in names), *["profile"] * has_words]
-    return [Table("Evidence, per second", header, rows, right=range(1, len(names) + 1), notes=notes)]
+    return [TextTable("Evidence, per second", header, rows, right=range(1, len(names) + 1), notes=notes)]
 
 
 def ministat(analysis: Analysis, style: Style, width: int) -> list[str]:

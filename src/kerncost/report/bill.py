@@ -1,9 +1,9 @@
 """The bill of the mitigations, as tables."""
 
-from kerncost.analysis.bill import Bill, Item
-from kerncost.analysis.study import Analysis
-from kerncost.model import Comparison, Verdict
-from kerncost.report.styles import Table
+from kerncost.analysis.analysis import Analysis
+from kerncost.analysis.compare.bill import Bill, Item
+from kerncost.model.findings import Comparison, Verdict
+from kerncost.report.styles import TextTable
 from kerncost.report.tables import with_notes
 from kerncost.report.wording import absolute_change, change_with_interval, is_worse, quantity, verdict_word
 
@@ -37,7 +37,7 @@ def item_in_words(item: Item) -> str:
     return f"{change_with_interval(cost)}  {above_zero if is_worse(cost) else below_zero}"
 
 
-def _table(bill: Bill, is_last: bool) -> Table:
+def _table(bill: Bill, is_last: bool) -> TextTable:
     left_out = {item.group: item.cost for item in bill.items if item.part == "left_out"}
     rows = [
         [item.group or {"total": "all on"}.get(item.part, item.part), _cell(item.cost, absolute=True), _cell(item.cost)]
@@ -49,10 +49,12 @@ def _table(bill: Bill, is_last: bool) -> Table:
     base = f": {quantity(means[-1].mean[0], means[-1].unit)} with all off" if means and means[-1].mean else ""
     members = [f"{group} is {', '.join(each)}" for group, each in bill.groups.items() if len(each) > 1]
     notes = [*[f"Switched together: {'; '.join(members)}."] * bool(members), _NOTE] if is_last else []
-    return Table(bill.workload + base, ["", "alone", "in percent", *["left out"] * bool(left_out)], rows, notes=notes)
+    return TextTable(
+        bill.workload + base, ["", "alone", "in percent", *["left out"] * bool(left_out)], rows, notes=notes
+    )
 
 
-def bills(analysis: Analysis) -> list[Table]:
+def bills(analysis: Analysis) -> list[TextTable]:
     tables = [_table(bill, bill is analysis.bills[-1]) for bill in analysis.bills]
     has_rates = any(members[0].metric.better == "higher" for members in analysis.primary_measurements)
     return with_notes(tables, [_RATES_NOTE] if has_rates else [])

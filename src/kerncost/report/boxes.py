@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from kerncost.analysis.study import Analysis, Summary
-from kerncost.model import Series
+from kerncost.analysis.analysis import Analysis, Summary
+from kerncost.model.findings import Series
 from kerncost.report.layout import shortened
 from kerncost.report.significance_tests import choice_in_words
-from kerncost.report.styles import Table
+from kerncost.report.styles import TextTable
 from kerncost.report.tables import subject, with_notes
 from kerncost.report.wording import quantity
 
 if TYPE_CHECKING:
-    from kerncost.analysis.groups import GroupTests
+    from kerncost.analysis.compare.groups import GroupTests
 
 _LONGEST_NAME = 24
 _WIDEST_BOX = 60
@@ -30,7 +30,7 @@ def _box(summary: Summary, low: float, high: float, width: int) -> str:
     return "".join(cells)
 
 
-def _plot(title: str, members: list[tuple[Series, Summary]], tests: "GroupTests | None", width: int) -> Table:
+def _plot(title: str, members: list[tuple[Series, Summary]], tests: "GroupTests | None", width: int) -> TextTable:
     letters = (tests and tests.groups) or {}
     low, high = min(each.minimum for _, each in members), max(each.maximum for _, each in members)
     unit, size = members[0][0].metric.unit, max(abs(low), abs(high))
@@ -50,10 +50,10 @@ def _plot(title: str, members: list[tuple[Series, Summary]], tests: "GroupTests 
     ends = quantity(low, unit, size, 4), quantity(high, unit, size, 4)
     axis = ends[0] + "·" * max(room - len(ends[0]) - len(ends[1]), 1) + ends[1]
     rows = [[*start, _box(summary, low, high, room)] for start, (_, summary) in zip(starts, members, strict=True)]
-    return Table(title, [*header, axis], rows, [1, 2], [choice_in_words(tests)] if tests else [])
+    return TextTable(title, [*header, axis], rows, [1, 2], [choice_in_words(tests)] if tests else [])
 
 
-def boxes(analysis: Analysis, width: int) -> list[Table]:
+def boxes(analysis: Analysis, width: int) -> list[TextTable]:
     tests = {(each.target, each.workload, each.metric): each for each in analysis.anova}
     members: dict[tuple[str, str, str], list[tuple[Series, Summary]]] = {}
     for series, summary in analysis.summaries:

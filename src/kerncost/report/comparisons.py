@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from kerncost.analysis.losses import LossSummary
-from kerncost.model import UNNAMED_WORKLOAD, Caveat, Comparison, Findings, Verdict
+from kerncost.analysis.compare.losses import LossSummary
+from kerncost.model.findings import Caveat, Comparison, Findings, Verdict
+from kerncost.model.workloads import UNNAMED_WORKLOAD
 from kerncost.report.layout import Cell, Row, bold, columns, paragraph
 from kerncost.report.wording import absolute_change, change_with_interval, is_worse, quantity, verdict_in_words
 

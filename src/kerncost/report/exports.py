@@ -3,9 +3,10 @@
 import json
 from dataclasses import replace
 
-from kerncost.analysis.study import Analysis
+from kerncost.analysis.analysis import Analysis
 from kerncost.formats import exports
-from kerncost.model import Dataset, Run
+from kerncost.model.findings import Dataset
+from kerncost.model.runs import Run
 from kerncost.report.json_documents import result_document
 from kerncost.report.results import result_lines
 from kerncost.report.styles import Style

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from kerncost.analysis.gates import Gate, Outcome
-from kerncost.analysis.tracks import Change
+from kerncost.analysis.history.tracks import Change
 from kerncost.formats.text import printable
-from kerncost.model import Caveat, Comparison
+from kerncost.model.findings import Caveat, Comparison
 from kerncost.report.history import as_comparison, span_of
 from kerncost.report.wording import absolute_change, change_with_interval, verdict_in_words
 

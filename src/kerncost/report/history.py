@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from kerncost.analysis.blame import Blame, Suspicion
-from kerncost.analysis.tracks import Change, Failure, Track
+from kerncost.analysis.history.blame import Blame, Suspicion
+from kerncost.analysis.history.tracks import Change, Failure, Track
 from kerncost.formats.quantities import count_of, format_duration
-from kerncost.history import Campaign, Commit, Mark, short
-from kerncost.model import DEFAULT_MARGIN_PERCENT, Comparison, Verdict
+from kerncost.model.campaigns import Campaign
+from kerncost.model.findings import Comparison, Verdict
+from kerncost.model.history import Commit, Mark, short_revision
+from kerncost.model.workloads import DEFAULT_MARGIN_PERCENT
 from kerncost.report.layout import Cell, Row, bold, columns, paragraph, shortened
 from kerncost.report.wording import change_with_interval, is_worse, quantity, verdict_in_words, verdict_word
 
@@ -39,14 +41,15 @@ def _indented(rows: Sequence[Row], width: int, indent: int) -> list[str]:
 
 def _commit_rows(commits: Sequence[Commit], details: bool) -> list[Row]:
     shown = commits if details or len(commits) <= _FEW else commits[: _FEW - 1]
-    rows: list[Row] = [[short(each.id), f"{each.subject} ({each.author})"] for each in shown]
+    rows: list[Row] = [[short_revision(each.id), f"{each.subject} ({each.author})"] for each in shown]
     return rows + [[f"and {len(commits) - len(shown):,} more; --details lists them"]] * (len(shown) < len(commits))
 
 
 def _failure_lines(failures: Sequence[Failure], width: int, details: bool) -> list[str]:
     shown = failures if details else failures[:_FEW]
     rows: list[Row] = [
-        [short(each.revision), f"{each.reason}{f' (run {each.run[:8]})' if each.run else ''}"] for each in shown
+        [short_revision(each.revision), f"{each.reason}{f' (run {each.run[:8]})' if each.run else ''}"]
+        for each in shown
     ]
     rows += [[f"and {len(failures) - len(shown):,} more"]] * (len(shown) < len(failures))
     return ["  Stepped around:", *_indented(rows, width, 4)] if rows else []
@@ -97,7 +100,7 @@ def levels_of(change: Change) -> str:
 
 
 def span_of(change: Change) -> str:
-    first, last = change.previous_tag or short(change.previous), change.tag or short(change.revision)
+    first, last = change.previous_tag or short_revision(change.previous), change.tag or short_revision(change.revision)
     return f"{shortened(first, 24)}..{shortened(last, 24)}"
 
 
@@ -117,7 +120,7 @@ def mark_in_words(mark: Mark) -> str:
 def change_lines(change: Change, width: int, details: bool) -> Iterator[str]:
     yield from _indented([[span_of(change), _size(change), f"{levels_of(change)}; {standing_of(change)}"]], width, 2)
     if change.status != "rejected":
-        marks: list[Row] = [[short(each.revision), mark_in_words(each)] for each in change.marks]
+        marks: list[Row] = [[short_revision(each.revision), mark_in_words(each)] for each in change.marks]
         yield from _indented([*_commit_rows(change.commits, details), *marks], width, 4)
 
 
@@ -136,7 +139,7 @@ def _point_rows(track: Track) -> list[Row]:
     return [
         [
             str(index),
-            f"{each.tag} ({short(each.revision)})" if each.tag else short(each.revision),
+            f"{each.tag} ({short_revision(each.revision)})" if each.tag else short_revision(each.revision),
             quantity(each.value, unit, significant=4),
             f"n={each.n}{', a spike' * each.spike}",
         ]
@@ -188,13 +191,13 @@ def _suspicion_lines(title: str, suspicion: Suspicion, width: int, details: bool
     lines = columns([[bold(f"{title}, with a confidence of {chance(suspicion.confidence)}:")]], width)
     rows = _commit_rows(suspicion.commits, details)
     if suspicion.comparison:
-        rows.append([f"against {short(suspicion.comparison.baseline)}: {compared(suspicion.comparison)}"])
+        rows.append([f"against {short_revision(suspicion.comparison.baseline)}: {compared(suspicion.comparison)}"])
     return lines + _indented(rows, width, 2)
 
 
 def blame_lines(blame: Blame, width: int, *, details: bool) -> list[str]:
     spent = f"{count_of(blame.commits, 'commit')}, {count_of(blame.builds, 'build')}, {count_of(blame.trials, 'trial')}"
-    lines = paragraph(f"{short(blame.good)}..{short(blame.bad)}: {spent}", width)
+    lines = paragraph(f"{short_revision(blame.good)}..{short_revision(blame.bad)}: {spent}", width)
     if blame.ends:
         lines += paragraph(f"{blame.ends.workload} between the ends: {compared(blame.ends)}", width, 2)
     lines += ["", *([] if blame.culprits else paragraph(NO_CULPRIT[blame.status], width))]

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, fields, is_dataclass
 from datetime import datetime
 from typing import Any
 
+from kerncost.analysis.analysis import Analysis, Summary
 from kerncost.analysis.samples import counted
-from kerncost.analysis.study import Analysis, Summary
-from kerncost.model import Run, Series, Trial
+from kerncost.model.findings import Series
+from kerncost.model.runs import Run, Trial
+from kerncost.records import as_dict, keys_of
 
 SCHEMA = 1
 # Beyond this, only `export` includes the raw values.
@@ -18,9 +19,7 @@ MOST_VALUES = 100_000
 def _encode(value: object) -> object:
     if isinstance(value, datetime):
         return value.isoformat()
-    if is_dataclass(value) and not isinstance(value, type):
-        return asdict(value)
-    raise TypeError(f"{type(value).__name__} has no JSON form")
+    return as_dict(value)
 
 
 def document(**parts: object) -> dict[str, Any]:
@@ -33,7 +32,7 @@ def _series_row(series: Series, summary: Summary | None, with_values: bool) -> d
     row: dict[str, object] = {"target": series.target, "workload": series.workload, "group": series.group}
     row |= {"metric": metric.name, "unit": metric.unit, "better": metric.better, "primary": metric.primary}
     row |= {"margin_percent": series.margin_percent, "config": series.config, "gap": series.gap}
-    row |= vars(summary) if summary else dict.fromkeys(field.name for field in fields(Summary))
+    row |= as_dict(summary) if summary else dict.fromkeys(keys_of(Summary))
     return row | {
         "values": list(series.values) if with_values else None,
         "rounds": list(series.rounds or ()) if with_values and series.interleaving else None,
@@ -53,7 +52,7 @@ def result_document(analysis: Analysis, run: Run | None, *, all_values: bool = F
         baseline=dataset.baseline,
         default=dataset.default,
         adaptive=dataset.adaptive,
-        **vars(analysis.findings),
+        **as_dict(analysis.findings),
         conditions=dataset.caveats,
         anova=analysis.anova,
         loss_scale=analysis.scale,
@@ -71,8 +70,7 @@ def trials_document(run: Run, trials: Iterable[Trial]) -> dict[str, Any]:
     trials = list(trials)
     counting = {id(trial) for trial in counted(run, trials)}
     rows = [
-        {"number": number, "counted": id(trial) in counting} | {k: v for k, v in vars(trial).items() if k != "log"}
-        for number, trial in enumerate(trials, 1)
+        {"number": number, "counted": id(trial) in counting} | as_dict(trial) for number, trial in enumerate(trials, 1)
     ]
     return document(run=run.id, trials=rows)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kerncost.analysis.ministat import DataSet
+from kerncost.analysis.compare.ministat import DataSet
 
 # By a data set's number; where several share a place in the plot, by the bitwise or of their numbers.
 SYMBOLS = " x+*%#@O"

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from kerncost.experiment.preview import Preview
-from kerncost.experiment.stopping import Forecast
-from kerncost.experiment.survey import ConfigCheck, Survey, SystemSetting
+from kerncost.experiment.checks.dry_run import DryRun
+from kerncost.experiment.checks.survey import ConfigCheck, Survey, SystemSetting
+from kerncost.experiment.run.stop_rule import PrecisionEstimate
 from kerncost.formats.quantities import count_of, format_duration
 from kerncost.formats.text import printable
-from kerncost.model import Machine
+from kerncost.model.targets import Machine
 from kerncost.plan.resolve import Plan
 from kerncost.plan.schema import BenchmarkTable
 from kerncost.report.layout import Row, bold, columns, paragraph
 from kerncost.report.wording import describe_machine, figure, listing
 from kerncost.settings.definitions import everywhere
 from kerncost.settings.mitigations import Flaw, flaws_in
-from kerncost.targets.custody import Restoration
+from kerncost.targets.machine.restoration import Restoration
 from kerncost.workloads.probes import ProbeKind, format_parameters
 
 _ROOT_SETTINGS = {"governor": "the governor", "turbo": "turbo", "transparent_hugepage": "huge pages"}
@@ -122,7 +122,7 @@ def restoration(done: Restoration, width: int) -> list[str]:
     return [*paragraph(f"{done.machine}: {steps}.", width), *paragraph(f"It reads: {settings or 'nothing'}", width)]
 
 
-def dry_run(plan: Plan, preview: Preview, width: int) -> list[str]:
+def dry_run(plan: Plan, preview: DryRun, width: int) -> list[str]:
     lines = columns([[bold(f"Configs of {plan.name}")], *_config_rows(preview.configs, plan.baseline)], width)
     rows: list[Row] = [[""], [bold(f"Trials of round 1 (seed {plan.seed}; every round has a new order)")]]
     numbers = {config.name: str(number) for number, config in enumerate(plan.configs, 1)}
@@ -148,7 +148,7 @@ def dry_run(plan: Plan, preview: Preview, width: int) -> list[str]:
     return [*lines, *columns(rows, width), "", *paragraph(summary, width), *_lacking(preview.lacking)]
 
 
-def forecast_line(forecast: Forecast) -> str:
+def forecast_line(forecast: PrecisionEstimate) -> str:
     if forecast.reaches_goal:
         return "The budget should be enough to reach the precision."
     if forecast.narrowest > 1000:

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from kerncost.experiment.rehearsal import Rehearsal
+from kerncost.experiment.checks.rehearsal import Rehearsal
 from kerncost.formats.quantities import count_of
 from kerncost.formats.wire import Message
 from kerncost.report.layout import Cell, Row, bold, columns, paragraph
-from kerncost.report.site.redaction import Redactor
+from kerncost.report.site.output.redaction import Redactor
 from kerncost.version import __version__
 
 RECORDING_FORMAT = 1

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from kerncost.analysis.study import Analysis
-from kerncost.model import Run
+from kerncost.analysis.analysis import Analysis
+from kerncost.model.runs import Run
 from kerncost.report import beside, bill, boxes, comparisons, runs, significance_tests, tables, variance
-from kerncost.report.styles import PLAIN_WIDTH, Style, Table, render, sentence
+from kerncost.report.styles import PLAIN_WIDTH, Style, TextTable, render, sentence
 
 # With more measurements than this, their boxes would bury the table of changes.
 _FEW = 4
@@ -37,7 +37,7 @@ def _has_tests(analysis: Analysis) -> bool:
     return any(each.is_test for each in analysis.dataset.tallies)
 
 
-def _builders(analysis: Analysis, details: bool, width: int) -> dict[str, Callable[[], list[Table]]]:
+def _builders(analysis: Analysis, details: bool, width: int) -> dict[str, Callable[[], list[TextTable]]]:
     return {
         "changes": lambda: tables.changes(analysis, details),
         "bill": lambda: bill.bills(analysis),

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from kerncost.analysis.samples import counted
 from kerncost.formats.quantities import count_of, format_duration
-from kerncost.inputs import RECORD
-from kerncost.model import EVIDENCE_ROUND, Machine, Run, RunSummary, StopReason, Trial
+from kerncost.model.inputs import RECORD
+from kerncost.model.runs import EVIDENCE_ROUND, Run, RunSummary, StopReason, Trial
+from kerncost.model.targets import Machine
 from kerncost.report.layout import Row, bold, columns, shortened
 from kerncost.report.wording import describe_machine, quantity
 

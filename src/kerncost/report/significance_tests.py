@@ -3,15 +3,15 @@
 from itertools import product
 from typing import TYPE_CHECKING
 
-from kerncost.analysis.factors import Effect, LossMatrix, level_of
-from kerncost.analysis.study import Analysis
-from kerncost.model import CONFIDENCE
+from kerncost.analysis.analysis import Analysis
+from kerncost.analysis.compare.factors import Effect, LossMatrix, level_of
+from kerncost.model.findings import CONFIDENCE
 from kerncost.report.comparisons import Marks
-from kerncost.report.styles import Table
+from kerncost.report.styles import TextTable
 from kerncost.report.tables import loss_cell, loss_notes, subject, with_notes
 
 if TYPE_CHECKING:
-    from kerncost.analysis.groups import GroupTests
+    from kerncost.analysis.compare.groups import GroupTests
 
 _TESTS = {
     "anova": "one-way ANOVA",
@@ -64,7 +64,7 @@ def _test_rows(tests: "GroupTests") -> list[list[str]]:
     return rows
 
 
-def tests(analysis: Analysis) -> list[Table]:
+def tests(analysis: Analysis) -> list[TextTable]:
     name, tables = subject(analysis), []
     for each in analysis.anova:
         groups = (
@@ -74,7 +74,7 @@ def tests(analysis: Analysis) -> list[Table]:
         )
         title = f"Tests of {name(each.target, each.workload, each.metric)}"
         tables.append(
-            Table(title, ["", "statistic", "df", "p"], _test_rows(each), [1, 3], [choice_in_words(each), *groups])
+            TextTable(title, ["", "statistic", "df", "p"], _test_rows(each), [1, 3], [choice_in_words(each), *groups])
         )
     return tables
 
@@ -106,7 +106,7 @@ def matrix_rows(matrix: LossMatrix, analysis: Analysis) -> dict[str, list[str]]:
     return rows
 
 
-def _matrix(matrix: LossMatrix, title: str, cells: dict[str, str], analysis: Analysis) -> Table:
+def _matrix(matrix: LossMatrix, title: str, cells: dict[str, str], analysis: Analysis) -> TextTable:
     rows = [
         [label, *("default: " * (name == matrix.default) + cells.get(name, "baseline") for name in row)]
         for label, row in matrix_rows(matrix, analysis).items()
@@ -114,10 +114,10 @@ def _matrix(matrix: LossMatrix, title: str, cells: dict[str, str], analysis: Ana
     across = list(matrix.factors)[1]
     header = ["", *(f"{across}={level}" for level in matrix.factors[across])]
     notes = [_interaction(effect) for effect in matrix.effects if len(effect.factors) > 1]
-    return Table(title, header, rows, range(1, len(header)), notes)
+    return TextTable(title, header, rows, range(1, len(header)), notes)
 
 
-def matrices(analysis: Analysis) -> list[Table]:
+def matrices(analysis: Analysis) -> list[TextTable]:
     name, marks = subject(analysis), Marks(analysis.findings)
     cells: dict[tuple[str, str, str], dict[str, str]] = {
         (each.target, each.workload, each.metric): {} for each in analysis.matrices

@@ -16,7 +16,7 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$#@!]|(?<![^\W_])_|_(?![^\W_])")
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -29,7 +29,7 @@ def _escaped(text: str) -> str:
     return _MARKUP.sub(lambda match: f"\\{match[0]}", text)
 
 
-def _markdown(table: Table) -> list[str]:
+def _markdown(table: TextTable) -> list[str]:
     width = max(map(len, [table.header, *table.rows]))
 
     def line(cells: Sequence[str]) -> str:
@@ -42,7 +42,7 @@ def _markdown(table: Table) -> list[str]:
     return lines + [part for note in table.notes for part in ("", _escaped(note))]
 
 
-def _pages(table: Table, room: int) -> list[list[int]]:
+def _pages(table: TextTable, room: int) -> list[list[int]]:
     """The columns after the first, in runs that fit side by side. A last column of text wraps instead."""
     full_rows = [row for row in (table.header, *table.rows) if len(row) == len(table.header)]
     pages: list[list[int]] = [[]]
@@ -58,7 +58,7 @@ def _pages(table: Table, room: int) -> list[list[int]]:
     return pages
 
 
-def _aligned(table: Table, width: int) -> list[str]:
+def _aligned(table: TextTable, width: int) -> list[str]:
     lines: list[str] = []
     # Figures and their titles cannot wrap, so a name must leave room for the widest.
     figures = (row[at] for row in (table.header, *table.rows) for at in table.right if 0 < at < len(row))
@@ -77,13 +77,13 @@ def _aligned(table: Table, width: int) -> list[str]:
     return [*lines, *(line for note in table.notes for line in paragraph(note, width))]
 
 
-def render(table: Table, style: Style, width: int) -> list[str]:
+def render(table: TextTable, style: Style, width: int) -> list[str]:
     if style == "markdown":
         return _markdown(table)
     if style == "terminal":
         return [*columns([[bold(table.title)]], width), *_aligned(table, width)]
     rows, notes = [[*map(ascii_symbols, row)] for row in table.rows], [*map(ascii_symbols, table.notes)]
-    plain = Table(table.title, [*map(ascii_symbols, table.header)], rows, table.right, notes)
+    plain = TextTable(table.title, [*map(ascii_symbols, table.header)], rows, table.right, notes)
     return [*sentence(f"{table.title}:", style, width), *(f"  {line}" for line in _aligned(plain, PLAIN_WIDTH - 2))]
 
 

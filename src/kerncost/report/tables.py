@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from kerncost.analysis.losses import bin_names, loss_percent
-from kerncost.analysis.study import Analysis, Summary
-from kerncost.model import Comparison, Series, Verdict
+from kerncost.analysis.analysis import Analysis, Summary
+from kerncost.analysis.compare.losses import bin_names, loss_percent
+from kerncost.model.findings import Comparison, Series, Verdict
 from kerncost.report.comparisons import Marks, geometric_mean, labeller, margin_note, sections, shown
-from kerncost.report.styles import Table
+from kerncost.report.styles import TextTable
 from kerncost.report.wording import figure, quantity, verdict_in_words
 
 _MOST_REPEATS_SHOWN = 15
@@ -32,11 +32,11 @@ def loss_meaning(analysis: Analysis) -> str:
     return "Loss: the change of the raw value; a rate that halves loses 50%."
 
 
-def with_notes(tables: list[Table], notes: list[str]) -> list[Table]:
+def with_notes(tables: list[TextTable], notes: list[str]) -> list[TextTable]:
     return [*tables[:-1], *(replace(last, notes=[*last.notes, *notes]) for last in tables[-1:])]
 
 
-def changes(analysis: Analysis, details: bool) -> list[Table]:
+def changes(analysis: Analysis, details: bool) -> list[TextTable]:
     comparisons, marks, tables = shown(analysis.findings, details), Marks(analysis.findings), []
     label = labeller((each.workload, each.metric) for each in comparisons)
     for title, members in sections(comparisons).items():
@@ -50,14 +50,14 @@ def changes(analysis: Analysis, details: bool) -> list[Table]:
         ]
         if mean := geometric_mean(members, analysis.losses):
             rows.append(["geometric mean", "", *mean])
-        tables.append(Table(title, ["", "baseline", "change", "verdict"], rows, right=[1]))
+        tables.append(TextTable(title, ["", "baseline", "change", "verdict"], rows, right=[1]))
     sizes = sorted({size for each in comparisons if each.primary for size in each.n or ()})
     n = f"n = {sizes[0]:,}" + f" to {sizes[-1]:,}" * (len(sizes) > 1) + ". " if sizes else ""
     method = f"{n}The ± are {analysis.findings.confidence:.0%} intervals that hold together. {margin_note(comparisons)}"
     return with_notes(tables, [method, *marks.legend()])
 
 
-def _side_by_side(analysis: Analysis, title: str, cell: Callable[[Comparison], str]) -> list[Table]:
+def _side_by_side(analysis: Analysis, title: str, cell: Callable[[Comparison], str]) -> list[TextTable]:
     """One table for each config, with the targets across."""
     comparisons = [each for each in analysis.findings.comparisons if each.primary]
     label, tables = labeller((each.workload, each.metric) for each in comparisons), []
@@ -71,7 +71,7 @@ def _side_by_side(analysis: Analysis, title: str, cell: Callable[[Comparison], s
             for name in names
         ]
         heading = title.format(config=config, baseline=analysis.dataset.baseline)
-        tables.append(Table(heading, ["", *targets], rows, right=range(1, len(targets) + 1)))
+        tables.append(TextTable(heading, ["", *targets], rows, right=range(1, len(targets) + 1)))
     return tables
 
 
@@ -87,7 +87,7 @@ def loss_notes(analysis: Analysis, marks: Marks) -> list[str]:
     return [f"{loss_meaning(analysis)} In brackets: no difference beyond the margin was shown.", *marks.legend()]
 
 
-def machines(analysis: Analysis) -> list[Table]:
+def machines(analysis: Analysis) -> list[TextTable]:
     marks = Marks(analysis.findings)
     tables = _side_by_side(
         analysis, "Loss under {config} against {baseline}", lambda each: loss_cell(each, analysis, marks)
@@ -101,7 +101,7 @@ def machines(analysis: Analysis) -> list[Table]:
     return with_notes(tables, loss_notes(analysis, marks))
 
 
-def significance(analysis: Analysis) -> list[Table]:
+def significance(analysis: Analysis) -> list[TextTable]:
     marks = Marks(analysis.findings)
 
     def answer(each: Comparison) -> str:
@@ -111,26 +111,28 @@ def significance(analysis: Analysis) -> list[Table]:
     return with_notes(tables, ["No: surely within the margin. Unclear: the data allow both.", *marks.legend()])
 
 
-def counts(analysis: Analysis) -> list[Table]:
+def counts(analysis: Analysis) -> list[TextTable]:
     losses, names = analysis.losses, bin_names(analysis.bins)
     several_targets = len({each.target for each in losses}) > 1
     labels = [each.config + f" on {each.target}" * several_targets for each in losses]
     rows = [[label, *(str(each.counts[name]) for name in names)] for label, each in zip(labels, losses, strict=True)]
     note = f"{loss_meaning(analysis)} These count estimates, whatever their verdict."
     tables = (
-        [Table("Losses per interval, in percent", ["", *names], rows, range(1, len(names) + 1), [note])] if rows else []
+        [TextTable("Losses per interval, in percent", ["", *names], rows, range(1, len(names) + 1), [note])]
+        if rows
+        else []
     )
     for config in dict.fromkeys(each.config for each in losses):
         columns = [each for each in losses if each.config == config]
         groups = dict.fromkeys(group for each in columns for group in each.most_frequent)
         rows = [[group, *(", ".join(each.most_frequent.get(group, [])) for each in columns)] for group in groups]
         tables.append(
-            Table(f"Most frequent interval under {config}", ["group", *(each.target for each in columns)], rows)
+            TextTable(f"Most frequent interval under {config}", ["group", *(each.target for each in columns)], rows)
         )
     return tables
 
 
-def status(analysis: Analysis, *, only_tests: bool) -> list[Table]:
+def status(analysis: Analysis, *, only_tests: bool) -> list[TextTable]:
     tallies = [each for each in analysis.dataset.tallies if each.is_test or not only_tests]
     several_targets = len({each.target for each in tallies}) > 1
     rows = [
@@ -142,7 +144,7 @@ def status(analysis: Analysis, *, only_tests: bool) -> list[Table]:
         ]
         for each in sorted(tallies, key=lambda each: -each.status.severity)
     ]
-    return [Table("Tests" if only_tests else "Status", ["", "config", "trials", "reason"], rows)] if rows else []
+    return [TextTable("Tests" if only_tests else "Status", ["", "config", "trials", "reason"], rows)] if rows else []
 
 
 def _repeat_row(series: Series, summary: Summary | None) -> list[str]:
@@ -173,7 +175,7 @@ def _repeat_row(series: Series, summary: Summary | None) -> list[str]:
     ]
 
 
-def repeats(analysis: Analysis, details: bool) -> list[Table]:
+def repeats(analysis: Analysis, details: bool) -> list[TextTable]:
     has_primary = any(series.metric.primary for series, _ in analysis.summaries)
     listed = [each for each in analysis.summaries if details or each[0].metric.primary or not has_primary]
     label = labeller((series.workload, series.metric.name) for series, _ in listed)
@@ -186,5 +188,5 @@ def repeats(analysis: Analysis, details: bool) -> list[Table]:
     note = "The deviation's divisor is n. Unstable: 2.5% or more. An ! marks a value 10% or more off the mean."
     if len(analysis.dataset.configs) == 1:
         merged = [[title, *found[0][1:]] for title, found in rows.items()]
-        return [Table(analysis.dataset.baseline, header, merged, range(1, 6), [note])]
-    return with_notes([Table(title, header, found, range(1, 6)) for title, found in rows.items()], [note])
+        return [TextTable(analysis.dataset.baseline, header, merged, range(1, 6), [note])]
+    return with_notes([TextTable(title, header, found, range(1, 6)) for title, found in rows.items()], [note])

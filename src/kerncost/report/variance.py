@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from kerncost.analysis.study import Analysis
-from kerncost.model import Variance
-from kerncost.report.styles import Table
+from kerncost.analysis.analysis import Analysis
+from kerncost.model.findings import Variance
+from kerncost.report.styles import TextTable
 from kerncost.report.wording import figure, listing
 
 
@@ -21,7 +21,7 @@ def _moved(variance: Variance) -> Iterator[str]:
         yield f"The last new layout of {config} moved {count} functions."
 
 
-def variances(analysis: Analysis) -> list[Table]:
+def variances(analysis: Analysis) -> list[TextTable]:
     found = [each for each in analysis.dataset.variances if each.sources]
     rows = [
         [
@@ -40,4 +40,4 @@ def variances(analysis: Analysis) -> list[Table]:
     ]:
         notes.append(f"To tell these apart, set {listing(keys)} under [source].")
     notes += _moved(found[0]) if found else ()
-    return [Table("Variance", ["", "from", "deviation", "share"], rows, (2, 3), notes)] if rows else []
+    return [TextTable("Variance", ["", "from", "deviation", "share"], rows, (2, 3), notes)] if rows else []

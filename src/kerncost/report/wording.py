@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 
 from kerncost.formats import units
-from kerncost.model import Comparison, Verdict
+from kerncost.model.findings import Comparison, Verdict
 
 _LOPSIDED = 2.0
 _PREFIXES = {"T": 1e12, "G": 1e9, "M": 1e6}

@@ -21,7 +21,7 @@ def _spelt(flag: str) -> str:
     return parameter(flag) + flag[len(parameter(flag)) :]
 
 
-def _vectors_in(flag: str) -> vectors.Choice | None:
+def _vectors_in(flag: str) -> vectors.VectorChoice | None:
     return vectors.parse(flag.partition("=")[2]) if parameter(flag) == "mitigations" else None
 
 

@@ -22,7 +22,7 @@ def too_old(facts: Facts) -> str:
     return f"{vectors.REQUIREMENT}, and this is {facts[RELEASE]}. Switch the mitigations one by one instead"
 
 
-class Summary:
+class MitigationsSetting:
     """What `mitigations` means on one machine."""
 
     def __init__(self, mitigations: Sequence[Definition], usual: Facts) -> None:
@@ -93,7 +93,7 @@ class Summary:
         problem = f"mitigations should be {wanted}, but {wrong[0].name} reads {self._state(wrong[0], facts)!r}"
         return f"{problem}. {wrong[0].coupling}" if wrong[0].coupling else problem
 
-    def _log_mismatch(self, choice: vectors.Choice, facts: Facts) -> str | None:
+    def _log_mismatch(self, choice: vectors.VectorChoice, facts: Facts) -> str | None:
         if VECTOR_LOG not in facts:
             # The log may have been overwritten since a backport was seen in it.
             is_backport = VECTOR_LOG in self._usual and facts.get(RELEASE) == self._usual.get(RELEASE)
@@ -104,7 +104,9 @@ class Summary:
             return f"the kernel has these attack vectors on: {facts[VECTOR_LOG]}"
         return None
 
-    def _against_vectors(self, choice: vectors.Choice, facts: Facts, left: Sequence[Definition]) -> list[Definition]:
+    def _against_vectors(
+        self, choice: vectors.VectorChoice, facts: Facts, left: Sequence[Definition]
+    ) -> list[Definition]:
         kept = vectors.logged_in(facts[VECTOR_LOG]) if VECTOR_LOG in facts else choice.kept
         modes = [(definition, mode) for definition in left if (mode := self._mode(definition, kept))]
         needed = [definition for definition, mode in modes if mode is not vectors.OFF]

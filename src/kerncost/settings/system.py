@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kerncost.errors import suggestion
-from kerncost.model import Custom
+from kerncost.model.targets import CustomSetting
 from kerncost.settings import cmdline, vectors
 from kerncost.settings.definitions import DEFAULT, Definition, Scope, Value, catalogue_for
 from kerncost.settings.facts import CMDLINE as CMDLINE
 from kerncost.settings.facts import RELEASE, read_facts
 from kerncost.settings.host import Host
 from kerncost.settings.levels import EVIDENCE, UNVERIFIED, Settings
-from kerncost.settings.summary import VECTOR_LOG, Summary, predates_vectors, too_old
+from kerncost.settings.summary import VECTOR_LOG, MitigationsSetting, predates_vectors, too_old
 
 _MOOT_FLAWS = {
     "^Not affected": "this CPU is not affected",
@@ -45,7 +45,9 @@ def _holds(definition: Definition, facts: Mapping[str, str]) -> bool:
 
 
 class System:
-    def __init__(self, os: str, architecture: str, usual: Mapping[str, str], customs: Mapping[str, Custom]) -> None:
+    def __init__(
+        self, os: str, architecture: str, usual: Mapping[str, str], customs: Mapping[str, CustomSetting]
+    ) -> None:
         """`usual` has the facts of the default boot."""
         self.os, self.architecture, self.usual, self.customs = os, architecture, usual, customs
         self._catalogue = catalogue_for(os, architecture)
@@ -56,10 +58,10 @@ class System:
             if _holds(definition, usual):
                 self.definitions[definition.name] = definition
         self._mitigations = [found for name, found in self.definitions.items() if found.exposes and not self.moot(name)]
-        self._summary = Summary(self._mitigations, usual)
+        self._summary = MitigationsSetting(self._mitigations, usual)
 
     @classmethod
-    def of(cls, host: Host, customs: Mapping[str, Custom]) -> "System":
+    def of(cls, host: Host, customs: Mapping[str, CustomSetting]) -> "System":
         """From a host in its default state."""
         definitions = catalogue_for(host.os, host.architecture).definitions
         facts = [fact for definition in definitions for fact in _facts_behind(definition)]

@@ -52,7 +52,7 @@ HARMLESS: Mapping[tuple[str, str], Set[str]] = {
 
 
 @dataclass(frozen=True)
-class Choice:
+class VectorChoice:
     """A value of `mitigations` that takes vectors away."""
 
     kept: frozenset[str]
@@ -70,13 +70,13 @@ def _split(text: str) -> tuple[str, list[str]]:
     return text, []
 
 
-def parse(text: str) -> Choice | None:
+def parse(text: str) -> VectorChoice | None:
     """None for any other value, valid or not."""
     start, words = _split(text)
     kept = frozenset(vector for vector in VECTORS if f"no_{vector}" not in words)
     if start == "off" or not words or len(kept) + len(set(words)) != len(VECTORS):
         return None
-    return Choice(kept, start == "auto,nosmt" and "cross_thread" in kept)
+    return VectorChoice(kept, start == "auto,nosmt" and "cross_thread" in kept)
 
 
 def mistake(text: str) -> str | None:

@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 
 from kerncost.errors import InputError
-from kerncost.inputs import Inputs
-from kerncost.source.origin import Origin, Variant, digest
-from kerncost.targets.agent import Agent
-from kerncost.targets.named_files import NamedFiles, input_variables, named_files, variable_inputs
+from kerncost.model.inputs import Inputs
+from kerncost.source.pinned import PinnedSource, Variant, digest
+from kerncost.targets.connection.agent import Agent
+from kerncost.targets.inspection.named_files import NamedFiles, input_variables, named_files, variable_inputs
 
 # A make that has started kerncost must not steer the build.
 OF_AN_OUTER_MAKE = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")
@@ -25,7 +25,7 @@ _NAMES_FILES = re.compile(r"(HOST)?(CC|CXX|LD|AS|AR)|.*FLAGS|KCONFIG_ALLCONFIG")
 class BuildInputs:
     """Reads the inputs of each variant once, and checks after each step of a build that they have stayed."""
 
-    def __init__(self, origin: Origin, agent: Callable[[], Agent], home: Path, ignored: Sequence[str]) -> None:
+    def __init__(self, origin: PinnedSource, agent: Callable[[], Agent], home: Path, ignored: Sequence[str]) -> None:
         self._origin, self._agent, self._ignored = origin, agent, ignored
         # The outside files that builds write, each with the digest that the last build left it with.
         self._outputs_file = home / "outputs.json"

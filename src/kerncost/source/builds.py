@@ -16,12 +16,12 @@ from kerncost.source.build_inputs import OF_AN_OUTER_MAKE, BuildInputs
 from kerncost.source.cache import Cache
 from kerncost.source.contents import contents_digest
 from kerncost.source.git import environment
-from kerncost.source.origin import Origin, Variant, digest, is_file
+from kerncost.source.pinned import PinnedSource, Variant, digest, is_file
 from kerncost.source.repository import call, complaint
-from kerncost.source.trees import BuildError, Mirror, Workshop
+from kerncost.source.trees import BuildError, BuildHost, Mirror
 from kerncost.source.workspace import OWN, Workspace
-from kerncost.targets.hazards import lack_of_room
-from kerncost.targets.temporary import TemporaryFolder
+from kerncost.targets.machine.hazards import lack_of_room
+from kerncost.temporary import TemporaryFolder
 
 _TELLING = re.compile(r"^.*(\berror\b|undefined reference|not found|kerncost: ).*$", re.MULTILINE | re.IGNORECASE)
 # An estimate for a kernel's objects, which have debugging information. The benchmarks that build one ask for as much.
@@ -43,7 +43,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Built:
+class CachedBuild:
     """`key` stands for all that went into the build, apart from its layout."""
 
     key: str
@@ -75,7 +75,7 @@ class Built:
             found.setdefault(name, []).append(address)
         return found
 
-    def moved_from(self, other: "Built") -> str | None:
+    def moved_from(self, other: "CachedBuild") -> str | None:
         common = self.addresses.keys() & other.addresses.keys()
         moved = sum(sorted(self.addresses[name]) != sorted(other.addresses[name]) for name in common)
         return f"{moved} of {len(common)}" if common else None
@@ -83,7 +83,11 @@ class Built:
 
 class Builder:
     def __init__(
-        self, origin: Origin, workshop: Callable[[], Workshop], tell: Callable[[str], None], ignored: Sequence[str] = ()
+        self,
+        origin: PinnedSource,
+        workshop: Callable[[], BuildHost],
+        tell: Callable[[str], None],
+        ignored: Sequence[str] = (),
     ) -> None:
         """`workshop` is asked each time, since a reboot replaces the connection."""
         self._origin, self._source, self._workshop, self._tell = origin, origin.source, workshop, tell
@@ -117,16 +121,16 @@ class Builder:
             self._keys[variant] = digest(self._recipe(variant), *what)
         return self._keys[variant]
 
-    def built(self, variant: Variant, layout: Layout) -> Built:
+    def built(self, variant: Variant, layout: Layout) -> CachedBuild:
         """Its folder exists once it has been built."""
         key = self.key(variant)
-        return Built(key, layout, self._cache.reserve(digest(key, layout.name)))
+        return CachedBuild(key, layout, self._cache.reserve(digest(key, layout.name)))
 
     def _mirror(self) -> Mirror:
         workshop, folder = self._workshop(), str(self._home / "build")
         if self._source.build_folder:
             folder = f"{self._source.build_folder.rstrip('/')}/kerncost-build-{self._home.name}"
-        elif workshop.access.is_remote:
+        elif workshop.transport.is_remote:
             cache = must(workshop.host, 'echo "${XDG_CACHE_HOME:-$HOME/.cache}"')
             folder = f"{cache}/kerncost/build-{self._home.name}"
         return Mirror(workshop, folder, self._home / f"mirror-{digest(workshop.host.shell('uname -n').text, folder)}")
@@ -185,7 +189,7 @@ class Builder:
             f"{variant} does not build: {'source.timeout has passed' if is_late else cause.strip()[:200]}", log
         )
 
-    def _keep(self, variant: Variant, built: Built, mirror: Mirror, log: str, seconds: float) -> None:
+    def _keep(self, variant: Variant, built: CachedBuild, mirror: Mirror, log: str, seconds: float) -> None:
         source, workshop = self._source, self._workshop()
         paths = [source.kernel] if source.kernel else source.outputs or ["."]
         lines = []
@@ -198,13 +202,13 @@ class Builder:
             # A kernel's image may be a link into another folder.
             words = shlex.join(["tar", "-chf" if source.kernel else "-cf", packed, *(f"./{path}" for path in paths)])
             must(workshop.host, f"{inside} {words}")
-            workshop.access.fetch(packed, Path(scratch, "files.tar"))
+            workshop.transport.fetch(packed, Path(scratch, "files.tar"))
             if (done := call(["tar", "-xof", "../../files.tar"], draft / "files", environment())).returncode:
                 raise TargetError(f"cannot keep the build in {built.folder.parent}: {complaint(done)}")
             if source.symbols:
                 variables = {"FROM": f"./{source.symbols}", "TO": packed}
                 must(workshop.host, f'{inside} {{ nm "$FROM" 2>/dev/null || cat "$FROM"; }} > "$TO"', variables)
-                workshop.access.fetch(packed, draft / "symbols")
+                workshop.transport.fetch(packed, draft / "symbols")
             must(workshop.host, f"rm -f {shlex.quote(packed)}")
             # Each link of a Linux kernel has its own version string, so the preset lists what went into it.
             objects = text_of(workshop.host, f"{mirror.folder}/{OWN}/objects.sum") if source.preset == "linux" else ""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kerncost.source.origin import digest
+from kerncost.source.pinned import digest
 from kerncost.source.trees import TOKEN, manifest_of
 
 # Beside a compiled program, these have no part in a trial.

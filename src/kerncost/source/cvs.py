@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kerncost.errors import InputError
-from kerncost.history import Commit, CommitDetails
+from kerncost.model.history import Commit, CommitDetails
 from kerncost.secrecy import cvs_password_in, environment_for_others, public_repo
 from kerncost.source.repository import Repository, call, complaint, cut_diff, date_of, moment_of
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kerncost.errors import InputError
-from kerncost.history import Commit, CommitDetails, short
+from kerncost.model.history import Commit, CommitDetails, short_revision
 from kerncost.secrecy import environment_for_others, without_logins
 from kerncost.source.repository import Repository, call, complaint, cut_diff, moment_of
-from kerncost.targets.temporary import TemporaryFolder
+from kerncost.temporary import TemporaryFolder
 
 # What the user has set for their own work tree must not shape ours, or make git write to theirs.
 _PLAIN = ("core.sparseCheckout=false", "core.splitIndex=false", "core.fsmonitor=false", "core.autocrlf=false")
@@ -123,7 +123,7 @@ class Git(Repository):
         if done.returncode:
             is_shallow = self._text("rev-parse", "--is-shallow-repository") == "true"
             advice = " The clone is shallow; get the rest with: git fetch --unshallow" if is_shallow else ""
-            raise InputError(f"{short(first)} and {short(second)} have no commit in common.{advice}")
+            raise InputError(f"{short_revision(first)} and {short_revision(second)} have no commit in common.{advice}")
         return done.stdout.decode().strip()
 
     def _tag_rows(self, *filters: str) -> list[list[str]]:

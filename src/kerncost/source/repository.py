@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kerncost.errors import InputError
 from kerncost.formats.text import printable
-from kerncost.history import DIFF_LIMIT, Commit, CommitDetails
+from kerncost.model.history import DIFF_LIMIT, Commit, CommitDetails
 from kerncost.secrecy import without_logins
 
 

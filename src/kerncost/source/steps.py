@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from kerncost.errors import InputError, suggestion
 from kerncost.formats.text import printable
-from kerncost.history import Commit
+from kerncost.model.history import Commit
 from kerncost.source.repository import Repository
 
 # By the calendar and in UTC, so that a sweep which is extended stops where it did before.

@@ -20,9 +20,9 @@ from kerncost.formats.text import decoded_text, unix_lines
 from kerncost.settings.host import must, text_of
 from kerncost.source.git import environment
 from kerncost.source.repository import call, complaint
-from kerncost.targets.access import Access
-from kerncost.targets.agent import Agent
-from kerncost.targets.temporary import TemporaryFolder
+from kerncost.targets.connection.agent import Agent
+from kerncost.targets.connection.transport import Transport
+from kerncost.temporary import TemporaryFolder
 
 # An archive is held in memory on its way to another machine.
 _ARCHIVE_BYTES = 128 << 20
@@ -49,11 +49,11 @@ class BuildError(Exception):
 
 
 @dataclass(frozen=True)
-class Workshop:
+class BuildHost:
     """The machine that builds."""
 
     host: Agent
-    access: Access
+    transport: Transport
 
 
 def apply_patch(name: str, patch: bytes, tree: Path) -> None:
@@ -107,15 +107,15 @@ def _batches(tree: Path, paths: Iterable[str]) -> Iterator[list[str]]:
     yield from [batch] if batch else ()
 
 
-def _through(workshop: Workshop, file: Path, line: str) -> None:
-    placed = workshop.access.place(file)
+def _through(workshop: BuildHost, file: Path, line: str) -> None:
+    placed = workshop.transport.place(file)
     try:
         must(workshop.host, line, {"FILE": placed})
     finally:
-        workshop.access.discard(file)
+        workshop.transport.discard(file)
 
 
-def send(workshop: Workshop, tree: Path, paths: Iterable[str], folder: str, *, as_new: bool) -> None:
+def send(workshop: BuildHost, tree: Path, paths: Iterable[str], folder: str, *, as_new: bool) -> None:
     """Copies files of the controller's into a folder of the machine."""
     for batch in _batches(tree, paths):
         with TemporaryFolder() as scratch:
@@ -127,7 +127,7 @@ def send(workshop: Workshop, tree: Path, paths: Iterable[str], folder: str, *, a
 
 
 class Mirror:
-    def __init__(self, workshop: Workshop, folder: str, record: Path) -> None:
+    def __init__(self, workshop: BuildHost, folder: str, record: Path) -> None:
         """`record` is the controller's account of what the folder holds."""
         self._workshop, self.folder, self._record = workshop, folder, record
         self._token_file = f"{folder}/{TOKEN}"

@@ -11,9 +11,9 @@ from pathlib import Path
 from kerncost.errors import InputError, TargetError
 from kerncost.formats.text import printable
 from kerncost.secrecy import public_repo
-from kerncost.source.origin import Origin, Variant, digest, is_file
+from kerncost.source.pinned import PinnedSource, Variant, digest, is_file
 from kerncost.source.trees import BuildError, apply_patch
-from kerncost.targets.local import local_agent
+from kerncost.targets.connection.local import local_agent
 
 # In the tree: the preset's scripts and configuration, and what it yields.
 OWN = ".kerncost"
@@ -24,7 +24,7 @@ def _script(name: str) -> bytes:
 
 
 class Workspace:
-    def __init__(self, origin: Origin, tell: Callable[[str], None]) -> None:
+    def __init__(self, origin: PinnedSource, tell: Callable[[str], None]) -> None:
         self._origin, self._source, self._tell = origin, origin.source, tell
         self.home = Path(self._source.workspace, digest(public_repo(self._source.repo), self._source.module))
 

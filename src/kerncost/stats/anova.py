@@ -9,6 +9,7 @@ from itertools import combinations, product
 import numpy as np
 from scipy import stats
 
+from kerncost.records import json_keys
 from kerncost.stats.intervals import Values, centred
 
 Groups = Sequence[Values]
@@ -19,6 +20,7 @@ SHAPIRO_LIMIT = 5000
 _NEGLIGIBLE = 1e-20
 
 
+@json_keys("F df p")
 @dataclass(frozen=True)
 class FTest:
     F: float
@@ -26,6 +28,7 @@ class FTest:
     p: float
 
 
+@json_keys("H df p")
 @dataclass(frozen=True)
 class RankTest:
     H: float
@@ -33,6 +36,7 @@ class RankTest:
     p: float
 
 
+@json_keys("W p")
 @dataclass(frozen=True)
 class NormalityTest:
     W: float

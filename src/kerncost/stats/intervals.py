@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from kerncost.model import CONFIDENCE, Interval
+from kerncost.model.findings import CONFIDENCE, Interval
 
 Values = NDArray[np.float64]
 

@@ -10,7 +10,7 @@ from string import ascii_lowercase, ascii_uppercase
 import numpy as np
 from scipy import optimize, special, stats
 
-from kerncost.model import CONFIDENCE
+from kerncost.model.findings import CONFIDENCE
 from kerncost.stats.anova import Groups, Spread, one_way
 from kerncost.stats.diagnostics import ranks_of
 from kerncost.stats.intervals import paired, two_sided_p, welch_df

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kerncost.records import json_keys
 from kerncost.stats.intervals import Values, centred, common_scale
 
 # The thresholds of Alexander Bluhm's OpenBSD performance pages.
@@ -12,6 +13,7 @@ UNSTABLE_FROM = 0.025
 OUTLIER_FROM = 0.10
 
 
+@json_keys("n mean minimum quartiles median maximum stddev deviation relative_deviation unstable outliers")
 @dataclass(frozen=True)
 class Summary:
     n: int

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
 from datetime import UTC
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from kerncost.history import Campaign, Commit, CommitDetails, Line, Mark, Point
+from kerncost.model.campaigns import Campaign, Point
+from kerncost.model.history import Commit, CommitDetails, CommitLine, Mark
+from kerncost.records import as_dict
 from kerncost.secrecy import public_plan
 from kerncost.store.reading import decompressed
 from kerncost.store.schema import campaigns, commits, histories, points, runs
@@ -15,9 +16,15 @@ from kerncost.store.writing import compressed, in_utc
 
 
 def save_campaign(connection: Connection, campaign: Campaign) -> None:
-    row = vars(campaign) | {"uuid": campaign.id, "started": in_utc(campaign.started)}
-    # A campaign's plan never changes.
-    del row["id"], row["plan"], row["plan_text"]
+    # A campaign's plan never changes, so only the first save writes it.
+    row: dict[str, object] = {
+        "uuid": campaign.id,
+        "kind": campaign.kind,
+        "name": campaign.name,
+        "started": in_utc(campaign.started),
+    }
+    row |= {"history": campaign.history, "machine": campaign.machine, "request": campaign.request}
+    row |= {"seconds": campaign.seconds, "outcome": campaign.outcome}
     if not connection.execute(campaigns.update().where(campaigns.c.uuid == campaign.id).values(row)).rowcount:
         plan, plan_text = public_plan(campaign.plan, campaign.plan_text)
         connection.execute(campaigns.insert(), row | {"plan": plan, "plan_text": plan_text})
@@ -34,24 +41,24 @@ def read_campaigns(connection: Connection, condition: ColumnElement[bool]) -> li
 
 
 def insert_point(connection: Connection, run_key: int, point: Point) -> None:
-    row = asdict(point)
+    row = as_dict(point)
     campaign = connection.scalar(select(campaigns.c.id).where(campaigns.c.uuid == row.pop("campaign")))
     connection.execute(points.insert(), row | {"run_id": run_key, "campaign_id": campaign})
 
 
-def save_line(connection: Connection, history: str, line: Line) -> None:
+def save_line(connection: Connection, history: str, line: CommitLine) -> None:
     connection.execute(histories.delete().where(histories.c.history == history))
     connection.execute(
         histories.insert(),
-        {"history": history, "line": {name: [vars(each) for each in own] for name, own in vars(line).items()}},
+        {"history": history, "line": {name: [as_dict(each) for each in own] for name, own in as_dict(line).items()}},
     )
 
 
-def read_line(connection: Connection, history: str) -> Line:
+def read_line(connection: Connection, history: str) -> CommitLine:
     line = connection.scalar(select(histories.c.line).where(histories.c.history == history))
     if not line:
-        return Line()
-    return Line([Commit(**each) for each in line["commits"]], [Mark(**each) for each in line["marks"]])
+        return CommitLine()
+    return CommitLine([Commit(**each) for each in line["commits"]], [Mark(**each) for each in line["marks"]])
 
 
 def read_points(connection: Connection, condition: ColumnElement[bool]) -> dict[str, Point]:
@@ -64,7 +71,7 @@ def read_points(connection: Connection, condition: ColumnElement[bool]) -> dict[
 def insert_details(connection: Connection, history: str, every: Iterable[CommitDetails]) -> None:
     for each in every:
         connection.execute(commits.delete().where(commits.c.history == history, commits.c.revision == each.revision))
-        row = {"history": history, "revision": each.revision, "details": compressed(json.dumps(vars(each)))}
+        row = {"history": history, "revision": each.revision, "details": compressed(json.dumps(as_dict(each)))}
         connection.execute(commits.insert(), row)
 
 

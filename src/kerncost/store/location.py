@@ -19,7 +19,7 @@ _SHORTEST_TO_HIDE = 4
 
 
 @dataclass(frozen=True)
-class Server:
+class PostgresAddress:
     """The address is libpq's, so its parameters, variables and password file apply."""
 
     url: str = field(repr=False)
@@ -49,7 +49,7 @@ def is_address(name: str) -> bool:
     return bool(_SERVER.match(name))
 
 
-def locate(location: Location) -> Path | Server:
+def locate(location: Location) -> Path | PostgresAddress:
     name = os.fspath(location or os.environ.get("KERNCOST_STORE") or "")
     if not name:
         data_folder = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
@@ -59,7 +59,7 @@ def locate(location: Location) -> Path | Server:
         # libpq would take a part of such a password for the host, and name it in its error.
         if "@" in re.sub(r"^[^@/]*@", "", rest).partition("?")[0]:
             raise StoreError("in the store's address, write a password's @ as %40, and its / as %2F")
-        return Server(f"postgresql://{rest}")
+        return PostgresAddress(f"postgresql://{rest}")
     name = name.removeprefix("sqlite:///")
     # The rest may hold a password.
     if kind := re.match(r"([\w+]*)://|(postgres(?:ql)?):/", name):

@@ -7,8 +7,9 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, select
 
-from kerncost.history import REFERENCE, Measurement, Point
-from kerncost.model import Metric, Status
+from kerncost.model.campaigns import REFERENCE, Measurement, Point
+from kerncost.model.runs import Status
+from kerncost.model.workloads import Metric
 from kerncost.store.schema import campaigns, configs, metrics, points, rounds, runs, samples, trials, workloads
 
 

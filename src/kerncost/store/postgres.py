@@ -13,7 +13,7 @@ from sqlalchemy import Connection, create_engine, func, select, text
 
 from kerncost.errors import InUseError, StoreError
 from kerncost.store.database import BUSY_SECONDS, Database
-from kerncost.store.location import Server
+from kerncost.store.location import PostgresAddress
 
 # Each end notices within two minutes that the other is gone, and no frozen client keeps rows locked for longer.
 _CLIENT = {"connect_timeout": 15, "keepalives_idle": 60, "keepalives_interval": 10, "tcp_user_timeout": 120_000}
@@ -31,7 +31,7 @@ def _key(name: str) -> int:
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) >> 1
 
 
-def parameters_of(server: Server) -> dict[str, Any]:
+def parameters_of(server: PostgresAddress) -> dict[str, Any]:
     try:
         return _CLIENT | {"client_encoding": "UTF8"} | conninfo_to_dict(server.url)
     except (psycopg.Error, UnicodeError):
@@ -42,7 +42,7 @@ def parameters_of(server: Server) -> dict[str, Any]:
 
 
 class Postgres(Database):
-    def __init__(self, server: Server, *, has_answered: bool) -> None:
+    def __init__(self, server: PostgresAddress, *, has_answered: bool) -> None:
         self._parameters, self._has_answered = parameters_of(server), has_answered
         self._claims: dict[str, psycopg.Connection[Any]] = {}
         self._claiming = Lock()

@@ -9,7 +9,9 @@ from typing import Any
 
 from sqlalchemy import Connection, CursorResult, Row, Table, select
 
-from kerncost.model import Config, LogKind, Machine, Metric, Round, Run, Status, StopReason, Trial, Workload
+from kerncost.model.runs import Config, LogKind, Round, Run, Status, StopReason, Trial
+from kerncost.model.targets import Machine
+from kerncost.model.workloads import Metric, Workload
 from kerncost.secrecy import public_plan
 from kerncost.store import schema
 from kerncost.store.writing import RunKeys

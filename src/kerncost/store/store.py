@@ -12,12 +12,13 @@ from typing import Any, Self
 from sqlalchemy import Connection, func, literal, select, true
 
 from kerncost.errors import InputError, PlanError, StoreError
-from kerncost.history import Campaign, CommitDetails, Line, Measurement, Point
-from kerncost.model import LogKind, Round, Run, RunState, RunSummary, StopReason, Trial
+from kerncost.model.campaigns import Campaign, Measurement, Point
+from kerncost.model.history import CommitDetails, CommitLine
+from kerncost.model.runs import LogKind, Round, Run, RunState, RunSummary, StopReason, Trial
 from kerncost.secrecy import with_password_from
 from kerncost.store import campaigns, measurements, reading, schema, writing
 from kerncost.store.database import Database
-from kerncost.store.location import Location, Server, locate
+from kerncost.store.location import Location, PostgresAddress, locate
 from kerncost.store.sqlite import Sqlite
 from kerncost.store.writing import RunKeys
 
@@ -27,7 +28,7 @@ RunLogs = Mapping[tuple[LogKind, str], str]
 NEEDS_EXTRA = "PostgreSQL takes an extra. Install it from kerncost's folder with: pip install '.[lab]'"
 
 
-def _opened(place: Path | Server, *, is_for_a_job: bool) -> Database:
+def _opened(place: Path | PostgresAddress, *, is_for_a_job: bool) -> Database:
     if isinstance(place, Path):
         return Sqlite(place)
     try:
@@ -93,14 +94,14 @@ class Store:
 
     @property
     def has_password(self) -> bool:
-        return isinstance(self.place, Server) and bool(self.place.passwords)
+        return isinstance(self.place, PostgresAddress) and bool(self.place.passwords)
 
     def hide(self, text: str) -> str:
         """With no password of the store's in it."""
-        return self.place.hide(text) if isinstance(self.place, Server) else text
+        return self.place.hide(text) if isinstance(self.place, PostgresAddress) else text
 
     def check_plan(self, document: Mapping[str, Any], text: str) -> None:
-        if isinstance(self.place, Server) and self.place.is_given_away_by(
+        if isinstance(self.place, PostgresAddress) and self.place.is_given_away_by(
             json.dumps(document, ensure_ascii=False) + text
         ):
             raise PlanError("this plan holds the store's password, and plans are stored for all to read. Take it out.")
@@ -123,7 +124,7 @@ class Store:
         return self.database.claim(run_id)
 
     def _insert(self, connection: Connection, keys: RunKeys, trials: Sequence[Trial], logs: RunLogs) -> None:
-        if isinstance(self.place, Server):
+        if isinstance(self.place, PostgresAddress):
             trials = [
                 replace(each, log=self.hide(each.log), reason=each.reason and self.hide(each.reason))
                 if each.log or each.reason
@@ -238,7 +239,7 @@ class Store:
         with self.reading() as connection:
             return reading.read_log(connection, self._keys_of(connection, run_id), trial)
 
-    def save_line(self, history: str, line: Line) -> None:
+    def save_line(self, history: str, line: CommitLine) -> None:
         with self.writing(history) as connection:
             campaigns.save_line(connection, history, line)
 
@@ -264,7 +265,7 @@ class Store:
             wanted = columns.history == history if history else true()
             return campaigns.read_campaigns(connection, wanted & (columns.kind == "sweep"))
 
-    def line(self, history: str) -> Line:
+    def line(self, history: str) -> CommitLine:
         with self.reading() as connection:
             return campaigns.read_line(connection, history)
 

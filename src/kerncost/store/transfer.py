@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from kerncost.errors import InUseError
-from kerncost.history import Campaign, Line, Point
-from kerncost.model import Trial
+from kerncost.model.campaigns import Campaign, Point
+from kerncost.model.history import CommitLine
+from kerncost.model.runs import Trial
+from kerncost.records import json_keys
 from kerncost.store.store import Store
 
 
+@json_keys("added extended present conflicts")
 @dataclass
 class Copied:
     """Ids of runs."""
@@ -21,7 +24,7 @@ class Copied:
     conflicts: list[str] = field(default_factory=list)
 
 
-def _joined(kept: Line, other: Line) -> Line:
+def _joined(kept: CommitLine, other: CommitLine) -> CommitLine:
     """With what the other line has before and after it."""
     places = {commit.id: place for place, commit in enumerate(other.commits)}
     if not kept.commits:
@@ -30,7 +33,7 @@ def _joined(kept: Line, other: Line) -> Line:
     after = other.commits[places.get(kept.commits[-1].id, len(places)) + 1 :]
     new = {commit.id for commit in (*before, *after)}
     marks = [*kept.marks, *(mark for mark in other.marks if mark.revision in new)]
-    return Line([*before, *kept.commits, *after], marks)
+    return CommitLine([*before, *kept.commits, *after], marks)
 
 
 def _bare(trials: Sequence[Trial]) -> list[Trial]:

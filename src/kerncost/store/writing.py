@@ -9,7 +9,9 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, select
 
-from kerncost.model import LogKind, Round, Run, Trial, Workload
+from kerncost.model.runs import LogKind, Round, Run, Trial
+from kerncost.model.workloads import Workload
+from kerncost.records import as_dict
 from kerncost.secrecy import public_plan
 from kerncost.store import schema
 
@@ -51,7 +53,7 @@ def _insert_workload(connection: Connection, run_key: int, workload: Workload) -
 
 def insert_rounds(connection: Connection, run_key: int, rounds: Sequence[Round]) -> None:
     if rounds:
-        connection.execute(schema.rounds.insert(), [{"run_id": run_key, **vars(done)} for done in rounds])
+        connection.execute(schema.rounds.insert(), [{"run_id": run_key, **as_dict(done)} for done in rounds])
 
 
 def insert_run(connection: Connection, run: Run) -> None:

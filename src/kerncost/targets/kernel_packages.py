@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kerncost.errors import InputError
 from kerncost.secrecy import environment_for_others
-from kerncost.targets.temporary import TemporaryFolder
+from kerncost.temporary import TemporaryFolder
 
 _PACKAGE = re.compile(r"\.(deb|rpm|apk|tar|tar\.\w+|tgz|txz)$")
 

@@ -19,8 +19,8 @@ from kerncost.errors import InputError
 from kerncost.secrecy import environment_for_others
 from kerncost.settings.host import Host
 from kerncost.settings.levels import kernel_files
+from kerncost.targets.connection.boot_commands import running_kernel
 from kerncost.targets.kernel_packages import companions, is_package, unpacked
-from kerncost.targets.systems import running_kernel
 
 HOST_KERNEL = "host"
 # The start of the name of a kernel that is built for each round.

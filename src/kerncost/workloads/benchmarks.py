@@ -13,7 +13,8 @@ from kerncost.formats import units
 from kerncost.formats.readers.reading import Reading
 from kerncost.formats.readers.registry import PROGRAM_READERS
 from kerncost.formats.text import printable
-from kerncost.model import Metric, Series, Workload
+from kerncost.model.findings import Series
+from kerncost.model.workloads import Metric, Workload
 from kerncost.workloads.commands import matched_values
 
 Step = Literal["setup", "prepare", "server", "ready", "warm", "command", "latency", "cleanup"]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kerncost.formats.text import printable
-from kerncost.model import Metric, Workload
+from kerncost.model.workloads import Metric, Workload
 
 # Each timing, and the agent's field for it.
 TIMINGS = {"real": "wall_ns", "user": "user_ns", "sys": "sys_ns"}

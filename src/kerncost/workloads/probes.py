@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from kerncost.errors import suggestion
 from kerncost.formats.quantities import format_size, parse_size
-from kerncost.model import Metric, Workload
+from kerncost.model.workloads import Metric, Workload
 
 Turns = Literal["slices", "blocks"]
 

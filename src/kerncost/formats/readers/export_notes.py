@@ -9,9 +9,10 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from kerncost.formats.export_notes import NOTE_PREFIX
 from kerncost.formats.readers.reading import Reading
-from kerncost.formats.readers.tables.columns import Table
+from kerncost.formats.readers.tables.columns import ParsedTable
 from kerncost.formats.text import printable, printable_name
-from kerncost.model import Caveat, Gap, Metric
+from kerncost.model.findings import Caveat, Gap
+from kerncost.model.workloads import Metric
 
 _NOTE_COMMENT = re.compile(rf"^{NOTE_PREFIX}(\[.*)", re.MULTILINE)
 # Version 0.1 wrote no notes, only the codes of warnings in CSV and their words in comments.
@@ -112,7 +113,7 @@ def read_comments(reading: Reading, metric_as_read: Callable[[Metric], Metric] |
                 _apply(reading, _Note(warning=Caveat(code, match[1])))
 
 
-def read_columns(reading: Reading, table: Table) -> None:
+def read_columns(reading: Reading, table: ParsedTable) -> None:
     """Applies the notes in an exported table. Where rows with notes were deleted, the codes of warnings still tell."""
     cells = {column.key: column.cells for column in table.columns}
     has_run_note = False

@@ -9,7 +9,7 @@ from kerncost.formats.export_notes import NOTE_PREFIX
 from kerncost.formats.exports import GO_TITLE
 from kerncost.formats.readers import export_notes
 from kerncost.formats.readers.reading import Reading, some_of
-from kerncost.model import Better, Metric
+from kerncost.model.workloads import Better, Metric
 
 _CONFIGURATION = re.compile(r"([^\s:]+):(?:[ \t]+(.*))?")
 _DIRECTIONS: dict[str, Better] = {"higher": "higher", "lower": "lower"}

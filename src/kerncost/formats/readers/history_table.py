@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from kerncost.formats import units
 from kerncost.formats.readers.numbers import is_missing, read_numbers
 from kerncost.formats.readers.reading import Reading
-from kerncost.formats.readers.tables.columns import Column, Table
+from kerncost.formats.readers.tables.columns import Column, ParsedTable
 from kerncost.formats.readers.tables.history_layout import SERIES_ROLES, assign_history_roles, find_revisions
 from kerncost.formats.readers.tables.labels import Labels
 from kerncost.formats.readers.tables.parameters import parameter_label
 from kerncost.formats.readers.tables.parsing import Limit, read_table
 from kerncost.formats.readers.tables.revisions import oldest_first
 from kerncost.formats.text import printable_name
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 MOST_POINTS = 100_000
 MOST_HISTORY_SERIES = 2000
@@ -30,7 +30,7 @@ class HistorySeries:
     values: dict[str, list[float]]
 
 
-def _revisions(reading: Reading, table: Table) -> list[str]:
+def _revisions(reading: Reading, table: ParsedTable) -> list[str]:
     """The revision of each row. Bare values are numbered from 0."""
     if not (columns := table.having("revision")):
         return list(map(str, range(len(table.lines))))
@@ -43,7 +43,7 @@ def _revisions(reading: Reading, table: Table) -> list[str]:
     return [names[revision] for revision in written]
 
 
-def _rows_by_label(table: Table, labels: Labels) -> dict[str, list[int]]:
+def _rows_by_label(table: ParsedTable, labels: Labels) -> dict[str, list[int]]:
     columns = table.having(*SERIES_ROLES)
     rows: dict[str, list[int]] = {}
     for row in range(len(table.lines)):
@@ -52,7 +52,7 @@ def _rows_by_label(table: Table, labels: Labels) -> dict[str, list[int]]:
     return rows
 
 
-def _name_and_unit(table: Table, column: Column) -> tuple[str, str]:
+def _name_and_unit(table: ParsedTable, column: Column) -> tuple[str, str]:
     """Whatever a title has in brackets is its unit."""
     name, brackets = (column.title, column.unit_below) if column.unit_below else column.name_and_brackets
     untitled = "value" if len(table.columns) <= 2 else f"column {column.index + 1}"
@@ -62,7 +62,7 @@ def _name_and_unit(table: Table, column: Column) -> tuple[str, str]:
 class _ValueColumn:
     """The numbers of one column, which are read together so that one decimal mark holds for all."""
 
-    def __init__(self, reading: Reading, table: Table, column: Column, labels: Labels) -> None:
+    def __init__(self, reading: Reading, table: ParsedTable, column: Column, labels: Labels) -> None:
         self._reading, self._lines, self._column, self._labels = reading, table.lines, column, labels
         self.name, self._unit = _name_and_unit(table, column)
         rows = [row for row, cell in enumerate(column.cells) if not is_missing(cell)]
@@ -84,7 +84,7 @@ class _ValueColumn:
         return HistorySeries(printable_name(name), metric, values)
 
 
-def _all_series(reading: Reading, table: Table) -> Iterator[HistorySeries]:
+def _all_series(reading: Reading, table: ParsedTable) -> Iterator[HistorySeries]:
     revisions, labels = _revisions(reading, table), Labels(reading, table)
     if len(set(revisions)) > MOST_POINTS:
         raise _LIMIT.refusal(reading)

@@ -5,7 +5,7 @@ import re
 from kerncost.formats.readers.grid import rows_of
 from kerncost.formats.readers.numbers import read_numbers
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _LABEL = re.compile(r"(.+?) ((?:child )?(?:kbest|average)):?", re.IGNORECASE)
 _TITLE = "os benchmark experiment"

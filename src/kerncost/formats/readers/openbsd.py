@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from kerncost.formats import units
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Better, Metric
+from kerncost.model.workloads import Better, Metric
 
 _HEADER = re.compile(r"^#[ \t]*test\s+subtest\s+run\s+checkout\s+repeat\s+value\s+unit\b", re.MULTILINE | re.IGNORECASE)
 # What a sender reports includes data that never arrived.

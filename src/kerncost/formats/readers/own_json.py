@@ -8,7 +8,9 @@ from pydantic import BaseModel, Field
 from kerncost.formats.readers.export_notes import printable_caveat
 from kerncost.formats.readers.json_text import Number, documents, looks_like_json
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Better, Caveat, Config, Gap, Metric
+from kerncost.model.findings import Caveat, Gap
+from kerncost.model.runs import Config
+from kerncost.model.workloads import Better, Metric
 
 
 class _Series(BaseModel):

@@ -7,7 +7,8 @@ from xml.parsers import expat
 
 from kerncost.formats import units
 from kerncost.formats.readers.reading import MOST_NESTING, Reading
-from kerncost.model import Better, Gap, Metric
+from kerncost.model.findings import Gap
+from kerncost.model.workloads import Better, Metric
 
 _DIRECTIONS: dict[str, Better] = {"HIB": "higher", "LIB": "lower"}
 

@@ -11,7 +11,8 @@ from typing import Any, Literal
 from kerncost.errors import InputError
 from kerncost.formats import units
 from kerncost.formats.text import printable, printable_name, without_escapes
-from kerncost.model import Caveat, Gap, Metric, Series
+from kerncost.model.findings import Caveat, Gap, Series
+from kerncost.model.workloads import Metric
 
 # What a file stands for when it is given beside others that have the same configs.
 Role = Literal["configs", "machines", "repeats"]

@@ -3,7 +3,8 @@
 import re
 
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Caveat, Metric
+from kerncost.model.findings import Caveat
+from kerncost.model.workloads import Metric
 
 _HEADER = re.compile(r"^[ \t]*test\s+loop\s+time\s+iterations\s+per-?iteration[ \t]*$", re.MULTILINE | re.IGNORECASE)
 _ROW = re.compile(r"\s*[\w-]+\s+\d+\s+\d")

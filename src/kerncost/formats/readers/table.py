@@ -7,11 +7,11 @@ from kerncost.formats.bare_numbers import bare_numbers
 from kerncost.formats.readers import export_notes
 from kerncost.formats.readers.numbers import is_missing, read_numbers
 from kerncost.formats.readers.reading import LARGEST_VALUE, MOST_SERIES, SMALLEST_VALUE, Appender, Reading, some_of
-from kerncost.formats.readers.tables.columns import Column, Table
+from kerncost.formats.readers.tables.columns import Column, ParsedTable
 from kerncost.formats.readers.tables.labels import Labels
 from kerncost.formats.readers.tables.layout import LABEL_ROLES, ValuesAre, assign_roles
 from kerncost.formats.readers.tables.parsing import Limit, read_table
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 # Below this size the general way is quick enough, and it looks harder for ambiguity.
 _LARGE = 1 << 16
@@ -31,7 +31,7 @@ def _read_large_column(reading: Reading) -> bool:
     return True
 
 
-def _label_columns(reading: Reading, table: Table) -> list[Column]:
+def _label_columns(reading: Reading, table: ParsedTable) -> list[Column]:
     assign_roles(reading, table)
     return table.having(*LABEL_ROLES)
 
@@ -39,7 +39,7 @@ def _label_columns(reading: Reading, table: Table) -> list[Column]:
 _LIMIT = Limit(MOST_SERIES, "series of values", _label_columns)
 
 
-def _filled_cells(reading: Reading, table: Table, values_are: ValuesAre) -> list[tuple[int, Column]]:
+def _filled_cells(reading: Reading, table: ParsedTable, values_are: ValuesAre) -> list[tuple[int, Column]]:
     """Row by row. Columns of a wide table may differ in length; any other empty cell is reported."""
     columns = table.having("value")
     may_be_ragged = values_are == "configs" and not table.having("workload", "parameter")
@@ -57,7 +57,7 @@ def _filled_cells(reading: Reading, table: Table, values_are: ValuesAre) -> list
     return filled
 
 
-def _note_rows_without_round(reading: Reading, table: Table) -> None:
+def _note_rows_without_round(reading: Reading, table: ParsedTable) -> None:
     """A sheet's totals often stand under the values with no label."""
     for column in table.having("round"):
         if 0 < 2 * column.counts[""] < len(table.lines):
@@ -71,7 +71,7 @@ def _unit(reading: Reading, line: int, own: str, declared: str) -> str:
     return own or declared
 
 
-def _add_values(reading: Reading, table: Table, values_are: ValuesAre) -> None:
+def _add_values(reading: Reading, table: ParsedTable, values_are: ValuesAre) -> None:
     labels, columns = Labels(reading, table), table.having("value")
     filled = _filled_cells(reading, table, values_are)
     numbers = read_numbers(reading, [(table.lines[row], column.cells[row]) for row, column in filled], table.delimiter)

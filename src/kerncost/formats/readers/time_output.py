@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from kerncost.formats.readers.reading import Reading, some_of
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _SPAN = r"\d[\d.,:hms]*+"
 _ALL_IN_ONE_LINE = [

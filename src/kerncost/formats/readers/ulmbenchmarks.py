@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _START = re.compile(r"^[ \t]*+\S++[ \t]+[num]?sec/call\b", re.MULTILINE)
 _RESULT = re.compile(r"(\S+) ([num]?)sec/call (\S+) user (\S+) sys(?: (\S+) hpf (\S+) spf)?: (\S+)")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from kerncost.report.styles import Table
+from kerncost.report.styles import TextTable
 
 # Of a trend line.
 OUTLINE_POINTS, OUTLINE_TOP = 60, 20
@@ -89,7 +89,7 @@ class Page:
     trail: Sequence[Span] = field(default_factory=tuple)
 
 
-def grids(tables: Iterable[Table], *, is_folded: bool = False) -> list[Grid]:
+def grids(tables: Iterable[TextTable], *, is_folded: bool = False) -> list[Grid]:
     return [Grid(each.title, each.header, each.rows, each.right, each.notes, is_folded=is_folded) for each in tables]
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from kerncost.analysis.trials import Inspection
-from kerncost.model import Status
+from kerncost.analysis.diagnostics.trials import Inspection
+from kerncost.model.runs import Status
 from kerncost.report.site import paths
 from kerncost.report.wording import describe_machine
 
 
-class Result(NamedTuple):
+class WorkloadDigest(NamedTuple):
     """Of one workload, under all its configs."""
 
     workload: str
@@ -29,7 +29,7 @@ class OnMachine(NamedTuple):
     id: str
     name: str
     description: str
-    results: list[Result]
+    results: list[WorkloadDigest]
 
 
 class Digest(NamedTuple):
@@ -47,7 +47,9 @@ class Digest(NamedTuple):
     @classmethod
     def from_json(cls, fields: list) -> "Digest":  # type: ignore[type-arg]
         *own, machines = fields
-        return cls._make([*own, [OnMachine._make([*each[:-1], [*map(Result._make, each[-1])]]) for each in machines]])
+        return cls._make(
+            [*own, [OnMachine._make([*each[:-1], [*map(WorkloadDigest._make, each[-1])]]) for each in machines]]
+        )
 
     def with_text(self, change: Callable[[str], str]) -> "Digest":
         machines = [
@@ -68,7 +70,7 @@ class Digest(NamedTuple):
 
 def results_in(
     inspection: Inspection, target: str, link: Callable[[str, str], str], *, with_means: bool
-) -> list[Result]:
+) -> list[WorkloadDigest]:
     run, counts = inspection.run, dict[str, dict[Status, int]]()
     for tally in (each for each in inspection.tallies if each.target == target):
         own = counts.setdefault(tally.workload, {})
@@ -79,7 +81,7 @@ def results_in(
         tried = {status: count for status, count in counts[workload.name].items() if status is not Status.SKIP}
         summary = inspection.summaries.get((target, workload.name, run.baseline)) if with_means else None
         results.append(
-            Result(
+            WorkloadDigest(
                 workload.name,
                 max(tried, key=lambda status: status.severity, default=Status.SKIP),
                 sum(count for status, count in tried.items() if not status.failed),

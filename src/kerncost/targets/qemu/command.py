@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kerncost.errors import InputError
-from kerncost.model import Guest
+from kerncost.model.targets import Guest
 from kerncost.settings.facts import read_facts
 from kerncost.settings.host import Host
 from kerncost.targets.qemu.emulator import Emulator
@@ -55,7 +55,7 @@ def _option(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Command:
+class QemuCommand:
     guest: Guest
     architecture: str
     accel: str

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from kerncost.errors import InputError
-from kerncost.model import Guest
+from kerncost.model.targets import Guest
 from kerncost.settings.facts import read_facts
-from kerncost.targets.link import Link
+from kerncost.targets.connection.machine_connection import MachineConnection
 
 # Red Hat's only QEMU. It runs guests of the machine's own architecture, and is built without 9p.
 _RED_HAT_PROGRAM = "/usr/libexec/qemu-kvm"
@@ -20,8 +20,8 @@ class Emulator:
     is_on_amd: bool = False
 
 
-def find_emulator(link: Link, guest: Guest, architecture: str) -> Emulator:
-    host, usual = link.work, f"qemu-system-{architecture}"
+def find_emulator(link: MachineConnection, guest: Guest, architecture: str) -> Emulator:
+    host, usual = link.agent, f"qemu-system-{architecture}"
     programs = [usual, _RED_HAT_PROGRAM] if host.architecture == architecture else [usual]
     program = next((program for program in programs if host.shell(f"command -v {program}").ok), None)
     if not program:

@@ -10,22 +10,23 @@ from typing import BinaryIO, cast
 
 from kerncost.errors import InputError, PlanError, TargetError
 from kerncost.formats.quantities import count_of, format_duration, parse_indexes
-from kerncost.model import Custom, Guest, Status, Target
+from kerncost.model.runs import Status
+from kerncost.model.targets import CustomSetting, Guest, Target
 from kerncost.settings import cmdline, runtime
 from kerncost.settings.host import RefusedError, text_of
 from kerncost.settings.levels import Settings
 from kerncost.settings.system import System
-from kerncost.targets.agent import Agent, AgentLostError
-from kerncost.targets.consoles import Mishap, as_log, diagnosis
+from kerncost.targets.connection.agent import Agent, AgentLostError
+from kerncost.targets.connection.local import LocalTransport
+from kerncost.targets.connection.machine_connection import MachineConnection
+from kerncost.targets.connection.pipes import Pipe
+from kerncost.targets.failures import ConfigFailure, as_log, diagnosis
+from kerncost.targets.inspection.settling import await_final_clock
 from kerncost.targets.kernels import Kernel, find_kernel
-from kerncost.targets.link import Link
-from kerncost.targets.local import LocalAccess
-from kerncost.targets.pipes import Pipe
-from kerncost.targets.qemu.command import BOARDS, Command, accelerator, default_cmdline
+from kerncost.targets.qemu.command import BOARDS, QemuCommand, accelerator, default_cmdline
 from kerncost.targets.qemu.emulator import find_emulator
-from kerncost.targets.qemu.furniture import Furniture
-from kerncost.targets.quiet import await_final_clock
-from kerncost.targets.temporary import TemporaryFolder
+from kerncost.targets.qemu.guest_files import GuestFiles
+from kerncost.temporary import TemporaryFolder
 
 _CPU = "/sys/devices/system/cpu"
 
@@ -35,16 +36,16 @@ class NoGuestError(TargetError):
 
 
 @dataclass(frozen=True)
-class Needs:
+class GuestNeeds:
     """What the workloads and settings will run in a guest."""
 
     command_lines: Sequence[str]
     libc: bool
-    customs: Mapping[str, Custom]
+    customs: Mapping[str, CustomSetting]
 
 
 @dataclass(frozen=True)
-class Fittings:
+class BootSpec:
     """What one guest is booted with."""
 
     settings: Settings
@@ -56,7 +57,7 @@ class Fittings:
 @dataclass(frozen=True)
 class _Kit:
     kernel: Kernel
-    furniture: Furniture
+    furniture: GuestFiles
     initramfs: Path
 
 
@@ -66,12 +67,12 @@ class RunningGuest:
     def __init__(self, pipe: Pipe, kit: _Kit, target: Target, system: System, settings: Settings) -> None:
         self._pipe, self._kit, self._target, self._system, self._settings = pipe, kit, target, system, settings
         self.state: dict[str, str] = {}
-        self.mishap: Mishap | None = None
+        self.failure: ConfigFailure | None = None
 
     def console(self) -> str:
         return self._pipe.text()
 
-    def explain(self, loss: AgentLostError, *, booting: bool = False) -> Mishap:
+    def explain(self, loss: AgentLostError, *, booting: bool = False) -> ConfigFailure:
         waited = self._target.boot_timeout if booting else self._target.silence
         hang = f"no answer in {format_duration(waited)}" if loss.silent else None
         mishap = diagnosis(self.console(), booting=booting, hang=hang, otherwise="QEMU ended")
@@ -101,24 +102,24 @@ class RunningGuest:
         try:
             problem = self._bring_up()
         except AgentLostError as loss:
-            self.mishap = self.explain(loss, booting=True)
+            self.failure = self.explain(loss, booting=True)
             return
         except RefusedError as refusal:
             problem = str(refusal)
         if problem:
-            self.mishap = Mishap(Status.NORUN, problem, as_log(self.console()))
+            self.failure = ConfigFailure(Status.NORUN, problem, as_log(self.console()))
             self._pipe.hang_up()
 
 
-class Guests:
+class GuestLauncher:
     """The guests of one run, on the machine that `link` leads to."""
 
     def __init__(
         self,
         target: Target,
         guest: Guest,
-        link: Link,
-        needs: Needs,
+        link: MachineConnection,
+        needs: GuestNeeds,
         all_settings: Sequence[Settings],
         built: Kernel | None,
     ) -> None:
@@ -128,9 +129,9 @@ class Guests:
         kernels = {guest.kernel: built} if built else {name: find_kernel(name) for name in {guest.kernel, *named}}
         self.architecture = self._architecture(kernels)
         self._all_settings = all_settings
-        accel = accelerator(link.work, guest, self.architecture)
+        accel = accelerator(link.agent, guest, self.architecture)
         emulator = find_emulator(link, guest, self.architecture)
-        self.command = Command(guest, self.architecture, accel, self._format(), emulator)
+        self.command = QemuCommand(guest, self.architecture, accel, self._format(), emulator)
         self._scratch = TemporaryFolder()
         try:
             self._kits = {name: self._kit(kernel, None) for name, kernel in kernels.items()}
@@ -144,7 +145,7 @@ class Guests:
         try:
             needs, is_local = self._needs, self._link.target.kind == "local"
             has_9p = self.command.emulator.has_9p
-            furniture = Furniture(self._guest, kernel, needs.command_lines, needs.libc, is_local, has_9p)
+            furniture = GuestFiles(self._guest, kernel, needs.command_lines, needs.libc, is_local, has_9p)
             if programs:
                 furniture.add_build(programs)
             with tempfile.NamedTemporaryFile(dir=self._scratch.name, prefix="initramfs-", delete=False) as file:
@@ -157,11 +158,11 @@ class Guests:
         kit.initramfs.unlink(missing_ok=True)
         # A machine that is lost is tidied at the end of the run.
         with suppress(TargetError):
-            self._link.access.discard(kit.initramfs)
-            self._link.access.discard(kit.kernel.image)
+            self._link.transport.discard(kit.initramfs)
+            self._link.transport.discard(kit.kernel.image)
 
     def _architecture(self, kernels: Mapping[str, Kernel]) -> str:
-        architecture, own = kernels[self._guest.kernel].architecture, LocalAccess().identity
+        architecture, own = kernels[self._guest.kernel].architecture, LocalTransport().identity
         for kernel in kernels.values():
             if kernel.architecture not in BOARDS or kernel.architecture != architecture:
                 raise InputError(f"{kernel.image} is no Linux kernel for {architecture or 'x86-64 or arm64'}")
@@ -175,7 +176,7 @@ class Guests:
         if not self._guest.image:
             return ""
         image = shlex.quote(self._guest.image)
-        ok, start = self._link.work.shell(f"[ -r {image} ] && dd if={image} bs=3 count=1 2>/dev/null")
+        ok, start = self._link.agent.shell(f"[ -r {image} ] && dd if={image} bs=3 count=1 2>/dev/null")
         if not ok:
             raise InputError(f"the image {self._guest.image} cannot be read on {self._link.label}")
         return "qcow2" if start == "QFI" else "raw"
@@ -183,8 +184,8 @@ class Guests:
     def close(self) -> None:
         self._scratch.cleanup()
 
-    def _start(self, fittings: Fittings, stack: ExitStack) -> RunningGuest:
-        settings, access = fittings.settings, self._link.access
+    def _start(self, fittings: BootSpec, stack: ExitStack) -> RunningGuest:
+        settings, access = fittings.settings, self._link.transport
         kit = self._kits[self._guest.kernel if fittings.kernel else settings.get("kernel", self._guest.kernel)]
         if fittings.kernel or fittings.programs:
             kit = self._kit(fittings.kernel or kit.kernel, fittings.programs)
@@ -192,16 +193,16 @@ class Guests:
         request = self.system.boot_request(settings)
         flags = cmdline.composed(default_cmdline(self._guest, self.architecture), request.dropped, request.flags)
         files = access.place(kit.kernel.image), access.place(kit.initramfs)
-        tether = [access.agent_path, "tether", self._link.work.hello.text("pid")]
+        tether = [access.agent_path, "tether", self._link.agent.hello.text("pid")]
         pipe = stack.enter_context(
             access.spawn([*tether, *self.command.arguments(*files, flags, kit.furniture.shares)])
         )
         return RunningGuest(pipe, kit, self._target, self.system, settings)
 
     @contextmanager
-    def booted(self, all_fittings: Sequence[Fittings]) -> Iterator[list[RunningGuest]]:
+    def booted(self, all_fittings: Sequence[BootSpec]) -> Iterator[list[RunningGuest]]:
         """All are up, or have a mishap, before any is used."""
-        at_once = max(len(self._link.work.hello.numbers("cpus")) // self._guest.cpus, 1)
+        at_once = max(len(self._link.agent.hello.numbers("cpus")) // self._guest.cpus, 1)
         with ExitStack() as stack:
             guests: list[RunningGuest] = []
             for first in range(0, len(all_fittings), at_once):
@@ -230,9 +231,9 @@ class Guests:
     @contextmanager
     def default(self) -> Iterator[RunningGuest]:
         """The guest with no settings, against which the others are judged."""
-        with self.booted([Fittings({})]) as (guest,):
-            if guest.mishap:
-                raise NoGuestError(f"the guest does not come up even with no settings: {guest.mishap.reason}")
+        with self.booted([BootSpec({})]) as (guest,):
+            if guest.failure:
+                raise NoGuestError(f"the guest does not come up even with no settings: {guest.failure.reason}")
             self.system = System.of(guest.agent, self.system.customs)
             self._require_threads(guest.agent)
             self._require_valid_settings()

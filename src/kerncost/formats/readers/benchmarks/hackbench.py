@@ -4,7 +4,7 @@ import re
 
 from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _START = re.compile(r"Running in (process|threaded) mode with (\d+) groups")
 

@@ -10,7 +10,7 @@ from importlib.resources import files
 from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.reading import Reading
 from kerncost.formats.units import spelling
-from kerncost.model import Better, Metric
+from kerncost.model.workloads import Better, Metric
 
 _NO_LINE = "(?!)"
 # No result is longer, and the patterns need not be quick on a line of any length.

@@ -3,7 +3,7 @@
 import re
 
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _KEY_HEADER = re.compile(r"^[ \t]*+(?:[a-z.]+[ \t]+)+(?:[a-z.]+/s[ \t]*)+$", re.MULTILINE)
 _SIZE_HEADER = re.compile(r"^[ \t]*+type(?:[ \t]+\d+ bytes)+[ \t]*$", re.MULTILINE)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from kerncost.formats import units
 from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.reading import Reading, some_of
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _HEADER = re.compile(r"Performance counter stats for (.*?)(?: \((\d+) runs\))?:$")
 _INTERVAL_HEADER = re.compile(r"^[ \t]*+# +time .*\bcounts +(?:unit +)?events", re.MULTILINE)

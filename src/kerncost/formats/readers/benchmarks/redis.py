@@ -7,7 +7,7 @@ from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.grid import rows_of
 from kerncost.formats.readers.numbers import read_numbers
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _RATE = Metric("rate", "requests/s", "higher", primary=True)
 _LATENCIES = {"avg": Metric("latency", "ms", "lower"), "p99": Metric("p99", "ms", "lower")}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from kerncost.errors import InputError
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 
 @dataclass

@@ -4,7 +4,7 @@ import re
 
 from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Better, Metric
+from kerncost.model.workloads import Better, Metric
 
 _RATE, _BY_CPU = Metric("rate", "ops/s", "higher", primary=True), Metric("rate by CPU time", "ops/s", "higher")
 _LINE = re.compile(r"stress-ng: (\w+): +\[\d+\] +(.*)")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 # The options that the report states, and how each appears in the workload's name.
 _OPTIONS = {

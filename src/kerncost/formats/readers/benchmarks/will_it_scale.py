@@ -6,7 +6,7 @@ from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.grid import Row, rows_of
 from kerncost.formats.readers.numbers import is_number, read_numbers
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _RATE = Metric("rate", "ops/s", "higher", primary=True)
 _IDLE = Metric("idle", "%", None)

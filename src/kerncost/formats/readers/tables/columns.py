@@ -121,7 +121,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class ParsedTable:
     columns: list[Column]
     # The line that each row starts on.
     lines: list[int]

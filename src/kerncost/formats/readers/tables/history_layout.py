@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from kerncost.errors import InputError
 from kerncost.formats.readers.reading import Reading, some_of
 from kerncost.formats.readers.tables import parameters
-from kerncost.formats.readers.tables.columns import Column, Table, apply_options
+from kerncost.formats.readers.tables.columns import Column, ParsedTable, apply_options
 from kerncost.formats.readers.tables.parameters import RowGroups
 from kerncost.formats.readers.tables.revisions import have_an_order
 from kerncost.formats.readers.tables.titles import ROLE_BY_TITLE, names_date, names_parameter, names_revision
@@ -30,7 +30,7 @@ def _could_hold_revisions(column: Column) -> bool:
     return not column.is_numeric or have_an_order(list(column.levels))
 
 
-def _revision_column(reading: Reading, table: Table) -> Column | None:
+def _revision_column(reading: Reading, table: ParsedTable) -> Column | None:
     """The first column, unless the titles show that another holds the revisions. None for a file of bare values."""
     free = [column for column in table.having(None) if any(column.cells) or column.title]
     if len(free) + len(table.having("value")) < 2 or not free:
@@ -56,7 +56,7 @@ def _revision_column(reading: Reading, table: Table) -> Column | None:
     return first if first is table.columns[0] or _could_hold_revisions(first) else None
 
 
-def _apply_titles(table: Table) -> None:
+def _apply_titles(table: ParsedTable) -> None:
     """The roles that need no look at the other columns. Above numbers, "kernel" or "loop" may head a measurement."""
     for column in table.having(None):
         role = ROLE_BY_TITLE.get(column.key)
@@ -71,7 +71,7 @@ def _apply_titles(table: Table) -> None:
             column.role = "ignore"
 
 
-def _are_all_values(table: Table, columns: list[Column]) -> bool:
+def _are_all_values(table: ParsedTable, columns: list[Column]) -> bool:
     """Whether no values would be left without these columns."""
     others = (column for column in table.having(None) if column not in columns)
     return not table.having("value") and not any(column.numbers and column.is_numeric for column in others)
@@ -99,7 +99,7 @@ def _is_named_label(column: Column, revisions: RowGroups) -> bool:
     return revisions.are_split_by(column) or len(column.counts) * _FEWEST_REVISIONS <= len(revisions)
 
 
-def _find_series_labels(reading: Reading, table: Table) -> None:
+def _find_series_labels(reading: Reading, table: ParsedTable) -> None:
     def groups() -> RowGroups:
         return RowGroups(table.having("revision", *SERIES_ROLES), len(table.lines))
 
@@ -129,7 +129,7 @@ def _find_series_labels(reading: Reading, table: Table) -> None:
             )
 
 
-def _choose_values(reading: Reading, table: Table) -> None:
+def _choose_values(reading: Reading, table: ParsedTable) -> None:
     free = table.having(None)
     numeric = [column for column in free if column.is_numeric and column.numbers]
     beside = [column for column in numeric if _BESIDE.fullmatch(column.title.lower()) or names_date(column.title)]
@@ -140,7 +140,7 @@ def _choose_values(reading: Reading, table: Table) -> None:
         reading.note("ignored", f"column {some_of(left_out)} is left out; --column names the values")
 
 
-def find_revisions(reading: Reading, table: Table) -> list[Column]:
+def find_revisions(reading: Reading, table: ParsedTable) -> list[Column]:
     """Applies --column, and marks and returns the columns that name the revision."""
     apply_options(reading, table.columns, HISTORY_ROLES)
     if not table.having("revision") and (column := _revision_column(reading, table)):
@@ -148,7 +148,7 @@ def find_revisions(reading: Reading, table: Table) -> list[Column]:
     return table.having("revision")
 
 
-def assign_history_roles(reading: Reading, table: Table) -> None:
+def assign_history_roles(reading: Reading, table: ParsedTable) -> None:
     """Sets the role of every column that is used, once `find_revisions` has."""
     _apply_titles(table)
     if table.having("revision"):

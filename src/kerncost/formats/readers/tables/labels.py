@@ -4,9 +4,9 @@ import unicodedata
 
 from kerncost.formats import units
 from kerncost.formats.readers.reading import Reading
-from kerncost.formats.readers.tables.columns import Column, Table
+from kerncost.formats.readers.tables.columns import Column, ParsedTable
 from kerncost.formats.readers.tables.parameters import parameter_label
-from kerncost.model import Better
+from kerncost.model.workloads import Better
 
 _DIRECTIONS: dict[str, Better | None] = {
     **dict.fromkeys(["higher", "high", "more", "hib", "higher is better"], "higher"),
@@ -19,7 +19,7 @@ _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0
 class Labels:
     """Reads the names, unit, direction and round of a table's rows, once its columns have their roles."""
 
-    def __init__(self, reading: Reading, table: Table) -> None:
+    def __init__(self, reading: Reading, table: ParsedTable) -> None:
         self._reading, self._lines, self._is_export = reading, table.lines, table.is_export
         self._columns = {column.role: table.having(column.role) for column in table.columns}
         self._spellings: dict[tuple[int, str], str] = {}

@@ -7,7 +7,7 @@ from typing import Literal
 from kerncost.errors import InputError
 from kerncost.formats.readers.reading import Reading, some_of
 from kerncost.formats.readers.tables import parameters
-from kerncost.formats.readers.tables.columns import MOST_LEVELS, Column, Table, apply_options
+from kerncost.formats.readers.tables.columns import MOST_LEVELS, Column, ParsedTable, apply_options
 from kerncost.formats.readers.tables.parameters import RowGroups
 from kerncost.formats.readers.tables.titles import (
     ROLE_BY_TITLE,
@@ -47,7 +47,7 @@ class _Layout:
     """The steps from titles and cells to roles."""
 
     reading: Reading
-    table: Table
+    table: ParsedTable
 
     def _free(self) -> list[Column]:
         return self.table.having(None)
@@ -213,7 +213,7 @@ class _Layout:
             self.reading.note("ignored", f"column {some_of(unused)} is not used")
 
 
-def assign_roles(reading: Reading, table: Table) -> ValuesAre:
+def assign_roles(reading: Reading, table: ParsedTable) -> ValuesAre:
     """Sets the role of every column that is used. Returns what tells the value columns apart."""
     apply_options(reading, table.columns, ROLES)
     layout = _Layout(reading, table)

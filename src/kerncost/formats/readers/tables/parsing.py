@@ -9,7 +9,7 @@ from kerncost.errors import InputError
 from kerncost.formats.readers.grid import Row, margin_of, scan_rows, without_margin
 from kerncost.formats.readers.numbers import is_number
 from kerncost.formats.readers.reading import Reading, some_of
-from kerncost.formats.readers.tables.columns import Column, Table
+from kerncost.formats.readers.tables.columns import Column, ParsedTable
 from kerncost.formats.readers.tables.header import Header, header_in_comment, split_header
 from kerncost.formats.readers.tables.summaries import without_summaries
 
@@ -27,7 +27,7 @@ class Limit:
     # The plural of what a label stands for.
     what: str
     # The columns that make up a label; None if every row counts.
-    columns: Callable[[Reading, Table], list[Column] | None]
+    columns: Callable[[Reading, ParsedTable], list[Column] | None]
 
     def refusal(self, reading: Reading) -> InputError:
         return reading.refusal(None, f"it has more than the limit of {self.most:,} {self.what}")
@@ -71,7 +71,7 @@ def _columns(reading: Reading, header: Header | None, rows: list[Row]) -> list[C
     return columns
 
 
-def _table_of(reading: Reading, rows: list[Row], delimiter: str, is_history: bool) -> Table:
+def _table_of(reading: Reading, rows: list[Row], delimiter: str, is_history: bool) -> ParsedTable:
     header, rows = split_header(reading, without_margin(rows))
     if is_history and header and len(header.titles) == 1 and rows and len(rows[0][1]) > 1:
         reading.note("ignored", f"line {header.line} is taken for a title")
@@ -80,7 +80,7 @@ def _table_of(reading: Reading, rows: list[Row], delimiter: str, is_history: boo
         header = header_in_comment(reading, rows[0], delimiter)
     if not (rows := _without_remarks(reading, header, rows, is_history)):
         raise reading.refusal(None, "the table has no rows")
-    table = Table(_columns(reading, header, rows), [line for line, _ in rows], delimiter)
+    table = ParsedTable(_columns(reading, header, rows), [line for line, _ in rows], delimiter)
     table = without_summaries(reading, table, is_history=is_history)
     if not table.lines:
         raise reading.refusal(None, "the table has no rows but summaries")
@@ -108,7 +108,7 @@ def _rows_within(reading: Reading, rows: Iterator[Row], places: list[int] | None
         yield line, cells
 
 
-def read_table(reading: Reading, limit: Limit, *, is_history: bool = False) -> Table | None:
+def read_table(reading: Reading, limit: Limit, *, is_history: bool = False) -> ParsedTable | None:
     """The table in a file, without title lines, remarks and summary rows. None if the file has no rows."""
     scanned, delimiter = scan_rows(reading, has_labels=is_history)
     rows = list(islice(scanned, _TOP_ROWS))

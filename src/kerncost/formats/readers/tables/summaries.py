@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kerncost.formats.readers.numbers import is_missing
 from kerncost.formats.readers.reading import Reading, some_of
-from kerncost.formats.readers.tables.columns import Column, Table, rough_value
+from kerncost.formats.readers.tables.columns import Column, ParsedTable, rough_value
 from kerncost.formats.readers.tables.titles import ROLE_BY_TITLE, letters_of, names_parameter, names_revision
 
 _TOTALS_TEXT = (
@@ -74,13 +74,13 @@ def _is_sum_of_the_rest(column: Column) -> bool:
     return len(values) >= _FEWEST_SUMMED and math.isclose(sum(values), last, rel_tol=1e-4)
 
 
-def _has_unlabelled_total(table: Table) -> bool:
+def _has_unlabelled_total(table: ParsedTable) -> bool:
     """Whether the last row has no label, and holds the sum of each column."""
     filled = [column for column in table.columns if column.cells[-1]]
     return all(column.is_numeric and _is_sum_of_the_rest(column) for column in filled)
 
 
-def without_summaries(reading: Reading, table: Table, *, is_history: bool) -> Table:
+def without_summaries(reading: Reading, table: ParsedTable, *, is_history: bool) -> ParsedTable:
     """The table without its summary rows, wherever they stand. A warning names them."""
     summaries, doubtful = set[int](), set[int]()
     # Every name in an export is meant, so there only the round can mark a summary.
@@ -102,4 +102,4 @@ def without_summaries(reading: Reading, table: Table, *, is_history: bool) -> Ta
         Column(column.index, column.title, [column.cells[row] for row in kept], column.unit_below)
         for column in table.columns
     ]
-    return Table(shortened, [table.lines[row] for row in kept], table.delimiter)
+    return ParsedTable(shortened, [table.lines[row] for row in kept], table.delimiter)

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from kerncost.formats.readers.json_text import Document, NumberOrNaN, documents, looks_like_json, validated
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Gap, Metric
+from kerncost.model.findings import Gap
+from kerncost.model.workloads import Metric
 
 # The file has no units, but the start of a function's name says what asv measures.
 _METRICS = {

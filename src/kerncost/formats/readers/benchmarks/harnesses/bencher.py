@@ -7,7 +7,7 @@ from pydantic import RootModel
 
 from kerncost.formats.readers.json_text import Document, Number, documents
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _START = re.compile(r'\s*(?:\{\s*"[^"\n]*"\s*:\s*){2}\{\s*"(?:lower_|upper_)?value"\s*:')
 # The file has no units. These are the measures that Bencher has built in.

@@ -11,7 +11,7 @@ from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.json_text import Document, NumberOrNaN, documents
 from kerncost.formats.readers.numbers import is_missing, is_number, read_numbers
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _CSV_HEADER = re.compile(
     r'^ *+"?name[" ]*+([,;\t])[" ]*+iterations[" ]*+\1[" ]*+real_time[" ]*+\1[" ]*+cpu_time[" ]*+\1[" ]*+time_unit',

@@ -9,7 +9,8 @@ from kerncost.formats import units
 from kerncost.formats.readers.benchmarks.runs import Run, add_runs, varying_keys, with_parameters
 from kerncost.formats.readers.json_text import Document, Number, documents, looks_like_json
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Gap, Metric
+from kerncost.model.findings import Gap
+from kerncost.model.workloads import Metric
 
 _REAL = Metric("real", "s", "lower", primary=True)
 _USER, _SYSTEM = Metric("user", "s", "lower"), Metric("sys", "s", "lower")

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from kerncost.formats.readers.json_text import Document, Number, documents, looks_like_json
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _METRICS = {
     "second": Metric("time", "s", "lower", primary=True),

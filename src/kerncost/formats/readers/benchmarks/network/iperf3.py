@@ -8,7 +8,7 @@ from kerncost.formats import units
 from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.json_text import Document, Number, documents
 from kerncost.formats.readers.reading import Reading, as_logged
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 RATE = Metric("rate", "bit/s", "higher", primary=True)
 _SENT = Metric("sent", "bit/s", "higher")

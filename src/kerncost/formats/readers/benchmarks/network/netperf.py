@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _BANNER = re.compile(
     r"^[ \t]*+(?:MIGRATED )?((?:TCP|UDP|SCTP|OMNI)\b[\w/| ]{0,40}) TEST (?:from \S+ .{0,120}?)?to (\S+)", re.MULTILINE

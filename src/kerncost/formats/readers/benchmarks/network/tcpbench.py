@@ -4,7 +4,7 @@ import re
 from statistics import fmean
 
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _TOTAL = re.compile(r"Conn: +(\d{1,9}) Mbps: *(\S+) Peak")
 # From this many intervals on, the first and the last are left out, as on OpenBSD's performance pages.

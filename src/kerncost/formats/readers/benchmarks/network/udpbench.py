@@ -3,7 +3,7 @@
 import re
 
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _SIDE = re.compile(r"^[ \t]*+(send|recv): (?=syscall)(.*)", re.MULTILINE)
 

@@ -3,7 +3,7 @@
 import re
 
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _PHASE = re.compile(r"^[ \t]*+([a-z][a-z ]{0,40}) total runs \d+ avg (\S+)(?: (\S+))?", re.MULTILINE)
 _METRICS = {

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from kerncost.formats.readers.benchmarks.runs import Run
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 # `mixed` is their sum, with unified_rw_reporting.
 DIRECTIONS = ("read", "write", "trim", "mixed")

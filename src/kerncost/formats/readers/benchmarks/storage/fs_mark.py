@@ -5,7 +5,7 @@ from statistics import harmonic_mean
 
 from kerncost.formats.readers.benchmarks.runs import Run, add_runs
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _HEADER = re.compile(r"FSUse%\s+Count\s+Size\s+Files/sec")
 

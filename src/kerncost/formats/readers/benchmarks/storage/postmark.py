@@ -3,7 +3,7 @@
 import re
 
 from kerncost.formats.readers.reading import Reading
-from kerncost.model import Metric
+from kerncost.model.workloads import Metric
 
 _TRANSACTIONS = re.compile(r"(?<!\d)(\d{1,12}) seconds of transactions \((\S+) per second\)")
 _DATA = re.compile(r"\S+ \w+ (read|written) \((\S+) (|kilo|mega|giga)bytes per second\)")

@@ -1,0 +1,1 @@
+"""Changes along a history, and the commit behind one."""

@@ -1,0 +1,1 @@
+"""Sweeps and bisections. They only choose which run comes next."""

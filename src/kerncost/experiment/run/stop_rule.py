@@ -1,0 +1,142 @@
+"""When a run ends: on precision, never early on a verdict, and for all comparisons together."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kerncost.analysis.compare.contrasts import contrasts_in
+from kerncost.analysis.samples import Samples
+from kerncost.analysis.verdicts import verdict_of
+from kerncost.experiment.run.schedule import configs_to_run
+from kerncost.model.findings import Verdict
+from kerncost.model.runs import Round, StopReason
+from kerncost.plan.resolve import Plan
+from kerncost.stats.intervals import Values, alpha_per_comparison, half_width_after, paired
+
+# With fewer, a lucky streak of close values ends too many runs on an interval that misses.
+ROUNDS_BEFORE_PRECISION = 10
+# Even a spent budget allows this many, or there would be no interval worth the name.
+ROUNDS_BEFORE_BUDGET = 3
+ROUNDS_BEFORE_FORECAST = 5
+# A narrow interval says nothing of a stall that no trial has met. So a run that would say `equivalent` goes on for
+# this many rounds, which meet a stall of one trial in 20, unless they take longer than this.
+ROUNDS_FOR_RARE_COSTS, SECONDS_FOR_RARE_COSTS = 60, 10.0
+
+
+class Goal(NamedTuple):
+    """The values of a primary comparison, and the half-width in percent that it should reach."""
+
+    baseline: Values
+    other: Values
+    half_width: float
+    margin_percent: float = 0
+
+
+@dataclass(frozen=True)
+class PrecisionEstimate:
+    """What the budget can reach: its rounds, and the narrowest and widest half-width in percent."""
+
+    rounds: int
+    narrowest: float
+    widest: float
+    reaches_goal: bool
+
+
+def precise_enough(goals: Sequence[Goal], family_size: int) -> bool:
+    alpha = alpha_per_comparison(family_size, adaptive=True)
+    return all(
+        len(goal.baseline) >= ROUNDS_BEFORE_PRECISION
+        and paired(goal.baseline, goal.other, alpha).half_width_percent <= goal.half_width
+        for goal in goals
+    )
+
+
+def has_equivalence(goals: Sequence[Goal], family_size: int) -> bool:
+    alpha = alpha_per_comparison(family_size, adaptive=True)
+    verdicts = (verdict_of(paired(goal.baseline, goal.other, alpha), goal.margin_percent) for goal in goals)
+    return Verdict.EQUIVALENT in verdicts
+
+
+class StopRule:
+    """Judges a run by its samples and finished rounds, both of which the runner keeps adding to."""
+
+    def __init__(self, plan: Plan, samples: Samples, rounds: Sequence[Round]) -> None:
+        self._plan, self._samples, self._rounds = plan, samples, rounds
+
+    def _running(self) -> set[tuple[str, str, str]]:
+        return {
+            (plan.target.name, workload.name, config.name)
+            for plan in self._plan.by_target
+            for workload in plan.workloads
+            for config in configs_to_run(plan, self._samples, workload.name)
+        }
+
+    def _goals(self) -> tuple[list[Goal], int]:
+        """The comparisons that more rounds can narrow, and the size of the whole family."""
+        contrasts = contrasts_in(self._samples.series(primary_only=True), self._plan.baseline)
+        measured, running = [contrast for contrast in contrasts if not contrast.gap], self._running()
+        precisions = {workload.name: workload.precision_percent or math.inf for workload in self._plan.workloads}
+        goals = [
+            Goal(*each.values, precisions[each.other.workload], each.other.margin_percent)
+            for each in measured
+            if (each.other.target, each.other.workload, each.other.config) in running
+        ]
+        if len(self._plan.configs) == 1:
+            # Against a constant, the interval is that of the config's own mean.
+            alone = [each for each in self._samples.series(primary_only=True) if each.values and not each.gap]
+            sides = [(np.array(each.values), precisions[each.workload]) for each in alone]
+            return [Goal(np.full_like(own, own.mean()), own, goal) for own, goal in sides], len(sides)
+        return goals, len(measured)
+
+    @property
+    def seconds_per_round(self) -> float:
+        # The first round also calibrates and primes.
+        latest = self._rounds[1:][-20:] or self._rounds
+        return sum(done.seconds for done in latest) / len(latest)
+
+    def rounds_left(self, elapsed: float) -> int:
+        """At most; reaching the precision ends a run sooner."""
+        done = len(self._rounds)
+        if self._plan.rounds:
+            return self._plan.rounds - done
+        affordable = int((self._plan.budget_seconds - elapsed) / self.seconds_per_round)
+        return max(affordable, ROUNDS_BEFORE_BUDGET - done, 0)
+
+    def reason_to_stop(self, elapsed: float) -> StopReason | None:
+        done = len(self._rounds)
+        if not done:
+            return None
+        if done == self._plan.rounds:
+            return StopReason.ROUNDS
+        if not self._running():
+            return StopReason.NOTHING_LEFT
+        if self._plan.rounds:
+            return None
+        # A look costs time in proportion to the rounds, so a long run looks once per percent.
+        if (
+            done >= ROUNDS_BEFORE_PRECISION
+            and done % (done // 100 + 1) == 0
+            and precise_enough(*(goals := self._goals()))
+        ):
+            is_cheap = done < ROUNDS_FOR_RARE_COSTS and elapsed < SECONDS_FOR_RARE_COSTS and self.rounds_left(elapsed)
+            if not (is_cheap and len(self._plan.configs) > 1 and has_equivalence(*goals)):
+                return StopReason.PRECISION
+        return None if self.rounds_left(elapsed) else StopReason.BUDGET
+
+    def forecast(self, elapsed: float) -> PrecisionEstimate | None:
+        if self._plan.rounds or len(self._rounds) != ROUNDS_BEFORE_FORECAST:
+            return None
+        goals, family_size = self._goals()
+        goals = [goal for goal in goals if len(goal.baseline) > 1]
+        alpha, more = alpha_per_comparison(family_size, adaptive=True), self.rounds_left(elapsed)
+        widths = [
+            half_width_after(paired(base, other, alpha).half_width_percent, len(base), len(base) + more, alpha)
+            for base, other, *_ in goals
+        ]
+        if not widths or not more:
+            return None
+        reaches_goal = all(width <= goal.half_width for width, goal in zip(widths, goals, strict=True))
+        return PrecisionEstimate(len(self._rounds) + more, min(widths), max(widths), reaches_goal)

@@ -1,0 +1,1 @@
+"""Runs single trials of probes, commands and benchmarks, and verifies their settings."""

@@ -1,0 +1,62 @@
+"""Where a run came from: a plan that kerncost ran, or files that were imported."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from kerncost.records import json_keys, keys_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildChoices:
+    """The keys of a plan's [source] that the analysis and the reports need."""
+
+    # What changes between rounds; None where the plan leaves that to its preset.
+    between: str | None
+    boots: int
+    repeats: int
+    commit_url: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanDocument:
+    """A stored plan, as far as the analysis and the reports need it."""
+
+    # None if the plan builds nothing.
+    source: BuildChoices | None
+    # For a bill: the settings of each group of mitigations.
+    attribute: Mapping[str, Sequence[str]]
+    # The tables that a result shows unless others are asked for.
+    tables: Sequence[str]
+
+    @classmethod
+    def from_stored(cls, document: Mapping[str, Any]) -> Self:
+        source = None
+        if (table := document.get("source")) is not None:
+            source = BuildChoices(
+                between=table.get("between"),
+                boots=table.get("boots", 1),
+                repeats=table.get("repeats", 1),
+                commit_url=table.get("commit_url", ""),
+            )
+        return cls(source=source, attribute=document.get("attribute", {}), tables=document.get("tables", ()))
+
+
+@json_keys("sources paired default adaptive complete warnings")
+@dataclass(frozen=True, kw_only=True)
+class ImportInfo:
+    """What was known of the files of an imported run. The store keeps it in place of a plan."""
+
+    # The files' names.
+    sources: Sequence[str]
+    # True if the values were measured in common rounds.
+    paired: bool
+    # These have the meaning that they have in a Dataset; a warning has the keys of a Caveat.
+    default: str | None
+    adaptive: bool
+    complete: bool
+    warnings: Sequence[Mapping[str, Any]]
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**{key: stored[key] for key in keys_of(cls)})

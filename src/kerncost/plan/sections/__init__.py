@@ -1,0 +1,1 @@
+"""Resolves each section of a plan: its configs, targets, source and workloads."""

@@ -1,0 +1,1 @@
+"""Writes pages as HTML: a site in a folder, or a single file."""

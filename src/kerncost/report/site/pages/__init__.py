@@ -1,0 +1,1 @@
+"""Builds each kind of page, as plain blocks."""

@@ -1,0 +1,1 @@
+"""Reads the state of a machine or a guest through its agent."""

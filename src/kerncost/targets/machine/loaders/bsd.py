@@ -1,0 +1,201 @@
+"""How FreeBSD, DragonFly and OpenBSD boot once: with a one-shot where there is one, else with a journalled edit."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from kerncost.settings.host import Host, must, text_of
+from kerncost.targets.connection.boot_commands import TOKEN
+from kerncost.targets.kernels import Kernel
+from kerncost.targets.machine.journal import Journal
+from kerncost.targets.machine.loaders import boot_conf
+from kerncost.targets.machine.loaders.loader import BootEntry, BootLoader
+
+_NEXTBOOT_CONF = "/boot/nextboot.conf"
+# From this release of FreeBSD, nextboot keeps its flag in the pool, where the loader can clear it.
+_NEXTBOOT_ON_ZFS = (13, 0)
+_BOOT_CONF = "/etc/boot.conf"
+_UPGRADE = "/bsd.upgrade"
+# From this release of OpenBSD, the loader clears the execute bits of /bsd.upgrade when it boots that.
+_UPGRADE_BOOTS_ONCE = (6, 6)
+# The hints go last, since the kernel distrusts them for a module that is newer.
+_COPY_BESIDE_MODULES = """set -e; mkdir "$TO"
+for file in "$FROM"/*; do
+	case ${file##*/} in kernel | kernel.* | '*') ;; *) cp -R "$file" "$TO/" ;; esac
+done
+[ ! -e "$TO/linker.hints" ] || touch "$TO/linker.hints"
+cp "$IMAGE" "$TO/kernel"; sync"""
+
+
+class _FileSystem(NamedTuple):
+    device: str
+    kind: str
+
+
+def _boot_file_system(host: Host) -> _FileSystem:
+    """Of FreeBSD's /boot. Both are empty if df fails."""
+    ok, table = host.shell("df -T /boot")
+    fields = table.rpartition("\n")[2].split() if ok else []
+    return _FileSystem(*[*fields, "", ""][:2])
+
+
+def _tunables(entry: BootEntry) -> dict[str, str]:
+    # A panic must reboot, and not wait in the debugger.
+    return {"debug.debugger_on_panic": "0", **entry.request.tunables, TOKEN: entry.token}
+
+
+class _Bsd(BootLoader):
+    system: str
+
+    def is_in_use(self) -> bool:
+        return self.host.os == self.system
+
+    @property
+    def _release(self) -> tuple[int, ...]:
+        """The default kernel's, such as (14, 1)."""
+        return tuple(int(number) for number in re.findall(r"\d+", self.default_boot["release"])[:2])
+
+
+class _WithKernelFolders(_Bsd):
+    """FreeBSD and DragonFly name a kernel by its folder, and seek its modules there and not in the default one's."""
+
+    def _read_default_boot(self) -> dict[str, str]:
+        name = PurePosixPath(self.host.shell("sysctl -n kern.bootfile").text).parent.name
+        folder = name if name in self.host.names_in("/boot") else "kernel"
+        return super()._read_default_boot() | {"folder": f"/boot/{folder}"}
+
+    @property
+    def _default_folder(self) -> str:
+        return self.default_boot.get("folder", "/boot/kernel")
+
+    def room_for(self, kernel: Kernel) -> int:
+        kibibytes = re.match(r"\d+", self.host.shell(f"du -sk {shlex.quote(self._default_folder)}/").text)
+        return super().room_for(kernel) + (int(kibibytes[0]) << 10 if kibibytes else 0)
+
+    def copy_kernel(self, image: str, path: str) -> None:
+        must(self.host, _COPY_BESIDE_MODULES, {"FROM": self._default_folder, "TO": path, "IMAGE": image})
+
+
+class Nextboot(_WithKernelFolders):
+    name, system = "nextboot", "FreeBSD"
+
+    def obstacles(self) -> Iterator[str]:
+        device, kind = _boot_file_system(self.host)
+        if kind not in ("ufs", "zfs"):
+            yield "nextboot works only where /boot is on UFS or ZFS"
+        if kind == "zfs" and self._release < _NEXTBOOT_ON_ZFS:
+            yield "/boot is on ZFS, where the loader cannot clear a one-shot boot before FreeBSD 13"
+        # The loader writes to one disk of a mirror, and may read from the other.
+        if device.startswith(("/dev/mirror/", "/dev/raid/")):
+            yield "/boot is on a GEOM mirror, where the loader cannot be relied on to clear a one-shot boot"
+        # On ZFS the file does not say whether it is armed. But every boot deletes it.
+        waiting = text_of(self.host, _NEXTBOOT_CONF)
+        if waiting and (kind == "zfs" or not waiting.startswith('nextboot_enable="NO"')):
+            yield "someone has already set up the next boot with nextboot"
+
+    def _pool_flags_command(self) -> str | None:
+        """The start of a command for the loader's variables in the pool; None on UFS."""
+        device, kind = _boot_file_system(self.host)
+        return f"zfsbootcfg -z {shlex.quote(device.partition('/')[0])} -n freebsd:nvstore" if kind == "zfs" else None
+
+    def arm(self, entry: BootEntry, journal: Journal) -> None:
+        words = [word for name, value in _tunables(entry).items() for word in ("-e", f"{name}={value}")]
+        journal.keep(_NEXTBOOT_CONF)
+        if pool_flags := self._pool_flags_command():
+            # `nextboot -D` leaves this. Without the file it does nothing, so a failure must not hold up a restore.
+            journal.record(f"{pool_flags} -k nextboot_enable -v NO || true")
+        must(self.host, shlex.join(["nextboot", *words, *(["-k", entry.kernel.image] if entry.kernel else [])]))
+
+    def is_still_armed(self) -> bool:
+        """Can tell only on ZFS, where a loader from before 13 may still be on the disk. On UFS, rc deletes the file."""
+        pool_flags = self._pool_flags_command()
+        return bool(pool_flags and re.search(r"nextboot_enable\W+YES", self.host.shell(f"{pool_flags} -p").text))
+
+
+class DragonFlyEdit(_WithKernelFolders):
+    name, system = "loader.conf", "DragonFly"
+
+    @property
+    def consent(self) -> str:
+        return "edit_boot"
+
+    def arm(self, entry: BootEntry, journal: Journal) -> None:
+        # The loader's menu ignores `kernel`.
+        settings = _tunables(entry) | ({"default_kernel": entry.kernel.image} if entry.kernel else {})
+        journal.add_to("/boot/loader.conf", "\n".join(f'{name}="{value}"' for name, value in settings.items()))
+
+
+class OpenBsdBoot(_Bsd):
+    """Boots a kernel as /bsd.upgrade, which the loader prefers once. Where that cannot work, it edits boot.conf."""
+
+    name, system = "boot(8)", "OpenBSD"
+
+    @property
+    def consent(self) -> str:
+        return "reboot" if self._has_one_shot() else "edit_boot"
+
+    @property
+    def kernel_folder(self) -> str:
+        return "/"
+
+    def _is_root_on_softraid(self) -> bool:
+        disk = re.search(r"^/dev/([a-z]+\d+)[a-z]\s", self.host.shell("df /").text, re.MULTILINE)
+        return bool(disk and disk[1] in self.host.shell("bioctl softraid0 2>/dev/null").text.split())
+
+    def _has_one_shot(self) -> bool:
+        # boot.conf overrules the loader's choice. And most loaders cannot write to a softraid volume.
+        return (
+            self._release >= _UPGRADE_BOOTS_ONCE
+            and not boot_conf.may_choose_kernel(text_of(self.host, _BOOT_CONF))
+            and not self._is_root_on_softraid()
+        )
+
+    def _is_upgrade_armed(self) -> bool:
+        # Older loaders take the file whatever its mode.
+        return self.host.shell(f"[ {'-x' if self._release >= _UPGRADE_BOOTS_ONCE else '-e'} {_UPGRADE} ]").ok
+
+    def obstacles(self) -> Iterator[str]:
+        if self._is_upgrade_armed():
+            yield f"an upgrade is waiting in {_UPGRADE}, and a reboot would start it"
+
+    def _arm_token(self, entry: BootEntry, journal: Journal) -> None:
+        """Writes the files from which the hook in rc.securelevel tells a test boot."""
+        default_kernel = (journal.owner() or {}).get("kernel")
+        if entry.kernel and default_kernel:
+            variables = {"VERSION": default_kernel, "IMAGE": f"/{entry.kernel.image}"}
+            # A plan may name a copy of the default kernel.
+            if not self.host.shell('grep -aqF -e "$VERSION" "$IMAGE"', variables).ok:
+                journal.keep(journal.path("fallback"))
+                self.host.save(journal.path("fallback"), default_kernel)
+        journal.keep(journal.path("token"))
+        self.host.save(journal.path("token"), entry.token)
+
+    def _arm_upgrade(self, entry: BootEntry, journal: Journal) -> None:
+        if self.host.shell(f"[ -e {_UPGRADE} ]").ok:
+            # Left by an upgrade that failed.
+            aside = "/kerncost-old-upgrade"
+            journal.record(f"[ ! -e {aside} ] || mv {aside} {_UPGRADE}")
+            must(self.host, f"mv {_UPGRADE} {aside}")
+        journal.record(f"rm -f {_UPGRADE} {_UPGRADE}.kerncost-new")
+        # The default kernel goes the same way, so that a rehearsal shows whether this loader clears the bits.
+        # It is copied, since the loader would change the mode of /bsd through a link.
+        make = f"ln {shlex.quote(f'/{entry.kernel.image}')}" if entry.kernel else "cp /bsd"
+        draft = f"{_UPGRADE}.kerncost-new"
+        must(self.host, f"{make} {draft} && chmod 700 {draft} && sync && mv {draft} {_UPGRADE} && sync")
+
+    def arm(self, entry: BootEntry, journal: Journal) -> None:
+        self._arm_token(entry, journal)
+        journal.add_to("/etc/sysctl.conf", "ddb.panic=0")
+        if self._has_one_shot():
+            self._arm_upgrade(entry, journal)
+        elif entry.kernel:
+            journal.keep(_BOOT_CONF)
+            self.host.save(_BOOT_CONF, boot_conf.with_kernel(text_of(self.host, _BOOT_CONF), f"/{entry.kernel.image}"))
+
+    def is_still_armed(self) -> bool:
+        # A file that sticks is no worse than the edit. And the loader leaves the bits of a kernel that it cannot load.
+        if "edit_boot" in self._link.target.allow or not self._link.token():
+            return False
+        return self._is_upgrade_armed()

@@ -1,0 +1,58 @@
+"""kexec: the running kernel starts the next one, and any reset leads to the default."""
+
+import shlex
+from collections.abc import Iterator
+
+from kerncost.settings.host import must, text_of
+from kerncost.targets.connection.boot_commands import linux_reboot
+from kerncost.targets.machine.journal import Journal
+from kerncost.targets.machine.loaders.grub import Grub
+from kerncost.targets.machine.loaders.loader import BootEntry, BootLoader, InstalledKernel
+from kerncost.targets.machine.loaders.systemd_boot import SystemdBoot
+
+
+class Kexec(BootLoader):
+    name = "kexec"
+    reboot = linux_reboot("kexec", "sync; kexec -e")
+
+    def is_in_use(self) -> bool:
+        return self.host.shell("command -v kexec").ok
+
+    def _find_initrd(self, in_boot: list[str]) -> str | None:
+        """The default boot's initrd: a name in /boot, "" if it has none, or None if that is not known."""
+        for loader in (SystemdBoot(self._link), Grub(self._link)):
+            if loader.is_in_use() and (initrds := loader.default_initrds()) is not None:
+                # kexec takes one. Those before the last hold microcode, which is loaded already.
+                if not initrds or initrds[-1] in in_boot:
+                    return initrds[-1] if initrds else ""
+                break
+        release = self.host.uname()[0]
+        # Arch names its initrds after the kernel's package.
+        package = text_of(self.host, f"/lib/modules/{release}/pkgbase")
+        usual = (f"initrd.img-{release}", f"initramfs-{release}.img", f"initrd-{release}", f"initramfs-{package}.img")
+        if name := next((name for name in usual if name in in_boot), None):
+            return name
+        return None if any(name.startswith(("initrd", "initramfs")) for name in in_boot) else ""
+
+    def _read_default_boot(self) -> dict[str, str]:
+        initrd = self._find_initrd(self.host.names_in("/boot"))
+        return super()._read_default_boot() | ({} if initrd is None else {"initrd": initrd})
+
+    def obstacles(self) -> Iterator[str]:
+        if self.default_boot["image"] not in self.host.names_in("/boot"):
+            yield f"the running kernel is not at /boot/{self.default_boot['image']}"
+        if "initrd" not in self.default_boot:
+            yield "kerncost cannot tell which initrd in /boot is the running kernel's, so kexec would boot without one"
+        if text_of(self.host, "/proc/sys/kernel/kexec_load_disabled") != "0":
+            yield "this kernel does not allow kexec"
+        if text_of(self.host, "/sys/kernel/kexec_loaded") == "1":
+            yield "someone has already loaded a kernel for kexec"
+
+    def arm(self, entry: BootEntry, journal: Journal) -> None:
+        kernel = entry.kernel or InstalledKernel(self.default_boot["image"], self.default_boot.get("initrd"))
+        words = [f"/boot/{kernel.image}", f"--command-line={' '.join(entry.flags)}"]
+        if kernel.initrd:
+            words.append(f"--initrd=/boot/{kernel.initrd}")
+        journal.record("kexec -u || kexec -s -u", False)
+        # Lockdown allows only -s, and older kernels lack it.
+        must(self.host, f"kexec -s -l {shlex.join(words)} || kexec -l {shlex.join(words)}")

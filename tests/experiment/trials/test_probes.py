@@ -1,0 +1,204 @@
+"""The real probes, in the real agent."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support import make_plan, need, primary, run
+
+from kerncost.experiment.trials.executor import TrialExecutor, TrialOutcome
+from kerncost.experiment.trials.probe_process import ProbeProcess
+from kerncost.formats.wire import encode
+from kerncost.model.runs import Config, Status
+from kerncost.targets.connection.agent import Agent
+from kerncost.targets.connection.local import agent_program, local_agent
+from kerncost.targets.inspection.inspector import MachineInspector
+from kerncost.workloads.probes import catalogue
+
+SMALL_HEAP = {"area": "8MiB", "card": "32KiB"}
+CALLS = 600
+
+
+def table(name):
+    return {"use": name, "params": SMALL_HEAP if "area" in catalogue()[name].defaults else {}}
+
+
+def start_worker(agent, workload, settings=None, spare_mappings=60000):
+    config = Config("a", settings or {})
+    worker = ProbeProcess(TrialExecutor(agent, [config]), make_plan(workload).workloads[0], TrialOutcome(config))
+    worker.start(spare_mappings)
+    return worker
+
+
+def turn(worker, calls):
+    return worker.ask(encode("turn", [("warm", 0), ("calls", calls)]), "took")
+
+
+@pytest.mark.agent
+@pytest.mark.parametrize("name", catalogue())
+def test_every_probe_measures_and_leaves_no_file(name, monkeypatch):
+    Path("tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(Path("tmp").absolute()))
+    result = run(table(name), rounds=1)
+    assert [(trial.status, trial.reason) for trial in result.trials] == [(Status.PASS, None)] * 2
+    for trial in result.trials:
+        assert list(trial.values) == [metric.name for metric in catalogue()[name].metrics]
+        assert trial.values["time"] == pytest.approx(sum(trial.repeats["time"]) / len(trial.repeats["time"]))
+        assert any(value != int(value) for value in trial.repeats["time"]) or trial.calls < 10
+    assert not list(Path("tmp").iterdir())
+
+
+def system_calls_of(name, calls):
+    """What a probe process does for one turn, by strace, talked to as the agent would."""
+    probe = make_plan(table(name)).workloads[0]
+    parameters = [(key, int(value)) for key, value in probe.parameters.items()]
+    setup = encode("setup", [("name", probe.kind.code), ("spare_mappings", 60000), *parameters])
+    script = f"{setup}\nturn warm=0 calls={calls}\n"
+    command = ["strace", "-f", "-o", "trace", "sh", "-c", 'exec "$0" probe 3<&0', agent_program()]
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(script.encode())
+        ours.shutdown(socket.SHUT_WR)
+        subprocess.run(command, stdin=theirs, check=True)
+    return Counter(re.findall(r"^\d+ +(\w+)\(", Path("trace").read_text(), re.MULTILINE))
+
+
+@pytest.mark.parametrize(
+    ("name", "calls", "each"),
+    [
+        ("getppid", "getppid", 1),
+        ("working_set", "getppid", 1),
+        ("getrusage", "getrusage", 1),
+        ("open_close", "close", 1),
+        ("stat", "stat newfstatat statx", 1),
+        ("read_file_1", "pread64", 1),
+        ("write_file", "pwrite64", 1),
+        ("read_zero_8k", "read", 1),
+        ("write_null", "write", 1),
+        ("pipe_processes", "write", 2),
+        ("socket_threads", "write", 2),
+        ("fork", "clone clone3 fork", 1),
+        ("fork_exec", "execve", 1),
+        ("thread_create", "clone clone3", 1),
+        ("mprotect_random", "mprotect", 1),
+        ("mprotect_same_touched", "mprotect", 1),
+        ("mmap", "munmap", 1),
+        ("madvise_random_touched", "madvise", 1),
+        ("select_1000", "select pselect6", 1),
+        ("poll", "poll ppoll", 1),
+        ("epoll_1000", "epoll_wait epoll_pwait", 1),
+    ],
+)
+def test_a_call_is_what_the_catalogue_says(name, calls, each):
+    need("strace")
+    few, many = system_calls_of(name, 2), system_calls_of(name, 22)
+    assert sum(many[call] - few[call] for call in calls.split()) == 20 * each
+
+
+@pytest.mark.parametrize(("name", "faults"), [("page_fault", 1), ("mmap_touch", 256), ("mmap", 0), ("getppid", 0)])
+def test_faults_are_counted_per_call(name, faults):
+    with local_agent() as agent:
+        worker = start_worker(agent, table(name))
+        turn(worker, 10)
+        assert turn(worker, 100).number("minor_faults") / 100 == pytest.approx(faults, abs=0.1)
+
+
+def test_a_write_barrier_faults_on_most_writes_and_only_an_untouched_area_pages_in():
+    with local_agent() as agent:
+        fresh, touched = (turn(start_worker(agent, table(name)), 3200) for name in ("segv_write", "segv_write_touched"))
+    # 32 writes to 256 cards between collections hit 30.1 different ones.
+    assert fresh.number("events") / 3200 == pytest.approx(0.94, abs=0.02)
+    assert fresh.number("minor_faults") == pytest.approx(fresh.number("events"), abs=20)
+    assert touched.number("events") == fresh.number("events")
+    assert touched.number("minor_faults") < 20
+
+
+@pytest.mark.parametrize("name", ["mprotect_random", "segv_write"])
+def test_a_study_sized_area_stays_within_the_mapping_limit(name):
+    with local_agent() as agent:
+        worker = start_worker(agent, {"use": name, "params": {"area": "8GiB"}}, spare_mappings=2000)
+        assert turn(worker, 9999)
+        assert 1500 < len(Path(f"/proc/{worker.id}/maps").read_text().splitlines()) < 2100
+
+
+def test_an_area_beyond_memory_is_refused_not_shrunk():
+    result = run({"use": "mprotect_same_touched", "params": {"area": "4TiB", "card": "1MiB"}})
+    assert primary(result.findings).status == "failed"
+    assert "GiB of memory" in primary(result.findings).reason
+
+
+def test_areas_that_fit_only_one_at_a_time_are_measured_that_way(monkeypatch):
+    monkeypatch.setattr(MachineInspector, "available_memory", lambda _: 15 << 20)
+    together, ask = [], Agent.ask
+    monkeypatch.setattr(
+        Agent, "ask", lambda self, lines, *rest: together.append(len(dict(lines))) or ask(self, lines, *rest)
+    )
+    assert primary(run(table("mprotect_same_touched")).findings).n == (2, 2)
+    assert max(together) == 1
+
+
+@pytest.mark.parametrize("name", ["ffs", "ffsll", "sqrt", "pthread_once"])
+def test_libc_probes_make_every_call_through_the_dynamic_linker(name):
+    Path("count.c").write_text(
+        "#include <stdio.h>\nstatic long calls;\n"
+        f"int {name}(void) {{ calls++; return 0; }}\n"
+        '__attribute__((destructor)) static void report(void) { printf("%ld", calls); }\n'
+    )
+    subprocess.run(["cc", "-w", "-fno-builtin", "-shared", "-fPIC", "count.c", "-o", "count.so"], check=True)
+    with local_agent() as agent:
+        worker = start_worker(agent, {"use": name}, {"env.LD_PRELOAD": str(Path("count.so").absolute())})
+        turn(worker, CALLS)
+        worker.finish()
+    assert worker.outcome.log == str(CALLS)
+
+
+def test_the_agent_is_static():
+    assert b"ld-linux" not in agent_program().read_bytes()[:4096]
+    assert b"ld-" in agent_program().with_name("kerncost-agent-libc").read_bytes()[:4096]
+
+
+def test_configs_take_turns_in_a_new_order_and_a_planted_cost_is_extra_calls(monkeypatch):
+    requests, ask = [], Agent.ask
+    monkeypatch.setattr(Agent, "ask", lambda self, lines, *rest: requests.append(lines) or ask(self, lines, *rest))
+    result = run({"use": "getppid"}, configs={"a": {}, "b": {"planted": {"cost": "2%", "every": 50}}}, rounds=1)
+    trials = {trial.process: trial for trial in result.trials}
+    timed = [(trials[child].config, int(line.rpartition("=")[2])) for child, line in max(requests, key=len)[2:]]
+    assert {timed[i][0] + timed[i + 1][0] for i in range(0, 100, 2)} == {"ab", "ba"}
+    calls = result.trials[0].calls
+    assert Counter(timed) == {("a", calls): 50, ("b", calls): 49, ("b", 2 * calls): 1}
+    assert len({trial.state["process.cpus"] for trial in result.trials}) == 1
+
+
+@pytest.mark.agent
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, Status.NOEXIT), (signal.SIGSTOP, Status.NOTERM)])
+def test_a_dead_or_hung_probe_gets_its_status_word(number, status):
+    with local_agent() as agent:
+        worker = start_worker(agent, {"use": "pipe_processes", "timeout": "3s"})
+        group = worker.id
+        os.kill(group, number)
+        assert turn(worker, 10) is None
+    assert worker.outcome.status is status
+    with pytest.raises(ProcessLookupError):
+        os.killpg(group, 0)
+
+
+@pytest.mark.agent
+def test_a_probe_that_cannot_set_up_says_why_and_the_rest_goes_on():
+    configs = {"a": {}, "b": {"env.TMPDIR": "/nonexistent"}}
+    result = run({"use": "stat"}, {"use": "getppid"}, configs=configs)
+    assert "NORUN: exit status 1: cannot create a file in /nonexistent" in primary(result.findings, "stat").reason
+    assert primary(result.findings, "getppid").n == (2, 2)
+
+
+@pytest.mark.agent
+@pytest.mark.parametrize("line", [b"nonsense\n", b"read path\n", b"read path=%Z\n", b"end child=1\n", b"run\n", b" \n"])
+def test_the_agent_refuses_a_bad_message(line):
+    environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
+    done = subprocess.run([agent_program(), "serve"], input=line, capture_output=True, env=environment)
+    assert (done.returncode, done.stdout) == (1, b"\nkerncost-agent\n")
+    assert done.stderr.startswith(b"bad message")
