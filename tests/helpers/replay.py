@@ -12,7 +12,6 @@ from kerncost.errors import TargetError
 from kerncost.formats.wire import Message
 from kerncost.model.targets import Target
 from kerncost.settings.host import Output, RefusedError
-from kerncost.targets.connection import machine_connection
 from kerncost.targets.connection.agent import Agent, AgentLostError
 from kerncost.targets.connection.ssh import SshTransport
 from kerncost.targets.machine.checklist import Checklist
@@ -90,11 +89,11 @@ class ReplayedAgent(Agent):
         return self._replies.to("lock", path)
 
 
-def _access_to(recorded):
+def _transport_class(recorded):
     replies = Replies(recorded["exchanges"])
     tried = (exchange["arguments"][0] for exchange in recorded["exchanges"] if exchange["call"] == "peek")
 
-    class ReplayedAccess(SshTransport):
+    class ReplayedTransport(SshTransport):
         # It has the digest of the agent that was recorded.
         agent_path = next((line.removesuffix(" exit") for line in tried if line.endswith("-agent exit")), "")
 
@@ -104,7 +103,7 @@ def _access_to(recorded):
         def spawn(self, arguments, *, as_root=False):
             return nullcontext(SimpleNamespace(await_agent=lambda: ReplayedAgent(replies)))
 
-    return ReplayedAccess
+    return ReplayedTransport
 
 
 def replay(recorded, monkeypatch):
@@ -114,9 +113,10 @@ def replay(recorded, monkeypatch):
     monkeypatch.setattr(time, "sleep", lambda seconds: setattr(clock, "now", clock.now + seconds))
     token = re.search(r'kerncost\.boot=\\?"?([0-9a-f]{16})|/token", "([0-9a-f]{16})', json.dumps(recorded))
     monkeypatch.setattr(secrets, "token_hex", lambda _: (token[1] or token[2]) if token else "0")
-    monkeypatch.setattr(machine_connection, "SshTransport", _access_to(recorded))
     target, checklist = Target(host="recorded", **recorded["target"]), Checklist(print)
-    with closing(MachineRehearsal(target, recorded["settings"], {}, checklist, print)) as machine:
-        if machine.look():
-            machine.change("", reset=False)
+    with closing(
+        MachineRehearsal(target, _transport_class(recorded), recorded["settings"], {}, checklist, print)
+    ) as machine:
+        if machine.try_reading():
+            machine.try_changes("", reset=False)
     return {check.step: check for check in checklist.checks() if check.step not in NOT_REPLAYED}

@@ -46,7 +46,7 @@ def test_a_stored_plan_finds_its_files_from_any_folder(scratch):
     plan = make_plan({"command": "make"}, configs={"a": {}, "b": {"kernel": "new"}}, target=target)
     again = resolve(plan.document, source="stored", folder=Path("/"))
     assert again.target.guest.kernel == f"{scratch}/bzImage"
-    assert again.located(again.configs[1].settings) == {"kernel": f"{scratch}/new"}
+    assert again.with_absolute_kernel(again.configs[1].settings) == {"kernel": f"{scratch}/new"}
     assert again.workloads[0].cwd == str(scratch)
 
 

@@ -11,7 +11,7 @@ import kerncost
 from kerncost.errors import InputError
 from kerncost.model.targets import Guest, Target
 from kerncost.settings.host import Output
-from kerncost.targets.connection.machine_connection import MachineConnection
+from kerncost.targets.backends import new_connection
 from kerncost.targets.qemu.command import QemuCommand, accelerator
 from kerncost.targets.qemu.emulator import Emulator, find_emulator
 
@@ -108,8 +108,8 @@ def test_a_key_file_is_no_hazard_and_a_user_can_be_overruled(linux):
 def test_kvm_is_used_where_the_cpu_and_the_device_allow_it(host, files, obstacle):
     host.be("Linux x86_64 6.1 #1 SMP")
     host.put(files)
-    with closing(MachineConnection(Target(kind="ssh", host="linux"), as_root=False)) as link:
-        link.open_to_look()
+    with closing(new_connection(Target(kind="ssh", host="linux"), as_root=False)) as link:
+        link.open_read_only()
         chosen = accelerator(link.agent, Guest(), "x86_64")
         command = QemuCommand(Guest(), "x86_64", chosen, "", Emulator("qemu"))
         words = " ".join(command.arguments("kernel", "initramfs", [], []))

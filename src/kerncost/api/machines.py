@@ -1,4 +1,4 @@
-"""Enrolling and restoring machines, and the plan for a bill of their mitigations."""
+"""The public functions that enroll and restore machines, and that plan a bill of their mitigations."""
 
 import os
 from collections.abc import Iterator
@@ -7,9 +7,11 @@ from pathlib import Path
 
 from kerncost.errors import InputError, suggestion
 from kerncost.experiment.checks.survey import active_groups
+from kerncost.model.steps import ignore_step
 from kerncost.model.targets import Target
 from kerncost.plan.builtin import load_attribution, load_for_its_target
 from kerncost.plan.resolve import Plan
+from kerncost.targets.backends import new_connection
 from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.machine import restoration
 from kerncost.targets.machine.boot_state import BootState
@@ -21,50 +23,55 @@ from kerncost.targets.machine.restoration import Restoration
 PlanFile = str | os.PathLike[str]
 
 
+def _is_disposable(target: Target) -> bool:
+    """True for a guest on this machine, where there is nothing to enroll or restore."""
+    return bool(target.guest) and not target.on
+
+
 def target_names(plan: PlanFile | None) -> list[str | None]:
-    """What to give `enroll` or `restore` as `target`, to reach each real machine of the plan."""
+    """Returns what to give `enroll` or `restore` as `target`, to reach each real machine of the plan."""
     parts = load_for_its_target(Path(plan), {}).parts if plan else ()
-    return [each.target.name for each in parts if each.target.on or not each.target.guest] or [None]
+    return [part.target.name for part in parts if not _is_disposable(part.target)] or [None]
 
 
 def _real_machine(plan: PlanFile | None, name: str | None) -> Target:
-    loaded = load_for_its_target(Path(plan), {}) if plan else None
-    targets = {each.target.name: each.target for each in loaded.by_target} if loaded else {"local": Target()}
-    if name is None and len(targets) > 1 and all(each.guest and not each.on for each in targets.values()):
+    targets = {"local": Target()}
+    if plan:
+        targets = {part.target.name: part.target for part in load_for_its_target(Path(plan), {}).by_target}
+    if name is None and (len(targets) == 1 or all(map(_is_disposable, targets.values()))):
         name = min(targets)
-    if (name is None and len(targets) > 1) or (name is not None and name not in targets):
+    if name not in targets:
         raise InputError(f"name one of the plan's targets. {suggestion(name or '', targets)}")
-    target = targets[name or min(targets)]
-    if target.guest and not target.on:
+    if _is_disposable(targets[name]):
         raise InputError("this plan's target is a guest, which is thrown away: there is nothing to enroll or restore")
-    return target.real
+    return targets[name].real
 
 
 @contextmanager
-def _as_root(target: Target) -> Iterator[MachineConnection]:
-    with closing(MachineConnection(target, as_root=True)) as link:
-        link.open()
-        yield link
+def _connected_as_root(target: Target) -> Iterator[MachineConnection]:
+    with closing(new_connection(target, as_root=True)) as connection:
+        connection.open()
+        yield connection
 
 
 def enroll(plan: PlanFile | None = None, *, undo: bool = False, target: str | None = None) -> str:
     """Marks the plan's machine, or this one, as one for experiments. Returns its name."""
-    with _as_root(_real_machine(plan, target)) as link:
-        set_enrolled(link, not undo)
-        return link.label
+    with _connected_as_root(_real_machine(plan, target)) as connection:
+        set_enrolled(connection, not undo)
+        return connection.label
 
 
 def restore(plan: PlanFile | None = None, *, target: str | None = None) -> Restoration:
     """Undoes whatever a run has left on the plan's machine, or this one, and reboots it out of a test boot."""
     machine = _real_machine(plan, target)
-    with closing(MachineConnection(machine, as_root=False)) as link:
-        link.open_to_look()
+    with closing(new_connection(machine, as_root=False)) as connection:
+        connection.open_read_only()
         # So that asking takes no root, and leaves nothing on a machine that kerncost has never changed.
-        if not (is_enrolled(link) or Journal(link).owner() or link.token()):
-            return Restoration(link.label, None, False, restoration.current_settings(link))
-    with _as_root(machine) as link, closing(Reboots(link, lambda _: None)) as reboots:
-        BootState.cancel(link)
-        return restoration.restore(link, reboots)
+        if not (is_enrolled(connection) or Journal(connection).owner() or connection.test_boot_token()):
+            return Restoration(connection.label, None, False, restoration.current_settings(connection))
+    with _connected_as_root(machine) as connection, closing(Reboots(connection, ignore_step)) as reboots:
+        BootState.cancel(connection)
+        return restoration.restore(connection, reboots)
 
 
 def attribution_plan(
@@ -77,7 +84,7 @@ def attribution_plan(
     seed: int | None = None,
     size: str | None = None,
 ) -> Plan:
-    """The plan that prices each mitigation that is active on the file's target. Its own configs are left out."""
+    """Returns the plan that prices each mitigation that is on at the file's target, in place of its configs."""
     overrides = {
         "rounds": rounds,
         "budget": budget,

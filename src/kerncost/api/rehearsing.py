@@ -1,4 +1,4 @@
-"""Rehearsing a plan on its machines."""
+"""The public function that rehearses a plan on its machines."""
 
 import os
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import Any
 from kerncost.errors import InputError, suggestion
 from kerncost.experiment.checks.rehearsal import Rehearsal, rehearse_target, settings_of_machine
 from kerncost.formats.text import write_new
+from kerncost.model.steps import StepKind
 from kerncost.plan.builtin import load_to_look_at
 from kerncost.plan.resolve import Plan
 from kerncost.records import as_dict
@@ -20,8 +21,8 @@ from kerncost.targets.machine.boot_state import own_command
 _RECORDED_KEYS = ("kind", "allow", "despite", "loader", "boot_timeout", "silence", "settle")
 
 
-def _own_names(parts: list[Plan]) -> list[tuple[str, str]]:
-    """The hosts and users that the plan and the controller name."""
+def _names_to_redact(parts: list[Plan]) -> list[tuple[str, str]]:
+    """Returns the hosts and users that the plan and the controller name."""
     names = controllers_names()
     for target in (target for part in parts for target in (part.target.real, *part.peers.values())):
         user, _, host = target.host.rpartition("@")
@@ -50,7 +51,11 @@ def rehearse(
     if record:
         # Now, so that a bad name is not found out after the reboots.
         write_new(Path(record), "")
-    resume = own_command(["rehearse", os.path.abspath(plan)], {})
+    resume_command = own_command(["rehearse", os.path.abspath(plan)], {})
+
+    def report_step(text: str, kind: StepKind = "change", /) -> None:
+        on_step(f"warning: {text}" if kind == "warning" else text)
+
     rehearsals: list[Rehearsal] = []
     recorded: list[dict[str, Any]] = []
     try:
@@ -60,10 +65,10 @@ def rehearse(
             keys = {key: getattr(part.target.real, key) for key in _RECORDED_KEYS}
             settings = settings_of_machine(part, has_configs=has_configs)
             recorded.append({"target": keys, "settings": settings, "checks": [], "exchanges": recording.exchanges})
-            rehearsals.append(rehearse_target(part, resume, on_step, has_configs=has_configs, reset=reset))
+            rehearsals.append(rehearse_target(part, resume_command, report_step, has_configs=has_configs, reset=reset))
             recorded[-1]["checks"] = list(map(as_dict, rehearsals[-1].checks))
     finally:
         current_recording.set(None)
         if record:
-            Path(record).write_text(recording_text({"targets": recorded}, _own_names(parts)), "utf-8")
+            Path(record).write_text(recording_text({"targets": recorded}, _names_to_redact(parts)), "utf-8")
     return rehearsals

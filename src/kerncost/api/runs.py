@@ -1,4 +1,4 @@
-"""Running plans, and opening stored runs."""
+"""The public functions that run plans and open stored runs."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,7 @@ from kerncost.analysis.findings import dataset_of
 from kerncost.api.results import Result
 from kerncost.errors import InputError
 from kerncost.experiment.run import runner
-from kerncost.experiment.run.progress import OnProgress
+from kerncost.experiment.run.progress import OnProgress, ignore_progress
 from kerncost.model.runs import RunSummary, Trial
 from kerncost.plan import load
 from kerncost.plan.resolve import Plan
@@ -45,31 +45,31 @@ def load_plan(
 def run_plan(plan: Plan, *, store: Location = None, on_progress: OnProgress | None = None) -> Result:
     """Runs a plan to its end and stores it. If this raises, what was measured can be resumed."""
     with Store(store) as opened:
-        return _result(opened, runner.start(plan, opened, on_progress or (lambda _: None)))
+        return _result(opened, runner.start(plan, opened, on_progress or ignore_progress))
 
 
 def resume_run(run: str = "last", *, store: Location = None, on_progress: OnProgress | None = None) -> Result:
     """Finishes an interrupted run. A finished one is returned as it is."""
     with Store(store) as opened:
         run_id = opened.find(run)
-        runner.resume(run_id, opened, on_progress or (lambda _: None))
+        runner.resume(run_id, opened, on_progress or ignore_progress)
         return _result(opened, run_id)
 
 
 def load_run(run: str = "last", *, store: Location = None) -> Result:
-    """A stored run, by the start of its id."""
+    """Returns a stored run, by the start of its id."""
     with Store(store) as opened:
         return _result(opened, opened.find(run))
 
 
 def load_log(run: str, trial: Trial, *, store: Location = None) -> str:
-    """What a trial printed."""
+    """Returns what a trial printed."""
     with Store(store) as opened:
         return opened.log(opened.find(run), trial)
 
 
 def list_runs(campaign: str | None = None, *, store: Location = None) -> list[RunSummary]:
-    """The stored runs, oldest first. A sweep or a bisection is one entry; name it to get its own runs."""
+    """Returns the stored runs, oldest first. A sweep or a bisection is one entry; name it to get its runs."""
     with Store(store) as opened:
         if campaign is not None and not opened.campaign(campaign := opened.find(campaign)):
             raise InputError(f"run {campaign[:8]} is neither a sweep nor a bisection, so it has no runs to list")

@@ -1,7 +1,7 @@
 """Targets: the machines and guests on which trials run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from kerncost.records import json_keys
@@ -63,6 +63,8 @@ class Target:
     # Where other targets reach a server on this one.
     address: str | None = None
     scratch: str = "/var/tmp"
+    # The values of its backend's `own_keys`.
+    options: Mapping[str, str] = field(default_factory=dict)
     guest: Guest | None = None
     # The real machine that a guest runs on, if the plan names one.
     on: "Target | None" = None
@@ -71,6 +73,11 @@ class Target:
     def real(self) -> "Target":
         """The real machine: this target, or for a guest the machine that runs it."""
         return (self.on or Target()) if self.guest else self
+
+    @property
+    def machine_name(self) -> str:
+        """The name of the real machine, which two targets on one machine share; empty for the controller."""
+        return (self.real.host or self.real.name) if self.real.is_remote else ""
 
 
 @json_keys("id state")

@@ -62,7 +62,9 @@ def load_attribution(
     """The file's own [attribute] if it has one; else with the groups that its target is found to have."""
 
     def with_groups(document: dict[str, Any]) -> dict[str, Any]:
-        groups = document.get("attribute") or find_groups(load_for_its_target(path, overrides).alone("attribute"))
+        groups = document.get("attribute") or find_groups(
+            load_for_its_target(path, overrides).require_one_target("attribute")
+        )
         return _without_configs(document) | {"attribute": groups}
 
     return load(path, overrides, with_groups)

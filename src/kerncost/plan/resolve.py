@@ -1,4 +1,4 @@
-"""From a plan's document to a plan in which every choice is made."""
+"""Turns the TOML tables of a plan into a `Plan`, and checks what spans several of them."""
 
 import copy
 import secrets
@@ -19,7 +19,14 @@ from kerncost.plan.schema import BenchmarkTable, PlanTable, SourceTable
 from kerncost.plan.sections.configs import baseline_of, configs_of
 from kerncost.plan.sections.definitions import users_definitions, uses_of
 from kerncost.plan.sections.source import source_of, with_dates_as_text
-from kerncost.plan.sections.targets import absolute, check_side_by_side, kernel_path, measured_in, peers_of, target_of
+from kerncost.plan.sections.targets import (
+    absolute,
+    check_targets_can_run_together,
+    kernel_path,
+    measured_target_names,
+    resolve_first_target,
+    resolve_peers,
+)
 from kerncost.plan.sections.workloads import AnyWorkload, workloads_of
 from kerncost.settings import levels
 from kerncost.workloads.probes import Probe
@@ -27,7 +34,10 @@ from kerncost.workloads.probes import Probe
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """A checked plan in which every choice is made: defaults, seed, absolute paths."""
+
     name: str
+    # The target on which the workloads run. With several, it is the first; see `parts`.
     target: Target
     # Relative paths start here.
     folder: Path
@@ -36,7 +46,7 @@ class Plan:
     configs: tuple[Config, ...]
     baseline: str
     workloads: tuple[AnyWorkload, ...]
-    # The other ends of its network tests.
+    # The machines at the other end of its network tests.
     peers: Mapping[str, Target]
     evidence: bool
     profile: str | None
@@ -45,21 +55,28 @@ class Plan:
     seed: int
     budget_seconds: float
     rounds: int | None
-    # Resolving this document again gives the same plan, from any folder.
+    # The TOML tables, as they are stored. Resolving them again gives the same plan, from any folder.
     document: Mapping[str, Any]
+    # The file as its author wrote it.
     text: str
-    # With several targets, a plan for each. This one's `target` is then the first.
+    # With several targets, a plan for each; else empty.
     parts: tuple["Plan", ...] = ()
 
     @property
     def by_target(self) -> tuple["Plan", ...]:
+        """One plan for each target."""
         return self.parts or (self,)
 
-    def alone(self, doing: str) -> "Plan":
+    def require_one_target(self, activity: str) -> "Plan":
+        """Returns this plan, or raises PlanError if it has several targets. `activity` is, say, "a sweep"."""
         if self.parts:
-            names = ", ".join(each.target.name for each in self.parts)
-            raise PlanError(f"{doing} takes a plan with one target, and {self.name} has several: {names}.")
+            names = ", ".join(part.target.name for part in self.parts)
+            raise PlanError(f"{activity} takes a plan with one target, and {self.name} has several: {names}.")
         return self
+
+    def with_document(self, document: Mapping[str, Any]) -> "Plan":
+        """Returns the plan that an edited copy of this one's document gives."""
+        return resolve(document, source=self.name, folder=self.folder, text=self.text)
 
     @property
     def baseline_config(self) -> Config:
@@ -67,26 +84,30 @@ class Plan:
 
     @cached_property
     def tests(self) -> set[str]:
-        return {each.name for each in self.workloads if not each.metrics}
+        """The names of the workloads that only pass or fail."""
+        return {workload.name for workload in self.workloads if not workload.metrics}
 
     @property
     def fewest_configs(self) -> int:
-        """With fewer left, a round is not worth running."""
+        """How many configs must be left for a round to be worth running."""
         return min(len(self.configs), 2)
 
     @property
     def profile_folder(self) -> str:
-        """On the target."""
-        return {"local": str(self.folder), "ssh": ".", "qemu": "/tmp"}[self.target.kind]
+        """The folder on the target in which the `profile` command runs."""
+        if self.target.guest:
+            return "/tmp"
+        return "." if self.target.is_remote else str(self.folder)
 
-    def located(self, settings: levels.Settings) -> dict[str, str]:
-        """With a kernel's path made absolute."""
+    def with_absolute_kernel(self, settings: levels.Settings) -> dict[str, str]:
+        """Returns the same settings, with the path of a kernel made absolute."""
         return {
             name: kernel_path(self.folder, value) if name == "kernel" else value for name, value in settings.items()
         }
 
 
 def _check_system_settings(configs: tuple[Config, ...], target: Target, table: PlanTable) -> None:
+    """Refuses settings for a host that the plan does not have, and custom ones that it does not define."""
     for config in configs:
         for name in config.settings:
             bare = levels.bare(name)
@@ -103,35 +124,41 @@ def _check_system_settings(configs: tuple[Config, ...], target: Target, table: P
 
 def _check_planted_costs(configs: tuple[Config, ...], workloads: tuple[AnyWorkload, ...]) -> None:
     for config in configs:
-        if "planted.cost" in config.settings and not all(isinstance(each, Probe) for each in workloads):
+        if "planted.cost" in config.settings and not all(isinstance(workload, Probe) for workload in workloads):
             raise KeyMistakeError("planted.cost", "a cost can be planted only in probes, not in commands.")
         if "planted.every" in config.settings and "planted.cost" not in config.settings:
             raise KeyMistakeError("planted.every", f"config {config.name!r} has no planted.cost to spread.")
 
 
 def _with_definitions(document: Mapping[str, Any], table: PlanTable, folder: Path) -> Mapping[str, Any]:
-    """With the user's benchmarks that it uses written into it, so that a stored plan is whole."""
-    found = users_definitions(Path(absolute(folder, table.benchmark_folder)) if table.benchmark_folder else None)
-    uses = uses_of({name: BenchmarkTable.model_validate(each) for name, each in found.items()})
-    used = {uses[each.use][0]: found[uses[each.use][0]] for each in table.workloads if each.use in uses}
-    rest = {key: value for key, value in document.items() if key != "benchmark_folder"}
-    return rest | ({"benchmarks": used | document.get("benchmarks", {})} if used else {})
+    """Returns the document with the user's benchmarks that it uses written into it, so that a stored plan is whole."""
+    definitions = users_definitions(Path(absolute(folder, table.benchmark_folder)) if table.benchmark_folder else None)
+    uses = uses_of({name: BenchmarkTable.model_validate(definition) for name, definition in definitions.items()})
+    used_names = [uses[workload.use][0] for workload in table.workloads if workload.use in uses]
+    whole = {key: value for key, value in document.items() if key != "benchmark_folder"}
+    if used_names:
+        whole["benchmarks"] = {name: definitions[name] for name in used_names} | document.get("benchmarks", {})
+    return whole
 
 
 def _ignored_changes(table: PlanTable, folder: Path) -> tuple[str, ...]:
-    """Each pattern as it is written, for a variable, and as a path from the plan's folder."""
+    """Returns each pattern twice: as it is written, for a variable; and as a path from the plan's folder."""
     patterns = [pattern.removeprefix("$") for pattern in table.ignore_changes]
     return (*patterns, *(absolute(folder, pattern) for pattern in patterns))
 
 
-def _parts(document: Mapping[str, Any], table: PlanTable, text: str) -> tuple[Plan, ...]:
-    if len(measured := measured_in(table)) < 2:
+def _plans_by_target(document: Mapping[str, Any], table: PlanTable, text: str) -> tuple[Plan, ...]:
+    """Returns a plan for each target under test; none if there is only one."""
+    if len(names := measured_target_names(table)) < 2:
         return ()
-    tables = document["targets"]
-    own = ({each: tables[each] for each in (name, table.targets[name].on) if each} for name in measured)
-    parts = tuple(_resolve({**document, "targets": each}, "", Path(), text) for each in own)
-    check_side_by_side([each.target for each in parts])
-    return parts
+    parts = []
+    for name in names:
+        tables = {name: document["targets"][name]}
+        if host := table.targets[name].on:
+            tables[host] = document["targets"][host]
+        parts.append(_resolve({**document, "targets": tables}, "", Path(), text))
+    check_targets_can_run_together([part.target for part in parts])
+    return tuple(parts)
 
 
 def _resolve(document: Mapping[str, Any], default_name: str, folder: Path, text: str) -> Plan:
@@ -141,7 +168,7 @@ def _resolve(document: Mapping[str, Any], default_name: str, folder: Path, text:
     document = _with_definitions(document, table, folder)
     table = PlanTable.model_validate(document)
     configs = configs_of(table)
-    target = target_of(table, folder)
+    target = resolve_first_target(table, folder)
     _check_system_settings(configs, target, table)
     source = source_of(table, folder, configs, target)
     workloads = workloads_of(table, folder, target, levels.are_apart(config.settings for config in configs))
@@ -154,11 +181,11 @@ def _resolve(document: Mapping[str, Any], default_name: str, folder: Path, text:
         name=name,
         target=target,
         folder=folder,
-        peers=peers_of(table, folder, target),
+        peers=resolve_peers(table, folder, target),
         evidence=table.evidence,
         profile=table.profile,
         ignored_changes=_ignored_changes(table, folder),
-        customs={name: CustomSetting(**each.model_dump()) for name, each in table.custom.items()},
+        customs={name: CustomSetting(**custom.model_dump()) for name, custom in table.custom.items()},
         source=source,
         configs=configs,
         baseline=baseline,
@@ -168,12 +195,12 @@ def _resolve(document: Mapping[str, Any], default_name: str, folder: Path, text:
         rounds=table.stop.rounds,
         document=resolved,
         text=text,
-        parts=_parts(resolved, table, text),
+        parts=_plans_by_target(resolved, table, text),
     )
 
 
 def resolve(document: Mapping[str, Any], *, source: str, folder: Path, text: str = "") -> Plan:
-    """`source` names the plan in errors; relative paths start in `folder`."""
+    """Returns the plan of these tables, or raises PlanError. `source` names it in errors; paths start in `folder`."""
     try:
         return _resolve(document, printable(Path(source).stem), folder, text)
     except ValidationError as invalid:
@@ -181,3 +208,8 @@ def resolve(document: Mapping[str, Any], *, source: str, folder: Path, text: str
     except KeyMistakeError as mistake:
         problems = [str(mistake)]
     raise PlanError("\n".join(f"{source}: {problem}" for problem in problems))
+
+
+def resolve_stored(document: Mapping[str, Any], name: str, text: str = "") -> Plan:
+    """Returns the plan of a stored document, which names its own folder."""
+    return resolve(document, source=name, folder=Path(), text=text)

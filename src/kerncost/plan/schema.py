@@ -15,6 +15,7 @@ from kerncost.model.targets import Guest
 from kerncost.model.workloads import DEFAULT_MARGIN_PERCENT, Better
 from kerncost.settings.catalogue import kernel_value, normalise
 from kerncost.settings.cmdline import checked as checked_cmdline
+from kerncost.targets.backends import BACKENDS
 from kerncost.workloads.commands import TIMINGS, CommandLine
 from kerncost.workloads.probes import Turns
 
@@ -228,8 +229,28 @@ BENCHMARK_KEYS = {"use", "params", "size", "files", "client", "server", "tmpfs",
 COMMAND_KEYS = {"command", "prepare", "warmup", "prime", "cwd", "metrics", "expect", "turns"}
 
 
+def _check_kind(kind: str) -> str:
+    if kind not in BACKENDS:
+        raise ValueError(f"{kind!r} is not a valid value. {suggestion(kind, BACKENDS)}")
+    return kind
+
+
 class TargetTable(StrictTable):
-    kind: Literal["local", "ssh", "qemu"] = "local"
+    @model_validator(mode="before")
+    @classmethod
+    def _collect_own_keys(cls, table: object) -> object:
+        """Moves the keys that a backend has declared as its own into `options`."""
+        if not isinstance(table, dict):
+            return table
+        own_keys = table.keys() & {key for backend in BACKENDS.values() for key in backend.own_keys}
+        if not own_keys:
+            return table
+        options = {key: table[key] for key in own_keys}
+        return {key: value for key, value in table.items() if key not in own_keys} | {"[key]": options}
+
+    kind: Annotated[str, AfterValidator(_check_kind)] = "local"
+    # The values of a backend's own keys. No file has its alias, and messages leave that out of a key's path.
+    options: dict[str, Name] = Field(default={}, alias="[key]")
     allow: list[Literal["runtime", "reboot", "install", "edit_boot"]] = []
     despite: list[Literal["users", "guests", "inhibitors", "encrypted_disk", "secure_boot"]] = []
     loader: Literal["auto", "grub", "systemd-boot", "kexec"] = "auto"

@@ -1,11 +1,10 @@
-"""Plans whose configs are made from their [source]."""
+"""Derives plans whose configs are builds of a [source]: for `try`, and for each run of a sweep or a bisection."""
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from kerncost.errors import InputError
 from kerncost.model.history import short_revision
 from kerncost.plan.load import load
 from kerncost.plan.resolve import Plan
@@ -20,35 +19,57 @@ def _with_a_config(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def load_for_history(path: Path, overrides: Mapping[str, object]) -> Plan:
-    """The file need have no configs."""
+    """Loads a plan that must have a [source], and need have no configs."""
     return load(path, overrides, _with_a_config)
 
 
-def as_written(settings: levels.Settings) -> dict[str, Any]:
-    """A config's table."""
-    return {**settings} | ({"patches": levels.patches_in(settings)} if "patches" in settings else {})
+def _config_table(settings: levels.Settings) -> dict[str, Any]:
+    """Returns settings as a plan would write them."""
+    table: dict[str, Any] = dict(settings)
+    if "patches" in settings:
+        table["patches"] = levels.patches_in(settings)
+    return table
 
 
-def load_trial(
-    path: Path,
-    overrides: Mapping[str, object],
-    patches: Sequence[str],
-    revision: str | None,
-    base_revision: str | None = None,
-) -> Plan:
-    """The file's baseline, at `base_revision` if given, and the same with more patches or at another revision."""
-    if unknown := overrides.keys() - {"rounds", "budget", "precision", "margin", "seed", "size"}:
-        raise InputError(f"there is no option {min(unknown)!r}")
-    base = as_written(load_for_history(path, overrides).baseline_config.settings)
+def with_change(plan: Plan, patches: Sequence[str], revision: str | None, base_revision: str | None = None) -> Plan:
+    """Returns the plan of `try`: its baseline, against the same with more patches or at another revision."""
+    base = _config_table(plan.baseline_config.settings)
     if base_revision:
         base["revision"] = base_revision
-    other = base | ({"revision": revision} if revision else {})
-    other |= {"patches": [*base.get("patches", ()), *patches]} if patches else {}
-    name = (
-        os.path.basename(patches[0]) if len(patches) == 1 else "patched" if patches else short_revision(revision or "")
-    )
-    return load(
-        path,
-        overrides,
-        lambda document: with_configs(document, {"base" + "line" * (name == "base"): base, name: other}),
-    )
+    changed = dict(base)
+    if revision:
+        changed["revision"] = revision
+    if patches:
+        changed["patches"] = [*base.get("patches", ()), *patches]
+        name = os.path.basename(patches[0]) if len(patches) == 1 else "patched"
+    else:
+        name = short_revision(revision or "")
+    base_name = "baseline" if name == "base" else "base"
+    return plan.with_document(with_configs(plan.document, {base_name: base, name: changed}))
+
+
+def history_settings(plan: Plan) -> dict[str, str]:
+    """Returns the settings under which every revision is measured: the baseline's."""
+    return {name: value for name, value in plan.baseline_config.settings.items() if name != "revision"}
+
+
+def with_revisions(plan: Plan, revisions: Mapping[str, str], reference: str, **keys: Any) -> Plan:
+    """Returns the plan with one config for each revision, by name. `keys` replace top-level keys of the plan."""
+    base = _config_table(history_settings(plan))
+    configs = {name: base | {"revision": revision} for name, revision in revisions.items()}
+    # Every round gets a layout that no run has had.
+    source = {key: value for key, value in plan.document["source"].items() if key not in ("boots", "layout_seed")}
+    source["reference"] = reference
+    return plan.with_document(with_configs(plan.document, configs) | {"source": source} | keys)
+
+
+def with_only_workload(plan: Plan, name: str) -> Plan:
+    """Returns the plan without its other workloads."""
+    index = [workload.name for workload in plan.workloads].index(name)
+    return plan.with_document({**plan.document, "workloads": [plan.document["workloads"][index]]})
+
+
+def with_pins(plan: Plan, revisions: Mapping[str, str], files: Mapping[str, str]) -> Plan:
+    """Returns the plan with the revision behind each name, and a copy of each file, written into its [source]."""
+    source = {**plan.document["source"], "pinned": {"revisions": dict(revisions), "files": dict(files)}}
+    return plan.with_document({**plan.document, "source": source})

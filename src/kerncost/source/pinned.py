@@ -13,9 +13,10 @@ from pathlib import Path
 from kerncost.errors import InputError
 from kerncost.formats.text import read_bytes
 from kerncost.model.history import Commit, Mark, short_revision
-from kerncost.plan.resolve import Plan, resolve
+from kerncost.plan.resolve import Plan
 from kerncost.plan.schema import QuirkTable
 from kerncost.plan.sections.targets import absolute
+from kerncost.plan.variants import with_pins
 from kerncost.settings import levels
 from kerncost.source.cvs import Cvs
 from kerncost.source.git import Git
@@ -27,18 +28,19 @@ FILE_LIMIT = 64 << 20
 
 
 def digest(*parts: object) -> str:
+    """Returns a short hash of values that JSON can hold, or of bytes."""
     text = json.dumps(parts, sort_keys=True, default=lambda data: hashlib.sha256(data).hexdigest())
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def is_file(config: str) -> bool:
-    """A part of a preset's `config` is a file if it has a slash."""
+    """True if a part of a preset's `config` is a file, and not a name such as "defconfig"."""
     return "/" in config
 
 
 @dataclass(frozen=True)
 class Variant:
-    """All that a config says about its build."""
+    """What one config builds: a revision, its patches and its build options."""
 
     revision: str
     patches: tuple[str, ...] = ()
@@ -46,104 +48,118 @@ class Variant:
     options: tuple[tuple[str, str], ...] = ()
 
     def __str__(self) -> str:
-        return " + ".join(
-            [short_revision(self.revision), *self.patches, *(f"{name}={value}" for name, value in self.options)]
-        )
+        options = (f"{name}={value}" for name, value in self.options)
+        return " + ".join([short_revision(self.revision), *self.patches, *options])
 
     def options_of(self, family: str) -> dict[str, str]:
+        """Returns the options of the family "kconfig" or "build", without that prefix."""
         return {name.partition(".")[2]: value for name, value in self.options if name.startswith(f"{family}.")}
 
 
 class PinnedSource:
+    """A plan's repository and files. Each name is looked up once, so a branch that moves cannot change a run."""
+
     def __init__(self, plan: Plan, repository: Repository | None = None) -> None:
-        """`repository` is the plan's, if that has been read already."""
+        """Opens the plan's repository, unless that is given."""
         if not plan.source:
             raise InputError(f"the plan {plan.name} has no [source] to build. `kerncost init source` writes one.")
-        self.source, self.folder = plan.source, plan.folder
-        source = plan.source
-        self.repository = repository or (
-            Cvs(source.repo, source.module) if source.module else Git(source.repo, source.revision)
-        )
-        self._revisions, self._files = dict(source.pinned.revisions), dict(source.pinned.files)
+        self.table = table = plan.source
+        self.source = table  # MERGE
+        self._folder = plan.folder
+        if not repository:
+            repository = Cvs(table.repo, table.module) if table.module else Git(table.repo, table.revision)
+        self.repository = repository
+        self._revisions = dict(table.pinned.revisions)
+        # Compressed, in Base64, as a plan holds them.
+        self._files = dict(table.pinned.files)
 
-    def under(self, plan: Plan) -> "PinnedSource":
-        """For a plan that was derived from this one's."""
+    def for_plan(self, plan: Plan) -> "PinnedSource":
+        """Returns the source of another plan of the same repository, without opening that again."""
         return PinnedSource(plan, self.repository)
 
     def revision(self, name: str) -> str:
+        """Returns the full id of a branch, a tag, a date or a short id."""
         if name not in self._revisions:
             self._revisions[name] = self.repository.resolve(name)
         return self._revisions[name]
 
-    def content(self, name: str) -> bytes:
-        if name not in self._files:
-            is_file = name != UNCOMMITTED
-            data = (
-                read_bytes(Path(absolute(self.folder, name)), FILE_LIMIT) if is_file else self.repository.uncommitted()
-            )
+    def _read(self, name: str) -> bytes:
+        if name != UNCOMMITTED:
+            data = read_bytes(Path(absolute(self._folder, name)), FILE_LIMIT)
             if not data.strip():
-                raise InputError(f"{name} is empty" if is_file else f"{self.source.repo} has no uncommitted changes")
-            if len(data) > FILE_LIMIT:
-                raise InputError(
-                    f"the uncommitted changes are larger than {FILE_LIMIT >> 20} MiB. Ignore what is built."
-                )
-            self._files[name] = base64.b64encode(zlib.compress(data)).decode()
+                raise InputError(f"{name} is empty")
+            return data
+        data = self.repository.uncommitted()
+        if not data.strip():
+            raise InputError(f"{self.table.repo} has no uncommitted changes")
+        if len(data) > FILE_LIMIT:
+            raise InputError(f"the uncommitted changes are larger than {FILE_LIMIT >> 20} MiB. Ignore what is built.")
+        return data
+
+    def content(self, name: str) -> bytes:
+        """Returns a patch or a configuration file, as it was when it was first read."""
+        if name not in self._files:
+            self._files[name] = base64.b64encode(zlib.compress(self._read(name))).decode()
         try:
             return zlib.decompress(base64.b64decode(self._files[name]))
         except (ValueError, zlib.error):
             raise InputError(f"source.pinned: the copy of {name} is damaged. Remove it to read the file.") from None
 
     def variant(self, settings: levels.Settings) -> Variant:
-        own = levels.for_build(settings)
-        revision = own.pop("revision", self.source.revision)
-        own.pop("patches", None)
-        own = {f"kconfig.{name}": value for name, value in self.source.kconfig.items()} | own
-        return Variant(self.revision(revision), tuple(levels.patches_in(settings)), tuple(sorted(own.items())))
+        """Returns what a config with these settings builds."""
+        options = {f"kconfig.{name}": value for name, value in self.table.kconfig.items()} | levels.for_build(settings)
+        revision = options.pop("revision", self.table.revision)
+        options.pop("patches", None)
+        return Variant(self.revision(revision), tuple(levels.patches_in(settings)), tuple(sorted(options.items())))
 
-    def _has_reached(self, revision: str, name: str) -> bool:
-        return self.repository.has_reached(revision, self.revision(name) if moment_of(name) is None else name)
+    def _has_reached(self, revision: str, bound: str) -> bool:
+        """True if a revision is at or after the bound of a quirk or a release, which may be a date."""
+        return self.repository.has_reached(revision, self.revision(bound) if moment_of(bound) is None else bound)
 
     def quirks_at(self, revision: str) -> list[QuirkTable]:
+        """Returns the quirks that apply to a revision."""
         return [
             quirk
-            for quirk in self.source.quirks
+            for quirk in self.table.quirks
             if (not quirk.start or self._has_reached(revision, quirk.start))
             and not (quirk.until and self._has_reached(revision, quirk.until))
         ]
 
     def release_at(self, revision: str) -> str | None:
-        """Of those that the revision has reached, the last in the plan."""
-        return next((each.name for each in self.source.releases[::-1] if self._has_reached(revision, each.at)), None)
+        """Returns the release that a revision belongs to: of those that it has reached, the last in the plan."""
+        reached = (release.name for release in reversed(self.table.releases) if self._has_reached(revision, release.at))
+        return next(reached, None)
 
     def _bounds(self) -> Iterator[tuple[Mark, str]]:
-        for release in self.source.releases:
+        """Yields each release, and each start and end of a quirk, with the name or date that the plan gives it."""
+        for release in self.table.releases:
             yield Mark("release", release.name, ""), release.at
-        for quirk in self.source.quirks:
-            yield from [(Mark("quirk", quirk.name, ""), quirk.start)] if quirk.start else ()
-            yield from [(Mark("quirk_end", quirk.name, ""), quirk.until)] if quirk.until else ()
+        for quirk in self.table.quirks:
+            if quirk.start:
+                yield Mark("quirk", quirk.name, ""), quirk.start
+            if quirk.until:
+                yield Mark("quirk_end", quirk.name, ""), quirk.until
 
     def marks_on(self, line: Sequence[Commit]) -> list[Mark]:
-        marks = []
-        for mark, name in self._bounds():
-            low = bisect_left([commit.id for commit in line], True, key=partial(self._has_reached, name=name))
-            starts_before = low == 0 and any(self._has_reached(each, name) for each in line[0].parents[:1])
-            if low < len(line) and not starts_before:
-                marks.append(Mark(mark.kind, mark.name, line[low].id))
+        """Returns the releases and the bounds of quirks that fall among these commits."""
+        marks, revisions = [], [commit.id for commit in line]
+        for mark, bound in self._bounds():
+            index = bisect_left(revisions, True, key=partial(self._has_reached, bound=bound))
+            is_earlier = index == 0 and any(self._has_reached(parent, bound) for parent in line[0].parents[:1])
+            if index < len(line) and not is_earlier:
+                marks.append(Mark(mark.kind, mark.name, revisions[index]))
         return marks
 
-    def pinned(self, plan: Plan) -> Plan:
-        """The plan with its revisions and files written into it, so that it means the same when it is resumed."""
-        source = self.source
-        patches = [name for config in plan.configs for name in self.variant(config.settings).patches]
-        for name in (
-            *patches,
-            *(quirk.patch for quirk in source.quirks if quirk.patch),
-            *filter(is_file, source.config),
-        ):
+    def pin(self, plan: Plan) -> Plan:
+        """Returns the plan with its revisions and files written into it, so that it means the same when resumed."""
+        files = [name for config in plan.configs for name in self.variant(config.settings).patches]
+        files += [quirk.patch for quirk in self.table.quirks if quirk.patch]
+        files += filter(is_file, self.table.config)
+        for name in files:
             self.content(name)
-        for name in (name for _, name in self._bounds() if moment_of(name) is None):
-            self.revision(name)
-        if source.reference:
-            self.revision(source.reference)
-        table = {**plan.document["source"], "pinned": {"revisions": self._revisions, "files": self._files}}
-        return resolve({**plan.document, "source": table}, source=plan.name, folder=plan.folder, text=plan.text)
+        for _, bound in self._bounds():
+            if moment_of(bound) is None:
+                self.revision(bound)
+        if self.table.reference:
+            self.revision(self.table.reference)
+        return with_pins(plan, self._revisions, self._files)

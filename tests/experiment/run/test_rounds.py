@@ -7,7 +7,7 @@ from support import SCORE, SIDES, cli, codes, make_plan, primary, run
 
 import kerncost
 from kerncost.experiment.checks.dry_run import preview
-from kerncost.experiment.run import runner, stop_rule
+from kerncost.experiment.run import rounds, stop_rule
 from kerncost.settings import process
 
 COUNT = "n=$(($(cat n 2>/dev/null) + 1)); echo $n > n; "
@@ -18,14 +18,14 @@ NOISY = {"name": "noisy", "command": COUNT + "echo score: $((100 + n * n % 17))"
 @pytest.fixture
 def slow_clock(monkeypatch):
     """Each round takes three seconds on the runner's clock."""
-    now, outcomes = [0], runner._Runner._run_round
+    now, outcomes = [0], rounds.RoundLoop._run_round
 
     def slowly(*arguments):
         now[0] += 3
         return outcomes(*arguments)
 
-    monkeypatch.setattr(runner._Runner, "_run_round", slowly)
-    monkeypatch.setattr(runner, "time", type("Clock", (), {"monotonic": lambda: now[0], "time": lambda: now[0]}))
+    monkeypatch.setattr(rounds.RoundLoop, "_run_round", slowly)
+    monkeypatch.setattr(rounds, "time", type("Clock", (), {"monotonic": lambda: now[0], "time": lambda: now[0]}))
 
 
 def test_rounds_are_shuffled_by_the_seed_and_a_dry_run_shows_the_first():

@@ -1,16 +1,19 @@
 """Finds the commit behind a change of a noisy metric."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from kerncost.analysis.history.bisection import Bisection
 from kerncost.analysis.history.suspects import Suspects
 from kerncost.errors import InputError, suggestion
-from kerncost.experiment.campaigns.runner import CampaignRunner, anchored, new_campaign
+from kerncost.experiment.campaigns.runner import CampaignRunner
+from kerncost.experiment.campaigns.setup import find_anchor, new_campaign, reference_of
 from kerncost.experiment.run.progress import OnProgress
-from kerncost.model.campaigns import Campaign
+from kerncost.model.campaigns import BisectSpec, Campaign, RunRequest
 from kerncost.model.history import MOST_DETAILED_COMMITS, Commit, CommitLine, short_revision
-from kerncost.plan.resolve import Plan, resolve
+from kerncost.plan.resolve import Plan
+from kerncost.plan.variants import with_only_workload
 from kerncost.source.pinned import PinnedSource
+from kerncost.source.repository import Repository
 from kerncost.store.store import Store
 
 DEFAULT_MOST_TRIALS = 1000
@@ -18,6 +21,8 @@ DEFAULT_MOST_TRIALS = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class BisectRequest:
+    """The options of `kerncost bisect`."""
+
     good: str
     bad: str | None = None
     workload: str | None = None
@@ -27,71 +32,89 @@ class BisectRequest:
     max_trials: int = DEFAULT_MOST_TRIALS
 
 
-def _with_one_workload(plan: Plan, name: str | None) -> Plan:
-    names = [each.name for each in plan.workloads]
-    measured = [each for each in names if each not in plan.tests] or names[:1]
-    if name is None and len(measured) > 1:
+def _workload_to_follow(plan: Plan, name: str | None) -> str:
+    names = [workload.name for workload in plan.workloads]
+    if name is not None:
+        if name not in names:
+            raise InputError(f"--workload: the plan has none named {name!r}. {suggestion(name, names)}")
+        return name
+    measured = [workload.name for workload in plan.workloads if workload.metrics]
+    if len(measured) > 1:
         raise InputError(f"a bisection follows one workload. Name it with --workload: {', '.join(measured)}.")
-    if name is not None and name not in names:
-        raise InputError(f"--workload: the plan has none named {name!r}. {suggestion(name, names)}")
-    table = plan.document["workloads"][names.index(name or measured[0])]
-    return resolve({**plan.document, "workloads": [table]}, source=plan.name, folder=plan.folder, text=plan.text)
+    return (measured or names)[0]
 
 
-def _commits(origin: PinnedSource, good: str, bad: str, *, first_parent: bool) -> list[Commit]:
-    repository = origin.repository
+def _suspect_commits(repository: Repository, good: str, bad: str, *, first_parent: bool) -> list[Commit]:
+    """Returns the commits that `bad` has and `good` lacks, parents first."""
     if good == bad or not repository.contains(bad, good):
-        advice = " --good is the older end, even if it is the slower." * (
-            good != bad and repository.contains(good, bad)
-        )
-        raise InputError(
-            f"{short_revision(good)} is not an ancestor of {short_revision(bad)}, "
-            f"so no commits lie between them.{advice}"
-        )
+        problem = f"{short_revision(good)} is not an ancestor of {short_revision(bad)}, so no commits lie between them."
+        if good != bad and repository.contains(good, bad):
+            problem += " --good is the older end, even if it is the slower."
+        raise InputError(problem)
     commits = repository.between(good, bad)
     if not first_parent:
         return commits
-    on_line = {commit.id for commit in repository.first_parents(bad)}
-    return [replace(commit, parents=commit.parents[:1]) for commit in commits if commit.id in on_line]
+    first_parents = {commit.id for commit in repository.first_parents(bad)}
+    return [replace(commit, parents=commit.parents[:1]) for commit in commits if commit.id in first_parents]
 
 
-def state_of(campaign: Campaign, store: Store, suspects: Suspects) -> Bisection:
-    """It needs the store alone."""
-    request = campaign.request
-    releases: dict[str, str | None] = request["releases"]
+class BisectStrategy:
+    """Chooses the runs of a bisection, from what its stored runs have measured."""
 
-    def can_share(before: str, after: str) -> bool:
-        return releases.get(before) == releases.get(after)
+    def __init__(self, campaign: Campaign, store: Store) -> None:
+        self._campaign, self._store = campaign, store
+        self.line = store.line(campaign.line)
+        self._suspects = Suspects(self.line.commits)
 
-    return Bisection(suspects, request["good"], request["bad"], store.measurements([campaign.id]), can_share)
+    def state(self) -> Bisection:
+        """Returns what is known so far."""
+        spec = self._campaign.bisect_spec
 
+        def can_share_run(before: str, after: str) -> bool:
+            return spec.releases.get(before) == spec.releases.get(after)
 
-def conduct(conductor: CampaignRunner) -> None:
-    campaign, store = conductor.campaign, conductor.store
-    suspects = Suspects(store.line(campaign.line).commits)
+        measurements = self._store.measurements([self._campaign.id])
+        return Bisection(self._suspects, spec.good, spec.bad, measurements, can_share_run)
 
-    def notable() -> list[Commit]:
-        leads = state_of(campaign, store, suspects).leads
-        return [commit for lead in leads for commit in lead.commits][:MOST_DETAILED_COMMITS]
+    def next_request(self) -> RunRequest | None:
+        return self.state().next_order
 
-    conductor.conduct(lambda: state_of(campaign, store, suspects).next_order, notable)
+    def notable_commits(self) -> list[Commit]:
+        return [commit for group in self.state().leads for commit in group.commits][:MOST_DETAILED_COMMITS]
+
+    def gaps(self) -> list[str]:
+        """Returns nothing: a bisection's answer says itself which builds have failed."""
+        return []
 
 
 def start(
-    plan: Plan, request: BisectRequest, store: Store, on_progress: OnProgress, key: str | None = None
+    plan: Plan, request: BisectRequest, store: Store, on_progress: OnProgress, campaign_id: str | None = None
 ) -> Campaign:
-    plan = _with_one_workload(plan, request.workload)
-    origin = PinnedSource(plan)
-    source = origin.source
-    good, bad = origin.revision(request.good), origin.revision(request.bad or source.revision)
-    commits = Suspects(_commits(origin, good, bad, first_parent=request.first_parent)).commits
-    choices = [origin.revision(source.reference)] if source.reference else [good, bad]
-    anchor, machine, inputs = anchored(plan, origin, choices, on_progress)
-    fields = asdict(request) | {"good": good, "bad": bad, "anchor": anchor}
-    fields["reference"] = anchor if request.paired and not source.install else None
-    revisions = [good, *(commit.id for commit in commits)] if source.install else []
-    fields["releases"] = {revision: origin.release_at(revision) for revision in revisions}
-    campaign = new_campaign("bisect", plan, origin, machine, inputs, fields, key)
-    store.save_line(campaign.line, CommitLine(commits, origin.marks_on(commits)))
-    conduct(conductor := CampaignRunner(campaign, store, on_progress, origin))
-    return conductor.campaign
+    """Runs a new bisection to its end or its budget, and returns it as it is stored."""
+    plan = with_only_workload(plan, _workload_to_follow(plan, request.workload))
+    source = PinnedSource(plan)
+    table = source.table
+    good, bad = source.revision(request.good), source.revision(request.bad or table.revision)
+    # Suspects refuses too many commits, before anything is built.
+    commits = Suspects(_suspect_commits(source.repository, good, bad, first_parent=request.first_parent)).commits
+    candidates = [source.revision(table.reference)] if table.reference else [good, bad]
+    anchor = find_anchor(plan, source, candidates, on_progress)
+    releases = {}
+    if table.install:
+        releases = {revision: source.release_at(revision) for revision in (good, *(commit.id for commit in commits))}
+    spec = BisectSpec(
+        good=good,
+        bad=bad,
+        workload=request.workload,
+        first_parent=request.first_parent,
+        paired=request.paired,
+        budget=request.budget,
+        max_trials=request.max_trials,
+        anchor=anchor.revision,
+        reference=reference_of(anchor, source, paired=request.paired),
+        releases=releases,
+    )
+    plan = source.pin(plan)
+    campaign = new_campaign(plan, source, anchor, spec, campaign_id)
+    store.save_line(campaign.line, CommitLine(commits, source.marks_on(commits)))
+    return CampaignRunner(campaign, plan, source, store, on_progress).run(BisectStrategy(campaign, store))

@@ -2,66 +2,80 @@
 
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 from kerncost.model.campaigns import Campaign
 from kerncost.model.inputs import BOOT_OWNER, BUILD_OWNER, InputRecord, change_in_words, workload_owner
-from kerncost.plan.resolve import Plan, resolve
+from kerncost.plan.resolve import Plan, resolve_stored
 from kerncost.source.pinned import PinnedSource, digest
 from kerncost.store.store import Store
 
 
 def lasting_inputs(record: InputRecord, plan: Plan) -> InputRecord:
-    """Without those of a target that is installed anew for each release."""
+    """Returns the inputs that should stay for a whole campaign: not those on a target that is installed anew."""
     if not plan.source or not plan.source.install:
         return record
     kept = (BOOT_OWNER, BUILD_OWNER) if plan.source.on == "controller" else (BOOT_OWNER,)
     return {owner: inputs for owner, inputs in record.items() if owner in kept}
 
 
-def change_since(sweep: Campaign, now: InputRecord) -> str | None:
-    """An update of the operating system is none: that is the machine's doing, which the reference takes out."""
-    return change_in_words(sweep.request.get("inputs", {}), now, with_system=False)
+def change_since(campaign: Campaign, now: InputRecord) -> str | None:
+    """Returns which inputs have changed since a campaign began, in words.
+
+    An update of the operating system does not count: that is the machine's doing, which the reference takes out.
+    """
+    return change_in_words(campaign.spec.inputs or {}, now, with_system=False)
 
 
-def generations(
-    workloads: Sequence[str], now: InputRecord, earlier: Sequence[Campaign], fresh: str
+def choose_generations(
+    workloads: Sequence[str], now: InputRecord, earlier: Sequence[Campaign], new_generation: str
 ) -> tuple[dict[str, str], str | None]:
-    """For each workload, the newest generation whose inputs are the same as now, or else `fresh`; and what changed."""
-    chosen, changes = {}, []
+    """Returns the generation of each workload: the newest whose inputs are unchanged, or else the new one.
+
+    With it comes what has changed for those that get the new one, in words.
+    """
+    chosen, changes = {}, list[str]()
     for workload in workloads:
-        own = {owner: now[owner] for owner in (BUILD_OWNER, BOOT_OWNER, workload_owner(workload)) if owner in now}
-        obstacles: dict[str, str | None] = {}
+        inputs = {owner: now[owner] for owner in (BUILD_OWNER, BOOT_OWNER, workload_owner(workload)) if owner in now}
+        change_by_generation: dict[str, str | None] = {}
         for sweep in reversed(earlier):
-            if workload in sweep.request.get("generations", [workload]):
+            if sweep.sweep_spec.has_workload(workload):
                 generation = sweep.generation(workload)
-                obstacles[generation] = obstacles.get(generation) or change_since(sweep, own)
-        usable = [generation for generation, change in obstacles.items() if not change]
-        if usable or not obstacles:
-            chosen[workload] = usable[0] if usable else ""
+                change_by_generation[generation] = change_by_generation.get(generation) or change_since(sweep, inputs)
+        unchanged = [generation for generation, change in change_by_generation.items() if not change]
+        if unchanged or not change_by_generation:
+            chosen[workload] = unchanged[0] if unchanged else ""
         else:
-            chosen[workload] = fresh
-            changes += (next(iter(obstacles.values())) or "").split("; ")
+            chosen[workload] = new_generation
+            changes += (next(iter(change_by_generation.values())) or "").split("; ")
     return chosen, "; ".join(dict.fromkeys(changes)) or None
 
 
-def _quirks_at(origin: PinnedSource, revision: str) -> str:
-    quirks = origin.quirks_at(revision)
-    return digest([(quirk.patch and origin.content(quirk.patch), quirk.command, quirk.prepare) for quirk in quirks])
+def quirks_digest(source: PinnedSource) -> str:
+    """Returns a digest of all the plan's quirks, with their ranges."""
+    return digest([(quirk.model_dump(), quirk.patch and source.content(quirk.patch)) for quirk in source.table.quirks])
 
 
-def outdated_runs(origin: PinnedSource, quirks: str, earlier: Sequence[Campaign], store: Store) -> list[str]:
-    """The runs of earlier sweeps in which a revision was built with other quirks than it would be now."""
-    known = {run for sweep in earlier for run in sweep.request.get("outdated_runs", ())}
-    outdated, now = [], cache(lambda revision: _quirks_at(origin, revision))
+def _digest_of_quirks_at(source: PinnedSource, revision: str) -> str:
+    quirks = source.quirks_at(revision)
+    return digest([(quirk.patch and source.content(quirk.patch), quirk.command, quirk.prepare) for quirk in quirks])
+
+
+def outdated_runs(source: PinnedSource, earlier: Sequence[Campaign], store: Store) -> list[str]:
+    """Returns the runs of earlier sweeps in which a revision was built with other quirks than it would be now."""
+    already_outdated = {run for sweep in earlier for run in sweep.sweep_spec.outdated_runs}
+    all_quirks = quirks_digest(source)
+    quirks_now = cache(lambda revision: _digest_of_quirks_at(source, revision))
+    outdated = []
     for sweep in earlier:
-        if sweep.request["quirks"] == quirks:
+        if sweep.sweep_spec.quirks == all_quirks:
             continue
-        then = origin.under(resolve(sweep.plan, source=sweep.name, folder=Path()))
-        on_line = {commit.id for commit in store.line(sweep.history).commits} | {sweep.request["reference"]}
+        source_then, reference = source.for_plan(resolve_stored(sweep.plan, sweep.name)), sweep.spec.reference
+        on_line = {commit.id for commit in store.line(sweep.history).commits} | {reference}
         points = {measurement.run: measurement.point for measurement in store.measurements([sweep.id])}
         for run, point in points.items():
-            revisions = {point.revision, point.before or sweep.request["reference"]} & on_line
-            if run not in known and any(_quirks_at(then, own) != now(own) for own in revisions if own):
+            revisions = filter(None, {point.revision, point.before or reference} & on_line)
+            if run not in already_outdated and any(
+                _digest_of_quirks_at(source_then, revision) != quirks_now(revision) for revision in revisions
+            ):
                 outdated.append(run)
     return outdated

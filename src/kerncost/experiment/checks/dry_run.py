@@ -1,12 +1,16 @@
-"""What a plan would run, and for how long."""
+"""Works out what a plan would run, and for how long, without running it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kerncost.experiment.checks.survey import ConfigCheck, survey
 from kerncost.experiment.run.schedule import round_rng, shuffled
 from kerncost.experiment.run.stop_rule import ROUNDS_BEFORE_BUDGET, ROUNDS_BEFORE_PRECISION
 from kerncost.experiment.trials.probes import TURN_SCHEDULES
+from kerncost.model.runs import Config
+from kerncost.model.steps import ignore_step
 from kerncost.plan.resolve import Plan
+from kerncost.plan.sections.workloads import AnyWorkload
 from kerncost.records import json_keys
 from kerncost.settings.levels import are_apart
 from kerncost.source.pinned import PinnedSource
@@ -21,6 +25,8 @@ TRIAL_OVERHEAD_SECONDS = 0.01
 @json_keys("name turns first_round trial_seconds")
 @dataclass(frozen=True)
 class PlannedWorkload:
+    """How one workload would run: its kind of turns, its configs in the first round, and a trial's time."""
+
     name: str
     turns: str
     first_round: list[str]
@@ -33,6 +39,8 @@ class PlannedWorkload:
 )
 @dataclass(frozen=True)
 class DryRun:
+    """What `--dry-run` shows: the trials of a plan, how long they would take, and what would go wrong."""
+
     configs: tuple[ConfigCheck, ...]
     workloads: tuple[PlannedWorkload, ...]
     trials_per_round: int
@@ -47,48 +55,55 @@ class DryRun:
     failures: tuple[str, ...]
 
 
+def _planned_workload(workload: AnyWorkload, configs: Sequence[Config], seed: int) -> PlannedWorkload:
+    first_round = [config.name for config in shuffled(configs, round_rng(seed, 1, workload.name))]
+    if isinstance(workload, Probe):
+        trial_seconds = TURN_SCHEDULES[workload.turns].trial_seconds + TRIAL_OVERHEAD_SECONDS
+        return PlannedWorkload(workload.name, workload.turns, first_round, trial_seconds)
+    turns = "slices" if isinstance(workload, Command) and workload.in_slices else "whole runs"
+    return PlannedWorkload(workload.name, turns, first_round, None)
+
+
+def _rounds_and_seconds(
+    plan: Plan, round_seconds: float, *, is_time_known: bool
+) -> tuple[tuple[int, int | None], tuple[float, float | None]]:
+    """Returns the range of a run's rounds, and that of its time. If the time is unknown, `round_seconds` is a floor."""
+    if plan.rounds:
+        seconds = plan.rounds * round_seconds
+        return (plan.rounds, plan.rounds), (seconds, seconds if is_time_known else None)
+    most = max(int(plan.budget_seconds / round_seconds), ROUNDS_BEFORE_BUDGET)
+    fewest = min(ROUNDS_BEFORE_PRECISION if is_time_known else ROUNDS_BEFORE_BUDGET, most)
+    return (fewest, most if is_time_known else None), (fewest * round_seconds, most * round_seconds)
+
+
 def preview(plan: Plan) -> DryRun:
+    """Checks a plan of one target against that target, and returns what running it would take."""
     if plan.source:
-        origin = PinnedSource(plan)
-        origin.pinned(plan)
-        Workspace(origin, lambda _: None).check_patches(origin.variant(config.settings) for config in plan.configs)
-    found = survey(plan)
-    checks, guests = found.configs, bool(plan.target.guest)
+        source = PinnedSource(plan)
+        source.pin(plan)
+        Workspace(source, ignore_step).check_patches(source.variant(config.settings) for config in plan.configs)
+    target_survey = survey(plan)
+    checks = target_survey.configs
     configs = [config for config, check in zip(plan.configs, checks, strict=True) if check.status != "not_applicable"]
-    workloads = tuple(
-        PlannedWorkload(
-            each.name,
-            each.turns
-            if isinstance(each, Probe)
-            else "slices"
-            if isinstance(each, Command) and each.in_slices
-            else "whole runs",
-            [config.name for config in shuffled(configs, round_rng(plan.seed, 1, each.name))],
-            TURN_SCHEDULES[each.turns].trial_seconds + TRIAL_OVERHEAD_SECONDS if isinstance(each, Probe) else None,
-        )
-        for each in plan.workloads
-    )
+    workloads = tuple(_planned_workload(workload, configs, plan.seed) for workload in plan.workloads)
+    guests_per_round = 0
+    if plan.target.guest:
+        guests_per_round = len(configs) if are_apart(config.settings for config in plan.configs) else 1
     # Only a boot can tell how long one takes.
-    known = all(each.trial_seconds for each in workloads) and not (found.boots_per_round or guests)
-    per_round = len(configs) * sum(each.trial_seconds or TRIAL_OVERHEAD_SECONDS for each in workloads)
-    most = plan.rounds or max(int(plan.budget_seconds / per_round), ROUNDS_BEFORE_BUDGET)
-    fewest = plan.rounds or min(ROUNDS_BEFORE_PRECISION if known else ROUNDS_BEFORE_BUDGET, most)
-    longest = most * per_round if known or not plan.rounds else None
-    rounds = (fewest, most if known or plan.rounds else None)
-    guests_per_round = guests * (len(configs) if are_apart(each.settings for each in plan.configs) else 1)
-    seconds = (fewest * per_round, longest)
+    has_boots = target_survey.boots_per_round or plan.target.guest
+    is_time_known = all(workload.trial_seconds for workload in workloads) and not has_boots
+    round_seconds = len(configs) * sum(workload.trial_seconds or TRIAL_OVERHEAD_SECONDS for workload in workloads)
+    rounds, seconds = _rounds_and_seconds(plan, round_seconds, is_time_known=is_time_known)
+    failing_configs = [f"{check.config} would fail: {check.reason}" for check in checks if check.status == "failed"]
     return DryRun(
-        checks,
-        workloads,
-        len(configs) * len(workloads),
-        rounds,
-        seconds,
-        found.boots_per_round,
-        guests_per_round,
-        found.lacking,
-        found.refusals,
-        (
-            *found.failures,
-            *(f"{check.config} would fail: {check.reason}" for check in checks if check.status == "failed"),
-        ),
+        configs=checks,
+        workloads=workloads,
+        trials_per_round=len(configs) * len(workloads),
+        rounds=rounds,
+        seconds=seconds,
+        reboots_per_round=target_survey.boots_per_round,
+        guests_per_round=guests_per_round,
+        lacking=target_survey.lacking,
+        refusals=target_survey.refusals,
+        failures=(*target_survey.failures, *failing_configs),
     )

@@ -14,6 +14,7 @@ import tomli_w
 from kerncost.errors import InputError
 from kerncost.experiment.checks.survey import survey
 from kerncost.settings.definitions import plain_architecture
+from kerncost.targets.backends import BACKENDS
 from kerncost.targets.kernels import HOST_KERNEL, find_kernel
 
 # Where a kernel may be found, in this order: installed images, then packages in the current folder.
@@ -22,13 +23,16 @@ _PROCESS_SETTING = re.compile(r"^(process\.\w+) = .*\n", re.MULTILINE)
 _NOTHING_TO_SWITCH = "Nothing else can be switched per process, so the plan compares this machine with itself."
 
 
-class Fitted(NamedTuple):
+class FittedPlan(NamedTuple):
+    """The text of a plan that was fitted to this machine."""
+
     text: str
     # What was changed, and what the user still has to do.
     warnings: list[str]
 
 
-def _with_switchable_settings(text: str) -> Fitted:
+def _with_switchable_settings(text: str) -> FittedPlan:
+    """Comments out the per-process mitigations that this machine cannot switch."""
     warnings = []
     for switch in survey().switches:
         if switch.obstacle:
@@ -41,11 +45,11 @@ def _with_switchable_settings(text: str) -> Fitted:
         text = text.replace("[factors]\n", '[configs."this machine"]\n[configs.itself]\n\n# [factors]\n')
         text = re.sub(r"^name = .*", 'name = "noise"', text, count=1, flags=re.MULTILINE)
         warnings.append(f"{_NOTHING_TO_SWITCH} To switch mitigations at boot, see `kerncost init ssh`.")
-    return Fitted(text, warnings)
+    return FittedPlan(text, warnings)
 
 
 def _other_kernels() -> Iterator[Path]:
-    """Those that this user can read, the newest of each place first."""
+    """Yields the kernels that this user can read, the newest of each place first."""
     for pattern in map(Path, KERNEL_PATTERNS):
         paths = [path for path in Path(pattern.anchor).glob(str(pattern).lstrip("/")) if path.is_file()]
         for path in sorted(paths, key=lambda path: path.stat().st_mtime, reverse=True):
@@ -54,27 +58,28 @@ def _other_kernels() -> Iterator[Path]:
                     yield path.absolute()
 
 
-def _with_a_readable_kernel(text: str) -> Fitted:
+def _with_a_readable_kernel(text: str) -> FittedPlan:
+    """Gives the guests another kernel, if the running one cannot be read."""
     try:
         find_kernel(HOST_KERNEL)
     except InputError as error:
         if not (other := next(_other_kernels(), None)):
             advice = "Or put a package into this folder, as `apt-get download` does, and write the plan again."
-            return Fitted(text, [f"the plan cannot run yet: {error} {advice}"])
+            return FittedPlan(text, [f"the plan cannot run yet: {error} {advice}"])
         line = tomli_w.dumps({"kernel": str(other)}).strip()
         text = text.replace(f'kernel = "{HOST_KERNEL}"', line)
-        return Fitted(text, [f"the running kernel's image cannot be read, so the guests boot {other}."])
-    return Fitted(text, [])
+        return FittedPlan(text, [f"the running kernel's image cannot be read, so the guests boot {other}."])
+    return FittedPlan(text, [])
 
 
-def for_this_machine(text: str) -> Fitted:
-    """A template for other machines stays as it is."""
+def for_this_machine(text: str) -> FittedPlan:
+    """Returns a template fitted to this machine. One for other machines stays as it is."""
     target = tomllib.loads(text).get("target", {})
     if _PROCESS_SETTING.search(text):
         return _with_switchable_settings(text)
-    if target.get("kind") != "qemu":
-        return Fitted(text, [])
-    fitted = _with_a_readable_kernel(text) if target.get("kernel") == HOST_KERNEL else Fitted(text, [])
+    if not BACKENDS[target.get("kind", "local")].is_guest:
+        return FittedPlan(text, [])
+    fitted = _with_a_readable_kernel(text) if target.get("kernel") == HOST_KERNEL else FittedPlan(text, [])
     if not shutil.which(program := f"qemu-system-{plain_architecture(platform.machine())}"):
         fitted.warnings.append(f"{program} is not on PATH. The plan's guests take QEMU.")
     return fitted

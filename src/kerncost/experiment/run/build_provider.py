@@ -1,4 +1,4 @@
-"""The builds of a run's configs, round by round."""
+"""Provides the build of each config, round by round."""
 
 import math
 import shutil
@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from kerncost.errors import InputError, TargetError
 from kerncost.experiment.trials.executor import TrialOutcome
@@ -13,6 +14,7 @@ from kerncost.model.campaigns import REFERENCE
 from kerncost.model.history import BEHIND_BASELINE, BUILD_CONTENTS, LINK_SECONDS, MOVED_BY_CONFIG, MOVED_BY_LAYOUT
 from kerncost.model.inputs import CHANGED_IN_BUILD, Inputs
 from kerncost.model.runs import Config, Status
+from kerncost.model.steps import ReportStep
 from kerncost.plan.resolve import Plan
 from kerncost.plan.sections.source import FRESH_LAYOUTS, LAYOUTS
 from kerncost.settings import levels
@@ -25,7 +27,7 @@ from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.failures import ConfigFailure
 from kerncost.targets.kernels import BUILT, Kernel, find_kernel
 
-# Linked in one go. Between batches the other variants take the build folder, and what differs is compiled again.
+# So many are linked in one go, since the other variants then take the build folder and cause recompiling.
 LAYOUTS_AT_ONCE = 10
 
 
@@ -35,55 +37,70 @@ class NoReferenceError(TargetError):
 
 @dataclass(frozen=True)
 class ConfigBuild:
-    built: CachedBuild
-    # None for programs.
+    """The build that one config runs in the current round."""
+
+    cached: CachedBuild
+    # None if programs are built.
     kernel: Kernel | None
-    # For the trials' state.
+    # What the trials' state says about it.
     facts: Mapping[str, str]
 
 
 class BuildProvider:
+    """Builds a run's configs, in a new layout for each round if the plan asks, and puts the builds on the target."""
+
     def __init__(
-        self, plan: Plan, origin: PinnedSource, link: Callable[[], MachineConnection], tell: Callable[[str], None]
+        self, plan: Plan, source: PinnedSource, connection: Callable[[], MachineConnection], report_step: ReportStep
     ) -> None:
-        self._plan, self._origin, self._source, self._link = plan, origin, origin.source, link
-        self._builder, self._stack = Builder(origin, self._workshop, tell, plan.ignored_changes), ExitStack()
-        self._variants = {config.name: origin.variant(config.settings) for config in plan.configs}
+        """`connection` returns that to the target's real machine."""
+        self._plan, self._source, self._table, self._connection = plan, source, source.table, connection
+        self.builds_kernels = bool(source.table.kernel)
+        # It names the folders on the target.
+        self.run_id = ""
+        self._builder = Builder(source, self._build_host, report_step, plan.ignored_changes)
+        self._resources = ExitStack()
+        self._variants = {config.name: source.variant(config.settings) for config in plan.configs}
         self._failures: dict[Variant, ConfigFailure] = {}
-        self._deliveries: dict[str, ConfigBuild] = {}
+        self._builds: dict[str, ConfigBuild] = {}
         self._deployed: dict[str, tuple[Agent, CachedBuild]] = {}
-        self._for_this_run: set[CachedBuild] = set()
-        self.is_kernel = bool(self._source.kernel)
+        self._layouts_of_this_run: set[CachedBuild] = set()
 
     def close(self) -> None:
-        self._stack.close()
+        self._resources.close()
         self._builder.close()
 
     @cached_property
     def _controller(self) -> BuildHost:
-        return BuildHost(self._stack.enter_context(local_agent()), LocalTransport())
+        return BuildHost(self._resources.enter_context(local_agent()), LocalTransport())
 
-    def _workshop(self) -> BuildHost:
-        return (
-            BuildHost(self._link().agent, self._link().transport) if self._source.on == "target" else self._controller
-        )
+    def _target_host(self) -> BuildHost:
+        return BuildHost(self._connection().agent, self._connection().transport)
+
+    def _build_host(self) -> BuildHost:
+        return self._target_host() if self._table.on == "target" else self._controller
 
     def inputs(self) -> Inputs:
-        """Of all the configs' builds."""
-        every = (self._builder.inputs.of(variant) for variant in self._variants.values())
-        return {label: content for inputs in every for label, content in inputs.items()}
+        """Returns what the builds of all configs read besides their source."""
+        inputs: Inputs = {}
+        for variant in self._variants.values():
+            inputs |= self._builder.inputs.of(variant)
+        return inputs
 
     def variables(self) -> dict[str, str]:
-        """The environment that the builds depend on."""
-        every = (self._builder.inputs.variables(variant) for variant in self._variants.values())
-        return {name: value for variables in every for name, value in variables.items()}
+        """Returns the environment variables that the builds depend on."""
+        variables: dict[str, str] = {}
+        for variant in self._variants.values():
+            variables |= self._builder.inputs.variables(variant)
+        return variables
 
     @cached_property
     def _commits_behind(self) -> dict[str, int]:
-        """By config, the commits of the baseline that its branch lacks. A tag, an ancestor or a sweep is meant to."""
-        repository, baseline = self._origin.repository, self._variants[self._plan.baseline].revision
+        """By config, how many commits of the baseline its branch lacks. A tag, an ancestor or a sweep is meant to."""
+        if self._table.reference:
+            return {}
+        repository, baseline = self._source.repository, self._variants[self._plan.baseline].revision
         behind = {}
-        for config in () if self._source.reference else self._plan.configs:
+        for config in self._plan.configs:
             revision = self._variants[config.name].revision
             if revision == baseline or repository.contains(baseline, revision):
                 continue
@@ -92,103 +109,119 @@ class BuildProvider:
                 behind[config.name] = count
         return behind
 
-    def kernel_setting(self, config: Config) -> dict[str, str]:
-        return {"kernel": f"{BUILT}{self._variants[config.name]}"} if self.is_kernel else {}
-
     def _layout(self, variant: Variant, index: int, *, is_reference: bool) -> Layout:
-        mode, given = self._source.between, self._source.layout_seed
+        """Returns a variant's layout number `index` of this run."""
+        mode = self._table.between
         if mode not in FRESH_LAYOUTS:
             return Layout(mode) if mode in LAYOUTS else Layout()
-        # The reference has the same layouts in every run, so it is linked once, and its luck never changes.
-        seed = None if is_reference else self._plan.seed if given is None else given
+        seed: int | None = self._plan.seed if self._table.layout_seed is None else self._table.layout_seed
+        if is_reference:
+            # It has the same layouts in every run, so it is linked once, and its luck never changes.
+            seed = None
         # Variants of one revision draw the same order, which takes most of the luck out of each pair.
         return Layout(mode, int(digest(seed, variant.revision, index), 16) % 2**30 + 1)
 
-    def _is_reference(self, name: str) -> bool:
-        return name == REFERENCE and bool(self._source.reference)
+    def _build_if_missing(self, variant: Variant, index: int, *, is_reference: bool) -> CachedBuild:
+        """Returns a variant in one of its layouts. If that has to be built, the next few layouts are linked too."""
+        cached = self._builder.built(variant, self._layout(variant, index, is_reference=is_reference))
+        if cached.folder.exists():
+            return cached
+        end = index + LAYOUTS_AT_ONCE
+        # Later runs draw on the reference's layouts too.
+        if self._plan.rounds and not is_reference:
+            end = max(min(end, math.ceil(self._plan.rounds / self._table.boots)), index + 1)
+        layouts = dict.fromkeys(self._layout(variant, later, is_reference=is_reference) for later in range(index, end))
+        if cached.layout.seed and self._table.layout_seed is None and not is_reference:
+            self._layouts_of_this_run |= {self._builder.built(variant, layout) for layout in layouts}
+        self._builder.build(variant, list(layouts))
+        return cached
 
-    def _built(self, variant: Variant, index: int, *, is_reference: bool) -> CachedBuild:
-        built = self._builder.built(variant, self._layout(variant, index, is_reference=is_reference))
-        if not built.folder.exists():
-            # Later runs draw on the reference's layouts too.
-            needed = math.inf if is_reference else (self._plan.rounds or math.inf) / self._source.boots
-            end = max(math.ceil(min(index + LAYOUTS_AT_ONCE, needed)), index + 1)
-            batch = dict.fromkeys(self._layout(variant, each, is_reference=is_reference) for each in range(index, end))
-            if built.layout.seed and self._source.layout_seed is None and not is_reference:
-                self._for_this_run |= {self._builder.built(variant, layout) for layout in batch}
-            self._builder.build(variant, list(batch))
-        return built
-
-    def _kernel(self, built: CachedBuild) -> Kernel | None:
+    def _kernel_in(self, cached: CachedBuild) -> Kernel | None:
         try:
-            return find_kernel(str(built.files / self._source.kernel)) if self._source.kernel else None
+            return find_kernel(str(cached.files / self._table.kernel)) if self._table.kernel else None
         except InputError as error:
             raise BuildError(f"the build gives no kernel: {error}") from None
 
     def default_kernel(self) -> Kernel | None:
-        """Builds the reference, or else the baseline: a guest with no settings runs that."""
-        variant, reference = self._variants[self._plan.baseline], self._source.reference
+        """Builds the reference, or else the baseline, and returns its kernel. A guest with no config boots that."""
+        variant, reference = self._variants[self._plan.baseline], self._table.reference
         if reference:
-            variant = replace(variant, revision=self._origin.revision(reference))
+            variant = replace(variant, revision=self._source.revision(reference))
         try:
-            return self._kernel(self._built(variant, 0, is_reference=bool(reference)))
+            return self._kernel_in(self._build_if_missing(variant, 0, is_reference=bool(reference)))
         except BuildError as error:
             raise NoReferenceError(f"{error}\nThe log: {self._builder.workspace.keep_log(error)}") from None
 
-    def _delivery(self, config: Config, index: int) -> ConfigBuild:
-        variant, before = self._variants[config.name], self._deliveries.get(config.name)
-        built = self._built(variant, index, is_reference=self._is_reference(config.name))
-        if before and before.built == built:
-            return before
-        facts = levels.for_build(config.settings) | {"revision": variant.revision, LINK_SECONDS: built.link_seconds}
-        facts[BUILD_CONTENTS] = built.contents
+    def _build_config(self, config: Config, index: int) -> ConfigBuild:
+        variant, previous = self._variants[config.name], self._builds.get(config.name)
+        is_reference = config.name == REFERENCE and bool(self._table.reference)
+        cached = self._build_if_missing(variant, index, is_reference=is_reference)
+        if previous and previous.cached == cached:
+            return previous
+        facts = levels.for_build(config.settings)
+        facts |= {"revision": variant.revision, LINK_SECONDS: cached.link_seconds, BUILD_CONTENTS: cached.contents}
         if config.name in self._commits_behind:
             facts[BEHIND_BASELINE] = str(self._commits_behind[config.name])
-        baseline = self._deliveries.get(self._plan.baseline) if config.name != self._plan.baseline else None
-        for fact, other in ((MOVED_BY_LAYOUT, before), (MOVED_BY_CONFIG, baseline)):
-            facts |= {fact: moved} if other and (moved := built.moved_from(other.built)) else {}
-        return ConfigBuild(built, self._kernel(built), facts)
+        baseline = self._builds.get(self._plan.baseline) if config.name != self._plan.baseline else None
+        for fact, other in ((MOVED_BY_LAYOUT, previous), (MOVED_BY_CONFIG, baseline)):
+            if other and (moved := cached.moved_from(other.cached)):
+                facts[fact] = moved
+        return ConfigBuild(cached, self._kernel_in(cached), facts)
 
-    def prepare(self, configs: Sequence[Config], number: int) -> None:
-        """Builds all that a round needs before any of it is timed."""
-        for config in sorted(configs, key=lambda each: each.name != self._plan.baseline):
+    def prepare(self, configs: Sequence[Config], round_number: int) -> None:
+        """Builds all that a round needs, the baseline first, before any of it is timed."""
+        for config in sorted(configs, key=lambda config: config.name != self._plan.baseline):
             if (variant := self._variants[config.name]) not in self._failures:
                 try:
-                    self._deliveries[config.name] = self._delivery(config, (number - 1) // self._source.boots)
+                    self._builds[config.name] = self._build_config(config, (round_number - 1) // self._table.boots)
                 except BuildError as error:
                     self._failures[variant] = ConfigFailure(Status.NORUN, str(error), error.log)
 
-    def failure(self, config: Config) -> ConfigFailure | None:
-        return self._failures.get(self._variants[config.name])
+    def failures(self, configs: Sequence[Config]) -> dict[str, ConfigFailure]:
+        """Returns why each of these configs that does not build has failed, by name."""
+        variants = {config.name: self._variants[config.name] for config in configs}
+        return {name: self._failures[variant] for name, variant in variants.items() if variant in self._failures}
 
-    def delivery(self, config: Config) -> ConfigBuild:
-        return self._deliveries[config.name]
+    def build_of(self, config: Config) -> ConfigBuild:
+        return self._builds[config.name]
 
-    def deploy(self, configs: Sequence[Config], run_id: str) -> dict[str, str]:
-        """Copies programs to the real machine. The paths are equally long, since that length can move a time."""
-        folders, agent = {}, self._link().agent
-        for config in () if self.is_kernel else configs:
-            number, built = self._plan.configs.index(config), self.delivery(config).built
-            folders[config.name] = folder = f"{self._plan.target.scratch}/kerncost-{run_id[:8]}-build-{number:03}"
-            if self._deployed.get(config.name) != (agent, built):
+    def kernel_setting(self, config: Config) -> dict[str, str]:
+        return {"kernel": f"{BUILT}{self._variants[config.name]}"} if self.builds_kernels else {}
+
+    def kernel_of(self, config: Config) -> Kernel | None:
+        return self.build_of(config).kernel
+
+    def programs_of(self, config: Config) -> Path | None:
+        return None if self.builds_kernels else self.build_of(config).cached.files
+
+    def deploy(self, configs: Sequence[Config]) -> dict[str, str]:
+        """Copies programs to the real machine, and returns their folders by config."""
+        if self.builds_kernels:
+            return {}
+        folders, agent = {}, self._connection().agent
+        for config in configs:
+            number, cached = self._plan.configs.index(config), self.build_of(config).cached
+            # The paths are equally long, since that length can move a time.
+            folders[config.name] = folder = f"{self._plan.target.scratch}/kerncost-{self.run_id[:8]}-build-{number:03}"
+            if self._deployed.get(config.name) != (agent, cached):
                 agent.make_scratch(folder)
-                names = sorted(path.name for path in built.files.iterdir())
-                send(BuildHost(agent, self._link().transport), built.files, names, folder, as_new=False)
-                self._deployed[config.name] = agent, built
+                names = sorted(path.name for path in cached.files.iterdir())
+                send(self._target_host(), cached.files, names, folder, as_new=False)
+                self._deployed[config.name] = agent, cached
         return folders
 
-    def label(self, outcome: TrialOutcome) -> None:
+    def note_build_in(self, outcome: TrialOutcome) -> None:
         """Writes into a trial which build it ran."""
-        if self.failure(outcome.config) or not (delivery := self._deliveries.get(outcome.config.name)):
+        if self.failures([outcome.config]) or not (build := self._builds.get(outcome.config.name)):
             return
-        outcome.state |= {levels.EVIDENCE + "uname": outcome.build or "", **delivery.facts}
+        outcome.state |= {levels.EVIDENCE + "uname": outcome.build or "", **build.facts}
         if changed := self._builder.inputs.changed:
             outcome.state[CHANGED_IN_BUILD] = ", ".join(sorted(changed))
-        if self.is_kernel and "kernel" in outcome.state:
+        if self.builds_kernels and "kernel" in outcome.state:
             outcome.state[levels.EVIDENCE + "kernel"] = outcome.state.pop("kernel")
-        outcome.build, outcome.layout = delivery.built.key, delivery.built.layout.name
+        outcome.build, outcome.layout = build.cached.key, build.cached.layout.name
 
     def discard_layouts(self) -> None:
-        """Those that no other run would draw."""
-        for built in self._for_this_run:
-            shutil.rmtree(built.folder, ignore_errors=True)
+        """Removes from the cache the layouts that no other run would draw."""
+        for cached in self._layouts_of_this_run:
+            shutil.rmtree(cached.folder, ignore_errors=True)

@@ -24,39 +24,41 @@ from kerncost.workloads.benchmarks import Benchmark
 from kerncost.workloads.commands import Command
 
 # These act on any program, though no command names them.
-_OF_THE_LOADER = {"LD_PRELOAD", "LD_LIBRARY_PATH", "GLIBC_TUNABLES"}
+_DYNAMIC_LOADER_VARIABLES = {"LD_PRELOAD", "LD_LIBRARY_PATH", "GLIBC_TUNABLES"}
 _SYSTEM_PATH = ":/usr/local/sbin:/usr/sbin:/sbin:/usr/local/bin"
 
 
-def _folder_of(workload: AnyWorkload, plan: Plan) -> str | None:
-    """Where its relative paths start; None if that is a build, a scratch folder or a guest's own."""
+def _working_folder(workload: AnyWorkload, plan: Plan) -> str | None:
+    """Returns where a workload's relative paths start; None if that is a build, a scratch folder or a guest's own."""
     if not isinstance(workload, Command) or (plan.source and not plan.source.kernel):
         return None
     return None if plan.target.guest and workload.cwd == "/tmp" else workload.cwd
 
 
 def _files_of(workload: AnyWorkload, plan: Plan, agent: Agent, environment: Mapping[str, str]) -> NamedFiles:
-    found, text = NamedFiles(), "\n".join(lines_of(workload))
+    """Returns the files and programs that a workload's commands name, under any of the configs."""
+    files, text = NamedFiles(), "\n".join(lines_of(workload))
+    is_on_peers = isinstance(workload, Benchmark) and (workload.client or workload.server)
+    if not text or is_on_peers:
+        return files
     if isinstance(workload, Benchmark):
-        if workload.client or workload.server:
-            return found
         environment = {**environment, **workload.variables, "PATH": environment.get("PATH", "") + _SYSTEM_PATH}
     assignments = (
         tuple((name.removeprefix("env."), value) for name, value in config.settings.items() if name.startswith("env."))
         for config in plan.configs
     )
-    for assigned in dict.fromkeys(assignments) if text else ():
+    for assigned in dict.fromkeys(assignments):
         # A setting such as env.LD_PRELOAD names a file too.
         whole = "\n".join([text, *(f": {shlex.quote(value)}" for _, value in assigned)])
         variables = {**environment, **dict(assigned)}
-        found.update(named_files(agent, whole, variables, _folder_of(workload, plan), plan.ignored_changes))
-    return found
+        files.update(named_files(agent, whole, variables, _working_folder(workload, plan), plan.ignored_changes))
+    return files
 
 
 def _boot_inputs(plan: Plan) -> Inputs:
-    """The kernels that the plan names by their files, and its own settings' commands."""
+    """Returns the inputs of the boots: the files of the plan's kernels, and the commands of its custom settings."""
     kernels = [
-        plan.located(part).get("kernel", "")
+        plan.with_absolute_kernel(part).get("kernel", "")
         for config in plan.configs
         for part in (levels.for_system(config.settings), levels.for_host(config.settings))
     ]
@@ -85,20 +87,20 @@ class RunInputs:
             self.record[workload_owner(workload.name)] = inputs = files.inputs
             if lines_of(workload) and not plan.target.guest:
                 # PATH counts by the programs that it finds.
-                named = (files.variables | _OF_THE_LOADER) - {"PATH"}
+                named = (files.variables | _DYNAMIC_LOADER_VARIABLES) - {"PATH"}
                 used = {name: value for name, value in environment.items() if name in named}
                 inputs |= variable_inputs(input_variables(used, named, plan.ignored_changes))
 
-    def go_on_from(self, earlier: InputRecord) -> None:
-        """For a resumed run: the next trials report the files that differ from what the last ones left."""
+    def continue_from(self, earlier: InputRecord) -> None:
+        """Makes the next trials of a resumed run report the files that differ from what the last ones left."""
         for workload, files in self._files.items():
             then = earlier.get(workload_owner(workload), {})
             self._unreported[workload] = {
                 label: now for label, now in files.inputs.items() if then.get(label, now) != now
             }
 
-    def files_written(self, workload: str, number: int, agent: Agent) -> dict[str, str]:
-        """For the state of a trial of round `number`: the workload's files that were written since the last call."""
+    def files_written(self, workload: str, round_number: int, agent: Agent) -> dict[str, str]:
+        """Returns, as facts for a trial's state, the workload's files that were written since the last call."""
         files, written = self._files[workload], self._unreported.pop(workload, {})
         # A lost machine is dealt with by whatever asks it next.
         with suppress(AgentLostError):
@@ -115,7 +117,7 @@ class RunInputs:
                     written[label] = file_digest(path, statuses[path])
         for label in written:
             rounds = self._rounds.setdefault((workload, label), set())
-            rounds.add(number)
+            rounds.add(round_number)
             if len(rounds) > 1 and 1 in rounds:
                 # It is an output, and reading it after every trial would only cost time.
                 files.paths.pop(label, None)

@@ -6,12 +6,12 @@ from kerncost.targets.connection.ssh import SshTransport
 
 
 def remove_abandoned_scratch(agent: Agent, folder: str) -> None:
-    """The scratch folders in that one whose agent is gone. To the agent, the bare prefix stands for those."""
+    """Removes the scratch folders in `folder` whose agent is gone. To the agent, the bare prefix stands for those."""
     agent.remove_scratch(f"{folder}/kerncost-")
 
 
-def remove_leftovers(link: MachineConnection) -> None:
-    """For a run that has just taken the machine."""
-    remove_abandoned_scratch(link.agent, link.target.scratch)
-    if isinstance(link.transport, SshTransport):
-        link.transport.remove_abandoned_uploads(link.agent.shell)
+def remove_leftovers(connection: MachineConnection) -> None:
+    """Removes abandoned scratch folders and uploads, for a run that has just taken the machine."""
+    remove_abandoned_scratch(connection.agent, connection.target.scratch)
+    if isinstance(connection.transport, SshTransport):
+        connection.transport.remove_abandoned_uploads(connection.agent.shell)

@@ -1,4 +1,4 @@
-"""When a run ends: on precision, never early on a verdict, and for all comparisons together."""
+"""Decides when a run ends: on precision, never early on a verdict, and for all comparisons together."""
 
 import math
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ class Goal(NamedTuple):
 
 @dataclass(frozen=True)
 class PrecisionEstimate:
-    """What the budget can reach: its rounds, and the narrowest and widest half-width in percent."""
+    """An estimate of what the budget can reach: its rounds, and the narrowest and widest half-width in percent."""
 
     rounds: int
     narrowest: float
@@ -46,6 +46,7 @@ class PrecisionEstimate:
 
 
 def precise_enough(goals: Sequence[Goal], family_size: int) -> bool:
+    """True if every interval is as narrow as its goal."""
     alpha = alpha_per_comparison(family_size, adaptive=True)
     return all(
         len(goal.baseline) >= ROUNDS_BEFORE_PRECISION
@@ -55,18 +56,20 @@ def precise_enough(goals: Sequence[Goal], family_size: int) -> bool:
 
 
 def has_equivalence(goals: Sequence[Goal], family_size: int) -> bool:
+    """True if any of the comparisons would now be called equivalent."""
     alpha = alpha_per_comparison(family_size, adaptive=True)
     verdicts = (verdict_of(paired(goal.baseline, goal.other, alpha), goal.margin_percent) for goal in goals)
     return Verdict.EQUIVALENT in verdicts
 
 
 class StopRule:
-    """Judges a run by its samples and finished rounds, both of which the runner keeps adding to."""
+    """Decides whether a run goes on, from its samples and finished rounds. The runner keeps adding to both."""
 
     def __init__(self, plan: Plan, samples: Samples, rounds: Sequence[Round]) -> None:
         self._plan, self._samples, self._rounds = plan, samples, rounds
 
     def _running(self) -> set[tuple[str, str, str]]:
+        """Returns each target, workload and config that would get another trial."""
         return {
             (plan.target.name, workload.name, config.name)
             for plan in self._plan.by_target
@@ -75,30 +78,45 @@ class StopRule:
         }
 
     def _goals(self) -> tuple[list[Goal], int]:
-        """The comparisons that more rounds can narrow, and the size of the whole family."""
+        """Returns the comparisons that more rounds can narrow, and the size of the whole family."""
         contrasts = contrasts_in(self._samples.series(primary_only=True), self._plan.baseline)
         measured, running = [contrast for contrast in contrasts if not contrast.gap], self._running()
         precisions = {workload.name: workload.precision_percent or math.inf for workload in self._plan.workloads}
-        goals = [
-            Goal(*each.values, precisions[each.other.workload], each.other.margin_percent)
-            for each in measured
-            if (each.other.target, each.other.workload, each.other.config) in running
-        ]
         if len(self._plan.configs) == 1:
-            # Against a constant, the interval is that of the config's own mean.
-            alone = [each for each in self._samples.series(primary_only=True) if each.values and not each.gap]
-            sides = [(np.array(each.values), precisions[each.workload]) for each in alone]
-            return [Goal(np.full_like(own, own.mean()), own, goal) for own, goal in sides], len(sides)
+            goals = []
+            for series in self._samples.series(primary_only=True):
+                if series.values and not series.gap:
+                    # Against a constant, the interval is that of the config's own mean.
+                    values = np.array(series.values)
+                    goals.append(Goal(np.full_like(values, values.mean()), values, precisions[series.workload]))
+            return goals, len(goals)
+        goals = [
+            Goal(*contrast.values, precisions[contrast.other.workload], contrast.other.margin_percent)
+            for contrast in measured
+            if (contrast.other.target, contrast.other.workload, contrast.other.config) in running
+        ]
         return goals, len(measured)
+
+    def _is_precise(self, elapsed: float) -> bool:
+        """True if every goal is reached, and no `equivalent` needs more rounds to meet a rare stall."""
+        done = len(self._rounds)
+        # A look costs time in proportion to the rounds, so a long run looks once per percent.
+        if done < ROUNDS_BEFORE_PRECISION or done % (done // 100 + 1):
+            return False
+        goals, family_size = self._goals()
+        if not precise_enough(goals, family_size):
+            return False
+        is_cheap = done < ROUNDS_FOR_RARE_COSTS and elapsed < SECONDS_FOR_RARE_COSTS and self.rounds_left(elapsed)
+        return not (is_cheap and len(self._plan.configs) > 1 and has_equivalence(goals, family_size))
 
     @property
     def seconds_per_round(self) -> float:
         # The first round also calibrates and primes.
         latest = self._rounds[1:][-20:] or self._rounds
-        return sum(done.seconds for done in latest) / len(latest)
+        return sum(finished.seconds for finished in latest) / len(latest)
 
     def rounds_left(self, elapsed: float) -> int:
-        """At most; reaching the precision ends a run sooner."""
+        """Returns how many rounds remain at most. Reaching the precision ends a run sooner."""
         done = len(self._rounds)
         if self._plan.rounds:
             return self._plan.rounds - done
@@ -106,6 +124,7 @@ class StopRule:
         return max(affordable, ROUNDS_BEFORE_BUDGET - done, 0)
 
     def reason_to_stop(self, elapsed: float) -> StopReason | None:
+        """Returns why the run ends now, or None if it is to have another round."""
         done = len(self._rounds)
         if not done:
             return None
@@ -115,18 +134,12 @@ class StopRule:
             return StopReason.NOTHING_LEFT
         if self._plan.rounds:
             return None
-        # A look costs time in proportion to the rounds, so a long run looks once per percent.
-        if (
-            done >= ROUNDS_BEFORE_PRECISION
-            and done % (done // 100 + 1) == 0
-            and precise_enough(*(goals := self._goals()))
-        ):
-            is_cheap = done < ROUNDS_FOR_RARE_COSTS and elapsed < SECONDS_FOR_RARE_COSTS and self.rounds_left(elapsed)
-            if not (is_cheap and len(self._plan.configs) > 1 and has_equivalence(*goals)):
-                return StopReason.PRECISION
+        if self._is_precise(elapsed):
+            return StopReason.PRECISION
         return None if self.rounds_left(elapsed) else StopReason.BUDGET
 
-    def forecast(self, elapsed: float) -> PrecisionEstimate | None:
+    def estimate_precision(self, elapsed: float) -> PrecisionEstimate | None:
+        """Returns the precision that the budget can reach. That is estimated once, after the first rounds."""
         if self._plan.rounds or len(self._rounds) != ROUNDS_BEFORE_FORECAST:
             return None
         goals, family_size = self._goals()

@@ -1,19 +1,24 @@
-"""One target's part of each round, with every trial stored as it ends."""
+"""Runs one target's trials of each round, and stores each as it ends."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 from kerncost.analysis.samples import Samples
-from kerncost.experiment.run.progress import Reporter
-from kerncost.experiment.run.schedule import configs_to_run, round_rng, shuffled
-from kerncost.experiment.run.session import Sitting, TargetSession
+from kerncost.experiment.run.progress import ProgressReporter
+from kerncost.experiment.run.schedule import (
+    PendingTrials,
+    configs_by_boot,
+    configs_to_run,
+    groups_in_boot,
+    round_rng,
+    shuffled,
+)
+from kerncost.experiment.run.session import ActiveConfigs, TargetSession
 from kerncost.experiment.trials.benchmarks import BenchmarkTrials
 from kerncost.experiment.trials.commands import CommandTrials, SlicedTrials
 from kerncost.experiment.trials.evidence import gather
-from kerncost.experiment.trials.executor import ActiveConfig, TrialExecutor, TrialOutcome
+from kerncost.experiment.trials.executor import ActiveConfig, TrialOutcome
 from kerncost.experiment.trials.outside_work import OutsideWork
 from kerncost.experiment.trials.probes import ProbeTrials
 from kerncost.experiment.trials.repeats import repeated
@@ -24,163 +29,239 @@ from kerncost.plan.resolve import Plan
 from kerncost.plan.sections.workloads import AnyWorkload, lines_of
 from kerncost.settings import levels
 from kerncost.store.store import Store
+from kerncost.targets.failures import ConfigFailure, ConfigFailureError
 from kerncost.targets.machine.boot_state import RoundAttempt, own_command
 from kerncost.workloads.commands import Command
 from kerncost.workloads.probes import Probe
 
 
-def _needs_reach(workload: AnyWorkload, plan: Plan) -> bool:
-    """True if the configs differ in a per-process setting that must reach whoever does the work."""
+def _may_miss_a_server(workload: AnyWorkload, plan: Plan) -> bool:
+    """True if the configs differ in a per-process setting, which would not reach a server that does the work."""
     if plan.target.guest or not workload.metrics:
         return False
     # A variable that the command names is an argument to it.
-    named = {f"env.{name}" for name in variables_in(" ".join(lines_of(workload)))}
-    per_process = (levels.for_process(config.settings) for config in plan.configs)
-    return not levels.are_alike({name: own[name] for name in own.keys() - named} for own in per_process)
+    arguments = {f"env.{name}" for name in variables_in(" ".join(lines_of(workload)))}
+    return not levels.are_alike(
+        {name: value for name, value in levels.for_process(config.settings).items() if name not in arguments}
+        for config in plan.configs
+    )
 
 
-def _trials_for(workload: AnyWorkload, stage: TargetSession) -> ProbeTrials | CommandTrials | BenchmarkTrials:
+def _trials_for(workload: AnyWorkload, session: TargetSession) -> ProbeTrials | CommandTrials | BenchmarkTrials:
+    """Returns what runs the trials of a workload."""
     if isinstance(workload, Probe):
-        return ProbeTrials(workload, after_reboots=stage.scope == "boot")
-    outside_work = OutsideWork() if _needs_reach(workload, stage.plan) else None
+        return ProbeTrials(workload, after_reboots=session.backend.scope == "boot")
+    outside_work = OutsideWork() if _may_miss_a_server(workload, session.plan) else None
     if isinstance(workload, Command):
-        kind = SlicedTrials if workload.in_slices else CommandTrials
-        return kind(workload, stage.plan.target.scratch, outside_work)
-    return BenchmarkTrials(workload, replace(stage.cast, cpus=stage.machine.state["cpu_count"]), outside_work)
+        trials_class = SlicedTrials if workload.in_slices else CommandTrials
+        return trials_class(workload, session.plan.target.scratch, outside_work)
+    machines = replace(session.machines, cpus=session.description.state["cpu_count"])
+    return BenchmarkTrials(workload, machines, outside_work)
+
+
+@dataclass
+class _RoundInProgress:
+    """The trials that a round has had so far, and those that it is to have."""
+
+    attempt: RoundAttempt
+    trials: list[Trial]
+    planned: dict[str, list[Config]] = field(default_factory=dict)
+
+    def configs_without_trial(self, workload: str, configs: Sequence[Config]) -> list[Config]:
+        finished = {trial.config for trial in self.trials if trial.workload == workload}
+        return [config for config in configs if config.name not in finished]
+
+    def pending(self) -> PendingTrials:
+        left = {workload: self.configs_without_trial(workload, configs) for workload, configs in self.planned.items()}
+        return {workload: configs for workload, configs in left.items() if configs}
 
 
 class TargetRunner:
+    """Runs the trials of one target. The run calls `begin`, then `build` and `run_round` for each round, then `end`."""
+
     def __init__(
-        self, stage: TargetSession, samples: Samples, stored: Sequence[Trial], store: Store, report: Reporter
+        self,
+        session: TargetSession,
+        samples: Samples,
+        stored: Sequence[Trial],
+        store: Store,
+        reporter: ProgressReporter,
     ) -> None:
-        self._plan, self._run, self._samples = stage.plan, samples.run, samples
-        self._stage, self._store, self._report = stage, store, report
-        self._stored = [each for each in stored if each.target == self._plan.target.name]
-        stage.machine = self._run.machines[self._plan.target.name]
-        self._trials_of = {each.name: _trials_for(each, stage) for each in self._plan.workloads}
-        self._has_evidence = {(each.workload, each.config) for each in self._stored if each.round == EVIDENCE_ROUND}
-        self._kept_logs: set[tuple[LogKind, str]] = set()
-        earlier = InputHistory(self._run, self._plan.target.name, self._stored)
-        stage.inputs.go_on_from(earlier.latest())
-        # A run that an earlier version began has no record of its inputs.
-        self._is_unchecked = bool(self._run.rounds) and not earlier.is_recorded and any(stage.inputs.record.values())
+        """`stored` are the trials that a resumed run has had."""
+        self._session, self._backend, self._plan = session, session.backend, session.plan
+        self._samples, self._run, self._store, self._reporter = samples, samples.run, store, reporter
+        target = self._plan.target.name
+        self._stored = [trial for trial in stored if trial.target == target]
+        # A resumed run may be in a test boot, and so goes by what was found at its start.
+        session.description = self._run.machines[target]
+        self._trials_of = {workload.name: _trials_for(workload, session) for workload in self._plan.workloads}
+        self._has_evidence = {(trial.workload, trial.config) for trial in self._stored if trial.purpose == "evidence"}
+        self._stored_logs: set[tuple[LogKind, str]] = set()
+        history = InputHistory(self._run, target, self._stored)
+        session.inputs.continue_from(history.latest())
+        # A run that the first release began has no record of its inputs.
+        self._are_inputs_unchecked = (
+            bool(self._run.rounds) and not history.is_recorded and any(session.inputs.record.values())
+        )
 
     def begin(self) -> None:
-        if untested := self._stage.machine.state.get("untested"):
-            self._report.step(f"warning: kerncost's support for {untested} has been tested only on scripted hosts")
+        """Starts the machine's journal and guard, and installs the kernels that configs name."""
+        if untested := self._session.description.state.get("untested"):
+            text = f"kerncost's support for {untested} has been tested only on scripted hosts"
+            self._reporter.report_step(text, "warning")
         # A run that reboots its own machine needs these to build as before.
-        variables = self._stage.supply.variables() if self._stage.supply else {}
-        resume = own_command(["resume", self._run.id, "--store", str(self._store.place)], variables)
-        self._stage.station.begin(self._run.id, resume)
-        self._stage.station.install_kernels()
+        variables = self._session.builds.variables() if self._session.builds else {}
+        resume_command = own_command(["resume", self._run.id, "--store", str(self._store.place)], variables)
+        self._backend.machine.begin(self._run.id, resume_command)
+        self._backend.machine.install_kernels()
 
-    def build_for(self, number: int) -> None:
-        if self._stage.supply:
+    def build(self, round_number: int) -> None:
+        """Builds what the round needs, for the configs that are not given up."""
+        if builds := self._session.builds:
             plan = self._plan
-            left = {each.name for own in plan.workloads for each in configs_to_run(plan, self._samples, own.name)}
-            self._stage.supply.prepare([each for each in plan.configs if each.name in left], number)
-
-    def run_round(self, position: RoundAttempt) -> list[Trial]:
-        trials = [each for each in self._stored if (each.round, each.attempt) == (position.round, position.attempt)]
-        with closing(self._outcomes(position, {(each.workload, each.config) for each in trials})) as batches:
-            for workload, outcomes in batches:
-                ended = [self._trial(outcome, workload, position) for outcome in outcomes]
-                self._store.add_trials(self._run.id, ended)
-                trials += [replace(trial, log="", repeats={}) for trial in ended]
-        return trials
+            wanted = [configs_to_run(plan, self._samples, workload.name) for workload in plan.workloads]
+            builds.prepare([config for config in plan.configs if any(config in left for left in wanted)], round_number)
 
     def end(self) -> None:
-        self._stage.drop_guests()
-        self._stage.station.give_back()
+        """Stops any guests, and restores the real machine."""
+        self._backend.stop_systems()
+        self._backend.machine.restore()
 
-    def _outcomes(
-        self, position: RoundAttempt, done: set[tuple[str, str]]
-    ) -> Generator[tuple[str, list[TrialOutcome]], None, None]:
-        pending: dict[str, list[Config]] = {}
-        for workload in (each.name for each in self._plan.workloads):
-            reasons = [
-                (each, self._stage.shortfall.skipped.get(workload) or self._stage.why_not_applicable(each))
-                for each in configs_to_run(self._plan, self._samples, workload)
-            ]
-            for config, reason in reasons:
-                if reason and (workload, config.name) not in done:
-                    yield workload, [TrialOutcome(config, status=Status.SKIP, reason=reason)]
-            applicable = [config for config, reason in reasons if not reason]
-            if len(applicable) >= (1 if workload in self._plan.tests else self._plan.fewest_configs):
-                pending[workload] = shuffled(applicable, round_rng(self._plan.seed, position.round, workload))
-        boot_order = shuffled(self._plan.configs, round_rng(self._plan.seed, position.round, ""))
-        # More than one pass only if a machine is lost: the workloads that had not begun get another boot.
-        while pending := _without(pending, done):
-            order = [config for config in boot_order if any(config in own for own in pending.values())]
-            with closing(self._stage.sittings(pending, order, position)) as sittings:
-                for sitting in sittings:
-                    for workload, outcomes in self._sit(sitting, _without(pending, done), position.round):
-                        done |= {(workload, outcome.config.name) for outcome in outcomes}
-                        yield workload, outcomes
+    def run_round(self, attempt: RoundAttempt) -> list[Trial]:
+        """Runs the trials that the round lacks, and returns all that it has, without logs and repeats."""
+        earlier = [trial for trial in self._stored if (trial.round, trial.attempt) == (attempt.round, attempt.attempt)]
+        current = _RoundInProgress(attempt, earlier)
+        for workload in self._plan.workloads:
+            self._plan_workload(current, workload.name)
+        boot_order = shuffled(self._plan.configs, round_rng(self._plan.seed, attempt.round, ""))
+        # There is another pass if a build fails or a machine is lost: what had not begun then gets another boot.
+        while pending := current.pending():
+            order = [config for config in boot_order if any(config in configs for configs in pending.values())]
+            if failures := self._session.builds and self._session.builds.failures(order):
+                self._run_workloads(current, list(pending), failures)
+                continue
+            for configs in configs_by_boot(order, self._backend.scope):
+                self._run_boot(current, pending, configs)
+        return current.trials
 
-    def _sit(
-        self, sitting: Sitting, pending: Mapping[str, list[Config]], number: int
-    ) -> Iterator[tuple[str, list[TrialOutcome]]]:
-        for workload in sitting.workloads:
-            self._report(workload=workload)
-            places = [
-                (each, sitting.benches[each.name]) for each in pending.get(workload, []) if each.name in sitting.benches
-            ]
-            if failed := [
-                TrialOutcome(config).fail_with(place)
-                for config, place in places
-                if not isinstance(place, TrialExecutor)
-            ]:
-                yield workload, failed
-            if seats := [
-                (config, place) for config, place in places if isinstance(place, TrialExecutor) and not place.loss
-            ]:
-                self._keep_logs(seats)
-                rng = round_rng(self._plan.seed, number, f"turns of {workload}")
-                run_once = partial(self._trials_of[workload].run, number=number, rng=rng)
-                times = self._plan.source.repeats if self._plan.source else 1
-                for outcomes in run_once(seats) if times == 1 else [repeated(run_once, seats, times)]:
-                    agent = self._stage.station.connection.agent
-                    outcomes[-1].state |= self._stage.inputs.files_written(workload, number, agent)
-                    yield workload, outcomes
-                self._gather_evidence(workload, seats)
+    def _plan_workload(self, current: _RoundInProgress, workload: str) -> None:
+        """Draws the order of a workload's configs, and skips those that cannot matter."""
+        applicable = []
+        for config in configs_to_run(self._plan, self._samples, workload):
+            reason = self._session.unmet.skipped.get(workload) or self._session.why_not_applicable(config)
+            if not reason:
+                applicable.append(config)
+            elif current.configs_without_trial(workload, [config]):
+                self._record(current, workload, [TrialOutcome(config, status=Status.SKIP, reason=reason)])
+        fewest = 1 if workload in self._plan.tests else self._plan.fewest_configs
+        if len(applicable) >= fewest:
+            rng = round_rng(self._plan.seed, current.attempt.round, workload)
+            current.planned[workload] = shuffled(applicable, rng)
 
-    def _keep_logs(self, seats: Sequence[ActiveConfig]) -> None:
-        """Of each build and each boot, once."""
-        for config, bench in seats:
-            logs: dict[tuple[LogKind, str], Callable[[], str]] = {("console", bench.boot or ""): bench.console}
-            if self._stage.supply:
-                built = self._stage.supply.delivery(config).built
-                logs["build", built.key] = built.read_log
-            for key in logs.keys() - self._kept_logs:
-                self._kept_logs.add(key)
-                if text := logs[key]():
+    def _run_boot(self, current: _RoundInProgress, pending: PendingTrials, configs: Sequence[Config]) -> None:
+        """Boots the real machine if the configs take that, and runs their trials until the machine is lost."""
+        backend = self._backend
+        try:
+            backend.boot(configs[0], current.attempt)
+            groups = groups_in_boot(pending, configs, backend.scope, in_guests=backend.is_guest)
+            batches = [(batch, group.workloads) for group in groups for batch in backend.batches(group.configs)]
+        except ConfigFailureError as error:
+            self._run_workloads(current, list(pending), {config.name: error.failure for config in configs})
+            return
+        losses = backend.machine.losses
+        for batch, workloads in batches:
+            try:
+                with self._session.activate(batch) as active:
+                    self._run_workloads(current, workloads, active)
+            except ConfigFailureError as error:
+                self._run_workloads(current, workloads, {config.name: error.failure for config in batch})
+            if backend.machine.losses > losses:
+                return
+
+    def _run_workloads(self, current: _RoundInProgress, workloads: Sequence[str], active: ActiveConfigs) -> None:
+        """Runs the pending trials of the active configs. A config that is not in force gets failed trials."""
+        for workload in workloads:
+            self._reporter.report_workload(workload)
+            failed, ready = [], list[ActiveConfig]()
+            for config in current.configs_without_trial(workload, current.planned[workload]):
+                executor = active.get(config.name)
+                if isinstance(executor, ConfigFailure):
+                    failed.append(TrialOutcome(config).fail_with(executor))
+                elif executor and not executor.loss:
+                    ready.append((config, executor))
+            if failed:
+                self._record(current, workload, failed)
+            if ready:
+                self._store_logs(ready)
+                self._run_trials(current, workload, ready)
+                self._gather_evidence(workload, ready)
+
+    def _run_trials(self, current: _RoundInProgress, workload: str, ready: Sequence[ActiveConfig]) -> None:
+        round_number = current.attempt.round
+        rng = round_rng(self._plan.seed, round_number, f"turns of {workload}")
+        run_once = partial(self._trials_of[workload].run, number=round_number, rng=rng)
+        repeats = self._plan.source.repeats if self._plan.source else 1
+        for outcomes in run_once(ready) if repeats == 1 else [repeated(run_once, ready, repeats)]:
+            agent = self._backend.machine.connection.agent
+            outcomes[-1].state |= self._session.inputs.files_written(workload, round_number, agent)
+            self._record(current, workload, outcomes)
+
+    def _record(self, current: _RoundInProgress, workload: str, outcomes: Sequence[TrialOutcome]) -> None:
+        """Stores trials that have ended, and adds them to the round."""
+        trials = [self._as_trial(outcome, workload, current.attempt) for outcome in outcomes]
+        self._store.add_trials(self._run.id, trials)
+        current.trials += [replace(trial, log="", repeats={}) for trial in trials]
+
+    def _store_logs(self, ready: Sequence[ActiveConfig]) -> None:
+        """Stores the log of each build and the console of each boot, once."""
+        for config, executor in ready:
+            readers: dict[tuple[LogKind, str], Callable[[], str]] = {("console", executor.boot or ""): executor.console}
+            if self._session.builds:
+                build = self._session.builds.build_of(config).cached
+                readers["build", build.key] = build.read_log
+            for key in readers.keys() - self._stored_logs:
+                self._stored_logs.add(key)
+                if text := readers[key]():
                     self._store.add_log(self._run.id, *key, text)
 
-    def _gather_evidence(self, workload: str, seats: Sequence[ActiveConfig]) -> None:
-        """Once for each config, after trials that are timed."""
-        for seat in seats if self._plan.evidence or self._plan.profile else ():
-            if (workload, seat[0].name) not in self._has_evidence and not seat[1].loss:
-                self._has_evidence.add((workload, seat[0].name))
-                outcome = gather(self._plan, workload, seat, partial(self._run_alone, workload, seat))
-                self._store.add_trials(
-                    self._run.id, [self._trial(outcome, workload, RoundAttempt(EVIDENCE_ROUND, 1, 0))]
-                )
+    def _gather_evidence(self, workload: str, ready: Sequence[ActiveConfig]) -> None:
+        """Runs the workload once more for counters or a profile, if the plan asks and the config has none yet."""
+        if not (self._plan.evidence or self._plan.profile):
+            return
+        for active in ready:
+            config, executor = active
+            if (workload, config.name) not in self._has_evidence and not executor.loss:
+                self._has_evidence.add((workload, config.name))
+                outcome = gather(self._plan, workload, active, partial(self._run_alone, workload, active))
+                trial = self._as_trial(outcome, workload, RoundAttempt(EVIDENCE_ROUND, 1, 0))
+                self._store.add_trials(self._run.id, [trial])
 
-    def _run_alone(self, workload: str, seat: ActiveConfig) -> TrialOutcome:
-        ((outcome,),) = self._trials_of[workload].run([seat], 1, round_rng(self._plan.seed, EVIDENCE_ROUND, workload))
+    def _run_alone(self, workload: str, active: ActiveConfig) -> TrialOutcome:
+        rng = round_rng(self._plan.seed, EVIDENCE_ROUND, workload)
+        ((outcome,),) = self._trials_of[workload].run([active], 1, rng)
         return outcome
 
-    def _trial(self, outcome: TrialOutcome, workload: str, position: RoundAttempt) -> Trial:
-        if self._stage.supply:
-            self._stage.supply.label(outcome)
-        if self._is_unchecked:
+    def _as_trial(self, outcome: TrialOutcome, workload: str, attempt: RoundAttempt) -> Trial:
+        if self._session.builds:
+            self._session.builds.note_build_in(outcome)
+        if self._are_inputs_unchecked:
             outcome.state[UNCHECKED] = "yes"
-        measured: dict[str, Any] = vars(outcome) | {"config": outcome.config.name}
-        where = self._plan.target.name
-        return Trial(**measured, target=where, workload=workload, round=position.round, attempt=position.attempt)
-
-
-def _without(pending: Mapping[str, list[Config]], done: set[tuple[str, str]]) -> dict[str, list[Config]]:
-    left = {workload: [each for each in own if (workload, each.name) not in done] for workload, own in pending.items()}
-    return {workload: configs for workload, configs in left.items() if configs}
+        return Trial(
+            target=self._plan.target.name,
+            workload=workload,
+            config=outcome.config.name,
+            round=attempt.round,
+            attempt=attempt.attempt,
+            status=outcome.status,
+            reason=outcome.reason,
+            started=outcome.started,
+            values=outcome.values,
+            repeats=outcome.repeats,
+            calls=outcome.calls,
+            state=outcome.state,
+            build=outcome.build,
+            layout=outcome.layout,
+            boot=outcome.boot,
+            process=outcome.process,
+            log=outcome.log,
+        )

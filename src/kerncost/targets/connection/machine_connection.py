@@ -10,74 +10,80 @@ from kerncost.settings.host import must, text_of
 from kerncost.targets.connection.agent import Agent, AgentLostError
 from kerncost.targets.connection.boot_commands import boot_commands_of
 from kerncost.targets.connection.interruption import require_permit
-from kerncost.targets.connection.local import LocalTransport
-from kerncost.targets.connection.ssh import SshTransport
 from kerncost.targets.connection.transport import Transport
 
 
 class BusyError(InputError):
-    """Another run has the machine."""
+    """Another run is using the machine."""
 
 
 class MachineConnection:
-    """Workloads run as the user who logs in. Without `as_root`, `root` is only that user's agent."""
+    """The agents on one real machine. After a reboot, it is opened again and has new ones."""
 
+    # Runs the workloads, as the user who logs in.
     agent: Agent
+    # Has root's rights. In a connection that is not `as_root`, it is the same as `agent`.
     root: Agent
 
-    def __init__(self, target: Target, *, as_root: bool) -> None:
-        self.target, self._as_root = target, as_root
-        self.transport: Transport = SshTransport(target) if target.kind == "ssh" else LocalTransport(target.enter)
-        self.folder = self.transport.identity.state_folder
-        self.boot_commands = boot_commands_of(self.transport.identity.os)
-        self.label = target.host or "this machine"
+    def __init__(self, target: Target, transport: Transport, *, as_root: bool) -> None:
+        self.target, self.transport, self._as_root = target, transport, as_root
+        # The folder on the machine with the enrolment marker, the locks and the journal.
+        self.folder = transport.identity.state_folder
+        self.boot_commands = boot_commands_of(transport.identity.os)
+        # What messages call the machine.
+        self.label = (target.host or target.name) if transport.is_remote else "this machine"
+        # A run that changes only its own processes on the controller is a command like any other.
+        self._is_exclusive = as_root or transport.is_remote
         self._pipes = ExitStack()
 
-    def _agent(self, *, as_root: bool) -> Agent:
-        agent = self._pipes.enter_context(self.transport.spawn([self.transport.agent_path, "serve"], as_root=as_root))
-        started = agent.await_agent()
-        if self.target.kind == "ssh" or self._as_root:
-            started.keep_in_touch(self.target.silence, both_ways=True)
-        return started
+    def _start_agent(self, *, as_root: bool) -> Agent:
+        pipe = self._pipes.enter_context(self.transport.spawn([self.transport.agent_path, "serve"], as_root=as_root))
+        agent = pipe.await_agent()
+        if self._is_exclusive:
+            agent.keep_in_touch(self.target.silence, both_ways=True)
+        return agent
 
-    def _lock(self) -> None:
-        shared = f"{self.transport.identity.state_override or '/tmp/kerncost'}.lock"
+    def start_root_agent(self) -> Agent:
+        """Returns an agent with root's rights, through sudo or doas if need be."""
+        identity = self.transport.identity
+        try:
+            return self.agent if identity.is_root else self._start_agent(as_root=True)
+        except AgentLostError as error:
+            cause = str(error).removeprefix("the agent has ended: ")
+            if identity.root_tool == "doas":
+                rule = f"`permit nopass {identity.user}` to /etc/doas.conf"
+            else:
+                rule = f"`{identity.user} ALL=(ALL) NOPASSWD: ALL` to sudoers"
+            raise TargetError(
+                f"this takes root on {self.label}, or {identity.root_tool} without a password: {cause}\n"
+                f"Log in as root, or add {rule}."
+            ) from None
+
+    def _take_locks(self) -> None:
+        shared_lock = f"{self.transport.identity.state_override or '/tmp/kerncost'}.lock"
         # The guard goes by root's own lock, so that no other user can keep it from restoring the machine.
-        if (self._as_root and not self.root.lock(f"{self.folder}/lock", 0o600)) or not self.agent.lock(shared, 0o444):
+        has_root_lock = not self._as_root or self.root.lock(f"{self.folder}/lock", 0o600)
+        if not (has_root_lock and self.agent.lock(shared_lock, 0o444)):
             raise BusyError(
                 f"another kerncost is using {self.label}, and a machine takes one run at a time. "
                 "If that one was cut off, its hold ends when its `silence` has passed."
             )
 
-    def open_to_look(self) -> None:
+    def open_read_only(self) -> None:
+        """Starts one agent, with neither root's rights nor locks."""
         self.close()
-        self.agent = self.root = self._agent(as_root=False)
-
-    def start_root_agent(self) -> Agent:
-        try:
-            return self.agent if self.transport.identity.is_root else self._agent(as_root=True)
-        except AgentLostError as error:
-            cause = str(error).removeprefix("the agent has ended: ")
-            tool, user = self.transport.identity.root_tool, self.transport.identity.user
-            if tool == "doas":
-                rule = f"`permit nopass {user}` to /etc/doas.conf"
-            else:
-                rule = f"`{user} ALL=(ALL) NOPASSWD: ALL` to sudoers"
-            raise TargetError(
-                f"this takes root on {self.label}, or {tool} without a password: {cause}\n"
-                f"Log in as root, or add {rule}."
-            ) from None
+        self.agent = self.root = self._start_agent(as_root=False)
 
     def open(self) -> None:
+        """Starts the agents and locks the machine. Raises BusyError if another run has it."""
         try:
             require_permit()
-            self.open_to_look()
+            self.open_read_only()
             if self._as_root:
                 self.root = self.start_root_agent()
                 must(self.root, f"umask 022; mkdir -p {shlex.quote(self.folder)}")
-            # A run that changes only its own processes on the controller is a command like any other.
-            if self._as_root or self.target.kind == "ssh":
-                self._lock()
+            if self._is_exclusive:
+                self._take_locks()
             if self._as_root and not self.boot_id():
                 self.root.save(self.boot_commands.boot_id_file, secrets.token_hex(16))
         except BaseException:
@@ -85,17 +91,22 @@ class MachineConnection:
             raise
 
     def close(self) -> None:
+        """Ends the agents, which releases the locks."""
         self._pipes.close()
 
-    def tidy(self) -> None:
+    def remove_uploads(self) -> None:
+        """Removes the files that were copied to the machine, if it can be reached."""
         # The files may be those of another attempt at the job by now.
         with suppress(TargetError, StoreError):
             require_permit()
             self.transport.tidy()
 
     def boot_id(self) -> str:
+        """Returns a text that differs from each boot to the next."""
         return text_of(self.root, self.boot_commands.boot_id_file)
 
-    def token(self) -> str:
-        """Of the test boot that the machine is in, if any."""
+    def test_boot_token(self) -> str:
+        """Returns the token of the test boot that the machine is in; empty in a default boot."""
         return must(self.root, self.boot_commands.print_token)
+
+    open_to_look, token = open_read_only, test_boot_token  # MERGE

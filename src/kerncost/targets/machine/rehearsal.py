@@ -3,76 +3,81 @@
 import json
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 
 from kerncost.errors import TargetError
 from kerncost.formats.quantities import format_duration
+from kerncost.model.steps import ReportStep
 from kerncost.model.targets import CustomSetting, Target
 from kerncost.records import as_dict
 from kerncost.settings.host import must
 from kerncost.settings.levels import Settings
+from kerncost.targets.connection.transport import Transport
 from kerncost.targets.machine.boot_state import RoundAttempt
 from kerncost.targets.machine.checklist import Check, Checklist
 from kerncost.targets.machine.managed_machine import ManagedMachine
 from kerncost.targets.machine.restoration import require_as_before
 
 # In place of a run's id. So a rehearsal cleans up after one that was cut off.
-RUN = "rehearse"
+_RUN_ID = "rehearse"
 _TEST_BOOT = "the default kernel with the default flags"
 _BOOT_STEPS = ("boot loader", "test boot", "console", "way back", "reset")
 
 
 class MachineRehearsal:
-    """`look`, then `change`, then `close`.
+    """Tries each step of a run on a real machine, and notes the outcomes in a checklist.
+
+    Call `try_reading`, then `try_changes`, then `close`.
 
     On the controller's own machine, the two reboots end this process. The checklist then waits in the state folder,
     and the next rehearsal goes on with it.
     """
 
-    station: ManagedMachine | None = None
+    _opened: ManagedMachine | None = None
 
     def __init__(
         self,
         target: Target,
+        new_transport: Callable[[Target], Transport],
         all_settings: Sequence[Settings],
         customs: Mapping[str, CustomSetting],
         checklist: Checklist,
-        tell: Callable[[str], None],
+        report_step: ReportStep,
     ) -> None:
         """With no configs in `all_settings`, it tries all that the target's `allow` permits."""
         self._target, self._checklist = target, checklist
         allowed = None if all_settings else dict.fromkeys(target.allow, "this plan")
-        self._new_station = partial(ManagedMachine, target, all_settings, customs, tell, allowed)
-
-    def look(self) -> bool:
-        """The steps that change nothing. Returns whether they passed."""
-        return self._checklist.attempt("connection", self._connect) and self._checklist.attempt(
-            "agent", self._start_agent
+        self._new_machine: Callable[[], ManagedMachine] = lambda: ManagedMachine(
+            target, new_transport(target), all_settings, customs, report_step, allowed
         )
 
+    def try_reading(self) -> bool:
+        """Takes the steps that change nothing, and returns whether they passed."""
+        is_connected = self._checklist.attempt("connection", self._connect)
+        return is_connected and self._checklist.attempt("agent", self._start_agent)
+
     @property
-    def _station(self) -> ManagedMachine:
-        assert self.station
-        return self.station
+    def _machine(self) -> ManagedMachine:
+        assert self._opened
+        return self._opened
 
     def _connect(self) -> str:
-        self.station = self._new_station()
-        identity = self.station.connection.transport.identity
+        self._opened = self._new_machine()
+        identity = self._opened.connection.transport.identity
         return f"logged in as {identity.user}; the system is {identity.os} on {identity.architecture}"
 
     def _start_agent(self) -> str:
-        self._station.look()
-        return f"it runs, on kernel {self._station.connection.agent.uname()[0]}"
+        self._machine.open_read_only()
+        return f"it runs, on kernel {self._machine.connection.agent.uname()[0]}"
 
-    def change(self, resume: str, *, reset: bool) -> None:
-        """The steps that need consent. `resume` starts this rehearsal again after a boot of the controller."""
-        station, checklist = self._station, self._checklist
-        if not station.consents:
+    def try_changes(self, resume_command: str, *, reset: bool) -> None:
+        """Takes the steps that need consent. `resume_command` goes on after a boot of the controller."""
+        machine, checklist = self._machine, self._checklist
+        if not machine.consents:
             checklist.leave_out(
                 "the plan changes nothing on this machine", "consent", "root", "journal", "guard", *_BOOT_STEPS
             )
             return
-        if not checklist.attempt("consent", self._check_consent) or self._goes_on_after_boot():
+        if not checklist.attempt("consent", self._check_consent) or self._continue_after_boot():
             return
         if not (
             checklist.attempt("root", self._become_root)
@@ -80,7 +85,7 @@ class MachineRehearsal:
             and checklist.attempt("guard", self._try_guard)
         ):
             return
-        if "reboot" not in station.consents:
+        if "reboot" not in machine.consents:
             checklist.leave_out("the plan takes no reboot", *_BOOT_STEPS)
             return
         if not self._target.console:
@@ -88,78 +93,80 @@ class MachineRehearsal:
         if not (reset and self._target.reset):
             checklist.leave_out("--reset tries it" if self._target.reset else "the plan has no `reset`", "reset")
         if checklist.attempt("boot loader", self._choose_loader):
-            self._try_boots(resume, reset=reset)
+            self._try_boots(resume_command, reset=reset)
 
-    def _try_boots(self, resume: str, *, reset: bool) -> None:
+    def _try_boots(self, resume_command: str, *, reset: bool) -> None:
         checklist = self._checklist
-        has_booted = checklist.attempt("test boot", lambda: self._boot(resume))
+        has_booted = checklist.attempt("test boot", lambda: self._boot(resume_command))
         if self._target.console:
             checklist.attempt("console", self._check_console)
         if has_booted and checklist.attempt("way back", self._return_by_guard) and reset and self._target.reset:
             checklist.attempt("reset", self._try_reset)
-        if self._target.kind == "local":
+        if self._machine.is_controller:
             # This process is still there, so no reboot has come.
-            self._station.connection.transport.peek(f"rm -f {self._station.journal.quoted('rehearsal')}")
+            self._machine.connection.transport.peek(f"rm -f {self._machine.journal.quoted('rehearsal')}")
 
     def _check_consent(self) -> str:
-        self._station.require_consent()
-        return f"the machine is enrolled, and the plan allows {', '.join(self._station.consents)}"
+        self._machine.require_consent()
+        return f"the machine is enrolled, and the plan allows {', '.join(self._machine.consents)}"
 
     def _become_root(self) -> str:
-        self._station.connect(RUN)
-        identity = self._station.connection.transport.identity
+        self._machine.connect(_RUN_ID)
+        identity = self._machine.connection.transport.identity
         return "logged in as root" if identity.is_root else f"through {identity.root_tool}"
 
     def _make_file(self) -> None:
-        """A change that harms nothing."""
-        path = self._station.journal.path("trial-change")
-        self._station.journal.keep(path)
-        self._station.connection.root.save(path, "")
+        """Makes a journalled change that harms nothing."""
+        path = self._machine.journal.path("trial-change")
+        self._machine.journal.keep(path)
+        self._machine.connection.root.save(path, "")
 
     def _require_file_gone(self) -> None:
-        link = self._station.connection
-        if "trial-change" in link.root.names_in(link.folder):
-            raise TargetError(f"a file that was made in {link.folder} is still there after the journal was undone")
+        connection = self._machine.connection
+        if "trial-change" in connection.root.names_in(connection.folder):
+            raise TargetError(
+                f"a file that was made in {connection.folder} is still there after the journal was undone"
+            )
 
     def _try_journal(self) -> str:
-        self._station.begin(RUN, "")
+        self._machine.begin(_RUN_ID, "")
         self._make_file()
-        self._station.journal.undo_to(0)
+        self._machine.journal.undo_to(0)
         self._require_file_gone()
-        return f"a change was recorded in {self._station.connection.folder}, and undone"
+        return f"a change was recorded in {self._machine.connection.folder}, and undone"
 
     def _try_guard(self) -> str:
         self._make_file()
-        self._station.leave_to_guard()
+        self._machine.leave_to_guard()
         self._require_file_gone()
         return "it undid a change when the controller went silent"
 
     def _choose_loader(self) -> str:
-        return f"{self._station.choose_loader().name}; nothing speaks against a reboot"
+        return f"{self._machine.choose_loader().name}; nothing speaks against a reboot"
 
-    def _boot(self, resume: str) -> str:
-        station, started = self._station, time.monotonic()
-        station.begin(RUN, resume)
+    def _boot(self, resume_command: str) -> str:
+        machine, started = self._machine, time.monotonic()
+        machine.begin(_RUN_ID, resume_command)
         self._save_checklist()
-        station.boot({}, _TEST_BOOT, RoundAttempt(1, 1, 0))
-        if self._target.kind == "local":
+        machine.boot({}, _TEST_BOOT, RoundAttempt(1, 1, 0))
+        if self._machine.is_controller:
             return f"{_TEST_BOOT} came up, and kerncost went on by itself"
         return f"{_TEST_BOOT} came up, and was ready after {format_duration(time.monotonic() - started)}"
 
     def _check_console(self) -> str:
-        if not (lines := self._station.console().strip().splitlines()):
+        if not (lines := self._machine.console().strip().splitlines()):
             raise TargetError("the `console` command printed nothing during the boot")
         return f"its last line is: {lines[-1].strip()[:100]}"
 
     def _return_by_guard(self) -> str:
         self._save_checklist()
-        self._station.leave_to_guard()
+        self._machine.leave_to_guard()
         return "the guard alone rebooted into the default and removed every change; the settings are as before"
 
     def _try_reset(self) -> str:
-        link, reboots = self._station.connection, self._station.reboots
-        old_boot = link.boot_id()
-        must(link.root, "sync")
+        connection, reboots = self._machine.connection, self._machine.reboots
+        old_boot = connection.boot_id()
+        must(connection.root, "sync")
         if problem := reboots.run_reset_command():
             raise TargetError(f"`reset` failed: {problem}")
         if not reboots.await_boot(old_boot, self._target.boot_timeout):
@@ -167,26 +174,27 @@ class MachineRehearsal:
         return "the machine restarted, and came back"
 
     def _save_checklist(self) -> None:
-        if self._target.kind == "local":
-            station = self._station
-            saved = {"checks": list(map(as_dict, self._checklist.done.values())), "owner": station.journal.owner()}
-            station.connection.root.save(station.journal.path("rehearsal"), json.dumps(saved))
+        """Keeps the outcomes so far on the machine, if its reboot is about to end this process."""
+        if self._machine.is_controller:
+            machine = self._machine
+            saved = {"checks": list(map(as_dict, self._checklist.done.values())), "owner": machine.journal.owner()}
+            machine.connection.root.save(machine.journal.path("rehearsal"), json.dumps(saved))
 
-    def _goes_on_after_boot(self) -> bool:
-        """Takes the remaining steps of a rehearsal that a reboot of the controller has ended, if there is one."""
-        station, checklist = self._station, self._checklist
-        saved_file = station.journal.quoted("rehearsal")
-        if self._target.kind != "local" or not (found := station.connection.transport.peek(f"cat {saved_file}")).ok:
+    def _continue_after_boot(self) -> bool:
+        """Takes the remaining steps of a rehearsal that a reboot of the controller has ended, if any. True if so."""
+        machine, checklist = self._machine, self._checklist
+        saved_file = machine.journal.quoted("rehearsal")
+        if not machine.is_controller or not (printed := machine.connection.transport.peek(f"cat {saved_file}")).ok:
             return False
-        saved, has_journal = json.loads(found.text), bool(station.journal.owner())
+        saved, has_journal = json.loads(printed.text), bool(machine.journal.owner())
         checklist.done |= {fields["step"]: Check(**fields) for fields in saved["checks"]}
-        station.connect(RUN)
-        if station.continuing:
-            station.choose_loader()
+        machine.connect(_RUN_ID)
+        if machine.is_continuing_after_boot:
+            machine.choose_loader()
             checklist.attempt("test boot", lambda: self._boot(""))
             checklist.attempt("way back", self._return_by_guard)
             return True
-        must(station.connection.root, f"rm {saved_file}")
+        must(machine.connection.root, f"rm {saved_file}")
         if "test boot" not in checklist.done:
             checklist.fail("test boot", "kerncost did not start again after the reboot")
         if has_journal:
@@ -196,10 +204,10 @@ class MachineRehearsal:
         return True
 
     def _check_return(self, owner: Mapping[str, object]) -> str:
-        require_as_before(self._station.connection, owner)
+        require_as_before(self._machine.connection, owner)
         return f"the guard alone restored the machine after the test boot of {owner['since']}"
 
     def close(self) -> None:
         """Restores the machine if a step has failed on the way."""
-        if self.station:
-            self.station.close()
+        if self._opened:
+            self._opened.close()

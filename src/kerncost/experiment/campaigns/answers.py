@@ -1,0 +1,97 @@
+"""Works out the answers of stored sweeps and bisections, with the warnings of the runs that they rest on."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from kerncost.analysis.findings import dataset_of, judge_primary
+from kerncost.analysis.history.blame import Blame, blame_of
+from kerncost.analysis.history.sweeps import own_caveats, sweep_caveats
+from kerncost.analysis.history.tracks import Track
+from kerncost.analysis.verdicts import unless_identical
+from kerncost.experiment.campaigns.bisect import BisectStrategy
+from kerncost.experiment.campaigns.sweep_strategy import analyse_history
+from kerncost.model.campaigns import Campaign
+from kerncost.model.findings import IDENTICAL_BUILDS, Caveat
+from kerncost.store.store import Store
+
+
+@dataclass(frozen=True)
+class SweepAnswer:
+    """The series of one or more histories, each with its changes."""
+
+    tracks: list[Track]
+    warnings: list[Caveat]
+    is_complete: bool
+
+
+def warnings_of_runs(store: Store, run_ids: Iterable[str], workload: str | None = None) -> Iterator[Caveat]:
+    """Yields the warnings of these runs, each naming its run, without those that the whole campaign has."""
+    for run_id in dict.fromkeys(run_ids):
+        findings = judge_primary(dataset_of(*store.load(run_id, workload=workload)))
+        for warning in own_caveats(findings.warnings):
+            yield Caveat(warning.code, f"run {run_id[:8]}: {warning.text}")
+
+
+def _identical_build_warnings(store: Store, run_ids: Iterable[str]) -> list[Caveat]:
+    """Returns a warning for each of these runs of a history's two ends in which both builds were the same."""
+    warnings = {}
+    for run_id in run_ids:
+        for caveat in dataset_of(*store.load(run_id)).caveats:
+            if caveat.code == IDENTICAL_BUILDS:
+                warnings[caveat.message] = replace(caveat, about={})
+    return list(warnings.values())
+
+
+def _sweep_warnings(store: Store, sweep: Campaign, tracks: Sequence[Track]) -> list[Caveat]:
+    warnings = list(sweep_caveats(sweep))
+    if not sweep.is_done:
+        warnings.append(Caveat("unfinished", f"the sweep {sweep.id[:8]} has not finished, so revisions are missing"))
+    # The last point runs beside the reference, which is mostly the first.
+    runs_of_both_ends = {
+        track.points[track.ends.index].runs[-1]
+        for track in tracks
+        if track.ends and track.reference == track.ends.previous and not track.having("confirmed")
+    }
+    return warnings + _identical_build_warnings(store, sorted(runs_of_both_ends))
+
+
+def sweep_answer(
+    store: Store, histories: Iterable[str], campaign: Campaign | None = None, workload: str | None = None
+) -> SweepAnswer:
+    """Returns the changes along stored histories. With a `campaign`, series of other inputs are left out."""
+    tracks, warnings, is_complete = list[Track](), list[Caveat](), True
+    for history in histories:
+        sweep = campaign or store.sweeps(history)[-1]
+        generations = sweep.sweep_spec.generations or {}
+        current = []
+        for analysis in analyse_history(store, history, workload, campaign):
+            track = analysis.track
+            if track.generation == generations.get(track.workload, track.generation):
+                current.append(track)
+            elif not campaign:
+                tracks.append(replace(track, name=f"{track.name}, with other inputs"))
+        tracks += current
+        warnings += _sweep_warnings(store, sweep, current)
+        is_complete &= sweep.is_complete
+    announced = (change for track in tracks for change in (*track.having("confirmed"), track.drift))
+    warnings += warnings_of_runs(store, (change.run for change in announced if change and change.run), workload)
+    return SweepAnswer(tracks, warnings, is_complete)
+
+
+def bisection_answer(store: Store, campaign: Campaign) -> Blame:
+    """Returns the culprits of a stored bisection, or why it has none."""
+    strategy = BisectStrategy(campaign, store)
+    state = strategy.state()
+    blame = blame_of(campaign, state, strategy.line.marks)
+    culprits = {culprit.commits[0].id for culprit in blame.culprits}
+    confirming_runs = [
+        measurement.run
+        for measurement in state.measurements
+        if measurement.point.purpose == "confirm" and measurement.point.revision in culprits
+    ]
+    warnings = [*blame.warnings, *warnings_of_runs(store, confirming_runs)]
+    if blame.ends and blame.status == "no_difference" and campaign.spec.anchor == blame.good:
+        identical = _identical_build_warnings(store, [state.measurements[0].run])
+        blame = replace(blame, ends=unless_identical(blame.ends, identical))
+        warnings += identical
+    return replace(blame, warnings=warnings)

@@ -1,0 +1,118 @@
+"""Sets up a new sweep or bisection: finds its anchor, looks at its machine, and makes its record."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from kerncost.errors import InputError
+from kerncost.experiment.campaigns.reuse import lasting_inputs
+from kerncost.experiment.run.build_provider import NoReferenceError
+from kerncost.experiment.run.progress import OnProgress, Progress, ProgressReporter
+from kerncost.experiment.run.session import TargetSession
+from kerncost.model.campaigns import REFERENCE, BisectSpec, Campaign, SweepSpec
+from kerncost.model.history import short_revision
+from kerncost.model.inputs import BOOT_OWNER, BUILD_OWNER, InputRecord
+from kerncost.model.targets import Machine
+from kerncost.plan.resolve import Plan
+from kerncost.plan.sections.source import FRESH_LAYOUTS
+from kerncost.plan.variants import history_settings, with_revisions
+from kerncost.records import as_dict
+from kerncost.source.pinned import PinnedSource, digest, is_file
+from kerncost.targets.qemu.guests import NoGuestError
+
+# The keys of [source] that decide the build and the trial. Quirks are left out: one that is added mends a history.
+_HISTORY_KEYS = {
+    "repo",
+    "module",
+    "preset",
+    "kconfig",
+    "build",
+    "relink",
+    "kernel",
+    "outputs",
+    "on",
+    "between",
+    "repeats",
+}
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """A revision that builds and boots, and what was found on the target with it."""
+
+    revision: str
+    machine: Machine
+    inputs: InputRecord
+
+
+def _try_anchor(plan: Plan, source: PinnedSource, revision: str, on_progress: OnProgress) -> Anchor:
+    """Builds a revision, and looks at the target and the inputs. Raises NoReferenceError if it does not work."""
+    anchor_plan = with_revisions(plan, {REFERENCE: revision}, revision, stop={"rounds": 1})
+    with TargetSession(anchor_plan, source.for_plan(anchor_plan), ProgressReporter(on_progress).report_step) as session:
+        session.backend.machine.open_read_only()
+        try:
+            with session.default_executor():
+                if session.builds and not source.table.install:
+                    session.builds.default_kernel()
+                return Anchor(revision, session.description, lasting_inputs(session.read_inputs(), plan))
+        except NoGuestError as error:
+            raise NoReferenceError(f"{short_revision(revision)}: {error}") from None
+
+
+def find_anchor(plan: Plan, source: PinnedSource, candidates: Sequence[str], on_progress: OnProgress) -> Anchor:
+    """Returns the first of the revisions that builds, and that boots if the target is a guest."""
+    if source.table.kernel and not (plan.target.is_remote or plan.target.guest):
+        raise InputError(
+            "a sweep or a bisection cannot reboot the machine that it runs on. Name an ssh or qemu target."
+        )
+    if len(plan.tests) == len(plan.workloads):
+        raise InputError("a sweep or a bisection follows a metric, and a pass/fail test has none.")
+    *earlier, last = dict.fromkeys(candidates)
+    for revision in earlier:
+        try:
+            return _try_anchor(plan, source, revision, on_progress)
+        except NoReferenceError as error:
+            on_progress(Progress(news=f"{str(error).splitlines()[0]}; trying another reference"))
+    return _try_anchor(plan, source, last, on_progress)
+
+
+def history_key(plan: Plan, source: PinnedSource, machine: Machine | None) -> str:
+    """Returns the key that sweeps share if their points may join. Without a machine, it covers only the plan."""
+    table, guest = source.table, plan.target.guest
+    config = [source.content(part) if is_file(part) else part for part in table.config]
+    patches = [source.content(name) for name in source.variant(plan.baseline_config.settings).patches]
+    # A machine gets a new id with each installation.
+    where = plan.target.host if table.install or not machine else machine.id
+    guest_keys = as_dict(guest) if guest else None
+    return digest(table.model_dump(include=_HISTORY_KEYS), config, patches, history_settings(plan), where, guest_keys)
+
+
+def reference_of(anchor: Anchor, source: PinnedSource, *, paired: bool) -> str | None:
+    """Returns the revision to measure beside every other. Another release's system need not run it, so then none."""
+    return anchor.revision if paired and not source.table.install else None
+
+
+def new_campaign(
+    plan: Plan, source: PinnedSource, anchor: Anchor, spec: SweepSpec | BisectSpec, campaign_id: str | None
+) -> Campaign:
+    """Returns the record of a campaign that is about to start. `plan` must be pinned."""
+    spec = replace(
+        spec,
+        # Those of the workloads follow with the first run.
+        inputs={owner: anchor.inputs[owner] for owner in (BUILD_OWNER, BOOT_OWNER) if owner in anchor.inputs},
+        is_emulated=anchor.machine.is_emulated,
+        between=source.table.between,
+        has_fresh_layouts=source.table.between in FRESH_LAYOUTS,
+    )
+    return Campaign(
+        id=campaign_id or str(uuid.uuid4()),
+        kind="sweep" if isinstance(spec, SweepSpec) else "bisect",
+        name=plan.name,
+        started=datetime.now(UTC),
+        history=history_key(plan, source, anchor.machine),
+        machine=anchor.machine.state["hostname"],
+        plan=plan.document,
+        plan_text=plan.text,
+        request=spec.to_stored(),
+    )
