@@ -18,27 +18,30 @@ DROPPED_DIGIT = {1.0651272244811, 0.26988663342504}
 
 
 def cases(name):
+    """Returns the cases in a file of data/published, as parameters of a test."""
     return [pytest.param(case, id=case["name"]) for case in json.loads((DATA / name).read_text())]
 
 
 def as_sas_had_them(case):
-    """SAS lacked one of the listed values of this set, a meltdown time near 77 s."""
-    values = {config: list(each) for config, each in case["values"].items()}
+    """Returns a case's values. SAS lacked one listed value of one set, a meltdown time near 77 s."""
+    values = {config: list(listed) for config, listed in case["values"].items()}
     if case["name"] == "hackbench-i7-4790k-physical":
         values["meltdown"].remove("77.3")
     return values
 
 
 def figures(groups, names):
+    """Returns the statistics that the thesis prints for these groups."""
     classical, levene = anova.one_way(groups), anova.levene(groups)
     ranks = {f"{names[pair.first]} vs {names[pair.second]}": pair.statistic for pair in posthoc.dscf(groups)}
-    found = {"F": classical.F, "p": classical.p, "levene_F": levene.F, "levene_p": levene.p}
-    return found | {"H": anova.kruskal_wallis(groups).H} | ranks
+    statistics = {"F": classical.F, "p": classical.p, "levene_F": levene.F, "levene_p": levene.p}
+    return statistics | {"H": anova.kruskal_wallis(groups).H} | ranks
 
 
 @pytest.mark.parametrize("case", cases("anova.json"))
 def test_havliks_analysis_of_variance(case):
-    published, values = case["published"], as_sas_had_them(case)
+    published = case["published"]
+    values = as_sas_had_them(case)
     (found,) = cli_json("compare", long_table(values), "--posthoc", published["letters_method"] or "dscf")["anova"]
     found["H"] = found["kruskal"]["H"]
     found |= {" vs ".join(pair["configs"]): pair["statistic"] for pair in found["pairs"]}
@@ -54,22 +57,32 @@ def test_havliks_analysis_of_variance(case):
     possible = [found]
     if not case["all_digits"]:
         # The thesis prints one decimal of values that SAS had with more. Try what they may have been.
-        rng, groups = np.random.default_rng(1), [np.array(each, dtype=float) for each in values.values()]
+        rng = np.random.default_rng(1)
+        groups = [np.array(listed, dtype=float) for listed in values.values()]
         possible += [
-            figures([each + rng.uniform(-0.05, 0.05, len(each)) for each in groups], list(values)) for _ in range(200)
+            figures([group + rng.uniform(-0.05, 0.05, len(group)) for group in groups], list(values))
+            for _ in range(200)
         ]
     for key, value in printed.items():
         # SAS prints an F to two decimals, but with six digits at most.
-        last_digit = (0.1 if value >= 10000 else 0.01) if key.endswith("F") else 0.0001
-        reached = [each[key] for each in possible]
+        last_digit = 0.0001
+        if key.endswith("F"):
+            last_digit = 0.1 if value >= 10000 else 0.01
+        reached = [statistics[key] for statistics in possible]
         assert min(reached) - last_digit / 2 <= value <= max(reached) + last_digit / 2, key
 
 
 def test_havliks_600_changes():
     comparisons = kerncost.compare(DATA / "means.csv", baseline="off").findings.comparisons
-    found = {
-        (each.target, each.workload, re.sub(r" \(.*", "", each.metric), each.unit, each.config): each
-        for each in comparisons
+    by_key = {
+        (
+            comparison.target,
+            comparison.workload,
+            re.sub(r" \(.*", "", comparison.metric),
+            comparison.unit,
+            comparison.config,
+        ): comparison
+        for comparison in comparisons
     }
     rows = list(csv.DictReader((DATA / "means.csv").read_text().splitlines()))
     keys = [
@@ -80,18 +93,20 @@ def test_havliks_600_changes():
     exact = 0
     for key, row in zip(keys, rows, strict=True):
         if row["config"] != "off":
-            comparison = found.pop(key)
+            comparison = by_key.pop(key)
             gain = comparison.change_percent * (1 if comparison.better == "higher" else -1)
-            error, (base, other) = abs(gain - float(row["published_change_percent"])), comparison.mean
+            error = abs(gain - float(row["published_change_percent"]))
+            base, other = comparison.mean
             # Many of the printed means are cut off, so each may be a whole last digit too low.
             assert error <= 0.05 + 100 * max(steps[key], steps[*key[:4], "off"] * other / base) / base, key
             exact += error <= 0.05 + 1e-9
-    assert (exact, found) == (553, {})
+    assert (exact, by_key) == (553, {})
 
 
 @pytest.mark.parametrize("case", cases("ministat.json"))
 def test_freebsds_ministat_comparisons(case):
-    sides, published = (case["baseline"], case["other"]), case["published"]
+    sides = (case["baseline"], case["other"])
+    published = case["published"]
     expected = [published[key] for key in ("difference", "plus_minus", "percent", "percent_plus_minus")]
     if sides[0]["values"]:
         output = cli(

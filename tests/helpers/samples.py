@@ -1,4 +1,4 @@
-"""The output of other programs, written for the tests."""
+"""Small samples of every format that kerncost reads, and the values that they hold."""
 
 import json
 from pathlib import Path
@@ -34,6 +34,7 @@ iperf3_-t10 receiver 1556600000 1539388800 01 2.6e9 bits/sec ot12
 
 
 def phoronix(*entries, scale="Seconds"):
+    """Returns a composite.xml with one result. Each entry is a config, its mean and its raw values."""
     data = "".join(
         f"<Entry><Identifier>{name}</Identifier><Value>{value}</Value><RawString>{raw}</RawString></Entry>\n"
         for name, value, raw in entries
@@ -43,11 +44,13 @@ def phoronix(*entries, scale="Seconds"):
 
 
 def hyperfine(*results):
+    """Returns hyperfine's JSON. Each result is a command, its times and its exit codes."""
     return json.dumps(
         {"results": [{"command": name, "times": times, "exit_codes": exits} for name, times, exits in results]}
     )
 
 
+# For each reader: a text, and values in it by workload, metric and config. The file is to be named "t".
 SAMPLES = {
     "go": (GO, {("Sum/size=8-4", "time", "t"): [12.5, 13.5], ("Sum/size=8-4", "B/op", "t"): [16]}),
     "syscall_timing": (SYSCALLS, {("getuid", "time", "t"): [333], ("getuid", "unrounded", "t"): [1000 / 3]}),
@@ -79,6 +82,7 @@ PROGRAMS = Path(__file__).parents[1] / "data/programs"
 
 
 def output(name):
+    """Returns the text of a file in data/programs."""
     return (PROGRAMS / name).read_text("utf-8")
 
 
@@ -91,7 +95,33 @@ Average Optimal load -j 16 Run (std deviation):
 Elapsed Time 80 (0.3)
 User Time 310.2 (11.2)
 """
+_EXPORTED_SERIES = {
+    "target": "local",
+    "workload": "getppid",
+    "group": "",
+    "metric": "time",
+    "unit": "ns",
+    "better": "lower",
+    "primary": True,
+    "margin_percent": 1,
+    "config": "off",
+    "gap": None,
+    "values": [101.5, 99.5],
+    "rounds": [1, 2],
+}
+_EXPORT = {
+    "schema": 1,
+    "baseline": "off",
+    "default": None,
+    "adaptive": False,
+    "complete": True,
+    "configs": [],
+    "conditions": [],
+    "series": [_EXPORTED_SERIES],
+}
 SAMPLES |= {
+    "json": (json.dumps(_EXPORT), {("getppid", "time", "off"): [101.5, 99.5]}),
+    "table": ("config,value\noff,1.5\non,2.5\n", {("result", "value", "on"): [2.5]}),
     "kernbench": (KERNBENCH, {("kernbench Optimal load -j 16", "real", "t"): [80]}),
     "bencher": (
         json.dumps({"open": {"latency": {"value": 88.0, "lower_value": 87.0}, "faults": {"value": 3}}}),
@@ -99,7 +129,7 @@ SAMPLES |= {
     ),
 }
 # A file of each program, and the values of one workload and metric in it.
-_REAL = {
+_FILES = {
     "sysbench": ("sysbench-cpu.txt", "sysbench cpu threads=1 prime=10000", "rate", [2913.26]),
     "perf-stat": ("perf-stat-append.csv", "result", "task-clock", [35.03, 34.67]),
     "perf-bench": ("perf-bench-mem.txt", "mem/memcpy x86-64-movsb 4MB", "rate", [17.508965]),
@@ -113,9 +143,22 @@ _REAL = {
     "google-benchmark": ("google.txt", "BM_Pid", "real", [682, 727]),
     "pyperf": ("pyperf.json", "getpid", "time", [5.21318e-07, 5.174455e-07]),
     "asv": ("asv.json", "c.peakmem_list", "memory", [24666112]),
+    "fio": ("fio-status.txt", "scan read", "iops", [5593e3]),
+    "iperf3": ("iperf3-server-reverse.txt", "iperf3 tcp", "sent", [101e6]),
+    "ab": ("ab.txt", "ab /small -c 2", "rate", [2500]),
+    "pgbench": ("pgbench.txt", "pgbench select only -s 5 -M simple -c 2 -j 1", "rate", [8000.5]),
+    "redis": ("redis.txt", "SET", "rate", [40000]),
+    "stress-ng": ("stress-ng.yaml", "switch", "rate", [3000]),
+    "openssl": ("openssl.txt", "sha256 64 bytes", "rate", [120000500]),
+    "hackbench": ("hackbench.txt", "hackbench process 10", "time", [0.425]),
+    "postmark": ("postmark.txt", "postmark", "rate", [450]),
+    "fs_mark": ("fs_mark.txt", "fs_mark", "rate", [2400]),
+    "compilebench": ("compilebench.txt", "initial create", "rate", [80.5]),
+    "tcpbench": ("tcpbench.txt", "tcpbench -n 1", "rate", [920e6]),
+    "udpbench": ("udpbench.txt", "udpbench 1000", "rate", [3.8e8]),
 }
 SAMPLES |= {
-    name: (output(file), {(workload, metric, "t"): values}) for name, (file, workload, metric, values) in _REAL.items()
+    name: (output(file), {(workload, metric, "t"): values}) for name, (file, workload, metric, values) in _FILES.items()
 }
 
 AB = "This is ApacheBench\nDocument Path: /\nConcurrency Level: 4\n{}Requests per second:  {} [#/sec] (mean)\n"
@@ -125,5 +168,6 @@ STRESS = "stress-ng: info:  [1] cpu  100  1.00  1.00  0.00  100.00  90.00\nstres
 
 
 def fio(*jobs):
+    """Returns fio's JSON after a warning. Each job is its error number and its IOPS."""
     blocks = [{"jobname": "j", "error": error, "read": {"io_bytes": 1, "bw": 2, "iops": iops}} for error, iops in jobs]
     return "fio: a warning\n" + json.dumps({"fio version": "fio-3", "jobs": blocks})

@@ -1,1 +1,1 @@
-"""One module per text or file format."""
+"""The text and file formats that kerncost reads and writes, one module for each."""

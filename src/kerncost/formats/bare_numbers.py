@@ -1,4 +1,4 @@
-"""The fast way through a large file that holds one plain number a line."""
+"""A fast parser for large files that hold one plain number on each line."""
 
 import io
 import re
@@ -6,22 +6,30 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-_HEADING = re.compile(rb"(?:#[^\n]*+\n)*+")
+_LEADING_COMMENTS = re.compile(rb"(?:#[^\n]*+\n)*+")
 # Up to here, the digits as a whole number and their power of ten are both exact as doubles.
 _EXACT_DIGITS = 15
 # Small enough for the processor's cache.
-_CHUNK = 1 << 18
+_CHUNK_BYTES = 1 << 18
 
 
-def _short_decimals(lines: bytes) -> NDArray[np.float64] | None:
-    """Lines such as 12.5 or 12, three times as fast as strtod. One exact division rounds just as it does."""
+def _parse_short_decimals(lines: bytes) -> NDArray[np.float64] | None:
+    """Parses lines such as 12.5 or 12, or returns None if a line has another form or too many digits.
+
+    This is three times as fast as strtod, and its one exact division rounds just as strtod does.
+    """
     codes = np.frombuffer(lines, np.uint8)
-    ends, points = np.flatnonzero(codes == ord("\n")), np.flatnonzero(codes == ord("."))
-    lengths = np.diff(ends, prepend=-1) - 1
-    if len(points) not in (0, len(ends)):
+    line_ends = np.flatnonzero(codes == ord("\n"))
+    points = np.flatnonzero(codes == ord("."))
+    line_lengths = np.diff(line_ends, prepend=-1) - 1
+    if len(points) == len(line_ends):
+        digits = line_lengths - 1
+        decimals = line_ends - points - 1
+    elif len(points) == 0:
+        digits = line_lengths
+        decimals = np.zeros(1, np.intp)
+    else:
         return None
-    decimals = ends - points - 1 if len(points) else np.zeros(1, np.intp)
-    digits = lengths - bool(len(points))
     if digits.min() < 1 or digits.max() > _EXACT_DIGITS or decimals.min() < 0 or (decimals > digits).any():
         return None
     powers = np.array([float(10**exponent) for exponent in range(_EXACT_DIGITS + 1)])
@@ -29,11 +37,13 @@ def _short_decimals(lines: bytes) -> NDArray[np.float64] | None:
     return quotients
 
 
-def _all_short_decimals(body: bytes) -> NDArray[np.float64] | None:
-    chunks, start = [], 0
+def _parse_in_chunks(body: bytes) -> NDArray[np.float64] | None:
+    """Applies `_parse_short_decimals` to a chunk of whole lines at a time."""
+    chunks = []
+    start = 0
     while start < len(body):
-        end = body.find(b"\n", start + _CHUNK) + 1 or len(body)
-        chunk = _short_decimals(body[start:end].removesuffix(b"\n") + b"\n")
+        end = body.find(b"\n", start + _CHUNK_BYTES) + 1 or len(body)
+        chunk = _parse_short_decimals(body[start:end].removesuffix(b"\n") + b"\n")
         if chunk is None:
             return None
         chunks.append(chunk)
@@ -41,14 +51,17 @@ def _all_short_decimals(body: bytes) -> NDArray[np.float64] | None:
     return np.concatenate(chunks)
 
 
-def bare_numbers(data: bytes) -> NDArray[np.float64] | None:
-    """None if there is anything else, beyond comments at the top; the caller then reads line by line."""
-    heading = _HEADING.match(data)
-    body = data[heading.end() :] if heading and heading.end() else data
-    unusual = body.translate(None, b"0123456789.\n")
-    if not body or body.isspace() or unusual.translate(None, b"eE+-\r \t"):
+def parse_bare_numbers(data: bytes) -> NDArray[np.float64] | None:
+    """Returns the numbers of a file that holds nothing else, apart from comments at its top.
+
+    Returns None for any other file, which the caller then reads line by line.
+    """
+    comments = _LEADING_COMMENTS.match(data)
+    body = data[comments.end() :] if comments and comments.end() else data
+    other_bytes = body.translate(None, b"0123456789.\n")
+    if not body or body.isspace() or other_bytes.translate(None, b"eE+-\r \t"):
         return None
-    if not unusual and (values := _all_short_decimals(body)) is not None:
+    if not other_bytes and (values := _parse_in_chunks(body)) is not None:
         return values
     try:
         table = np.loadtxt(io.BytesIO(body), dtype=np.float64, comments=None, ndmin=2)

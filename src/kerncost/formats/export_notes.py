@@ -1,4 +1,4 @@
-"""What an export says beside its values: how the run ended, its warnings, and the configs that gave no value.
+"""Writes the notes of an export: how the run ended, its warnings, and the configs that gave no value.
 
 A note is a JSON object with one key. Notes stand in a column of the CSV, and in comments of the other formats.
 `readers/export_notes.py` reads them.
@@ -18,7 +18,10 @@ _LONGEST_MESSAGE = 2000
 
 
 def _series_note(series: Series) -> Note:
-    metric, gap = series.metric, series.gap
+    metric = series.metric
+    gap = None
+    if series.gap:
+        gap = {"status": series.gap.status, "reason": series.gap.reason[:_LONGEST_MESSAGE]}
     return {
         "series": {
             "target": series.target,
@@ -27,13 +30,13 @@ def _series_note(series: Series) -> Note:
             "metric": {"name": metric.name, "unit": metric.unit, "better": metric.better, "primary": metric.primary},
             "config": series.config,
             "margin_percent": series.margin_percent,
-            "gap": gap and {"status": gap.status, "reason": gap.reason[:_LONGEST_MESSAGE]},
+            "gap": gap,
         }
     }
 
 
 def notes_of(dataset: Dataset, noted_series: Iterable[Series]) -> list[Note]:
-    """The notes on a run, and on those series whose values do not tell all."""
+    """Returns a note on the run, one for each of its warnings, and one for each of `noted_series`."""
     run = {
         "complete": dataset.complete,
         "adaptive": dataset.adaptive,
@@ -48,12 +51,12 @@ def notes_of(dataset: Dataset, noted_series: Iterable[Series]) -> list[Note]:
 
 
 def as_text(notes: Sequence[Note]) -> str:
-    """A list in ASCII, on one line."""
+    """Returns the notes as a JSON list in ASCII, on one line."""
     return json.dumps(notes, separators=(",", ":"))
 
 
 def as_comment(note: Note, longest: int | None = None) -> str:
-    """A line for a file that has comments. A warning's message is cut until the line is short enough."""
+    """Returns a note as a comment line. A warning's message is cut until the line has at most `longest` characters."""
     line = NOTE_PREFIX + as_text([note])
     if longest and len(line) > longest and (message := note.get("warning", {}).get("message")):
         return as_comment({"warning": note["warning"] | {"message": message[: len(message) * 3 // 4]}}, longest)

@@ -1,4 +1,4 @@
-"""Durations, sizes, percentages and CPU lists, as people write them. Mistakes raise ValueError."""
+"""Parses and formats durations, sizes, percentages and CPU lists. The parsers raise ValueError."""
 
 import math
 import re
@@ -13,7 +13,7 @@ _HIGHEST_INDEX = 8191
 
 
 def parse_duration(value: object) -> float:
-    """Seconds, from a number of them or from text such as "90s", "10m" or "1h30m"."""
+    """Returns seconds, from a number of them or from text such as "90s", "10m" or "1h30m"."""
     text = str(value).strip().lower()
     part = rf"{_NUMBER}\s*(ms|sec|min|[smhd])\s*"
     if re.fullmatch(_NUMBER, text):
@@ -28,7 +28,7 @@ def parse_duration(value: object) -> float:
 
 
 def parse_percent(value: object) -> float:
-    """The % is required, since a bare 0.05 could mean 5% or 0.05%."""
+    """Returns 0.5 for "0.5%". The % is required, since a bare 0.05 could mean 5% or 0.05%."""
     match = re.fullmatch(rf"±?\s*{_NUMBER}\s*%", str(value).strip())
     if not match:
         raise ValueError(f'{value!r} is not a percentage. Write it like "0.5%", with the percent sign.')
@@ -38,7 +38,7 @@ def parse_percent(value: object) -> float:
 
 
 def parse_size(value: object) -> int:
-    """Bytes. K and KiB are 1,024; kB is 1,000."""
+    """Returns bytes, from a number of them or from text such as "8KiB". K and KiB are 1,024; kB is 1,000."""
     match = re.fullmatch(rf"{_NUMBER}\s*(?:([{_PREFIXES}])(IB|B|)|B|)", str(value).strip().upper())
     if not match or len(match[1]) > 20:
         raise ValueError(f'{value!r} is not a size. Write it like 512, "8KiB" or "2GiB".')
@@ -47,6 +47,7 @@ def parse_size(value: object) -> int:
 
 
 def format_size(size: int) -> str:
+    """Returns a size in the largest binary unit that divides it, such as "8KiB"."""
     for power in range(len(_PREFIXES), 0, -1):
         if size and size % 1024**power == 0:
             return f"{size // 1024**power}{_PREFIXES[power - 1]}iB"
@@ -54,9 +55,10 @@ def format_size(size: int) -> str:
 
 
 def parse_indexes(value: object) -> list[int]:
-    """CPU or node numbers, from a number, a list of them, or text such as "0-3,8"."""
+    """Returns sorted CPU or node numbers, from a number, a list of them, or text such as "0-3,8"."""
     indexes: set[int] = set()
-    for part in value if isinstance(value, list) else str(value).split(","):
+    parts = value if isinstance(value, list) else str(value).split(",")
+    for part in parts:
         match = re.fullmatch(r"\s*(\d{1,9})\s*(?:-\s*(\d{1,9})\s*)?", str(part))
         if not match or not int(match[1]) <= int(match[2] or match[1]) <= _HIGHEST_INDEX:
             raise ValueError(f'{value!r} is not a list of numbers up to {_HIGHEST_INDEX}, like "0-3,8".')
@@ -67,7 +69,7 @@ def parse_indexes(value: object) -> list[int]:
 
 
 def format_indexes(indexes: Iterable[int]) -> str:
-    """The kernel's list form, such as "0-3,8"."""
+    """Returns CPU or node numbers in the kernel's list form, such as "0-3,8"."""
     ranges = []
     for _, members in groupby(enumerate(sorted(indexes)), lambda pair: pair[1] - pair[0]):
         first, *rest = (index for _, index in members)
@@ -76,6 +78,7 @@ def format_indexes(indexes: Iterable[int]) -> str:
 
 
 def format_duration(seconds: float) -> str:
+    """Returns a rounded duration for people to read, such as "45 s" or "2 h 05 min"."""
     if seconds < 10:
         return f"{seconds:.2g} s"
     if seconds < 100:
@@ -85,4 +88,5 @@ def format_duration(seconds: float) -> str:
 
 
 def count_of(number: int, noun: str) -> str:
+    """Returns a number with its noun in the singular or plural, such as "1 trial" or "1,200 trials"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

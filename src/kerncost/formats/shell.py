@@ -1,4 +1,4 @@
-"""The variables and the words in shell text that may name files. This looks at the text, and runs nothing."""
+"""Finds the variables in shell text, and the words that may name files. It runs nothing."""
 
 import re
 from collections.abc import Mapping
@@ -13,36 +13,40 @@ _TOKEN = re.compile(
 )
 _OUTPUT_OPTION = re.compile(r"-o|--?(out(put)?|log)[\w-]*|of")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII)
-_WRITE_ALL = {"tee", "touch", "rm", "truncate", "mkdir", "mkfifo"}
-_WRITE_LAST = {"cp", "mv", "ln", "install", "rsync"}
+_WRITES_ALL_ARGUMENTS = {"tee", "touch", "rm", "truncate", "mkdir", "mkfifo"}
+_WRITES_LAST_ARGUMENT = {"cp", "mv", "ln", "install", "rsync"}
 # The words that name the folder of the running script.
-_OWN_FOLDER = re.compile(r"""\$\(dirname +"?\$0"?\)|\$\{0%/\*\}""")
+_SCRIPT_FOLDER = re.compile(r"""\$\(dirname +"?\$0"?\)|\$\{0%/\*\}""")
 _DEEPEST_QUOTES = 3
 
 
 @dataclass
 class NamedPaths:
-    """The words that may be files. Most are none, which only the file system can tell."""
+    """The words of shell text that may name files. Most do not, which only the file system can tell."""
 
     read: list[str] = field(default_factory=list)
     written: set[str] = field(default_factory=set)
 
 
 def variables_in(text: str) -> set[str]:
+    """Returns the names of the variables that the text uses, as $NAME or ${NAME}."""
     return {braced or plain for braced, plain in _VARIABLE.findall(text)}
 
 
-def _expanded(word: str, variables: Mapping[str, str]) -> str:
+def _expand(word: str, variables: Mapping[str, str]) -> str:
+    """Fills in a leading ~ and the variables that are known."""
     word = re.sub(r"^~(?=/)", "$HOME", word)
-    return _VARIABLE.sub(lambda found: variables.get(found[1] or found[2], found[0]), word)
+    return _VARIABLE.sub(lambda match: variables.get(match[1] or match[2], match[0]), word)
 
 
 def _add_command(words: list[str], paths: NamedPaths) -> None:
+    """Adds the words of one command to `paths`, as read or as written."""
     program = words[0].rpartition("/")[2] if words else ""
-    for place, word in enumerate(words):
+    for index, word in enumerate(words):
         option, _, value = word.partition("=")
-        is_written = program in _WRITE_ALL or (program in _WRITE_LAST and place == len(words) - 1)
-        if place and (is_written or _OUTPUT_OPTION.fullmatch(words[place - 1])):
+        is_last = index == len(words) - 1
+        is_written = program in _WRITES_ALL_ARGUMENTS or (program in _WRITES_LAST_ARGUMENT and is_last)
+        if index > 0 and (is_written or _OUTPUT_OPTION.fullmatch(words[index - 1])):
             paths.written.add(word)
         elif value and _OUTPUT_OPTION.fullmatch(option):
             paths.written.add(value)
@@ -53,8 +57,10 @@ def _add_command(words: list[str], paths: NamedPaths) -> None:
 
 
 def _scan(text: str, variables: dict[str, str], paths: NamedPaths, depth: int) -> None:
+    """Splits text into commands, and adds their words to `paths`. `depth` counts the quotes around the text."""
     words: list[str] = []
-    is_redirected, position = False, -1
+    is_redirected = False
+    word_end = -1
     for token in _TOKEN.finditer(text):
         if token["end"] or token["output"]:
             is_redirected = bool(token["output"])
@@ -63,15 +69,16 @@ def _scan(text: str, variables: dict[str, str], paths: NamedPaths, depth: int) -
                 words = []
             continue
         quoted = token["double"] or token["single"] or ""
-        word = _expanded(quoted or re.sub(r"\\(.)", r"\1", token["word"] or ""), variables)
+        word = _expand(quoted or re.sub(r"\\(.)", r"\1", token["word"] or ""), variables)
         if re.search(r"[\s(]", quoted) and depth < _DEEPEST_QUOTES:
             # It may be a command, as after sh -c.
             _scan(quoted, variables, paths, depth + 1)
-        if words and token.start() == position:
+        if words and token.start() == word_end:
+            # Tokens that touch, as in a"b", are one word.
             word = words.pop() + word
-        position = token.end()
+        word_end = token.end()
         if is_redirected:
-            if not text[position : position + 1].strip(" \t\n;&|)<>"):
+            if not text[word_end : word_end + 1].strip(" \t\n;&|)<>"):
                 paths.written.add(word)
                 is_redirected = False
                 continue
@@ -82,10 +89,13 @@ def _scan(text: str, variables: dict[str, str], paths: NamedPaths, depth: int) -
 
 
 def paths_in(text: str, variables: Mapping[str, str], script_folder: str | None = None) -> NamedPaths:
-    """The words of the text, with the variables filled in. `script_folder` is where it lies, if it is a script."""
+    """Returns the words that may name files, with the variables filled in.
+
+    If the text is a script, `script_folder` is the folder that it lies in.
+    """
     text = _COMMENT.sub("", text.replace("\\\n", " "))
     if script_folder:
-        text = _OWN_FOLDER.sub(lambda _: script_folder, text)
+        text = _SCRIPT_FOLDER.sub(lambda _: script_folder, text)
     paths = NamedPaths()
     _scan(text, dict(variables), paths, 0)
     return paths

@@ -1,9 +1,9 @@
-"""The Test Anything Protocol, and the kernel's KTAP: what a test's output says of its result."""
+"""Reads test results in the Test Anything Protocol (TAP) and in the kernel's KTAP."""
 
 import re
 from dataclasses import dataclass, field
 
-from kerncost.formats.readers.reading import as_logged
+from kerncost.formats.text import strip_log_decoration
 
 _VERSION = re.compile(r"(?P<indent>[ \t]*)K?TAP version \d+\s*")
 _PLAN = re.compile(r"1\.\.(?P<count>\d{1,9})\s*(?:#\s*(?P<comment>.*))?")
@@ -14,19 +14,20 @@ _DIRECTIVE = re.compile(r"(?<!\\)#\s*(SKIP|TODO|XFAIL)", re.IGNORECASE)
 
 @dataclass
 class TapReport:
-    """The tests of the outermost level, which sum up any that are nested in them."""
+    """The results of the outermost tests, which sum up any that are nested in them."""
 
     planned: int | None = None
     passed: int = 0
-    # The lines that say so.
+    # The result lines of the tests that failed, and of those that were skipped.
     failed: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    # The comment on the plan, which says why a plan of no tests has none.
     skip_all: str | None = None
     bail_out: str | None = None
 
     @property
     def failure(self) -> str | None:
-        """Why the tests did not pass, if they did not."""
+        """The reason why the tests did not pass; None if they did."""
         reported = self.passed + len(self.failed) + len(self.skipped)
         if self.failed:
             return f"{len(self.failed)} of {reported} TAP tests failed: {self.failed[0]}"
@@ -40,7 +41,7 @@ class TapReport:
 
     @property
     def skip(self) -> str | None:
-        """Why nothing was tested, if all tests were skipped."""
+        """The reason why nothing was tested; None unless all tests were skipped."""
         if self.failed or self.bail_out or self.passed:
             return None
         if self.planned == 0:
@@ -48,6 +49,7 @@ class TapReport:
         return self.skipped[0] if self.planned == len(self.skipped) else None
 
     def add(self, line: str) -> None:
+        """Counts one line of output. Lines that are not TAP are ignored."""
         if plan := _PLAN.fullmatch(line):
             self.planned = (self.planned or 0) + int(plan["count"])
             self.skip_all = plan["comment"]
@@ -64,12 +66,14 @@ class TapReport:
 
 
 def read_tap(output: str) -> TapReport | None:
-    """None unless the output declares TAP with a version line."""
-    report, indent = None, ""
-    for line in as_logged(output).split("\n"):
+    """Returns the results in a program's output, or None unless a version line declares TAP."""
+    report = None
+    indent = ""
+    for line in strip_log_decoration(output).split("\n"):
         if report:
             if line.startswith(indent):
                 report.add(line.removeprefix(indent).rstrip())
         elif version := _VERSION.fullmatch(line):
-            report, indent = TapReport(), version["indent"]
+            report = TapReport()
+            indent = version["indent"]
     return report

@@ -1,6 +1,7 @@
-"""Text as people save it, and text that is safe to print."""
+"""Reads, decodes and writes text files, and cleans text for parsing and printing."""
 
 import codecs
+import json
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -11,9 +12,13 @@ from kerncost.errors import InputError
 
 # For text that is not Unicode. Latin-1 takes every byte, and gives each a letter of its own.
 _CODE_PAGES = ("windows-1252", "latin-1")
-_UNMARKED_UTF_16 = re.compile(r"(?:[^\0]\0)++|(?:\0[^\0])++")
+_TIME_STAMP = re.compile(
+    r"^(?:\[ *\d+\.\d+\]|\[?(?:\d{4}-\d\d-\d\d[T ]|[A-Z][a-z]{2} +\d\d? )?"
+    r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?:?)[ \t]",
+    re.MULTILINE,
+)
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
-_ASCII = str.maketrans(dict(zip("─━│┃├┤┼●·×µ…▁▂▃▄▅▆▇█", "-=||||+*.xu~__..--**", strict=True)) | {"±": "+/-"})
+_ASCII_SYMBOLS = str.maketrans(dict(zip("─━│┃├┤┼●·×µ…▁▂▃▄▅▆▇█", "-=||||+*.xu~__..--**", strict=True)) | {"±": "+/-"})
 _ASCII_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 # The other controls, those that change the direction of writing, and the bytes of a file name that is not UTF-8.
 _OTHER_CONTROL = re.compile(r"[\x80-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -30,12 +35,14 @@ class DecodedText:
 
 
 def unix_lines(text: str) -> str:
+    """Returns the text with the line ends of Windows and old Macs turned into newlines."""
     if "\r" not in text:
         return text
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _codec_name(encoding: str) -> str:
+    """Returns Python's name for the encoding that --encoding names, or raises InputError."""
     try:
         # Python also has codecs that are not for text, such as hex.
         "".encode(encoding)
@@ -46,40 +53,46 @@ def _codec_name(encoding: str) -> str:
 
 
 def decoded_text(data: bytes, source: str, encoding: str | None = None) -> DecodedText:
-    """Decodes a file by its byte order mark, or as UTF-8, or else by `encoding` or as Windows-1252."""
-    # Late, since these take longer to import than `--help` takes to run.
+    """Decodes a file as Unicode, or else in the code page that `encoding` names, or else as Windows-1252.
+
+    Raises InputError, naming `source`, if the bytes fit neither their byte order mark nor `encoding`.
+    """
+    # Imported here, since these take longer to import than `--help` takes to run.
     import logging
 
     from bs4 import UnicodeDammit
 
     # It logs a warning for an empty file.
     logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
-    named = [_codec_name(encoding)] if encoding else []
-    # UTF-16 without a mark would often pass for UTF-8.
-    expected = named if named and named[0].startswith("utf") else ["utf-8", *named]
-    found = UnicodeDammit(data, user_encodings=[*expected, *_CODE_PAGES])
-    text, used, marked = found.unicode_markup or "", found.original_encoding or "", found.detector.sniffed_encoding
+    # UnicodeDammit knows UTF-16 only by its mark. The json module knows it by an ASCII character, such as the last.
+    expected: list[str] = [json.detect_encoding(data[-2:]), "utf-8"]
+    if encoding:
+        codec = _codec_name(encoding)
+        expected = [codec] if codec.startswith("utf") else [*expected, codec]
+    decoded = UnicodeDammit(data, user_encodings=[*expected, *_CODE_PAGES])
+    used = decoded.original_encoding or ""
+    marked = decoded.detector.sniffed_encoding
     if marked not in (None, "utf-8", used):
         raise InputError(f"{source}: the {marked.upper()} text is damaged or cut short")
     is_guessed = used not in (marked, *expected)
     if is_guessed and encoding:
         raise InputError(f"{source}: it has bytes that are not {encoding}. Name another encoding with --encoding.")
-    if "\0" in text and _UNMARKED_UTF_16.fullmatch(text):
-        return DecodedText(text.replace("\0", ""), "utf-16", is_guessed=False)
-    return DecodedText(text, used, is_guessed)
+    return DecodedText(decoded.unicode_markup or "", used, is_guessed)
 
 
 def line_of(text: str, position: int) -> int:
+    """Returns the number of the line, counted from 1, that holds a position in the text."""
     return unix_lines(text[:position]).count("\n") + 1
 
 
 def first_line_beyond_ascii(text: str) -> int:
-    found = re.search(r"[^\0-\x7f]", text)
-    return line_of(text, found.start() if found else 0)
+    """Returns the number of the first line with a character that is not ASCII; 1 if there is none."""
+    match = re.search(r"[^\0-\x7f]", text)
+    return line_of(text, match.start() if match else 0)
 
 
 def decode(data: bytes, source: str) -> str:
-    """The text of a file in which no letter may be guessed, such as a script."""
+    """Returns the text of a file that must be Unicode, such as a script, with Unix line ends."""
     decoded = decoded_text(data, source)
     if decoded.is_guessed:
         line = first_line_beyond_ascii(decoded.text)
@@ -88,11 +101,12 @@ def decode(data: bytes, source: str) -> str:
 
 
 def character_name(character: str) -> str:
-    """Such as "no-break space (U+00A0)"."""
+    """Returns a character's name for a message, such as "no-break space (U+00A0)"."""
     return f"{unicodedata.name(character, 'control character').lower()} (U+{ord(character):04X})"
 
 
-def within_limit(file: BinaryIO, source: str, limit: int) -> bytes:
+def read_limited(file: BinaryIO, source: str, limit: int) -> bytes:
+    """Reads an open file to its end. Raises InputError if it has more than `limit` bytes."""
     data = file.read(limit + 1)
     if len(data) > limit:
         raise InputError(f"{source}: the file is larger than the limit of {limit >> 20} MiB")
@@ -100,15 +114,16 @@ def within_limit(file: BinaryIO, source: str, limit: int) -> bytes:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """Returns a file's bytes. Raises InputError if it cannot be read, or has more than `limit` bytes."""
     try:
         with path.open("rb") as file:
-            return within_limit(file, str(path), limit)
+            return read_limited(file, str(path), limit)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
 def write_new(path: Path, text: str) -> None:
-    """Whole or not at all, and never over another file."""
+    """Writes a new file as UTF-8, whole or not at all. Raises InputError rather than overwrite a file."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         file = path.open("x", encoding="utf-8")
@@ -123,7 +138,13 @@ def write_new(path: Path, text: str) -> None:
 
 
 def without_escapes(text: str) -> str:
+    """Returns the text without a terminal's escape sequences, such as colours."""
     return _ESCAPE_SEQUENCE.sub("", text)
+
+
+def strip_log_decoration(text: str) -> str:
+    """Returns a program's output without added colours, time stamps and a web page's no-break spaces."""
+    return _TIME_STAMP.sub("", without_escapes(text).replace("\N{NO-BREAK SPACE}", " "))
 
 
 def _code_point(match: re.Match[str]) -> str:
@@ -131,17 +152,17 @@ def _code_point(match: re.Match[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """Keeps a program's output or a user's name for something from steering the terminal."""
+    """Returns text that cannot steer a terminal: escape sequences are removed, and control characters replaced."""
     text = _ASCII_CONTROL.sub("\N{REPLACEMENT CHARACTER}", without_escapes(unix_lines(text)))
     return _OTHER_CONTROL.sub(_code_point, text)
 
 
 def printable_name(name: str) -> str:
-    """A name on one line that is safe to print. Names that differ in a control character stay different."""
+    """Returns a name on one line that is safe to print. Names that differ in a control character stay different."""
     name = printable(_ASCII_CONTROL.sub(_code_point, without_escapes(unix_lines(name))))
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def ascii_symbols(text: str) -> str:
     """Replaces the symbols that kerncost draws with, and leaves other letters alone."""
-    return text.translate(_ASCII)
+    return text.translate(_ASCII_SYMBOLS)

@@ -1,4 +1,4 @@
-"""Units: their spellings, which convert into which, and which way is better."""
+"""Units of measurement: how they are spelt, which convert into which, and which way is better."""
 
 import re
 import unicodedata
@@ -15,7 +15,7 @@ _TIME_WORDS = {
     "min": "min mins minute minutes",
     "h": "hour hours",
 }
-_TIMES = {word: unit for unit, words in _TIME_WORDS.items() for word in words.split()}
+_TIME_UNIT_OF_WORD = {word: unit for unit, words in _TIME_WORDS.items() for word in words.split()}
 _PREFIXES = {
     "": 1.0,
     "k": 1e3,
@@ -42,49 +42,67 @@ _WORK = re.compile(
 _TIME_PER = re.compile(r"(?P<time>\w+) ?(?:/| per ) ?(?P<what>[^\d/][^/]*)")
 
 # For each spelling: what it measures, and its size.
-_SIZES = {unit: ("time", size) for unit, size in (SECONDS | {"min": 60.0, "h": 3600.0}).items()}
+_KINDS_AND_SIZES = {unit: ("time", size) for unit, size in (SECONDS | {"min": 60.0, "h": 3600.0}).items()}
 for _prefix, _size in _PREFIXES.items():
     for _name, _bytes in (("B", 1.0), ("bit", 0.125)):
-        _SIZES[f"{_prefix}{_name}"] = ("size", _size * _bytes)
-        _SIZES[f"{_prefix}{_name}/s"] = ("data rate", _size * _bytes)
+        _KINDS_AND_SIZES[f"{_prefix}{_name}"] = ("size", _size * _bytes)
+        _KINDS_AND_SIZES[f"{_prefix}{_name}/s"] = ("data rate", _size * _bytes)
 
 
 @lru_cache(maxsize=1024)
 def spelling(unit: str) -> str:
-    """The one spelling of a known unit; any other stays as it is."""
+    """Returns the standard spelling of a known unit, such as "µs" for "usec". Any other stays as it is."""
     unit = unicodedata.normalize("NFKC", unit).strip().removesuffix(".")
-    if unit.lower() in _TIMES:
-        return _TIMES[unit.lower()]
-    if (per := _TIME_PER.fullmatch(unit)) and per["time"].lower() in _TIMES and per["what"].lower() not in _TIMES:
-        return f"{_TIMES[per['time'].lower()]}/{per['what']}"
+    if unit.lower() in _TIME_UNIT_OF_WORD:
+        return _TIME_UNIT_OF_WORD[unit.lower()]
+    if (
+        (per := _TIME_PER.fullmatch(unit))
+        and per["time"].lower() in _TIME_UNIT_OF_WORD
+        and per["what"].lower() not in _TIME_UNIT_OF_WORD
+    ):
+        return f"{_TIME_UNIT_OF_WORD[per['time'].lower()]}/{per['what']}"
     # In small letters throughout, mb/s could be either.
     if (match := _AMOUNT.fullmatch(unit)) and not unit.startswith(("mb/", "gb/")):
         prefix = (match[1] or "").capitalize()
-        return ("k" if prefix == "K" else prefix) + ("bit" if match[2] else "B") + ("/s" if match[4] else "")
+        if prefix == "K":
+            prefix = "k"
+        amount = "bit" if match[2] else "B"
+        return f"{prefix}{amount}/s" if match[4] else f"{prefix}{amount}"
     return unit
 
 
 def _kind_and_size(unit: str) -> tuple[str, float]:
-    """What a unit measures, and its size. A time for each piece of work, such as ns/op, is a kind of its own."""
+    """Returns what a unit measures, and its size.
+
+    A time for each piece of work, such as ns/op, is a kind of its own.
+    """
     time, slash, what = unit.partition("/")
-    if slash and time in _SIZES and _SIZES[time][0] == "time" and what.lower() not in _TIMES:
-        return f"time/{what.casefold()}", _SIZES[time][1]
-    return _SIZES.get(unit, (unit.casefold(), 1.0))
+    if (
+        slash
+        and time in _KINDS_AND_SIZES
+        and _KINDS_AND_SIZES[time][0] == "time"
+        and what.lower() not in _TIME_UNIT_OF_WORD
+    ):
+        return f"time/{what.casefold()}", _KINDS_AND_SIZES[time][1]
+    return _KINDS_AND_SIZES.get(unit, (unit.casefold(), 1.0))
 
 
 def kind(unit: str) -> str:
-    """Units of one kind convert into each other."""
+    """Returns what a unit measures, such as "time" or "size". Units of one kind convert into each other."""
     return _kind_and_size(unit)[0]
 
 
 def factor(unit: str, into: str) -> float:
-    return _kind_and_size(unit)[1] / _kind_and_size(into)[1] if unit != into and kind(unit) == kind(into) else 1.0
+    """Returns what to multiply a value by to convert it from `unit` into `into`; 1 if they are of different kinds."""
+    if unit == into or kind(unit) != kind(into):
+        return 1.0
+    return _kind_and_size(unit)[1] / _kind_and_size(into)[1]
 
 
 def is_time(unit: str) -> bool:
     """True for a time, alone or for each piece of work."""
     time, _, what = spelling(unit).partition("/")
-    return time in _TIMES.values() and what.lower() not in _TIMES
+    return time in _TIME_UNIT_OF_WORD.values() and what.lower() not in _TIME_UNIT_OF_WORD
 
 
 def is_rate(unit: str) -> bool:
@@ -93,7 +111,7 @@ def is_rate(unit: str) -> bool:
 
 
 def direction(unit: str) -> Better | None:
-    """Which way is better, where the unit leaves no doubt. "Per second" alone does not say."""
+    """Returns which way is better, or None if the unit leaves doubt. "Per second" alone does not say."""
     if is_time(unit):
         return "lower"
     per_time = _PER_TIME.fullmatch(unit.lower())
@@ -102,14 +120,15 @@ def direction(unit: str) -> Better | None:
 
 
 def inverse(unit: str) -> str:
-    """The unit of one over a value: for req/s, the time for one request."""
-    time = re.fullmatch(r"(.*?) ?(?:/ ?|per )(s|sec|second|min|minute)", unit)
-    if time:
-        return _TIMES[time[2]] if time[1] in ("", "1") else f"{_TIMES[time[2]]}/{time[1]}"
+    """Returns the unit of one over a value: for req/s, the time for one request."""
+    rate = re.fullmatch(r"(.*?) ?(?:/ ?|per )(s|sec|second|min|minute)", unit)
+    if rate:
+        return _TIME_UNIT_OF_WORD[rate[2]] if rate[1] in ("", "1") else f"{_TIME_UNIT_OF_WORD[rate[2]]}/{rate[1]}"
     if unit.lower() in ("iops", "tps", "fps", "pps", "qps", "rps", "hz"):
         return "s"
     return f"1/{unit}" if unit else ""
 
 
 def is_known(unit: str) -> bool:
-    return spelling(unit) in _SIZES or is_rate(unit) or is_time(unit) or unit == "%"
+    """True if the text is a unit of time, size or rate, or the percent sign."""
+    return spelling(unit) in _KINDS_AND_SIZES or is_rate(unit) or is_time(unit) or unit == "%"

@@ -9,16 +9,20 @@ Fields = Iterable[tuple[str, str | int]]
 
 
 def encode(verb: str, fields: Fields = ()) -> str:
+    """Returns a request as one line, without its newline. A key may be given several times."""
     return verb + "".join(f" {key}={quote(os.fsencode(str(value)), safe='/=')}" for key, value in fields)
 
 
 @dataclass(frozen=True)
 class Message:
+    """One line from the agent: a verb, and for each key all the values that it was given."""
+
     verb: str
     fields: dict[str, list[bytes]]
 
     @classmethod
     def parse(cls, line: bytes) -> "Message":
+        """Parses a line of the wire format."""
         verb, *parts = line.rstrip(b"\n").split(b" ")
         fields: dict[str, list[bytes]] = {}
         for part in parts:
@@ -30,17 +34,21 @@ class Message:
         return key in self.fields
 
     def texts(self, key: str) -> list[str]:
+        """Returns all values of a key as text."""
         return [value.decode(errors="replace") for value in self.fields.get(key, [])]
 
     def text(self, key: str) -> str:
+        """Returns the first value of a key, or "" if the key is missing."""
         return next(iter(self.texts(key)), "")
 
     def number(self, key: str) -> int:
+        """Returns the first value of a key as an integer. Raises KeyError if the key is missing."""
         return int(self.fields[key][0])
 
     def numbers(self, key: str) -> list[int]:
+        """Returns all values of a key as integers."""
         return [int(value) for value in self.fields.get(key, [])]
 
     def replies(self) -> list["Message"]:
-        """What the agent's children said."""
+        """Returns the messages of the agent's child processes that this message passes on."""
         return [Message.parse(line) for line in self.fields.get("reply", [])]

@@ -1,1 +1,4 @@
-"""Readers of results. Each module has `recognises(text)` and `read(reading)`; `files` chooses among them."""
+"""Readers of result files.
+
+A reader is a module with `recognises(text)` and `read(file)`. `files` opens a file, and `registry` chooses its reader.
+"""

@@ -34,6 +34,8 @@ _RECOMPUTED_CODES = (
 
 
 class _RunNote(BaseModel):
+    """A note on how the exported run was made, and whether it finished."""
+
     complete: bool
     adaptive: bool
     baseline: str
@@ -41,6 +43,8 @@ class _RunNote(BaseModel):
 
 
 class _SeriesNote(BaseModel):
+    """A note on a series: its margin, or why it has no values."""
+
     target: str
     group: str
     workload: str
@@ -50,45 +54,49 @@ class _SeriesNote(BaseModel):
     gap: Gap | None
 
 
-class _Note(BaseModel):
+class _ExportNote(BaseModel):
+    """One note of an export. Exactly one of its fields is set."""
+
     run: _RunNote | None = None
     warning: Caveat | None = None
     series: _SeriesNote | None = None
 
 
 @cache
-def _list_of_notes() -> TypeAdapter[list[_Note]]:
-    return TypeAdapter(list[_Note])
+def _notes_validator() -> TypeAdapter[list[_ExportNote]]:
+    """Returns the validator of a list of notes. It is built on first use, to keep start-up quick."""
+    return TypeAdapter(list[_ExportNote])
 
 
 def printable_caveat(caveat: Caveat) -> Caveat:
-    """A warning from a file, made safe to print."""
+    """Returns a warning from a file in a form that is safe to print."""
     about = {key: printable_name(name) for key, name in caveat.about.items()}
     return Caveat(printable_name(caveat.code), printable(caveat.message), about)
 
 
-def _parsed(reading: Reading, line: int, text: str) -> list[_Note]:
+def _parse_notes(file: Reading, line_number: int, text: str) -> list[_ExportNote]:
     try:
-        return _list_of_notes().validate_json(text)
+        return _notes_validator().validate_json(text)
     except ValidationError:
-        raise reading.refusal(
-            line, "the notes that `kerncost export` wrote here are damaged. Export it again."
+        raise file.error(
+            line_number, "the notes that `kerncost export` wrote here are damaged. Export it again."
         ) from None
 
 
-def _apply(reading: Reading, note: _Note, metric_as_read: Callable[[Metric], Metric] | None = None) -> None:
+def _apply_note(file: Reading, note: _ExportNote, rename_metric: Callable[[Metric], Metric] | None = None) -> None:
+    """Records what one note says about the file's run, warnings or series."""
     if run := note.run:
-        reading.complete &= run.complete
-        reading.adaptive |= run.adaptive
-        reading.baseline = printable_name(run.baseline) or reading.baseline
-        reading.default = printable_name(run.default) if run.default else reading.default
+        file.complete &= run.complete
+        file.adaptive |= run.adaptive
+        file.baseline = printable_name(run.baseline) or file.baseline
+        file.default = printable_name(run.default) if run.default else file.default
     if note.warning:
-        reading.caveats.append(printable_caveat(note.warning))
-        reading.complete &= note.warning.code not in _INCOMPLETE_CODES
+        file.caveats.append(printable_caveat(note.warning))
+        file.complete &= note.warning.code not in _INCOMPLETE_CODES
     if series := note.series:
-        reading.add(
+        file.add_values(
             series.workload,
-            metric_as_read(series.metric) if metric_as_read else series.metric,
+            rename_metric(series.metric) if rename_metric else series.metric,
             [],
             config=series.config,
             target=series.target,
@@ -98,32 +106,39 @@ def _apply(reading: Reading, note: _Note, metric_as_read: Callable[[Metric], Met
         )
 
 
-def read_comments(reading: Reading, metric_as_read: Callable[[Metric], Metric] | None = None) -> None:
-    """Applies the notes in a file's comments. `metric_as_read` gives a metric the name that the file's reader does."""
-    text = reading.text
+def read_comments(file: Reading, rename_metric: Callable[[Metric], Metric] | None = None) -> None:
+    """Applies the notes in a file's comments. `rename_metric` gives a metric the name that the file's reader uses."""
+    text = file.text
     if NOTE_PREFIX in text:
-        line, position = 1, 0
+        line_number = 1
+        position = 0
         for match in _NOTE_COMMENT.finditer(text):
-            line, position = line + text.count("\n", position, match.start()), match.start()
-            for note in _parsed(reading, line, match[1]):
-                _apply(reading, note, metric_as_read)
+            line_number += text.count("\n", position, match.start())
+            position = match.start()
+            for note in _parse_notes(file, line_number, match[1]):
+                _apply_note(file, note, rename_metric)
     elif "# warning: " in text:
         for code, pattern in _OLD_COMMENTS.items():
             for match in pattern.finditer(text):
-                _apply(reading, _Note(warning=Caveat(code, match[1])))
+                _apply_note(file, _ExportNote(warning=Caveat(code, match[1])))
 
 
-def read_columns(reading: Reading, table: ParsedTable) -> None:
-    """Applies the notes in an exported table. Where rows with notes were deleted, the codes of warnings still tell."""
+def read_columns(file: Reading, table: ParsedTable) -> None:
+    """Applies the notes in an exported table.
+
+    Where the rows with notes were deleted, the column of warning codes stands in for them.
+    """
     cells = {column.key: column.cells for column in table.columns}
     has_run_note = False
-    for line, cell in zip(table.lines, cells.get("notes", ()), strict=False):
-        for note in _parsed(reading, line, cell) if cell.startswith("[{") else ():
-            _apply(reading, note)
+    for line_number, cell in zip(table.lines, cells.get("notes", ()), strict=False):
+        if not cell.startswith("[{"):
+            continue
+        for note in _parse_notes(file, line_number, cell):
+            _apply_note(file, note)
             has_run_note |= note.run is not None
     codes = dict.fromkeys(code for cell in dict.fromkeys(cells.get("warnings", ())) for code in cell.split())
-    known = {*_RECOMPUTED_CODES, *(caveat.code for caveat in reading.caveats)}
+    known = {*_RECOMPUTED_CODES, *(caveat.code for caveat in file.caveats)}
     for code in codes:
         if code not in known and (code in _INCOMPLETE_CODES or not has_run_note):
-            message = f"{reading.source}: the exported run had the warning {code}"
-            _apply(reading, _Note(warning=Caveat(code, message)))
+            message = f"{file.source}: the exported run had the warning {code}"
+            _apply_note(file, _ExportNote(warning=Caveat(code, message)))

@@ -5,13 +5,14 @@ import sys
 from operator import attrgetter
 from pathlib import Path
 
-from kerncost.formats.readers import table
 from kerncost.formats.readers.reading import LONGEST_LINE, Reading, ReadOptions
-from kerncost.formats.readers.registry import WITH_LONG_LINES, reader_of
-from kerncost.formats.text import decoded_text, first_line_beyond_ascii, line_of, read_bytes, unix_lines, within_limit
+from kerncost.formats.readers.registry import WITH_LONG_LINES, choose_reader
+from kerncost.formats.readers.tables import table_reader
+from kerncost.formats.text import decoded_text, first_line_beyond_ascii, line_of, read_bytes, read_limited, unix_lines
 
 SIZE_LIMIT = 128 << 20
-_PACKED = {
+# By a file's first bytes: what it is, and what to do about it.
+_BINARY_FORMATS = {
     b"PK\x03\x04": "a spreadsheet or a zip archive. Save the table as CSV",
     b"\xd0\xcf\x11\xe0": "a spreadsheet. Save the table as CSV",
     b"\x1f\x8b": "compressed with gzip. Unpack it, or pipe it through zcat",
@@ -19,73 +20,76 @@ _PACKED = {
 }
 
 
-def _decoded(data: bytes, source: str, options: ReadOptions) -> Reading:
-    reading = Reading(source, "", options)
-    for magic, what in _PACKED.items():
-        if data.startswith(magic):
-            raise reading.refusal(None, f"this is {what}.")
+def _decode(data: bytes, source: str, options: ReadOptions) -> Reading:
+    """Returns a file with its text decoded and cleaned. Raises InputError if it is not text."""
+    file = Reading(source, "", options)
+    if data.startswith(tuple(_BINARY_FORMATS)):
+        description = next(words for magic, words in _BINARY_FORMATS.items() if data.startswith(magic))
+        raise file.error(None, f"this is {description}.")
     decoded = decoded_text(data, source, options.encoding)
     if decoded.is_guessed:
         # Digits are the same in every code page, so only a name can come out wrong.
-        reading.guessed_encoding = decoded.encoding
-        reading.note(
+        file.guessed_encoding = decoded.encoding
+        file.warn(
             "encoding",
             f"line {first_line_beyond_ascii(decoded.text)} is not UTF-8, so the file is read as {decoded.encoding}. "
             "If names with accents are misspelt, name its encoding with --encoding",
         )
     # Files that were joined have a byte order mark each, and DOS ends one with Ctrl-Z.
-    reading.text = unix_lines(decoded.text).replace("\ufeff", "").removesuffix("\x1a")
-    if "```" in reading.text:
+    file.text = unix_lines(decoded.text).replace("\ufeff", "").removesuffix("\x1a")
+    if "```" in file.text:
         # Pasted from a message, with its fence.
-        reading.text = re.sub(r"(?m)^```\w*[ \t]*$", "", reading.text)
-    if (position := reading.text.find("\0")) >= 0:
+        file.text = re.sub(r"(?m)^```\w*[ \t]*$", "", file.text)
+    if (position := file.text.find("\0")) >= 0:
         advice = "If it is UTF-16 without a byte order mark, use --encoding utf-16-le or utf-16-be."
-        raise reading.refusal(line_of(reading.text, position), f"this is not text: it holds a NUL byte. {advice}")
-    return reading
+        raise file.error(line_of(file.text, position), f"this is not text: it holds a NUL byte. {advice}")
+    return file
 
 
-def _check_line_lengths(reading: Reading) -> None:
-    start, text = 0, reading.text
+def _check_line_lengths(file: Reading) -> None:
+    text = file.text
+    start = 0
     while len(text) - start > LONGEST_LINE:
         end = text.rfind("\n", start, start + LONGEST_LINE)
         if end < 0:
-            raise reading.refusal(line_of(text, start), f"it is longer than {LONGEST_LINE >> 20} MiB")
+            raise file.error(line_of(text, start), f"it is longer than {LONGEST_LINE >> 20} MiB")
         start = end + 1
 
 
 def read_data(data: bytes, source: str, options: ReadOptions) -> Reading:
-    reading = _decoded(data, source, options)
-    if not reading.text or reading.text.isspace():
-        raise reading.refusal(None, "the file is empty")
-    reader = reader_of(reading)
+    """Reads the results in a file's bytes. `source` is the file's name in messages."""
+    file = _decode(data, source, options)
+    if not file.text or file.text.isspace():
+        raise file.error(None, "the file is empty")
+    reader = choose_reader(file)
     if reader not in WITH_LONG_LINES:
-        _check_line_lengths(reading)
-    if reader is not table and (options.columns or options.wide):
-        reading.note("ignored", "this is no table, so --column and --wide do not apply to it")
-    reader.read(reading)
-    if reading.is_empty:
-        raise reading.refusal(
-            None, "it holds no results" + (f" in the {options.format} format" if options.format else "")
-        )
-    if reading.guessed_encoding:
+        _check_line_lengths(file)
+    if reader is not table_reader and (options.columns or options.wide):
+        file.warn("ignored", "this is not a table, so --column and --wide do not apply to it")
+    reader.read(file)
+    if file.is_empty:
+        in_format = f" in the {options.format} format" if options.format else ""
+        raise file.error(None, f"it holds no results{in_format}")
+    if file.guessed_encoding:
         for kind_of_name in ("config", "workload", "metric.name", "target", "group"):
-            reading.check_names(map(attrgetter(kind_of_name), reading.series))
-    return reading
+            file.check_names(map(attrgetter(kind_of_name), file.series))
+    return file
 
 
-def _content(path: str) -> tuple[bytes, str]:
-    """With its name. `-` is standard input."""
+def _read_input(path: str) -> tuple[bytes, str]:
+    """Returns a file's bytes and its name. The path `-` is standard input."""
     if path == "-":
-        return within_limit(sys.stdin.buffer, "stdin", SIZE_LIMIT), "stdin"
+        return read_limited(sys.stdin.buffer, "stdin", SIZE_LIMIT), "stdin"
     return read_bytes(Path(path), SIZE_LIMIT), path
 
 
 def read_file(path: str, options: ReadOptions) -> Reading:
-    return read_data(*_content(path), options)
+    """Reads the results in a file, or in standard input for `-`."""
+    return read_data(*_read_input(path), options)
 
 
 def read_text(path: str, options: ReadOptions) -> Reading:
-    """Decoded, for a reader of the caller's choice."""
-    reading = _decoded(*_content(path), options)
-    _check_line_lengths(reading)
-    return reading
+    """Opens and decodes a file, and leaves the choice of its reader to the caller."""
+    file = _decode(*_read_input(path), options)
+    _check_line_lengths(file)
+    return file

@@ -1,6 +1,5 @@
-"""A file that is being read: its text, and what has been found in it so far."""
+"""The object that every reader works on: a file's text, and the series and warnings read from it so far."""
 
-import math
 import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,7 +9,7 @@ from typing import Any, Literal
 
 from kerncost.errors import InputError
 from kerncost.formats import units
-from kerncost.formats.text import printable, printable_name, without_escapes
+from kerncost.formats.text import printable, printable_name, strip_log_decoration
 from kerncost.model.findings import Caveat, Gap, Series
 from kerncost.model.workloads import Metric
 
@@ -26,11 +25,7 @@ MOST_SERIES = 200_000
 MOST_NESTING = 32
 LONGEST_LINE = 1 << 20
 _LONGEST_NAME = 500
-_TIME_STAMP = re.compile(
-    r"^(?:\[ *\d+\.\d+\]|\[?(?:\d{4}-\d\d-\d\d[T ]|[A-Z][a-z]{2} +\d\d? )?"
-    r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?:?)[ \t]",
-    re.MULTILINE,
-)
+_MOST_LISTED = 5
 # Latin-1 has control characters where other code pages have letters.
 _GUESSED_LETTER = re.compile(r"[^\0-\x7f]|<U\+00[89][0-9A-F]>")
 _DECIMAL = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
@@ -38,6 +33,8 @@ _DECIMAL = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """The user's choices for reading a file: --format, --column, --wide, --decimal and --encoding."""
+
     format: str | None = None
     # Pairs of a role and a column's name or number.
     columns: Sequence[tuple[str, str]] = ()
@@ -46,24 +43,21 @@ class ReadOptions:
     encoding: str | None = None
 
 
-def as_logged(text: str) -> str:
-    """A program's output without what a terminal, a logger or a web page added."""
-    return _TIME_STAMP.sub("", without_escapes(text).replace("\N{NO-BREAK SPACE}", " "))
+_cached_printable_name = lru_cache(maxsize=4096)(printable_name)
 
 
-def in_range(value: float) -> bool:
-    return value == 0 or SMALLEST_VALUE <= abs(value) <= LARGEST_VALUE
-
-
-_name = lru_cache(maxsize=4096)(printable_name)
-
-
-def some_of(lines: Sequence[object]) -> str:
-    return ", ".join(map(str, lines[:5])) + (f" and {len(lines) - 5:,} more" if len(lines) > 5 else "")
+def some_of(items: Sequence[object]) -> str:
+    """Returns the first few items for a message, such as "1, 2, 3, 4, 5 and 20 more"."""
+    listed = ", ".join(map(str, items[:_MOST_LISTED]))
+    if len(items) > _MOST_LISTED:
+        return f"{listed} and {len(items) - _MOST_LISTED:,} more"
+    return listed
 
 
 @dataclass
-class _Collected:
+class _SeriesBuffer:
+    """A series whose values are still being read."""
+
     series: Series
     values: "array[float]" = field(default_factory=lambda: array("d"))
     rounds: list[int] = field(default_factory=list)
@@ -71,14 +65,21 @@ class _Collected:
 
 @dataclass
 class Reading:
+    """A file of results: its text, and what a reader has found in it so far."""
+
+    # The file's name in messages.
     source: str
     text: str
     options: ReadOptions = field(default_factory=ReadOptions)
     role: Role = "machines"
+    # True if the configs were measured in shared rounds, so that their values can be paired.
     interleaved: bool = False
+    # True if the number of rounds depended on the results.
     adaptive: bool = False
+    # False if the file reports a failure, or a run that did not finish.
     complete: bool = True
     caveats: list[Caveat] = field(default_factory=list)
+    # The settings of each config.
     settings: dict[str, dict[str, str]] = field(default_factory=dict)
     # What the file tells of how each workload was run, such as its parameters.
     definitions: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -86,63 +87,88 @@ class Reading:
     default: str | None = None
     # The code page that was assumed for a file that is not Unicode.
     guessed_encoding: str | None = None
-    _collected: dict[tuple[str, ...], _Collected] = field(default_factory=dict)
+    _buffers: dict[tuple[str, ...], _SeriesBuffer] = field(default_factory=dict)
 
-    def refusal(self, line: int | None, cause: str) -> InputError:
-        return InputError(printable(f"{self.source}: {f'line {line}: ' if line else ''}{cause}"))
+    def error(self, line_number: int | None, cause: str) -> InputError:
+        """Returns an error to raise, which names the file and, if it is given, the line."""
+        location = f"{self.source}: line {line_number}" if line_number else self.source
+        return InputError(printable(f"{location}: {cause}"))
 
-    def note(self, code: str, message: str) -> None:
+    def cell_count_error(self, line_number: int, cells: Sequence[str], titles: Sequence[str]) -> InputError:
+        """Returns the error for a row that does not fit its header."""
+        return self.error(line_number, f"it has {len(cells)} cells, and the header has {len(titles)}")
+
+    def warn(self, code: str, message: str) -> None:
+        """Adds a warning that names the file."""
         self.caveats.append(Caveat(code, printable(f"{self.source}: {message}")))
 
-    def note_failure(self, message: str) -> None:
-        self.note("failed_in_source", message)
+    def record_failure(self, message: str) -> None:
+        """Warns that the measured program failed, and marks the results as incomplete."""
+        self.warn("failed_in_source", message)
         self.complete = False
 
+    def record_error_line(self, line_number: int, line: str) -> None:
+        """Records a failure by quoting the line on which the program reports it."""
+        self.record_failure(f"line {line_number}: {line[:100]}")
+
     def check_names(self, names: Iterable[str]) -> None:
-        """Refuses names that only guessed letters tell apart, since nobody could say which is which."""
+        """Raises InputError if only guessed letters tell two names apart, since nobody could say which is which."""
         if not self.guessed_encoding:
             return
         by_known_letters: dict[str, str] = {}
         for name in names:
             other = by_known_letters.setdefault(_GUESSED_LETTER.sub("\0", name), name)
             if other != name:
-                raise self.refusal(
+                raise self.error(
                     None,
                     f"it is not UTF-8, and {other!r} and {name!r} differ only in letters that depend on its encoding, "
                     f"here taken for {self.guessed_encoding}. Name it, as in --encoding windows-1250.",
                 )
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        return enumerate(as_logged(self.text).split("\n"), 1)
+        """Yields each line with its number, without the colours and time stamps of a log."""
+        return enumerate(strip_log_decoration(self.text).split("\n"), 1)
 
     def stripped_lines(self) -> Iterator[tuple[int, str]]:
-        return ((number, line.strip()) for number, line in self.lines())
+        """Yields `lines` without blanks at either end."""
+        return ((line_number, line.strip()) for line_number, line in self.lines())
 
-    def number(self, text: object, line: int | None, where: str = "") -> float:
-        """A number as a program prints it."""
-        value = float(text) if _DECIMAL.fullmatch(text := str(text).strip()) else math.nan
-        if math.isnan(value):
-            raise self.refusal(line, f"{where}{text[:40]!r} is not a number")
-        return self.checked(value, line, where)
+    def single_spaced_lines(self) -> Iterator[tuple[int, str]]:
+        """Yields `lines` without blanks at either end, and with one blank between words."""
+        return ((line_number, " ".join(line.split())) for line_number, line in self.lines())
 
-    def checked(self, value: float, line: int | None, where: str = "") -> float:
-        if not in_range(value):
-            raise self.refusal(line, f"{where}{value:g} is outside the range {SMALLEST_VALUE:g} to {LARGEST_VALUE:g}")
-        return value
+    def parse_number(self, text: str, line_number: int | None) -> float:
+        """Parses a number as programs print it, with a decimal point. Raises InputError for anything else."""
+        text = text.strip()
+        if not _DECIMAL.fullmatch(text):
+            raise self.error(line_number, f"{text[:40]!r} is not a number")
+        return self.check_range(float(text), line_number)
 
-    def _collection(self, workload: str, metric: Metric, config: str, target: str, group: str) -> _Collected:
-        key = (_name(target), _name(group), _name(workload), _name(metric.name), _name(config), units.kind(metric.unit))
-        if key not in self._collected:
-            if len(self._collected) >= MOST_SERIES:
-                raise self.refusal(None, f"it has more than the limit of {MOST_SERIES:,} series of values")
+    def check_range(self, value: float, line_number: int | None, prefix: str = "") -> float:
+        """Returns the value if statistics can be computed from it. Else raises InputError, starting with `prefix`."""
+        if value == 0 or SMALLEST_VALUE <= abs(value) <= LARGEST_VALUE:
+            return value
+        raise self.error(line_number, f"{prefix}{value:g} is outside the range {SMALLEST_VALUE:g} to {LARGEST_VALUE:g}")
+
+    def _buffer_for(self, workload: str, metric: Metric, config: str, target: str, group: str) -> _SeriesBuffer:
+        """Returns the buffer of the series with these names, and creates it if it is new."""
+        target = _cached_printable_name(target)
+        group = _cached_printable_name(group)
+        workload = _cached_printable_name(workload)
+        config = _cached_printable_name(config)
+        metric_name = _cached_printable_name(metric.name)
+        key = (target, group, workload, metric_name, config, units.kind(metric.unit))
+        if key not in self._buffers:
+            if len(self._buffers) >= MOST_SERIES:
+                raise self.error(None, f"it has more than the limit of {MOST_SERIES:,} series of values")
             if len(longest := max(key, key=len)) > _LONGEST_NAME:
-                raise self.refusal(None, f"the name {longest[:40]!r}... is longer than {_LONGEST_NAME} characters")
-            metric = replace(metric, name=key[3], unit=_name(metric.unit))
-            series = Series(target=key[0], group=key[1], workload=key[2], metric=metric, config=key[4], values=())
-            self._collected[key] = _Collected(series)
-        return self._collected[key]
+                raise self.error(None, f"the name {longest[:40]!r}... is longer than {_LONGEST_NAME} characters")
+            metric = replace(metric, name=metric_name, unit=_cached_printable_name(metric.unit))
+            series = Series(target=target, group=group, workload=workload, metric=metric, config=config, values=())
+            self._buffers[key] = _SeriesBuffer(series)
+        return self._buffers[key]
 
-    def add(
+    def add_values(
         self,
         workload: str,
         metric: Metric,
@@ -155,46 +181,48 @@ class Reading:
         gap: Gap | None = None,
         margin_percent: float | None = None,
     ) -> None:
-        """Adds values to a series, in the unit that it had first. A gap holds only if no value ever comes."""
-        collected = self._collection(workload, metric, config, target, group)
-        factor = units.factor(metric.unit, collected.series.metric.unit)
-        collected.values.extend(values if factor == 1 else [value * factor for value in values])
-        collected.rounds += rounds
+        """Adds values to a series, converted to the unit that it had first. A gap holds only if no value ever comes."""
+        buffer = self._buffer_for(workload, metric, config, target, group)
+        factor = units.factor(metric.unit, buffer.series.metric.unit)
+        buffer.values.extend(values if factor == 1 else [value * factor for value in values])
+        buffer.rounds += rounds
         if gap:
-            collected.series = replace(collected.series, gap=replace(gap, reason=_name(gap.reason)))
+            buffer.series = replace(buffer.series, gap=replace(gap, reason=_cached_printable_name(gap.reason)))
         if margin_percent:
-            collected.series = replace(collected.series, margin_percent=margin_percent)
+            buffer.series = replace(buffer.series, margin_percent=margin_percent)
 
     def appender(
         self, workload: str, metric: Metric, *, config: str, target: str, group: str, margin_percent: float | None
     ) -> Appender:
-        """A quicker way than `add` for values that come one at a time."""
-        collected = self._collection(workload, metric, config, target, group)
-        factor = units.factor(metric.unit, collected.series.metric.unit)
+        """Returns a function that adds one value to a series, faster than `add_values` would."""
+        buffer = self._buffer_for(workload, metric, config, target, group)
+        factor = units.factor(metric.unit, buffer.series.metric.unit)
         if margin_percent:
-            collected.series = replace(collected.series, margin_percent=margin_percent)
+            buffer.series = replace(buffer.series, margin_percent=margin_percent)
 
         def append(value: float, round_number: int | None) -> None:
-            collected.values.append(value * factor)
+            buffer.values.append(value * factor)
             if round_number is not None:
-                collected.rounds.append(round_number)
+                buffer.rounds.append(round_number)
 
         return append
 
     @property
     def is_empty(self) -> bool:
-        return not any(collected.values or collected.series.gap for collected in self._collected.values())
+        """True if neither a value nor a gap has been read."""
+        return not any(buffer.values or buffer.series.gap for buffer in self._buffers.values())
 
     @property
     def series(self) -> list[Series]:
+        """The series that have values or a gap, in the order in which the file first names them."""
         return [
             replace(
-                collected.series,
-                values=collected.values,
-                gap=None if collected.values else collected.series.gap,
-                rounds=collected.rounds if len(collected.rounds) == len(collected.values) else None,
+                buffer.series,
+                values=buffer.values,
+                gap=None if buffer.values else buffer.series.gap,
+                rounds=buffer.rounds if len(buffer.rounds) == len(buffer.values) else None,
                 interleaving=self.source if self.interleaved else None,
             )
-            for collected in self._collected.values()
-            if collected.values or collected.series.gap
+            for buffer in self._buffers.values()
+            if buffer.values or buffer.series.gap
         ]

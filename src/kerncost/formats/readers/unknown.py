@@ -6,10 +6,11 @@ from collections import Counter
 from pydantic import RootModel
 
 from kerncost.errors import InputError
-from kerncost.formats.readers import phoronix, table
-from kerncost.formats.readers.json_text import documents, looks_like_json
+from kerncost.formats.readers.benchmarks.harnesses import phoronix
+from kerncost.formats.readers.json_documents import looks_like_json, parse_documents
 from kerncost.formats.readers.numbers import is_number
 from kerncost.formats.readers.reading import LONGEST_LINE, Reading
+from kerncost.formats.readers.tables import table_reader
 
 _ADVICE = "`kerncost compare --help` lists the formats under --format, and docs/formats.md describes them"
 _LINES_TO_JUDGE_BY = 200
@@ -20,11 +21,11 @@ _MOST_WORDS = 3
 
 
 class _AnyJson(RootModel[object]):
-    pass
+    """Any JSON document, for checking only the syntax."""
 
 
 def _row_width(line: str, delimiter: str | None) -> int | None:
-    """The number of cells, if the line could be a row of values."""
+    """Returns the number of cells in a line, or None if it could not be a row of values."""
     cells = [cell.strip(' "') for cell in line.split(delimiter, 50)]
     numbers = sum(map(is_number, cells))
     if delimiter:
@@ -35,7 +36,7 @@ def _row_width(line: str, delimiter: str | None) -> int | None:
 
 
 def looks_like_table(text: str) -> bool:
-    """Whether most lines, from the first row on, are rows of about one width."""
+    """True if most lines, from the first row on, are rows of about one width."""
     lines = [line[:1000] for line in map(str.strip, text.split("\n")) if re.search(r"\w", line) and line[0] != "#"]
     lines = lines[:_LINES_TO_JUDGE_BY]
     for delimiter in (",", ";", "\t", "|", None):
@@ -47,38 +48,42 @@ def looks_like_table(text: str) -> bool:
         # Between delimiters the cells are certain, so there rows of any width count.
         rows = counts.total() if delimiter or len(lines) < 5 else counts.most_common(1)[0][1]
         # One line may be wrong even in the smallest table, but a few numbers below a page of text are no table.
-        if rows >= min(_LEAST_SHARE_OF_ROWS * (len(lines) - first), len(lines) - first - 1) and first <= 2 * rows + 2:
+        lines_from_first = len(lines) - first
+        fewest_rows = min(_LEAST_SHARE_OF_ROWS * lines_from_first, lines_from_first - 1)
+        if rows >= fewest_rows and first <= 2 * rows + 2:
             return True
     return False
 
 
-def _refusal(reading: Reading, what: str, more: str = "") -> InputError:
-    return reading.refusal(None, f"this {what} is in no known format{more}. {_ADVICE}.")
+def _unknown_format_error(file: Reading, noun: str, detail: str = "") -> InputError:
+    return file.error(None, f"this {noun} is in no known format{detail}. {_ADVICE}.")
 
 
-def refuse_other_xml(reading: Reading) -> None:
-    if "<PhoronixTestSuite" in reading.text:
+def refuse_other_xml(file: Reading) -> None:
+    """Raises InputError if the file is XML, but not that of the Phoronix Test Suite."""
+    if "<PhoronixTestSuite" in file.text:
         return
     try:
-        phoronix.read(reading)
+        phoronix.read(file)
     except InputError as error:
-        raise _refusal(reading, "file", f" ({str(error).removeprefix(f'{reading.source}: ')})") from None
+        raise _unknown_format_error(file, "file", f" ({str(error).removeprefix(f'{file.source}: ')})") from None
 
 
-def refuse_unless_table(reading: Reading, sample: str) -> None:
-    """For a text that no reader recognises. `sample` is a part of it."""
+def refuse_unless_table(file: Reading, sample: str) -> None:
+    """Raises InputError unless a file that no reader recognises may be a table. `sample` is a part of its text."""
     if looks_like_json(sample):
         # Broken JSON is reported as that, since it may have lost the keys that tell its format.
-        documents(reading, _AnyJson, "JSON")
-        raise _refusal(reading, "JSON")
-    options = reading.options
+        parse_documents(file, _AnyJson, "JSON")
+        raise _unknown_format_error(file, "JSON")
+    options = file.options
     if options.columns or options.wide or options.decimal or looks_like_table(sample):
         return
-    if max(map(len, reading.text.split("\n"))) > LONGEST_LINE:
+    if max(map(len, file.text.split("\n"))) > LONGEST_LINE:
         return
     try:
-        table.read(Reading(reading.source, reading.text, options))
+        table_reader.read(Reading(file.source, file.text, options))
     except InputError:
         if not any(map(is_number, re.findall(r"[^\s,;|]+", sample))):
-            raise _refusal(reading, "file", ", and no numbers were found in it") from None
-        raise _refusal(reading, "file", ". If it is a table, --format csv says what is wrong with it") from None
+            raise _unknown_format_error(file, "file", ", and no numbers were found in it") from None
+        advice = ". If it is a table, --format csv says what is wrong with it"
+        raise _unknown_format_error(file, "file", advice) from None

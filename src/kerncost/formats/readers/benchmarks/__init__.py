@@ -1,1 +1,1 @@
-"""The output of benchmark programs. These readers serve live trials and saved files alike."""
+"""Readers of the output of benchmark programs. They serve live trials and saved files alike."""

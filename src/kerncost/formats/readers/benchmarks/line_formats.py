@@ -7,18 +7,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 
-from kerncost.formats.readers.benchmarks.runs import Run, add_runs
+from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
 from kerncost.formats.readers.reading import Reading
 from kerncost.formats.units import spelling
 from kerncost.model.workloads import Better, Metric
 
-_NO_LINE = "(?!)"
+_MATCHES_NOTHING = "(?!)"
 # No result is longer, and the patterns need not be quick on a line of any length.
 _LONGEST_RESULT = 500
 
 
 @dataclass(frozen=True, kw_only=True)
-class Figure:
+class FigurePattern:
     """A kind of line that holds a value."""
 
     line: str
@@ -36,52 +36,53 @@ class LineFormat:
 
     recognise: str
     workload: str
-    figures: Sequence[Figure]
-    start: str = _NO_LINE
+    figures: Sequence[FigurePattern]
+    start: str = _MATCHES_NOTHING
     labels: Sequence[str] = ()
-    failure: str = _NO_LINE
+    failure: str = _MATCHES_NOTHING
     units: Mapping[str, str] = field(default_factory=dict)
 
     def recognises(self, text: str) -> bool:
+        """True if the text has this format's `recognise` pattern."""
         return bool(re.search(self.recognise, text, re.MULTILINE))
 
     def _figures_in(self, line: str, groups: Mapping[str, str]) -> list[tuple[str, Metric, str]]:
-        """The workload, the metric and the written value of every figure on the line."""
-        found = []
+        """Returns the workload, the metric and the value's text for every figure on the line."""
+        figures = []
         for figure in self.figures:
             if match := re.match(figure.line, line):
-                workload = (figure.workload or self.workload).format_map(
-                    defaultdict(str, {**groups, **match.groupdict("")})
-                )
+                template = figure.workload or self.workload
+                workload = template.format_map(defaultdict(str, {**groups, **match.groupdict("")}))
                 unit = self.units.get(match["unit"], match["unit"]) if figure.unit is None else figure.unit
                 metric = Metric(figure.metric, spelling(unit), figure.better, figure.primary)
                 if re.search(figure.only, workload):
-                    found.append((workload, metric, match["value"]))
-        return found
+                    figures.append((workload, metric, match["value"]))
+        return figures
 
-    def read(self, reading: Reading) -> None:
-        runs: list[Run] = []
+    def read(self, file: Reading) -> None:
+        """Reads the figures of each run."""
+        runs: list[ProgramRun] = []
         groups: dict[str, str] = {}
-        for number, written in reading.lines():
-            line = " ".join(written.split())[:_LONGEST_RESULT]
+        for line_number, whole_line in file.single_spaced_lines():
+            line = whole_line[:_LONGEST_RESULT]
             if match := re.match(self.start, line):
-                runs.append(Run(number))
+                runs.append(ProgramRun(line_number))
                 groups = match.groupdict("")
             elif re.match(self.failure, line):
-                reading.note_failure(f"line {number}: {line[:100]}")
+                file.record_error_line(line_number, line)
             for label in self.labels:
                 if match := re.match(label, line):
                     groups |= match.groupdict("")
             for workload, metric, value in self._figures_in(line, groups):
-                _record(runs, number, workload, metric, reading.number(value, number))
-        add_runs(reading, runs)
+                _add_figure(runs, line_number, workload, metric, file.parse_number(value, line_number))
+        add_runs(file, runs)
 
 
-def _record(runs: list[Run], line: int, workload: str, metric: Metric, value: float) -> None:
-    """Gives a figure to the last run, or to a new one if it cannot belong there."""
+def _add_figure(runs: list[ProgramRun], line_number: int, workload: str, metric: Metric, value: float) -> None:
+    """Adds a figure to the last run, or to a new one if it cannot belong there."""
     names = [known.name for known in runs[-1].figures] if runs else []
     if not runs or metric.name in names or (names and runs[-1].workload != workload):
-        runs.append(Run(line))
+        runs.append(ProgramRun(line_number))
     runs[-1].workload = workload
     runs[-1].figures[metric] = value
     if metric.primary and metric.better == "higher" and value <= 0:
@@ -89,9 +90,9 @@ def _record(runs: list[Run], line: int, workload: str, metric: Metric, value: fl
 
 
 def load() -> dict[str, LineFormat]:
-    """The formats by name. Their patterns are compiled only when they are used."""
+    """Returns the formats by name. Their patterns are compiled only when they are used."""
     tables = tomllib.loads(files(__package__).joinpath("line_formats.toml").read_text("utf-8"))
     return {
-        name: LineFormat(**{**table, "figures": [Figure(**figure) for figure in table["figures"]]})
+        name: LineFormat(**{**table, "figures": [FigurePattern(**figure) for figure in table["figures"]]})
         for name, table in tables.items()
     }

@@ -1,6 +1,6 @@
-"""The runs of a program that one file holds: which of them count, and which are repeats of each other."""
+"""Collects the runs of a program that one file holds: which of them count, and which are repeats."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -10,10 +10,10 @@ from kerncost.model.workloads import Metric
 
 
 @dataclass
-class Run:
+class ProgramRun:
     """One execution of one workload, which gives one value of each metric."""
 
-    # Where it starts; None in JSON.
+    # The number of the line on which it starts; None in JSON.
     line: int | None
     workload: str = ""
     # Runs of one workload are repeats only if these are equal.
@@ -25,29 +25,38 @@ class Run:
 
     @property
     def has_result(self) -> bool:
+        """True if the run has a value for its primary metric."""
         return any(metric.primary for metric in self.figures)
 
 
 def varying_keys(parameter_sets: Sequence[Mapping[str, str]]) -> list[str]:
-    """The parameters that are not the same in all sets."""
+    """Returns the parameters that are not the same in all sets."""
     keys = dict.fromkeys(key for parameters in parameter_sets for key in parameters)
     return [key for key in keys if len({parameters.get(key) for parameters in parameter_sets}) > 1]
 
 
 def with_parameters(name: str, parameters: Mapping[str, str], keys: Sequence[str]) -> str:
-    """The name, followed by key=value for those of the keys that are set."""
+    """Returns the name, followed by key=value for those of the keys that are set."""
     return " ".join([name, *(f"{key}={parameters[key]}" for key in keys if parameters.get(key))])
 
 
-def _failure_of(run: Run) -> str | None:
+def number_if_repeated(name: str, seen: Counter[str]) -> str:
+    """Counts the name in `seen`, and returns it as it is the first time, and then as "name #2" and so on."""
+    seen[name] += 1
+    return name if seen[name] == 1 else f"{name} #{seen[name]}"
+
+
+def _failure_of(run: ProgramRun) -> str | None:
+    """Returns the words that say why a run cannot be used, or None if it can."""
     if run.failure:
         return f"failed: {run.failure[:200]}"
     return None if run.has_result else "has no result"
 
 
-def add_runs(reading: Reading, runs: Sequence[Run]) -> None:
+def add_runs(file: Reading, runs: Sequence[ProgramRun]) -> None:
     """Adds the runs that succeeded, and reports the others. Parameters that vary become part of the names."""
-    usable, failures = [], []
+    usable = []
+    failures = []
     for run in runs:
         if failure := _failure_of(run):
             failures.append(f"the run from line {run.line} {failure}" if run.line else f"a run {failure}")
@@ -55,10 +64,12 @@ def add_runs(reading: Reading, runs: Sequence[Run]) -> None:
             usable.append(run)
     if failures and not usable:
         # An error that the program printed says more than that a result is missing.
-        errors = [caveat.message for caveat in reading.caveats if caveat.code == "failed_in_source"]
-        raise InputError(f"{errors[0]}; {failures[0]}") if errors else reading.refusal(None, failures[0])
+        errors = [caveat.message for caveat in file.caveats if caveat.code == "failed_in_source"]
+        if errors:
+            raise InputError(f"{errors[0]}; {failures[0]}")
+        raise file.error(None, failures[0])
     for failure in failures:
-        reading.note_failure(failure)
+        file.record_failure(failure)
     parameter_sets = defaultdict(list)
     for run in usable:
         parameter_sets[run.workload].append(run.parameters)
@@ -66,6 +77,6 @@ def add_runs(reading: Reading, runs: Sequence[Run]) -> None:
     for run in usable:
         name = with_parameters(run.workload, run.parameters, keys[run.workload])
         if run.parameters:
-            reading.definitions[name] = {"params": run.parameters}
+            file.definitions[name] = {"params": run.parameters}
         for metric, value in sorted(run.figures.items(), key=lambda figure: not figure[0].primary):
-            reading.add(name, metric, [reading.checked(value, run.line)], config=run.config)
+            file.add_values(name, metric, [file.check_range(value, run.line)], config=run.config)

@@ -1,4 +1,4 @@
-"""A table as columns of cells, and the roles that options and titles give them."""
+"""A parsed table as columns of cells, and the roles that --column gives them."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from itertools import islice
 
 from kerncost.errors import suggestion
 from kerncost.formats import units
-from kerncost.formats.readers.numbers import is_missing, is_number, parse
+from kerncost.formats.readers.numbers import is_missing, is_number, parse_cell
 from kerncost.formats.readers.reading import Reading
 
 # A numeric column with more different values than this is not taken for a list of kinds.
@@ -19,32 +19,41 @@ _NAME_AND_BRACKETS = re.compile(r"(.*?)\s*[(\[\uff08]([^()\[\]]+)[)\]\uff09]")
 
 
 def rough_value(cell: str) -> float | None:
-    """A cell's number with whichever decimal mark fits, in the base unit. Good for telling what a column is."""
-    found = parse(cell, ".") or parse(cell, ",")
-    if not found:
+    """Returns a cell's number with whichever decimal mark fits, and a size in bytes; None if it is not a number.
+
+    This is good enough for telling what a column is, but not for reading its values.
+    """
+    parsed = parse_cell(cell, ".") or parse_cell(cell, ",")
+    if not parsed:
         return None
-    value, unit = found
+    value, unit = parsed
     return value * units.factor(unit, "B") if units.kind(unit) == "size" else value
 
 
 @dataclass(eq=False)
-class Column:
+class ParsedColumn:
+    """One column of a table: its title, its cells as text, and the role that it has been given.
+
+    Its levels are its different cells, as in the levels of a factor.
+    """
+
     index: int
     title: str
     cells: list[str]
     # From a row of units under the titles.
     unit_below: str = ""
+    # Such as "value" or "config"; None until it is known.
     role: str | None = None
 
     @cached_property
     def name_and_brackets(self) -> tuple[str, str]:
-        """A title such as "time (ms)" in two parts, whether or not the second is a known unit."""
+        """The two parts of a title such as "time (ms)", whether or not the second is a known unit."""
         match = _NAME_AND_BRACKETS.fullmatch(self.title)
         return (match[1], match[2]) if match else (self.title, "")
 
     @cached_property
     def name_and_unit(self) -> tuple[str, str]:
-        """From a title such as "time (ms)", "time_ms" or "ms"."""
+        """The name and the unit in a title such as "time (ms)", "time_ms" or "ms". The unit may be empty."""
         if self.unit_below:
             return self.title, units.spelling(self.unit_below)
         match = _NAME_AND_BRACKETS.fullmatch(self.title) or re.fullmatch(r"(.*)_([a-z]+)", self.title)
@@ -55,29 +64,32 @@ class Column:
 
     @property
     def name(self) -> str:
+        """The title without its unit, or "column N" if there is no title."""
         return self.name_and_unit[0] or f"column {self.index + 1}"
 
     @property
     def key(self) -> str:
+        """The name in lower case, for looking it up among the known titles."""
         return self.name_and_unit[0].casefold().rstrip(".:")
 
     @property
     def full_title(self) -> str:
+        """The title, with the unit from the row below it in brackets."""
         return f"{self.title} ({self.unit_below})" if self.unit_below else self.title
 
     @property
     def label(self) -> str:
-        """How a message names it."""
+        """The column's name in messages: its quoted title, or its number."""
         return repr(self.title) if self.title else str(self.index + 1)
 
     def option(self, role: str) -> str:
-        """The option that gives it this role."""
+        """Returns the --column option that gives the column this role."""
         is_one_word = re.fullmatch(r"[\w./-]+", self.title)
         return f"--column {role}={self.title if is_one_word else self.index + 1}"
 
     @cached_property
     def counts(self) -> Counter[str]:
-        """How often each cell occurs, in the order of first appearance."""
+        """The number of times that each cell occurs, in the order of first appearance."""
         return Counter(self.cells)
 
     @property
@@ -87,7 +99,10 @@ class Column:
 
     @cached_property
     def is_numeric(self) -> bool:
-        """By the majority, so that one mistyped number is an error and does not turn a column into names."""
+        """True if at least half of the cells are numbers.
+
+        So one mistyped number is an error, and does not turn a column into names.
+        """
         given = list(islice((cell for cell in self.cells if not is_missing(cell)), _CELLS_TO_JUDGE_BY))
         return 2 * sum(map(is_number, given)) >= len(given)
 
@@ -99,16 +114,19 @@ class Column:
 
     @cached_property
     def is_whole(self) -> bool:
+        """True if it has numbers, and all are whole and not negative."""
         return bool(self.numbers) and all(value >= 0 and value.is_integer() for value in self.numbers)
 
     @property
     def counts_rows(self) -> bool:
+        """True if its cells number the rows, from 0 or from 1."""
         return len(self.cells) > 2 and any(
             all(cell == str(number) for number, cell in enumerate(self.cells, start)) for start in (0, 1)
         )
 
     @property
     def is_measurement(self) -> bool:
+        """True if it holds numbers that do not sort the rows into kinds."""
         return any(self.cells) and self.is_numeric and not self.has_levels
 
     @property
@@ -122,12 +140,15 @@ class Column:
 
 @dataclass(frozen=True)
 class ParsedTable:
-    columns: list[Column]
+    """A table's columns, without its header, remarks and summary rows."""
+
+    columns: list[ParsedColumn]
     # The line that each row starts on.
     lines: list[int]
     delimiter: str
 
-    def having(self, *roles: str | None) -> list[Column]:
+    def with_role(self, *roles: str | None) -> list[ParsedColumn]:
+        """Returns the columns that have one of these roles. None stands for no role yet."""
         return [column for column in self.columns if column.role in roles]
 
     @property
@@ -136,12 +157,12 @@ class ParsedTable:
         return any(column.key == "interleaved" for column in self.columns)
 
 
-def apply_options(reading: Reading, columns: list[Column], roles: Sequence[str]) -> list[Column]:
+def apply_options(file: Reading, columns: list[ParsedColumn], roles: Sequence[str]) -> list[ParsedColumn]:
     """Gives columns the roles that --column names. Returns these columns, in the order of the options."""
     named = []
-    for role, name in reading.options.columns:
+    for role, name in file.options.columns:
         if role not in roles:
-            raise reading.refusal(None, f"--column: no role is named {role!r}. {suggestion(role, roles)}")
+            raise file.error(None, f"--column: no role is named {role!r}. {suggestion(role, roles)}")
         matches = (
             [column for column in columns if name == column.full_title]
             or [column for column in columns if name.casefold() in (column.full_title.casefold(), column.key)]
@@ -149,7 +170,7 @@ def apply_options(reading: Reading, columns: list[Column], roles: Sequence[str])
         )
         if not matches:
             titles = [column.title or str(column.index + 1) for column in columns]
-            raise reading.refusal(None, f"it has no column {name!r}. {suggestion(name, titles)}")
+            raise file.error(None, f"it has no column {name!r}. {suggestion(name, titles)}")
         matches[0].role = role
         named.append(matches[0])
     return named

@@ -1,4 +1,4 @@
-"""Text into a table: its header, and a column of cells under each title."""
+"""Parses text into a table: a column of cells under each title of its header."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from kerncost.errors import InputError
-from kerncost.formats.readers.grid import Row, margin_of, scan_rows, without_margin
 from kerncost.formats.readers.numbers import is_number
 from kerncost.formats.readers.reading import Reading, some_of
-from kerncost.formats.readers.tables.columns import Column, ParsedTable
-from kerncost.formats.readers.tables.header import Header, header_in_comment, split_header
+from kerncost.formats.readers.tables.columns import ParsedColumn, ParsedTable
+from kerncost.formats.readers.tables.header import ParsedHeader, header_in_comment, split_header
+from kerncost.formats.readers.tables.rows import NumberedRow, margin_of, scan_rows, without_margin
 from kerncost.formats.readers.tables.summaries import without_summaries
 
 # So many rows show which column is which.
@@ -20,43 +20,51 @@ _SLACK = 1000
 
 
 @dataclass(frozen=True)
-class Limit:
-    """The most different labels that a table's rows may have."""
+class LabelLimit:
+    """A limit on the number of different labels in a table, which is checked before all rows are in memory."""
 
     most: int
     # The plural of what a label stands for.
-    what: str
+    noun: str
     # The columns that make up a label; None if every row counts.
-    columns: Callable[[Reading, ParsedTable], list[Column] | None]
+    columns: Callable[[Reading, ParsedTable], list[ParsedColumn] | None]
 
-    def refusal(self, reading: Reading) -> InputError:
-        return reading.refusal(None, f"it has more than the limit of {self.most:,} {self.what}")
+    def error(self, file: Reading) -> InputError:
+        """Returns the error for a file that exceeds the limit."""
+        return file.error(None, f"it has more than the limit of {self.most:,} {self.noun}")
 
 
-def _without_remarks(reading: Reading, header: Header | None, rows: list[Row], is_history: bool) -> list[Row]:
-    """Without the sentences that close a sheet."""
+def _without_remarks(
+    file: Reading, header: ParsedHeader | None, rows: list[NumberedRow], is_history: bool
+) -> list[NumberedRow]:
+    """Returns the rows without the sentences that close a sheet, and warns of those."""
     if not header or len(header.titles) < 2:
         return rows
     end = len(rows)
     while end and len(cells := rows[end - 1][1]) == 1 and " " in cells[0] and cells[0][0].isalpha():
         end -= 1
-    labels = {cells[0] for _, cells in rows[:end]} if end < len(rows) else set()
+    if end == len(rows):
+        return rows
+    labels = {cells[0] for _, cells in rows[:end]}
     # The last revisions of a history may have no value, and names of several words.
     most_blanks = max((label.count(" ") for label in labels), default=0) if is_history else 0
     while end < len(rows) and (rows[end][1][0] in labels or rows[end][1][0].count(" ") <= most_blanks):
         end += 1
     if end < len(rows):
-        reading.note("ignored", f"line {some_of([line for line, _ in rows[end:]])} is taken for a remark")
+        file.warn("ignored", f"line {some_of([line_number for line_number, _ in rows[end:]])} is taken for a remark")
     return rows[:end]
 
 
-def _columns(reading: Reading, header: Header | None, rows: list[Row]) -> list[Column]:
-    header = header or Header(0, [""] * max(len(cells) for _, cells in rows), [])
-    for line, cells in rows:
+def _split_into_columns(file: Reading, header: ParsedHeader | None, rows: list[NumberedRow]) -> list[ParsedColumn]:
+    """Returns the columns of the rows. Raises InputError for a row that is too long, or a title that comes twice."""
+    header = header or ParsedHeader(0, [""] * max(len(cells) for _, cells in rows), [])
+    for line_number, cells in rows:
         if len(cells) > len(header.titles):
-            raise reading.refusal(line, f"it has {len(cells)} cells, and the header has {len(header.titles)}")
+            raise file.cell_count_error(line_number, cells, header.titles)
     columns = [
-        Column(index, title, [cells[index] if index < len(cells) else "" for _, cells in rows], header.unit(index))
+        ParsedColumn(
+            index, title, [cells[index] if index < len(cells) else "" for _, cells in rows], header.unit(index)
+        )
         for index, title in enumerate(header.titles)
     ]
     for column in columns:
@@ -67,56 +75,68 @@ def _columns(reading: Reading, header: Header | None, rows: list[Row]) -> list[C
             column.unit_below = ""
     titles = Counter(column.full_title.casefold() for column in columns if column.title)
     if twice := [title for title, count in titles.items() if count > 1]:
-        raise reading.refusal(header.line, f"two columns are named {twice[0]!r}")
+        raise file.error(header.line, f"two columns are named {twice[0]!r}")
     return columns
 
 
-def _table_of(reading: Reading, rows: list[Row], delimiter: str, is_history: bool) -> ParsedTable:
-    header, rows = split_header(reading, without_margin(rows))
+def _build_table(file: Reading, rows: list[NumberedRow], delimiter: str, is_history: bool) -> ParsedTable:
+    """Returns the table in the rows, without title lines, remarks and summary rows."""
+    header, rows = split_header(file, without_margin(rows))
     if is_history and header and len(header.titles) == 1 and rows and len(rows[0][1]) > 1:
-        reading.note("ignored", f"line {header.line} is taken for a title")
+        file.warn("ignored", f"line {header.line} is taken for a title")
         header = None
     if rows and not header and is_history:
-        header = header_in_comment(reading, rows[0], delimiter)
-    if not (rows := _without_remarks(reading, header, rows, is_history)):
-        raise reading.refusal(None, "the table has no rows")
-    table = ParsedTable(_columns(reading, header, rows), [line for line, _ in rows], delimiter)
-    table = without_summaries(reading, table, is_history=is_history)
+        header = header_in_comment(file, rows[0], delimiter)
+    if not (rows := _without_remarks(file, header, rows, is_history)):
+        raise file.error(None, "the table has no rows")
+    table = ParsedTable(_split_into_columns(file, header, rows), [line_number for line_number, _ in rows], delimiter)
+    table = without_summaries(file, table, is_history=is_history)
     if not table.lines:
-        raise reading.refusal(None, "the table has no rows but summaries")
+        raise file.error(None, "the table has no rows but summaries")
     return table
 
 
-def _label_places(reading: Reading, top: list[Row], delimiter: str, limit: Limit, is_history: bool) -> list[int] | None:
-    """Where a row has the cells that count against the limit, judged by the top of the table."""
-    scratch = replace(reading, caveats=[])
+def _label_indexes(
+    file: Reading, top: list[NumberedRow], delimiter: str, limit: LabelLimit, is_history: bool
+) -> list[int] | None:
+    """Returns the indexes of the cells that count against the limit, judged by the top of the table.
+
+    Returns None if every row counts.
+    """
+    scratch = replace(file, caveats=[])
     try:
-        columns = limit.columns(scratch, _table_of(scratch, top, delimiter, is_history))
+        columns = limit.columns(scratch, _build_table(scratch, top, delimiter, is_history))
     except InputError:
         # A mistake is reported when the whole table is read, if it still is one then.
         return []
     return None if columns is None else [margin_of(top) + column.index for column in columns]
 
 
-def _rows_within(reading: Reading, rows: Iterator[Row], places: list[int] | None, limit: Limit) -> Iterator[Row]:
+def _rows_within_limit(
+    file: Reading, rows: Iterator[NumberedRow], label_indexes: list[int] | None, limit: LabelLimit
+) -> Iterator[NumberedRow]:
+    """Yields the rows, and raises InputError as soon as they have too many different labels."""
     # Hashes take less memory than the labels would.
     seen: set[int] = set()
-    for line, cells in rows:
-        seen.add(line if places is None else hash(tuple(cells[place] for place in places if place < len(cells))))
+    for line_number, cells in rows:
+        if label_indexes is None:
+            seen.add(line_number)
+        else:
+            seen.add(hash(tuple(cells[index] for index in label_indexes if index < len(cells))))
         if len(seen) > limit.most + _SLACK:
-            raise limit.refusal(reading)
-        yield line, cells
+            raise limit.error(file)
+        yield line_number, cells
 
 
-def read_table(reading: Reading, limit: Limit, *, is_history: bool = False) -> ParsedTable | None:
-    """The table in a file, without title lines, remarks and summary rows. None if the file has no rows."""
-    scanned, delimiter = scan_rows(reading, has_labels=is_history)
+def read_table(file: Reading, limit: LabelLimit, *, is_history: bool = False) -> ParsedTable | None:
+    """Returns the table in a file, without title lines, remarks and summary rows; None if the file has no rows."""
+    scanned, delimiter = scan_rows(file, has_labels=is_history)
     rows = list(islice(scanned, _TOP_ROWS))
     if not rows or (is_history and not any(is_number(cell) for _, cells in rows for cell in cells)):
         return None
-    if reading.text.count("\n") > limit.most:
-        places = _label_places(reading, rows, delimiter, limit, is_history)
-        rows = list(_rows_within(reading, chain(rows, scanned), places, limit))
+    if file.text.count("\n") > limit.most:
+        label_indexes = _label_indexes(file, rows, delimiter, limit, is_history)
+        rows = list(_rows_within_limit(file, chain(rows, scanned), label_indexes, limit))
     else:
         rows += scanned
-    return _table_of(reading, rows, delimiter, is_history)
+    return _build_table(file, rows, delimiter, is_history)

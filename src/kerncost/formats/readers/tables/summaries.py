@@ -1,11 +1,10 @@
 """Finds the rows that sum up other rows, such as a sheet's totals and averages."""
 
 import math
-from collections.abc import Iterator
 
 from kerncost.formats.readers.numbers import is_missing
 from kerncost.formats.readers.reading import Reading, some_of
-from kerncost.formats.readers.tables.columns import Column, ParsedTable, rough_value
+from kerncost.formats.readers.tables.columns import ParsedColumn, ParsedTable, rough_value
 from kerncost.formats.readers.tables.titles import ROLE_BY_TITLE, letters_of, names_parameter, names_revision
 
 _TOTALS_TEXT = (
@@ -21,8 +20,11 @@ _LONGEST_LABEL = 60
 _FEWEST_SUMMED = 3
 
 
-def _summary_word(column: Column, cell: str) -> str | None:
-    """The word in a label such as "Std. dev.", "Mean (ms)", or a sheet's subtotal "off Average"."""
+def _summary_word(column: ParsedColumn, cell: str) -> str | None:
+    """Returns the word in a label such as "Std. dev." or "Mean (ms)"; None if the label has no such word.
+
+    Returns "subtotal" for a sheet's label such as "off Average".
+    """
     if len(cell) > _LONGEST_LABEL or (" " not in cell and cell[-1:].isdigit()):
         return None
     label = cell.partition("(")[0]
@@ -35,36 +37,41 @@ def _summary_word(column: Column, cell: str) -> str | None:
     return None
 
 
-def _rows_labelled(column: Column, cells: set[str]) -> Iterator[int]:
-    return (row for row, cell in enumerate(column.cells) if cell in cells) if cells else iter(())
+def _rows_labelled(column: ParsedColumn, labels: set[str]) -> set[int]:
+    """Returns the indexes of the rows that have one of the labels in this column."""
+    if not labels:
+        return set()
+    return {row for row, cell in enumerate(column.cells) if cell in labels}
 
 
-def _labelled_rows(column: Column, holds_revisions: bool) -> tuple[set[int], set[int]]:
-    """The rows that this column marks as summaries, and those that it may mark so."""
+def _find_summary_rows(column: ParsedColumn, holds_revisions: bool) -> tuple[set[int], set[int]]:
+    """Returns the rows that this column surely marks as summaries, and those that it may mark so."""
     role = ROLE_BY_TITLE.get(column.key)
     words = {cell: word for cell in column.counts if (word := _summary_word(column, cell))}
     if not words or len(words) == len(column.counts) or role in ("unit", "metric"):
         return set(), set()
     others = {cell: count for cell, count in column.counts.items() if cell not in words}
-    named = Column(column.index, column.title, [cell for cell in others if not is_missing(cell)])
+    without_words = ParsedColumn(column.index, column.title, [cell for cell in others if not is_missing(cell)])
     rarest = min(others.values())
     last_other = next(row for row in reversed(range(len(column.cells))) if column.cells[row] in others)
-    closing = set(column.cells[last_other + 1 :])
+    closing_labels = set(column.cells[last_other + 1 :])
 
     def is_summary(cell: str) -> bool:
-        count, word = column.counts[cell], words[cell]
+        count = column.counts[cell]
+        word = words[cell]
         if word in ("min", "max") and role != "round" and (names_parameter(column.title) or count == rarest > 1):
             # As in 1, 2, 4 and max threads.
             return False
-        if holds_revisions or role in ("round", "ignore") or named.is_numeric or word == "subtotal":
+        if holds_revisions or role in ("round", "ignore") or without_words.is_numeric or word == "subtotal":
             return True
-        return count < rarest or (count == 1 and (word in _TOTALS or cell in closing))
+        return count < rarest or (count == 1 and (word in _TOTALS or cell in closing_labels))
 
     sure = {cell for cell in words if is_summary(cell)}
-    return set(_rows_labelled(column, sure)), set(_rows_labelled(column, words.keys() - sure))
+    return _rows_labelled(column, sure), _rows_labelled(column, words.keys() - sure)
 
 
-def _is_sum_of_the_rest(column: Column) -> bool:
+def _is_sum_of_the_rest(column: ParsedColumn) -> bool:
+    """True if the column's last cell is the sum of the cells above it."""
     last = rough_value(column.cells[-1])
     first = rough_value(column.cells[0])
     # Most columns are ruled out here, before all their cells are parsed.
@@ -75,31 +82,32 @@ def _is_sum_of_the_rest(column: Column) -> bool:
 
 
 def _has_unlabelled_total(table: ParsedTable) -> bool:
-    """Whether the last row has no label, and holds the sum of each column."""
+    """True if the last row has no label, and holds the sum of each column."""
     filled = [column for column in table.columns if column.cells[-1]]
     return all(column.is_numeric and _is_sum_of_the_rest(column) for column in filled)
 
 
-def without_summaries(reading: Reading, table: ParsedTable, *, is_history: bool) -> ParsedTable:
-    """The table without its summary rows, wherever they stand. A warning names them."""
-    summaries, doubtful = set[int](), set[int]()
+def without_summaries(file: Reading, table: ParsedTable, *, is_history: bool) -> ParsedTable:
+    """Returns the table without its summary rows, wherever they stand, and warns of them."""
+    summaries: set[int] = set()
+    doubtful: set[int] = set()
     # Every name in an export is meant, so there only the round can mark a summary.
     columns = [column for column in table.columns if column.key == "round"] if table.is_export else table.columns
     for column in columns:
         holds_revisions = is_history and names_revision(column.title)
-        sure, possible = _labelled_rows(column, holds_revisions)
+        sure, possible = _find_summary_rows(column, holds_revisions)
         summaries |= sure
         doubtful |= possible
     if _has_unlabelled_total(table):
         summaries.add(len(table.lines) - 1)
     if lines := [table.lines[row] for row in sorted(doubtful - summaries)]:
-        reading.note("doubtful", f"line {some_of(lines)} is read as a measurement. If it sums up others, delete it")
+        file.warn("doubtful", f"line {some_of(lines)} is read as a measurement. If it sums up others, delete it")
     if not summaries:
         return table
-    reading.note("ignored", f"line {some_of([table.lines[row] for row in sorted(summaries)])} is taken for a summary")
+    file.warn("ignored", f"line {some_of([table.lines[row] for row in sorted(summaries)])} is taken for a summary")
     kept = [row for row in range(len(table.lines)) if row not in summaries]
     shortened = [
-        Column(column.index, column.title, [column.cells[row] for row in kept], column.unit_below)
+        ParsedColumn(column.index, column.title, [column.cells[row] for row in kept], column.unit_below)
         for column in table.columns
     ]
     return ParsedTable(shortened, [table.lines[row] for row in kept], table.delimiter)

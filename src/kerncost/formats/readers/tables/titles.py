@@ -1,4 +1,4 @@
-"""What the title of a column says about its role."""
+"""Tells what the title of a column says about its role."""
 
 import re
 
@@ -43,37 +43,43 @@ _DERIVED = re.compile(
 
 
 def letters_of(text: str) -> str:
+    """Returns only the letters of a text, in lower case."""
     return "".join(filter(str.isalpha, text.casefold()))
 
 
 def _matches(pattern: re.Pattern[str], title: str) -> bool:
-    """A title with a digit, such as "run 1" or "rev2", names one of a kind and not the kind."""
+    """True if the title's letters fit the pattern.
+
+    A title with a digit, such as "run 1" or "rev2", names one of a kind and not the kind, so it never fits.
+    """
     return bool(pattern.fullmatch(letters_of(title))) and not any(map(str.isdigit, title))
 
 
 def names_repeat_number(title: str) -> bool:
+    """True if the title names the number of a repeat, such as "run" or "trial no"."""
     return _matches(_REPEAT_NUMBER, title)
 
 
 def names_parameter(title: str) -> bool:
-    """Whether it names something that a benchmark is run with, such as its number of threads."""
+    """True if the title names something that a benchmark is run with, such as its number of threads."""
     return _matches(_PARAMETER, title)
 
 
 def names_size(title: str) -> bool:
-    """Whether it names an amount that may be a parameter as well as a result."""
+    """True if the title names an amount that may be a parameter as well as a result."""
     return _matches(_SIZE, title)
 
 
 def names_revision(title: str) -> bool:
+    """True if the title names a point in a history, such as a commit, a version or a date."""
     return _matches(_REVISION, title)
 
 
 def names_date(title: str) -> bool:
-    """Whether it names the time of a measurement, which a sheet or a script may write as a plain number."""
+    """True if the title names the time of a measurement, which a sheet or a script may write as a plain number."""
     return _matches(_DATE, title)
 
 
 def names_derived_figure(title: str) -> bool:
-    """Whether it names something that is worked out from other columns, such as their ratio."""
+    """True if the title names something that is worked out from other columns, such as their ratio."""
     return bool(_DERIVED.search(title.casefold().replace("_", " ")))

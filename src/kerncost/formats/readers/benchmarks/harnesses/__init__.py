@@ -1,1 +1,1 @@
-"""The output of programs and libraries that time code of the user's choice."""
+"""Readers of the programs, libraries and suites that time code of the user's choice."""

@@ -1,11 +1,17 @@
-"""A result file of airspeed velocity (asv). The values are its samples, or without --record-samples their median."""
+"""Reads a result file of airspeed velocity (asv)."""
 
 import math
 import re
 from itertools import product
 from typing import Any, Literal
 
-from kerncost.formats.readers.json_text import Document, NumberOrNaN, documents, looks_like_json, validated
+from kerncost.formats.readers.json_documents import (
+    JsonModel,
+    NumberOrNaN,
+    looks_like_json,
+    parse_documents,
+    validate_document,
+)
 from kerncost.formats.readers.reading import Reading
 from kerncost.model.findings import Gap
 from kerncost.model.workloads import Metric
@@ -18,15 +24,17 @@ _METRICS = {
 _TRACKED = Metric("value", "", None, primary=True)
 
 
-class _Results(Document):
+class _AsvFile(JsonModel):
+    """The results of all benchmarks at one commit."""
+
     version: Literal[2]
     result_columns: list[str]
     # For each benchmark, the cells of those columns.
     results: dict[str, list[Any]]
 
 
-class _Benchmark(Document):
-    """`result` and `samples` have an entry for each combination of parameters."""
+class _AsvBenchmark(JsonModel):
+    """The results of one function. `result` and `samples` have an entry for each combination of parameters."""
 
     result: list[NumberOrNaN | None] | None
     params: list[list[str]] | None = None
@@ -34,34 +42,39 @@ class _Benchmark(Document):
 
 
 def recognises(text: str) -> bool:
+    """True if the text is JSON with asv's keys."""
     return looks_like_json(text) and '"commit_hash"' in text and '"results"' in text
 
 
-def _read_benchmark(reading: Reading, function: str, benchmark: _Benchmark) -> None:
-    own_name = function.rpartition(".")[2]
-    metric = next((metric for start, metric in _METRICS.items() if re.match(start, own_name)), _TRACKED)
+def _read_benchmark(file: Reading, function: str, benchmark: _AsvBenchmark) -> None:
+    """Reads each combination of one function's parameters as a workload."""
+    short_name = function.rpartition(".")[2]
+    metric = next((metric for start, metric in _METRICS.items() if re.match(start, short_name)), _TRACKED)
     if benchmark.result is None:
-        reading.note_failure(f"{function} failed")
+        file.record_failure(f"{function} failed")
         return
     parameters = benchmark.params or []
     samples = benchmark.samples or [None] * len(benchmark.result)
     if not math.prod(map(len, parameters)) == len(benchmark.result) == len(samples):
-        raise reading.refusal(None, f"{function} has not one result for each combination of its parameters")
-    for arguments, result, own_samples in zip(product(*parameters), benchmark.result, samples, strict=True):
+        raise file.error(None, f"{function} does not have one result for each combination of its parameters")
+    for arguments, result, repeats in zip(product(*parameters), benchmark.result, samples, strict=True):
         name = f"{function}({', '.join(arguments)})" if arguments else function
         if result is None:
-            reading.note_failure(f"{name} failed")
-            reading.add(name, metric, [], gap=Gap("failed", "asv recorded a failure"))
+            file.record_failure(f"{name} failed")
+            file.add_values(name, metric, [], gap=Gap("failed", "asv recorded a failure"))
         elif math.isnan(result):
-            reading.note("missing_values", f"{name} was skipped")
+            file.warn("missing_values", f"{name} was skipped")
         else:
-            reading.add(name, metric, [reading.checked(value, None, f"{name}: ") for value in own_samples or [result]])
+            file.add_values(name, metric, [file.check_range(value, None, f"{name}: ") for value in repeats or [result]])
 
 
-def read(reading: Reading) -> None:
-    what = "a result file of asv 0.5 or later"
-    for results in documents(reading, _Results, what):
-        for function, cells in results.results.items():
+def read(file: Reading) -> None:
+    """Reads asv's samples as the values. Without --record-samples there is only their median."""
+    description = "a result file of asv 0.5 or later"
+    for document in parse_documents(file, _AsvFile, description):
+        for function, cells in document.results.items():
             # Empty cells at the end are left out.
-            named = {"result": None} | dict(zip(results.result_columns, cells, strict=False))
-            _read_benchmark(reading, function, validated(reading, _Benchmark, named, f"{what}: {function}"))
+            columns = {"result": None} | dict(zip(document.result_columns, cells, strict=False))
+            _read_benchmark(
+                file, function, validate_document(file, _AsvBenchmark, columns, f"{description}: {function}")
+            )

@@ -1,11 +1,11 @@
-"""Bencher Metric Format: JSON with a value for each benchmark and measure."""
+"""Reads the Bencher Metric Format: JSON with a value for each benchmark and measure."""
 
 import re
 from dataclasses import replace
 
 from pydantic import RootModel
 
-from kerncost.formats.readers.json_text import Document, Number, documents
+from kerncost.formats.readers.json_documents import JsonModel, Number, parse_documents
 from kerncost.formats.readers.reading import Reading
 from kerncost.model.workloads import Metric
 
@@ -21,17 +21,20 @@ _MEASURES = {
 recognises = _START.match
 
 
-class _Measure(Document):
+class _BencherMeasure(JsonModel):
+    """One measure of one benchmark. Its bounds are not read."""
+
     value: Number
 
 
-class _Results(RootModel[dict[str, dict[str, _Measure]]]):
-    pass
+class _BencherResults(RootModel[dict[str, dict[str, _BencherMeasure]]]):
+    """The measures, by the benchmark's name and then by their own."""
 
 
-def read(reading: Reading) -> None:
-    for results in documents(reading, _Results, "Bencher's JSON"):
+def read(file: Reading) -> None:
+    """Reads each benchmark as a workload. Its first measure is the primary metric."""
+    for results in parse_documents(file, _BencherResults, "Bencher's JSON"):
         for benchmark, measures in results.root.items():
             for index, (name, measure) in enumerate(measures.items()):
                 metric = replace(_MEASURES.get(name, Metric(name, "", None)), primary=index == 0)
-                reading.add(benchmark, metric, [reading.checked(measure.value, None, f"{benchmark}: ")])
+                file.add_values(benchmark, metric, [file.check_range(measure.value, None, f"{benchmark}: ")])

@@ -1,4 +1,4 @@
-"""google/benchmark's JSON, CSV and console output. Its repetitions are the values, and its statistics are not."""
+"""Reads google/benchmark's JSON, CSV and console output."""
 
 import csv
 import re
@@ -7,8 +7,8 @@ from typing import Literal
 from pydantic import Field
 
 from kerncost.formats import units
-from kerncost.formats.readers.benchmarks.runs import Run, add_runs
-from kerncost.formats.readers.json_text import Document, NumberOrNaN, documents
+from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
+from kerncost.formats.readers.json_documents import JsonModel, NumberOrNaN, parse_documents
 from kerncost.formats.readers.numbers import is_missing, is_number, read_numbers
 from kerncost.formats.readers.reading import Reading
 from kerncost.model.workloads import Metric
@@ -27,7 +27,9 @@ _RATES = {
 }
 
 
-class _Row(Document):
+class _GoogleRow(JsonModel):
+    """One repetition of a benchmark, or a statistic of its repetitions."""
+
     name: str
     # Old versions, the CSV and the console have only the end of the name to mark a statistic.
     run_type: Literal["iteration", "aggregate"] | None = None
@@ -45,8 +47,10 @@ class _Row(Document):
     labels: dict[str, str] = Field(default_factory=dict)
 
 
-class _Report(Document):
-    benchmarks: list[_Row]
+class _GoogleReport(JsonModel):
+    """One JSON document."""
+
+    benchmarks: list[_GoogleRow]
 
 
 def _is_json(text: str) -> bool:
@@ -54,93 +58,114 @@ def _is_json(text: str) -> bool:
 
 
 def recognises(text: str) -> bool:
+    """True if the text has google/benchmark's JSON keys, or the header of its CSV or console output."""
     return _is_json(text) or bool(_CSV_HEADER.search(text) or _CONSOLE_HEADER.search(text))
 
 
-def _csv_rows(reading: Reading) -> list[_Row]:
+def _row_from_cells(file: Reading, line_number: int, titles: list[str], cells: list[str]) -> _GoogleRow:
+    """Returns a row of the CSV, still without its numbers."""
+    if len(cells) < min(len(titles), _FIXED_COLUMNS):
+        raise file.cell_count_error(line_number, cells, titles)
+    by_title = dict(zip(titles, cells, strict=False))
+    user_columns = zip(titles[_FIXED_COLUMNS:], cells[_FIXED_COLUMNS:], strict=False)
+    return _GoogleRow(
+        name=by_title["name"],
+        time_unit=by_title["time_unit"],
+        line=line_number,
+        error_occurred=by_title.get("error_occurred", "").lower() == "true",
+        error_message=by_title.get("error_message", ""),
+        labels={title: cell for title, cell in user_columns if not is_number(cell) and not is_missing(cell)},
+    )
+
+
+def _parse_csv(file: Reading) -> list[_GoogleRow]:
+    """Returns the rows of the CSV, which may have been through a spreadsheet."""
     titles: list[str] = []
-    delimiter, rows = ",", []
-    places, cells = [], []
-    for number, line in reading.lines():
+    delimiter = ","
+    rows = []
+    # The numbers are parsed together, so that one decimal mark holds for all. Each goes to a field of a row.
+    number_cells = []
+    destinations = []
+    for line_number, line in file.lines():
         if header := _CSV_HEADER.match(line):
             delimiter = header[1]
         try:
-            written = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
         except csv.Error as error:
-            raise reading.refusal(number, f"this is not valid CSV: {error}") from None
-        named = dict(zip(titles, written, strict=False))
+            raise file.error(line_number, f"this is not valid CSV: {error}") from None
         if header:
-            titles = [title.strip().lower() for title in written]
+            titles = [title.strip().lower() for title in cells]
         # Other lines describe the machine, if standard error went to the same file.
-        elif titles and any(written) and (line.startswith('"') or len(written) >= 5):
-            if len(written) < min(len(titles), _FIXED_COLUMNS):
-                raise reading.refusal(number, f"it has {len(written)} cells, and the header has {len(titles)}")
-            row = _Row(name=named["name"], time_unit=named["time_unit"], line=number)
-            row.error_occurred = named.get("error_occurred", "").lower() == "true"
-            row.error_message = named.get("error_message", "")
-            added = zip(titles[_FIXED_COLUMNS:], written[_FIXED_COLUMNS:], strict=False)
-            row.labels = {title: cell for title, cell in added if not is_number(cell) and not is_missing(cell)}
-            rows.append(row)
+        elif titles and any(cells) and (line.startswith('"') or len(cells) >= 5):
+            rows.append(_row_from_cells(file, line_number, titles, cells))
+            by_title = dict(zip(titles, cells, strict=False))
             for title in ("real_time", "cpu_time", *_RATES):
-                if named.get(title):
-                    places.append((row, title))
-                    cells.append((number, named[title]))
-    for (row, title), (value, _) in zip(places, read_numbers(reading, cells, delimiter), strict=True):
+                if by_title.get(title):
+                    destinations.append((rows[-1], title))
+                    number_cells.append((line_number, by_title[title]))
+    for (row, title), (value, _) in zip(destinations, read_numbers(file, number_cells, delimiter), strict=True):
         setattr(row, title, value)
     return rows
 
 
-def _console_rows(reading: Reading) -> list[_Row]:
+def _parse_console_output(file: Reading) -> list[_GoogleRow]:
     rows = []
-    for number, written in reading.lines():
-        line = " ".join(written.split())
+    for line_number, line in file.single_spaced_lines():
         if match := _CONSOLE_ROW.fullmatch(line):
-            real, cpu = reading.number(match[2], number), reading.number(match[4], number)
-            rows.append(_Row(name=match[1], real_time=real, cpu_time=cpu, time_unit=match[3], line=number))
+            real = file.parse_number(match[2], line_number)
+            cpu = file.parse_number(match[4], line_number)
+            rows.append(_GoogleRow(name=match[1], real_time=real, cpu_time=cpu, time_unit=match[3], line=line_number))
         elif "ERROR OCCURRED:" in line:
             name, _, message = line.partition(" ERROR OCCURRED: ")
-            rows.append(_Row(name=name, error_occurred=True, error_message=message, line=number))
+            rows.append(_GoogleRow(name=name, error_occurred=True, error_message=message, line=line_number))
         elif re.fullmatch(r"\S+ [\d.]+(?: [num]?s?(?: [\d.]+(?: [num]?s?)?)?)?", line) and rows:
-            raise reading.refusal(number, "a row needs the time, the CPU time and the iterations")
+            raise file.error(line_number, "a row needs the time, the CPU time and the iterations")
     return rows
 
 
-def _run_of(reading: Reading, row: _Row, name: str) -> Run:
+def _run_of_row(file: Reading, row: _GoogleRow, name: str) -> ProgramRun:
     if row.error_occurred:
-        return Run(row.line, failure=f"{name}: {row.error_message}")
+        return ProgramRun(row.line, failure=f"{name}: {row.error_message}")
     unit = units.spelling(row.time_unit)
     if units.kind(unit) != "time":
-        raise reading.refusal(row.line, f"the time_unit of {name} is {row.time_unit[:40]!r}, which is no unit of time")
+        raise file.error(row.line, f"the time_unit of {name} is {row.time_unit[:40]!r}, which is no unit of time")
     figures = {
         Metric("real", unit, "lower", primary=True): row.real_time,
         Metric("cpu", unit, "lower"): row.cpu_time,
         **{metric: getattr(row, key) for key, metric in _RATES.items()},
     }
-    return Run(row.line, name, row.labels, {metric: value for metric, value in figures.items() if value is not None})
+    return ProgramRun(
+        row.line, name, row.labels, {metric: value for metric, value in figures.items() if value is not None}
+    )
 
 
-def _runs_of(reading: Reading, rows: list[_Row]) -> list[Run]:
+def _runs_of_rows(file: Reading, rows: list[_GoogleRow]) -> list[ProgramRun]:
+    """Returns a run for each repetition. A mean counts only where its repetitions are not in the file."""
     names = {row.name for row in rows}
     runs = []
     for row in rows:
-        name, statistic = row.name, None
+        name = row.name
+        statistic = None
         if row.run_type == "aggregate":
             statistic = row.aggregate_name or name.rpartition("_")[2]
             name = name.removesuffix(f"_{statistic}")
         elif row.run_type is None:
             name, statistic = _statistic_by_name(row, names)
         if row.skipped:
-            reading.note("missing_values", f"{name} was skipped")
+            file.warn("missing_values", f"{name} was skipped")
         elif statistic is None:
-            runs.append(_run_of(reading, row, name))
+            runs.append(_run_of_row(file, row, name))
         elif statistic == "mean" and name not in names:
-            reading.note("rounded", f"{name} has only the mean of its repetitions, which counts as one value")
-            runs.append(_run_of(reading, row, name))
+            file.warn("rounded", f"{name} has only the mean of its repetitions, which counts as one value")
+            runs.append(_run_of_row(file, row, name))
     return runs
 
 
-def _statistic_by_name(row: _Row, names: set[str]) -> tuple[str, str | None]:
-    """The benchmark and the statistic, if the row is one. A benchmark's own name may end in _mean too."""
+def _statistic_by_name(row: _GoogleRow, names: set[str]) -> tuple[str, str | None]:
+    """Returns the benchmark's name, and the statistic if the row is one.
+
+    A benchmark's own name may end in _mean too.
+    """
     name, _, ending = row.name.rpartition("_")
     has_statistics = f"{name}_mean" in names and (name in names or f"{name}_stddev" in names)
     if has_statistics or ending in ("BigO", "RMS"):
@@ -148,12 +173,13 @@ def _statistic_by_name(row: _Row, names: set[str]) -> tuple[str, str | None]:
     return row.name, None
 
 
-def read(reading: Reading) -> None:
-    if _CSV_HEADER.search(reading.text):
-        rows = _csv_rows(reading)
-    elif '"benchmarks"' in reading.text:
-        reports = documents(reading, _Report, "google/benchmark's JSON", among_text=True)
+def read(file: Reading) -> None:
+    """Reads the repetitions of each benchmark as its values, and leaves out their statistics."""
+    if _CSV_HEADER.search(file.text):
+        rows = _parse_csv(file)
+    elif '"benchmarks"' in file.text:
+        reports = parse_documents(file, _GoogleReport, "google/benchmark's JSON", among_text=True)
         rows = [row for report in reports for row in report.benchmarks]
     else:
-        rows = _console_rows(reading)
-    add_runs(reading, _runs_of(reading, rows))
+        rows = _parse_console_output(file)
+    add_runs(file, _runs_of_rows(file, rows))

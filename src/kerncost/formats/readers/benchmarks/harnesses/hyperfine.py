@@ -1,4 +1,4 @@
-"""hyperfine's --export-json, and its text. Each command is a config."""
+"""Reads hyperfine's --export-json, and its text."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,14 +6,21 @@ from collections import Counter, defaultdict
 from pydantic import Field
 
 from kerncost.formats import units
-from kerncost.formats.readers.benchmarks.runs import Run, add_runs, varying_keys, with_parameters
-from kerncost.formats.readers.json_text import Document, Number, documents, looks_like_json
+from kerncost.formats.readers.benchmarks.runs import (
+    ProgramRun,
+    add_runs,
+    number_if_repeated,
+    varying_keys,
+    with_parameters,
+)
+from kerncost.formats.readers.json_documents import JsonModel, Number, looks_like_json, parse_documents
 from kerncost.formats.readers.reading import Reading
 from kerncost.model.findings import Gap
 from kerncost.model.workloads import Metric
 
 _REAL = Metric("real", "s", "lower", primary=True)
-_USER, _SYSTEM = Metric("user", "s", "lower"), Metric("sys", "s", "lower")
+_USER = Metric("user", "s", "lower")
+_SYSTEM = Metric("sys", "s", "lower")
 _COMMAND = re.compile(r"Benchmark #?(\d{1,9}): (.*)")
 # A console may have replaced the signs in the brackets.
 _TIME_LINE = re.compile(r"^[ \t]*+Time \((?:mean|abs) [^)\n]{1,12}\):", re.MULTILINE)
@@ -21,7 +28,9 @@ _TIME = r" +(\S+) (s|ms|ns|\S{1,2}s)\b"
 _TIMES = {_REAL: rf"\):{_TIME}", _USER: rf"User:{_TIME}", _SYSTEM: rf"System:{_TIME}"}
 
 
-class _Result(Document):
+class _HyperfineResult(JsonModel):
+    """The runs of one command."""
+
     command: str
     times: list[Number] = Field(min_length=1)
     exit_codes: list[int | None] | None = None
@@ -31,28 +40,32 @@ class _Result(Document):
     parameters: dict[str, str] = Field(default_factory=dict)
 
 
-class _Export(Document):
-    results: list[_Result]
+class _HyperfineExport(JsonModel):
+    """The JSON of one call of hyperfine."""
+
+    results: list[_HyperfineResult]
 
 
 def recognises(text: str) -> bool:
+    """True if the text has hyperfine's JSON keys, its line of times, or its error for the first command."""
     if looks_like_json(text):
         return bool(re.search(r'"results"\s*:\s*\[\s*\]', text)) or ('"results"' in text and '"command"' in text)
     return bool(_TIME_LINE.search(text) or re.search(r"^Benchmark 1: .*\nError: ", text, re.MULTILINE))
 
 
-def _read_result(reading: Reading, result: _Result, name: str) -> None:
+def _read_result(file: Reading, result: _HyperfineResult, name: str) -> None:
+    """Reads the runs of one command that succeeded, as the config `name`. If half of them failed, it gets no values."""
     codes = result.exit_codes or [0] * len(result.times)
     if len(codes) != len(result.times):
-        raise reading.refusal(None, f"{name} has {len(result.times)} times and {len(codes)} exit codes")
+        raise file.error(None, f"{name} has {len(result.times)} times and {len(codes)} exit codes")
 
     def add(metric: Metric, values: list[float]) -> None:
-        reading.add("", metric, [reading.checked(value, None, f"{name}: ") for value in values], config=name)
+        file.add_values("", metric, [file.check_range(value, None, f"{name}: ") for value in values], config=name)
 
     if failures := sum(code != 0 for code in codes):
-        reading.note_failure(f"{failures} of {len(codes)} runs of {name} failed, and are left out")
+        file.record_failure(f"{failures} of {len(codes)} runs of {name} failed, and are left out")
     if 2 * failures >= len(codes):
-        reading.add("", _REAL, [], config=name, gap=Gap("failed", f"{failures} of {len(codes)} runs failed"))
+        file.add_values("", _REAL, [], config=name, gap=Gap("failed", f"{failures} of {len(codes)} runs failed"))
         return
     add(_REAL, [time for time, code in zip(result.times, codes, strict=True) if code == 0])
     if not failures:
@@ -62,14 +75,8 @@ def _read_result(reading: Reading, result: _Result, name: str) -> None:
         add(Metric("memory", "B", "lower"), result.memory_usage_byte or [])
 
 
-def _numbered(name: str, seen: Counter[str]) -> str:
-    """A command that one call of hyperfine timed twice had another --prepare, so it is no repeat."""
-    seen[name] += 1
-    return name if seen[name] == 1 else f"{name} #{seen[name]}"
-
-
-def _read_json(reading: Reading) -> None:
-    exports = documents(reading, _Export, "hyperfine's JSON")
+def _read_json(file: Reading) -> None:
+    exports = parse_documents(file, _HyperfineExport, "hyperfine's JSON")
     results = [result for export in exports for result in export.results]
     scanned = varying_keys([result.parameters for result in results])
     parameter_sets = defaultdict(list)
@@ -77,44 +84,47 @@ def _read_json(reading: Reading) -> None:
         parameter_sets[result.command].append(result.parameters)
     ambiguous = {command: varying_keys(sets) for command, sets in parameter_sets.items()}
     for export in exports:
+        # A command that one call of hyperfine timed twice had another --prepare, so it is not a repeat.
         seen: Counter[str] = Counter()
         for result in export.results:
             # Files are matched by name, so the name must show every parameter that the command does not.
             hidden = [key for key in scanned if result.parameters.get(key, "") not in result.command]
             keys = [key for key in scanned if key in hidden or key in ambiguous[result.command]]
-            name = _numbered(with_parameters(result.command, result.parameters, keys), seen)
-            reading.settings[name] = result.parameters
-            _read_result(reading, result, name)
+            name = number_if_repeated(with_parameters(result.command, result.parameters, keys), seen)
+            file.settings[name] = result.parameters
+            _read_result(file, result, name)
 
 
-def _read_times(reading: Reading, run: Run, number: int, line: str) -> None:
+def _read_times(file: Reading, run: ProgramRun, line_number: int, line: str) -> None:
+    """Adds the mean real, user and system times on a line to the run."""
     for metric, pattern in _TIMES.items():
         if match := re.search(pattern, line):
             unit = match[2] if match[2] in units.SECONDS else "µs"
-            run.figures[metric] = reading.number(match[1], number) * units.SECONDS[unit]
+            run.figures[metric] = file.parse_number(match[1], line_number) * units.SECONDS[unit]
 
 
-def _read_text(reading: Reading) -> None:
-    runs: list[Run] = []
+def _read_text(file: Reading) -> None:
+    runs: list[ProgramRun] = []
     seen: Counter[str] = Counter()
-    for number, line in reading.stripped_lines():
+    for line_number, line in file.stripped_lines():
         if match := _COMMAND.match(line):
             if match[1] == "1":
                 seen.clear()
-            runs.append(Run(number, config=_numbered(match[2], seen)))
+            runs.append(ProgramRun(line_number, config=number_if_repeated(match[2], seen)))
         elif _TIME_LINE.match(line):
             if not runs or runs[-1].figures:
-                raise reading.refusal(number, "this time has no line `Benchmark N: COMMAND` before it")
-            _read_times(reading, runs[-1], number, line)
+                raise file.error(line_number, "this time has no line `Benchmark N: COMMAND` before it")
+            _read_times(file, runs[-1], line_number, line)
         elif runs and re.match(r"Error: |Warning: Ignoring non-zero exit code", line):
             runs[-1].failure = f"{runs[-1].config} did not exit with 0"
-    add_runs(reading, runs)
-    reading.note("rounded", "hyperfine's text has only the mean, which counts as one value. --export-json has all")
+    add_runs(file, runs)
+    file.warn("rounded", "hyperfine's text has only the mean, which counts as one value. --export-json has all")
 
 
-def read(reading: Reading) -> None:
-    reading.role = "configs"
-    if looks_like_json(reading.text):
-        _read_json(reading)
+def read(file: Reading) -> None:
+    """Reads each command as a config."""
+    file.role = "configs"
+    if looks_like_json(file.text):
+        _read_json(file)
     else:
-        _read_text(reading)
+        _read_text(file)

@@ -1,9 +1,9 @@
-"""The JSON of pyperf and pyperformance. A process is one value: the mean of its own, without warm-ups."""
+"""Reads the JSON of pyperf and pyperformance."""
 
 import re
 from statistics import fmean
 
-from kerncost.formats.readers.json_text import Document, Number, documents, looks_like_json
+from kerncost.formats.readers.json_documents import JsonModel, Number, looks_like_json, parse_documents
 from kerncost.formats.readers.reading import Reading
 from kerncost.model.workloads import Metric
 
@@ -14,43 +14,54 @@ _METRICS = {
 _COUNT = Metric("value", "", None, primary=True)
 
 
-class _Metadata(Document):
+class _PyperfMetadata(JsonModel):
+    """The name and unit of a benchmark."""
+
     name: str | None = None
     unit: str | None = None
 
 
-class _Process(Document):
+class _PyperfProcess(JsonModel):
+    """One worker process."""
+
     # One that only calibrates has none.
     values: list[Number] | None = None
 
 
-class _Benchmark(Document):
-    runs: list[_Process]
-    metadata: _Metadata | None = None
+class _PyperfBenchmark(JsonModel):
+    """One benchmark, with the processes that ran it."""
+
+    runs: list[_PyperfProcess]
+    metadata: _PyperfMetadata | None = None
 
 
-class _Suite(Document):
-    benchmarks: list[_Benchmark]
+class _PyperfSuite(JsonModel):
+    """One JSON document."""
+
+    benchmarks: list[_PyperfBenchmark]
     # What all benchmarks have in common.
-    metadata: _Metadata | None = None
+    metadata: _PyperfMetadata | None = None
 
 
 def recognises(text: str) -> bool:
+    """True if the text is JSON with pyperf's keys."""
     return looks_like_json(text) and '"benchmarks"' in text and bool(re.search(r'"runs"\s*:\s*\[', text))
 
 
-def read(reading: Reading) -> None:
-    for suite in documents(reading, _Suite, "pyperf's JSON"):
+def read(file: Reading) -> None:
+    """Reads each process as one value: the mean of its values, without warm-ups."""
+    for suite in parse_documents(file, _PyperfSuite, "pyperf's JSON"):
         for benchmark in suite.benchmarks:
-            own, common = benchmark.metadata or _Metadata(), suite.metadata or _Metadata()
-            name = own.name or common.name
+            metadata = benchmark.metadata or _PyperfMetadata()
+            common = suite.metadata or _PyperfMetadata()
+            name = metadata.name or common.name
             if not name:
-                raise reading.refusal(None, "a benchmark has no name in its metadata")
+                raise file.error(None, "a benchmark has no name in its metadata")
             means = [
-                fmean(reading.checked(value, None, f"{name}: ") for value in process.values)
+                fmean(file.check_range(value, None, f"{name}: ") for value in process.values)
                 for process in benchmark.runs
                 if process.values
             ]
             if not means:
-                reading.note_failure(f"{name} has no values")
-            reading.add(name, _METRICS.get(own.unit or common.unit or "second", _COUNT), means)
+                file.record_failure(f"{name} has no values")
+            file.add_values(name, _METRICS.get(metadata.unit or common.unit or "second", _COUNT), means)

@@ -1,1 +1,1 @@
-"""The output of network benchmarks."""
+"""Readers of network benchmarks."""

@@ -1,14 +1,14 @@
-"""ApacheBench."""
+"""Reads the output of ApacheBench (ab)."""
 
 import re
 
-from kerncost.formats.readers.benchmarks.runs import Run, add_runs
+from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
 from kerncost.formats.readers.reading import Reading
 from kerncost.model.workloads import Metric
 
-RATE = Metric("rate", "requests/s", "higher", primary=True)
+_RATE = Metric("rate", "requests/s", "higher", primary=True)
 _FIGURES = {
-    re.compile(r"Requests per second:\s+(\S+) \["): RATE,
+    re.compile(r"Requests per second:\s+(\S+) \["): _RATE,
     re.compile(r"Time per request:\s+(\S+) \[ms\] \(mean\)"): Metric("latency", "ms", "lower"),
     re.compile(r"99%\s+(\S+)$"): Metric("p99", "ms", "lower"),
     re.compile(r"Complete requests:\s+(\S+)$"): Metric("requests", "requests", None),
@@ -19,16 +19,18 @@ _FAILURES = re.compile(r"(Failed requests|Non-2xx responses|Write errors):\s+0*(
 
 
 def recognises(text: str) -> bool:
+    """True if the text has ab's banner, or two lines of its report."""
     return "This is ApacheBench" in text or ("Concurrency Level:" in text and "Requests per second:" in text)
 
 
-def read(reading: Reading) -> None:
-    runs: list[Run] = []
+def read(file: Reading) -> None:
+    """Reads the rate and latencies of each run. Its path and concurrency name the workload."""
+    runs: list[ProgramRun] = []
     path = concurrency = ""
-    for number, line in reading.stripped_lines():
+    for line_number, line in file.stripped_lines():
         is_open = bool(runs) and not runs[-1].has_result
         if line.startswith("This is ApacheBench") or (not is_open and line.startswith(_EARLY_LINES)):
-            runs.append(Run(number))
+            runs.append(ProgramRun(line_number))
         if match := re.match(r"Document Path:\s+(.*)", line):
             path = match[1]
         elif match := re.match(r"Concurrency Level:\s+(\d+)", line):
@@ -38,11 +40,11 @@ def read(reading: Reading) -> None:
         elif line.startswith("Keep-Alive requests:"):
             runs[-1].parameters["keep-alive"] = "yes"
         elif match := _FAILURES.match(line):
-            reading.note_failure(f"line {number}: {match[1]}: {match[2]}")
+            file.record_failure(f"line {line_number}: {match[1]}: {match[2]}")
         elif re.match(r"Total of \d+ requests completed|apr_\w+:|Test aborted", line):
-            reading.note_failure(f"line {number}: ab gave up: {line[:100]}")
+            file.record_failure(f"line {line_number}: ab gave up: {line[:100]}")
         for pattern, metric in _FIGURES.items():
             if runs and (match := pattern.match(line)):
                 runs[-1].workload = f"ab {path} -c {concurrency}"
-                runs[-1].figures[metric] = reading.number(match[1], number)
-    add_runs(reading, runs)
+                runs[-1].figures[metric] = file.parse_number(match[1], line_number)
+    add_runs(file, runs)

@@ -1,18 +1,20 @@
-"""iperf3, as JSON, as a stream of JSON events or as text. The rate is what arrived."""
+"""Reads iperf3's JSON, its stream of JSON events, and its text."""
 
 import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kerncost.formats import units
-from kerncost.formats.readers.benchmarks.runs import Run, add_runs
-from kerncost.formats.readers.json_text import Document, Number, documents
-from kerncost.formats.readers.reading import Reading, as_logged
+from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
+from kerncost.formats.readers.json_documents import JsonModel, Number, parse_documents
+from kerncost.formats.readers.reading import Reading
+from kerncost.formats.text import strip_log_decoration
 from kerncost.model.workloads import Metric
 
-RATE = Metric("rate", "bit/s", "higher", primary=True)
+_RATE = Metric("rate", "bit/s", "higher", primary=True)
 _SENT = Metric("sent", "bit/s", "higher")
-_JITTER, _LOST = Metric("jitter", "ms", "lower"), Metric("lost", "%", "lower")
+_JITTER = Metric("jitter", "ms", "lower")
+_LOST = Metric("lost", "%", "lower")
 _RETRANSMITS = Metric("retransmits", "segments", "lower")
 # What -T puts before every line.
 _TITLE = r"(?:(?P<title>[^\s\[][^\n:]{0,80}):  )?"
@@ -25,53 +27,63 @@ _START = re.compile(rf"{_TITLE}(?:Connecting to host (?P<host>[^,]+),|Accepted c
 _DATAGRAMS = re.compile(r"(\S+) ms +(\d{1,18})/(\d{1,18})(?!\d)")
 
 
-class _Sum(Document):
+class _IperfSum(JsonModel):
+    """The totals of all streams, on one side of one direction."""
+
     bits_per_second: Number
     retransmits: int | None = None
     jitter_ms: Number | None = None
     lost_percent: Number | None = None
 
 
-class _End(Document):
-    sum: _Sum | None = None
-    sum_sent: _Sum | None = None
-    sum_received: _Sum | None = None
-    sum_bidir_reverse: _Sum | None = None
-    sum_sent_bidir_reverse: _Sum | None = None
-    sum_received_bidir_reverse: _Sum | None = None
+class _IperfEnd(JsonModel):
+    """The totals at the end of a run. Only UDP has `sum`."""
+
+    sum: _IperfSum | None = None
+    sum_sent: _IperfSum | None = None
+    sum_received: _IperfSum | None = None
+    sum_bidir_reverse: _IperfSum | None = None
+    sum_sent_bidir_reverse: _IperfSum | None = None
+    sum_received_bidir_reverse: _IperfSum | None = None
 
 
-class _Options(Document):
+class _IperfOptions(JsonModel):
+    """The options of a run that make it another workload."""
+
     reverse: int = 0
     num_streams: int = 1
     blksize: int = 0
     target_bitrate: int = 0
 
 
-class _Peer(Document):
+class _IperfPeer(JsonModel):
+    """The other end of the connection."""
+
     host: str = ""
 
 
-class _Start(Document):
-    test_start: _Options | None = None
-    connecting_to: _Peer | None = None
+class _IperfStart(JsonModel):
+    """The options and peers at the start of a run."""
+
+    test_start: _IperfOptions | None = None
+    connecting_to: _IperfPeer | None = None
     # Only the server has this.
-    accepted_connection: _Peer | None = None
+    accepted_connection: _IperfPeer | None = None
 
 
-class _EventData(_Start, _End):
+class _IperfEventData(_IperfStart, _IperfEnd):
     """The start or the end of a run, as --json-stream writes it."""
 
 
-class _Report(Document):
+class _IperfReport(JsonModel):
     """A whole run, or one event of --json-stream."""
 
-    start: _Start | None = None
-    end: _End | None = None
+    start: _IperfStart | None = None
+    end: _IperfEnd | None = None
     error: str | None = None
     title: str | None = None
     event: str | None = None
-    data: _EventData | str | None = None
+    data: _IperfEventData | str | None = None
 
 
 def _is_json(text: str) -> bool:
@@ -79,37 +91,43 @@ def _is_json(text: str) -> bool:
 
 
 def recognises(text: str) -> bool:
+    """True if the text has iperf3's JSON keys, a line of totals, or the first line of a client or server."""
     return _is_json(text) or bool(
         _TOTAL.search(text) or re.search(r"Connecting to host \S+, port \d|Server listening on \d", text)
     )
 
 
-def _without_unknowns(run: Run, is_server: bool) -> Run:
-    """A server knows only its own side of a transfer, and iperf3 writes zero for what it does not know."""
+def _without_unknowns(run: ProgramRun, is_server: bool) -> ProgramRun:
+    """Returns the run without the figures that iperf3 did not know, for which it writes zero.
+
+    A server knows only its own side of a transfer.
+    """
     figures = dict(run.figures)
     if not figures.get(_SENT):
         figures.pop(_SENT, None)
         figures.pop(_RETRANSMITS, None)
-    if not figures.get(RATE) and (is_server or RATE not in figures):
+    if not figures.get(_RATE) and (is_server or _RATE not in figures):
         figures = {metric: figures[metric] for metric in (_SENT, _RETRANSMITS) if metric in figures}
         # A client prints both sides, so there a lone sender means that the text is cut short.
         if is_server and _SENT in figures:
             figures[replace(_SENT, primary=True)] = figures.pop(_SENT)
-    elif not figures[RATE] and _LOST not in figures:
+    elif not figures[_RATE] and _LOST not in figures:
         return replace(run, failure="the receiver reported nothing")
     return replace(run, figures=figures)
 
 
-def _json_figures(reading: Reading, udp: _Sum | None, sent: _Sum | None, received: _Sum | None) -> dict[Metric, float]:
+def _json_figures(
+    file: Reading, udp: _IperfSum | None, sent: _IperfSum | None, received: _IperfSum | None
+) -> dict[Metric, float]:
+    """Returns the figures of one direction."""
     if not received and udp and udp.lost_percent:
-        reading.note(
-            "doubtful", "this iperf3 gives for UDP the rate that was sent; `lost` says how much did not arrive"
-        )
-    sent, received = sent or udp, received or udp
+        file.warn("doubtful", "this iperf3 gives for UDP the rate that was sent; `lost` says how much did not arrive")
+    sent = sent or udp
+    received = received or udp
     if not received:
         return {}
     figures = {
-        RATE: received.bits_per_second,
+        _RATE: received.bits_per_second,
         _SENT: sent.bits_per_second if sent else None,
         _RETRANSMITS: sent.retransmits if sent else None,
         _JITTER: (udp or received).jitter_ms,
@@ -118,11 +136,13 @@ def _json_figures(reading: Reading, udp: _Sum | None, sent: _Sum | None, receive
     return {metric: value for metric, value in figures.items() if value is not None}
 
 
-def _runs_of_report(reading: Reading, report: _Report) -> list[Run]:
-    start, end = report.start or _Start(), report.end or _End()
+def _runs_of_report(file: Reading, report: _IperfReport) -> list[ProgramRun]:
+    """Returns a run for each direction of a JSON report."""
+    start = report.start or _IperfStart()
+    end = report.end or _IperfEnd()
     if report.error:
-        return [Run(None, failure=report.error)]
-    options = start.test_start or _Options()
+        return [ProgramRun(None, failure=report.error)]
+    options = start.test_start or _IperfOptions()
     parameters = {
         "reverse": str(options.reverse),
         "streams": str(options.num_streams),
@@ -131,31 +151,31 @@ def _runs_of_report(reading: Reading, report: _Report) -> list[Run]:
         "host": start.connecting_to.host if start.connecting_to else "",
         "title": report.title or "",
     }
-    forward = _json_figures(reading, end.sum, end.sum_sent, end.sum_received)
-    back = _json_figures(reading, end.sum_bidir_reverse, end.sum_sent_bidir_reverse, end.sum_received_bidir_reverse)
+    forward = _json_figures(file, end.sum, end.sum_sent, end.sum_received)
+    back = _json_figures(file, end.sum_bidir_reverse, end.sum_sent_bidir_reverse, end.sum_received_bidir_reverse)
     name = "iperf3 udp" if end.sum else "iperf3 tcp"
     # Named as the client's text names them: what it transmits, and what it receives.
     directions = {f"{name} [TX-C]": forward, f"{name} [RX-C]": back} if back else {name: forward}
     return [
-        _without_unknowns(Run(None, workload, parameters, figures), start.accepted_connection is not None)
+        _without_unknowns(ProgramRun(None, workload, parameters, figures), start.accepted_connection is not None)
         for workload, figures in directions.items()
     ]
 
 
-def _whole_reports(parts: list[_Report]) -> list[_Report]:
-    """Joins the events of each streamed run."""
-    reports: list[_Report] = []
+def _join_events(parts: list[_IperfReport]) -> list[_IperfReport]:
+    """Returns one report for each run, joining the events of those that were streamed."""
+    reports: list[_IperfReport] = []
     for part in parts:
         is_open = bool(reports) and reports[-1].event == "start"
-        if part.event == "start" and isinstance(part.data, _EventData):
-            reports.append(_Report(event="start", start=part.data))
-        elif part.event == "end" and isinstance(part.data, _EventData):
-            begun = reports.pop() if is_open else _Report()
-            reports.append(_Report(event="end", start=begun.start, error=begun.error, end=part.data))
+        if part.event == "start" and isinstance(part.data, _IperfEventData):
+            reports.append(_IperfReport(event="start", start=part.data))
+        elif part.event == "end" and isinstance(part.data, _IperfEventData):
+            begun = reports.pop() if is_open else _IperfReport()
+            reports.append(_IperfReport(event="end", start=begun.start, error=begun.error, end=part.data))
         elif part.event == "error":
             if is_open:
                 reports.pop()
-            reports.append(_Report(event="start", error=str(part.data)))
+            reports.append(_IperfReport(event="start", error=str(part.data)))
         elif part.event is None:
             # --json-stream-full-output writes the run once more.
             streamed = reports[-1].end if reports and reports[-1].event == "end" else None
@@ -165,7 +185,7 @@ def _whole_reports(parts: list[_Report]) -> list[_Report]:
 
 
 def _with_both_directions(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """An object's members. In old versions, the two directions of --bidir have the same keys."""
+    """Returns a JSON object as a dict. In old versions, the two directions of --bidir have the same keys."""
     members: dict[str, Any] = {}
     for key, value in pairs:
         members[f"{key}_bidir_reverse" if key.startswith("sum") and key in members else key] = value
@@ -173,8 +193,8 @@ def _with_both_directions(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 @dataclass
-class _Text:
-    """What iperf3 printed about one run."""
+class _IperfTextReport:
+    """The lines of totals that iperf3 printed for one run."""
 
     line: int
     is_server: bool = False
@@ -183,74 +203,82 @@ class _Text:
     connections: int = 0
 
 
-def _text_figures(reading: Reading, number: int, total: re.Match[str]) -> dict[Metric, float]:
+def _text_figures(file: Reading, line_number: int, total: re.Match[str]) -> dict[Metric, float]:
+    """Returns the figures on one line of totals."""
     # Its bytes come in powers of 1024, and its bits in powers of 1000.
     size = units.factor(units.spelling(re.sub("(?<=.)Bytes", "iB", total["unit"]) + "/s"), "bit/s")
-    figures = {RATE if total["side"] == "receiver" else _SENT: reading.number(total["rate"], number) * size}
+    figures = {_RATE if total["side"] == "receiver" else _SENT: file.parse_number(total["rate"], line_number) * size}
     if total["side"] == "receiver" and (datagrams := _DATAGRAMS.search(total["rest"])):
-        figures[_JITTER] = reading.number(datagrams[1], number)
+        figures[_JITTER] = file.parse_number(datagrams[1], line_number)
         figures[_LOST] = 100 * int(datagrams[2]) / max(int(datagrams[3]), 1)
     return figures
 
 
-def _runs_of_text(reading: Reading, text: _Text) -> list[Run]:
+def _runs_of_text(file: Reading, report: _IperfTextReport) -> list[ProgramRun]:
+    """Returns a run for each direction of a text report."""
     runs = []
-    for direction in dict.fromkeys(total["direction"] for _, total in text.totals):
-        totals = [(number, total) for number, total in text.totals if total["direction"] == direction]
+    for direction in dict.fromkeys(total["direction"] for _, total in report.totals):
+        totals = [(line_number, total) for line_number, total in report.totals if total["direction"] == direction]
         streams = {total["stream"] for _, total in totals} - {"SUM"}
         # With several streams, each has totals of its own before their sum.
-        is_single = len(streams) == 1 and text.connections <= (2 if direction else 1)
-        sums = [(number, total) for number, total in totals if total["stream"] == "SUM"]
+        is_single = len(streams) == 1 and report.connections <= (2 if direction else 1)
+        sums = [(line_number, total) for line_number, total in totals if total["stream"] == "SUM"]
         name = f"iperf3 {'udp' if _DATAGRAMS.search(totals[0][1]['rest']) else 'tcp'} {direction or ''}"
-        parameters = {"reverse": "0", "streams": str(len(streams)), **text.parameters}
-        own = [Run(text.line, name, parameters)]
-        for number, total in sums or (totals if is_single else []):
-            figures = _text_figures(reading, number, total)
+        parameters = {"reverse": "0", "streams": str(len(streams)), **report.parameters}
+        direction_runs = [ProgramRun(report.line, name, parameters)]
+        if is_single and not sums:
+            sums = totals
+        for line_number, total in sums:
+            figures = _text_figures(file, line_number, total)
             # The totals of several runs follow each other directly if the other lines were filtered out.
-            if figures.keys() & own[-1].figures.keys():
-                own.append(Run(number, name, parameters))
-            own[-1].figures |= figures
-        runs += own
+            if figures.keys() & direction_runs[-1].figures.keys():
+                direction_runs.append(ProgramRun(line_number, name, parameters))
+            direction_runs[-1].figures |= figures
+        runs += direction_runs
+    if not runs:
+        return [ProgramRun(report.line)]
     # Without a line that says who printed it, a lone sender is taken as it is.
-    is_client = "host" in text.parameters
-    return [_without_unknowns(run, text.is_server or not (is_client or RATE in run.figures)) for run in runs] or [
-        Run(text.line)
-    ]
+    is_client = "host" in report.parameters
+    return [_without_unknowns(run, report.is_server or not (is_client or _RATE in run.figures)) for run in runs]
 
 
-def _texts(reading: Reading) -> list[_Text]:
-    texts: list[_Text] = []
+def _parse_text(file: Reading) -> list[_IperfTextReport]:
+    """Splits iperf3's text into a report for each run. The server's output within a client's is skipped."""
+    reports: list[_IperfTextReport] = []
     in_server_output = after_totals = False
-    for number, line in reading.stripped_lines():
-        start, total = _START.match(line), _TOTAL.match(line)
+    for line_number, line in file.stripped_lines():
+        start = _START.match(line)
+        total = _TOTAL.match(line)
         if line.endswith(("Server output:", "Server JSON output:", "iperf Done.")) or (start and start["host"]):
             in_server_output = line.endswith("output:")
         if in_server_output:
             continue
         if start:
             parameters = {key: value for key, value in start.groupdict().items() if value}
-            texts.append(_Text(number, not start["host"], parameters))
+            reports.append(_IperfTextReport(line_number, not start["host"], parameters))
         elif total:
-            if not texts or (texts[-1].totals and not after_totals):
-                texts.append(_Text(number))
-            texts[-1].totals.append((number, total))
-        elif texts and re.search(r"\] local .* connected to ", line):
-            texts[-1].connections += 1
-        elif "Reverse mode, remote host" in line and texts:
-            texts[-1].parameters["reverse"] = "1"
+            if not reports or (reports[-1].totals and not after_totals):
+                reports.append(_IperfTextReport(line_number))
+            reports[-1].totals.append((line_number, total))
+        elif reports and re.search(r"\] local .* connected to ", line):
+            reports[-1].connections += 1
+        elif "Reverse mode, remote host" in line and reports:
+            reports[-1].parameters["reverse"] = "1"
         elif line.startswith(("iperf3: error", "iperf3: interrupt - the client", "iperf3: the client has")):
-            reading.note_failure(f"line {number}: {line[:100]}")
+            file.record_error_line(line_number, line)
         # Lines that start with a bracket, such as those on datagrams out of order, stand among the totals.
-        after_totals = bool(total) or (after_totals and (not line or bool(re.match(r"\[ *(SUM|\d+)\]", line))))
-    return texts
+        is_among_totals = not line or bool(re.match(r"\[ *(SUM|\d+)\]", line))
+        after_totals = bool(total) or (after_totals and is_among_totals)
+    return reports
 
 
-def read(reading: Reading) -> None:
-    if _is_json(reading.text) and not (
-        "Server JSON output:" in reading.text and _TOTAL.search(as_logged(reading.text))
-    ):
-        parts = documents(reading, _Report, "iperf3's JSON", among_text=True, members=_with_both_directions)
-        runs = [run for report in _whole_reports(parts) for run in _runs_of_report(reading, report)]
+def read(file: Reading) -> None:
+    """Reads each run and direction. The primary metric is the rate that arrived."""
+    # With --get-server-output, a client's text may quote the server's JSON.
+    quotes_server_json = "Server JSON output:" in file.text and _TOTAL.search(strip_log_decoration(file.text))
+    if _is_json(file.text) and not quotes_server_json:
+        parts = parse_documents(file, _IperfReport, "iperf3's JSON", among_text=True, make_object=_with_both_directions)
+        runs = [run for report in _join_events(parts) for run in _runs_of_report(file, report)]
     else:
-        runs = [run for text in _texts(reading) for run in _runs_of_text(reading, text)]
-    add_runs(reading, runs)
+        runs = [run for text in _parse_text(file) for run in _runs_of_text(file, text)]
+    add_runs(file, runs)

@@ -1,4 +1,4 @@
-"""OpenBSD's tcpbench. A run gives one value: the mean of its intervals."""
+"""Reads the output of OpenBSD's tcpbench."""
 
 import re
 from statistics import fmean
@@ -13,14 +13,16 @@ _TRIMMED_FROM = 5
 recognises = _TOTAL.search
 
 
-def read(reading: Reading) -> None:
+def read(file: Reading) -> None:
+    """Reads each run as one value: the mean of its intervals."""
+    # For each run, the connections and the Mbit/s of its intervals.
     runs: list[list[tuple[int, float]]] = [[]]
-    for number, line in reading.stripped_lines():
+    for line_number, line in file.stripped_lines():
         if line.startswith(("elapsed_ms", "---")) and runs[-1]:
             runs.append([])
         elif match := _TOTAL.match(line):
-            runs[-1].append((int(match[1]), reading.number(match[2], number)))
+            runs[-1].append((int(match[1]), file.parse_number(match[2], line_number)))
     for intervals in filter(None, runs):
         kept = intervals[1:-1] if len(intervals) >= _TRIMMED_FROM else intervals
         name = f"tcpbench -n {max(connections for connections, _ in intervals)}"
-        reading.add(name, Metric("rate", "bit/s", "higher", primary=True), [1e6 * fmean(rate for _, rate in kept)])
+        file.add_values(name, Metric("rate", "bit/s", "higher", primary=True), [1e6 * fmean(rate for _, rate in kept)])

@@ -1,4 +1,4 @@
-"""udpbench. Its rates count whole Ethernet frames."""
+"""Reads the output of udpbench. Its rates count whole Ethernet frames."""
 
 import re
 
@@ -10,14 +10,15 @@ _SIDE = re.compile(r"^[ \t]*+(send|recv): (?=syscall)(.*)", re.MULTILINE)
 recognises = _SIDE.search
 
 
-def read(reading: Reading) -> None:
-    sides = [(number, match) for number, line in reading.stripped_lines() if (match := _SIDE.match(line))]
+def read(file: Reading) -> None:
+    """Reads the rates of sender and receiver. The receiver's is the primary metric, if the file has one."""
+    sides = [(line_number, match) for line_number, line in file.stripped_lines() if (match := _SIDE.match(line))]
     has_receiver = any(match[1] == "recv" for _, match in sides)
-    for number, match in sides:
+    for line_number, match in sides:
         fields = dict(pair.strip().partition(" ")[::2] for pair in match[2].split(","))
         if "bit/s" not in fields:
-            raise reading.refusal(number, "this line has no bit/s")
+            raise file.error(line_number, "this line has no bit/s")
         is_received = match[1] == "recv"
         metric = Metric("rate" if is_received else "sent", "bit/s", "higher", primary=is_received == has_receiver)
         size = fields.get("payload") or fields.get("length", "")
-        reading.add(f"udpbench {size}", metric, [reading.number(fields["bit/s"], number)])
+        file.add_values(f"udpbench {size}", metric, [file.parse_number(fields["bit/s"], line_number)])

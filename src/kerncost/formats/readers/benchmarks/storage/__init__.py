@@ -1,1 +1,1 @@
-"""The output of disk and file system benchmarks."""
+"""Readers of disk and file system benchmarks."""

@@ -1,4 +1,4 @@
-"""Compile Bench."""
+"""Reads the output of Compile Bench."""
 
 import re
 
@@ -14,10 +14,13 @@ _METRICS = {
 recognises = _PHASE.search
 
 
-def read(reading: Reading) -> None:
-    for number, line in reading.stripped_lines():
+def read(file: Reading) -> None:
+    """Reads each phase, such as "initial create", as a workload."""
+    for line_number, line in file.stripped_lines():
         if match := _PHASE.match(line):
             if match[3] not in _METRICS:
-                raise reading.refusal(number, "the figure is in neither MB/s nor seconds")
+                raise file.error(line_number, "the figure is in neither MB/s nor seconds")
             # The program misspells it.
-            reading.add(match[1].replace("intial", "initial"), _METRICS[match[3]], [reading.number(match[2], number)])
+            file.add_values(
+                match[1].replace("intial", "initial"), _METRICS[match[3]], [file.parse_number(match[2], line_number)]
+            )

@@ -1,102 +1,128 @@
-"""fio's JSON, and the choice between it and fio's text."""
+"""Reads fio's JSON, and hands its text to `fio_text`."""
 
 import re
 
 from pydantic import Field
 
-from kerncost.formats.readers.benchmarks.runs import Run, add_runs
+from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
 from kerncost.formats.readers.benchmarks.storage import fio_text
-from kerncost.formats.readers.benchmarks.storage.fio_jobs import DIRECTIONS, Job, Transfer, runs_of
-from kerncost.formats.readers.json_text import Document, Number, documents
+from kerncost.formats.readers.benchmarks.storage.fio_jobs import DIRECTIONS, FioJob, FioTransfer, runs_of_jobs
+from kerncost.formats.readers.json_documents import JsonModel, Number, parse_documents
 from kerncost.formats.readers.reading import Reading
 
 # Options that may differ between repeats of one measurement.
-_INCIDENTAL = re.compile(r"name|description|stonewall|wait_for\w*|new_group|randseed|runtime|write_\w+log")
+_INCIDENTAL_OPTIONS = re.compile(r"name|description|stonewall|wait_for\w*|new_group|randseed|runtime|write_\w+log")
 # Without time stamps, a runtime that grew by less is taken for that of another run.
 _LEAST_INTERVAL_MS = 100
 
 
-class _Latency(Document):
+class _FioJsonLatency(JsonModel):
+    """The statistics of a latency."""
+
     mean: Number
 
 
-class _Direction(Document):
+class _FioJsonDirection(JsonModel):
+    """A job's I/O in one direction, such as reading. `bw` is in KiB/s, and `runtime` in milliseconds."""
+
     io_bytes: Number
     bw: Number
     iops: Number
     runtime: Number = 0
     bw_bytes: Number | None = None
     # In microseconds before fio 3.
-    clat: _Latency | None = None
-    clat_ns: _Latency | None = None
+    clat: _FioJsonLatency | None = None
+    clat_ns: _FioJsonLatency | None = None
 
     @property
-    def transfer(self) -> Transfer:
-        latency_ns = self.clat_ns.mean if self.clat_ns else self.clat.mean * 1000 if self.clat else None
-        return Transfer(self.iops, self.bw_bytes or self.bw * 1024, latency_ns)
+    def transfer(self) -> FioTransfer:
+        """The same I/O in the units that `fio_jobs` takes."""
+        latency_ns = None
+        if self.clat_ns:
+            latency_ns = self.clat_ns.mean
+        elif self.clat:
+            latency_ns = self.clat.mean * 1000
+        return FioTransfer(self.iops, self.bw_bytes or self.bw * 1024, latency_ns)
 
 
-class _Job(Document):
+class _FioJsonJob(JsonModel):
+    """One job of a report."""
+
     jobname: str
     error: int
     groupid: int = 0
     # Seconds since fio started, rounded up.
     elapsed: Number = 0
     options: dict[str, object] = Field({}, alias="job options")
-    read: _Direction | None = None
-    write: _Direction | None = None
-    trim: _Direction | None = None
-    mixed: _Direction | None = None
+    read: _FioJsonDirection | None = None
+    write: _FioJsonDirection | None = None
+    trim: _FioJsonDirection | None = None
+    mixed: _FioJsonDirection | None = None
 
     @property
-    def directions(self) -> dict[str, _Direction]:
-        return {name: part for name in DIRECTIONS if (part := getattr(self, name)) and part.io_bytes}
+    def directions(self) -> dict[str, _FioJsonDirection]:
+        """The directions in which the job moved data, by name."""
+        return {name: direction for name in DIRECTIONS if (direction := getattr(self, name)) and direction.io_bytes}
 
 
-class _Report(Document):
-    jobs: list[_Job]
+class _FioJsonReport(JsonModel):
+    """One JSON document: the statistics of all jobs at one moment."""
+
+    jobs: list[_FioJsonJob]
     timestamp: Number | None = None
     timestamp_ms: Number | None = None
     options: dict[str, object] = Field({}, alias="global options")
 
     @property
     def written_ms(self) -> float | None:
-        return self.timestamp_ms or (self.timestamp * 1000 if self.timestamp else None)
+        """The Unix time in milliseconds at which fio wrote the report; None if it does not say."""
+        if self.timestamp_ms:
+            return self.timestamp_ms
+        return self.timestamp * 1000 if self.timestamp else None
 
     @property
-    def parts(self) -> list[_Direction]:
-        return [part for job in self.jobs for part in job.directions.values()]
+    def directions(self) -> list[_FioJsonDirection]:
+        """The I/O of every job in every direction."""
+        return [direction for job in self.jobs for direction in job.directions.values()]
 
     @property
     def least_age_ms(self) -> float:
-        """How long fio had run, at least, when it wrote this."""
-        return max([0, *(part.runtime for part in self.parts), *(1000 * (job.elapsed - 1) for job in self.jobs)])
+        """A lower bound on how long fio had run when it wrote the report."""
+        return max(
+            [0, *(direction.runtime for direction in self.directions), *(1000 * (job.elapsed - 1) for job in self.jobs)]
+        )
 
 
 def recognises(text: str) -> bool:
+    """True if the text has fio's JSON key, or the first line of a job's statistics."""
     return '"fio version"' in text or bool(fio_text.recognises(text))
 
 
-def _continues(reading: Reading, earlier: _Report, later: _Report) -> bool:
-    """Whether the earlier report is a snapshot of the later one's run, as --status-interval writes them."""
+def _is_snapshot_of(file: Reading, earlier: _FioJsonReport, later: _FioJsonReport) -> bool:
+    """True if the earlier report is a snapshot of the later one's run, as --status-interval writes them."""
     if earlier.options != later.options or {job.jobname for job in earlier.jobs} - {job.jobname for job in later.jobs}:
         return False
-    grown_bytes = sum(part.io_bytes for part in later.parts) - sum(part.io_bytes for part in earlier.parts)
-    grown_ms = sum(part.runtime for part in later.parts) - sum(part.runtime for part in earlier.parts)
+    grown_bytes = sum(direction.io_bytes for direction in later.directions) - sum(
+        direction.io_bytes for direction in earlier.directions
+    )
+    grown_ms = sum(direction.runtime for direction in later.directions) - sum(
+        direction.runtime for direction in earlier.directions
+    )
     if grown_bytes < 0 or grown_ms < 0:
         return False
     if earlier.written_ms and later.written_ms and earlier.written_ms != later.written_ms:
         # A run that had begun before the earlier report was written cannot have followed it.
         return 0 < later.written_ms - earlier.written_ms < later.least_age_ms
     if is_snapshot := grown_bytes > 0 and grown_ms >= _LEAST_INTERVAL_MS:
-        reading.note("ignored", "a report with less I/O and runtime than the next is taken for a snapshot of its run")
+        file.warn("ignored", "a report with less I/O and runtime than the next is taken for a snapshot of its run")
     return is_snapshot
 
 
-def _runs_in_json(reading: Reading) -> list[Run]:
-    reports: list[_Report] = []
-    for report in documents(reading, _Report, "fio's JSON", among_text=True):
-        if reports and _continues(reading, reports[-1], report):
+def _runs_in_json(file: Reading) -> list[ProgramRun]:
+    """Returns the runs of every report that is not a snapshot."""
+    reports: list[_FioJsonReport] = []
+    for report in parse_documents(file, _FioJsonReport, "fio's JSON", among_text=True):
+        if reports and _is_snapshot_of(file, reports[-1], report):
             reports.pop()
         reports.append(report)
     runs = []
@@ -104,17 +130,18 @@ def _runs_in_json(reading: Reading) -> list[Run]:
         jobs = []
         for job in report.jobs:
             given = report.options | job.options
-            options = {key: str(value) for key, value in given.items() if not _INCIDENTAL.fullmatch(key)}
-            transfers = {name: part.transfer for name, part in job.directions.items()}
-            jobs.append(Job(job.jobname, job.groupid, job.error, options, transfers))
-        runs += runs_of(jobs)
+            options = {key: str(value) for key, value in given.items() if not _INCIDENTAL_OPTIONS.fullmatch(key)}
+            transfers = {name: direction.transfer for name, direction in job.directions.items()}
+            jobs.append(FioJob(job.jobname, job.groupid, job.error, options, transfers))
+        runs += runs_of_jobs(jobs)
     return runs
 
 
-def read(reading: Reading) -> None:
-    for number, line in reading.stripped_lines():
+def read(file: Reading) -> None:
+    """Reads each job and direction as a workload, with IOPS as its primary metric."""
+    for line_number, line in file.stripped_lines():
         if "fio: terminating on signal" in line:
-            reading.note_failure(f"line {number}: fio was stopped before the end of its run")
+            file.record_failure(f"line {line_number}: fio was stopped before the end of its run")
     # With --output-format=normal,json a file has each run in both forms.
-    is_text = '"fio version"' not in reading.text and not reading.text.lstrip().startswith("{")
-    add_runs(reading, fio_text.runs_in(reading) if is_text else _runs_in_json(reading))
+    is_text = '"fio version"' not in file.text and not file.text.lstrip().startswith("{")
+    add_runs(file, fio_text.runs_in(file) if is_text else _runs_in_json(file))

@@ -1,9 +1,9 @@
-"""What fio's JSON and its text both tell of a job, and how jobs become workloads."""
+"""Turns fio's jobs into runs, whether they were read from its JSON or from its text."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from kerncost.formats.readers.benchmarks.runs import Run
+from kerncost.formats.readers.benchmarks.runs import ProgramRun
 from kerncost.model.workloads import Metric
 
 # `mixed` is their sum, with unified_rw_reporting.
@@ -11,7 +11,7 @@ DIRECTIONS = ("read", "write", "trim", "mixed")
 
 
 @dataclass
-class Transfer:
+class FioTransfer:
     """A job's I/O in one direction."""
 
     iops: float
@@ -20,16 +20,19 @@ class Transfer:
 
 
 @dataclass
-class Job:
+class FioJob:
+    """One job of a report: its options, its error number, and its I/O by direction."""
+
     name: str
     # Jobs of one group ran side by side.
     group: int
     error: int
     options: dict[str, str]
-    transfers: dict[str, Transfer] = field(default_factory=dict)
+    transfers: dict[str, FioTransfer] = field(default_factory=dict)
 
 
-def _figures(transfers: list[Transfer]) -> dict[Metric, float]:
+def _total_figures(transfers: list[FioTransfer]) -> dict[Metric, float]:
+    """Returns the summed IOPS and bandwidth of jobs that ran side by side, and their mean latency."""
     iops = sum(transfer.iops for transfer in transfers)
     figures = {
         Metric("iops", "IOPS", "higher", primary=True): iops,
@@ -42,22 +45,29 @@ def _figures(transfers: list[Transfer]) -> dict[Metric, float]:
     return figures
 
 
-def runs_of(jobs: list[Job], line: int | None = None) -> list[Run]:
-    """A run for each name, group and direction of one report."""
+def runs_of_jobs(jobs: list[FioJob], line_number: int | None = None) -> list[ProgramRun]:
+    """Returns a run for each job name, group and direction of one report. Clones of a job are added up."""
     clones = defaultdict(list)
     for job in jobs:
         clones[job.name, job.group].append(job)
     runs = []
-    for (name, group), own in clones.items():
-        if error := next((job.error for job in own if job.error), 0):
-            runs.append((group, Run(line, failure=f"the job {name} ended with error {error}")))
+    for (name, group), same_jobs in clones.items():
+        if error := next((job.error for job in same_jobs if job.error), 0):
+            runs.append((group, ProgramRun(line_number, failure=f"the job {name} ended with error {error}")))
             continue
         for direction in DIRECTIONS:
-            if transfers := [job.transfers[direction] for job in own if direction in job.transfers]:
-                runs.append((group, Run(line, f"{name} {direction}", dict(own[0].options), _figures(transfers))))
+            if transfers := [job.transfers[direction] for job in same_jobs if direction in job.transfers]:
+                runs.append(
+                    (
+                        group,
+                        ProgramRun(
+                            line_number, f"{name} {direction}", dict(same_jobs[0].options), _total_figures(transfers)
+                        ),
+                    )
+                )
     # A later group meets the caches and the disk in another state, so it is no repeat even with the same options.
-    alike = Counter((run.workload, *sorted(run.parameters.items())) for _, run in runs)
+    run_counts = Counter((run.workload, *sorted(run.parameters.items())) for _, run in runs)
     for group, run in runs:
-        if alike[run.workload, *sorted(run.parameters.items())] > 1:
+        if run_counts[run.workload, *sorted(run.parameters.items())] > 1:
             run.parameters["group"] = str(group)
     return [run for _, run in runs]

@@ -1,9 +1,9 @@
-"""fs_mark."""
+"""Reads the output of fs_mark, which times the creation of files."""
 
 import re
 from statistics import harmonic_mean
 
-from kerncost.formats.readers.benchmarks.runs import Run, add_runs
+from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
 from kerncost.formats.readers.reading import Reading
 from kerncost.model.workloads import Metric
 
@@ -12,23 +12,24 @@ _HEADER = re.compile(r"FSUse%\s+Count\s+Size\s+Files/sec")
 recognises = _HEADER.search
 
 
-def read(reading: Reading) -> None:
-    runs: list[tuple[Run, list[float]]] = []
+def read(file: Reading) -> None:
+    """Reads each run as one value: the rate over all its rows."""
+    runs: list[tuple[ProgramRun, list[float]]] = []
     threads = ""
-    for number, line in reading.stripped_lines():
+    for line_number, line in file.stripped_lines():
         fields = line.split()
         if _HEADER.match(line):
-            runs.append((Run(number, "fs_mark", {"threads": threads}), []))
+            runs.append((ProgramRun(line_number, "fs_mark", {"threads": threads}), []))
         elif match := re.match(r"#\s*Version \S+ (\d+) thread", line):
             threads = match[1]
         elif runs and fields and fields[0].isdigit():
             if len(fields) < 5:
-                raise reading.refusal(number, "a row has five columns or more")
+                raise file.error(line_number, "a row has five columns or more")
             run, rates = runs[-1]
             run.parameters["size"] = fields[2]
-            rates.append(abs(reading.number(fields[3], number)))
+            rates.append(abs(file.parse_number(fields[3], line_number)))
     for run, rates in runs:
         if rates:
             # The rows of a run follow each other on one file system, each with the same number of files.
             run.figures[Metric("rate", "files/s", "higher", primary=True)] = harmonic_mean(rates)
-    add_runs(reading, [run for run, _ in runs])
+    add_runs(file, [run for run, _ in runs])

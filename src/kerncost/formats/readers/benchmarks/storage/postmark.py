@@ -1,4 +1,4 @@
-"""PostMark. It counts in whole seconds."""
+"""Reads the output of PostMark, the mail server benchmark."""
 
 import re
 
@@ -14,18 +14,21 @@ _COARSE_SECONDS = 100
 recognises = _TRANSACTIONS.search
 
 
-def read(reading: Reading) -> None:
+def read(file: Reading) -> None:
+    """Reads the rates and the time of each run. Warns if a run is too short for PostMark's whole seconds."""
     shortest = _COARSE_SECONDS
-    for number, line in reading.stripped_lines():
+    for line_number, line in file.stripped_lines():
         if match := _TRANSACTIONS.match(line):
-            reading.add("postmark", Metric("rate", "tps", "higher", primary=True), [reading.number(match[2], number)])
+            file.add_values(
+                "postmark", Metric("rate", "tps", "higher", primary=True), [file.parse_number(match[2], line_number)]
+            )
             shortest = min(shortest, int(match[1]))
         elif match := re.match(r"(\d+) seconds total", line):
-            reading.add("postmark", Metric("time", "s", "lower"), [reading.number(match[1], number)])
+            file.add_values("postmark", Metric("time", "s", "lower"), [file.parse_number(match[1], line_number)])
         elif match := _DATA.match(line):
-            rate = reading.number(match[2], number) * 1024 ** _POWERS[match[3]]
-            reading.add("postmark", Metric(match[1], "B/s", "higher"), [rate])
+            rate = file.parse_number(match[2], line_number) * 1024 ** _POWERS[match[3]]
+            file.add_values("postmark", Metric(match[1], "B/s", "higher"), [rate])
         elif "Error:" in line:
-            reading.note_failure(f"line {number}: {line[line.index('Error:') :][:100]}")
+            file.record_error_line(line_number, line[line.index("Error:") :])
     if shortest < _COARSE_SECONDS:
-        reading.note("rounded", f"PostMark counts whole seconds, and a run's transactions took only {shortest}")
+        file.warn("rounded", f"PostMark counts whole seconds, and a run's transactions took only {shortest}")

@@ -1,0 +1,1 @@
+"""Readers of the benchmarks that come with an application or a library."""

@@ -1,0 +1,1 @@
+"""Readers of benchmarks that measure system calls, the scheduler and memory."""

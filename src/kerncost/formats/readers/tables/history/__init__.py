@@ -1,0 +1,1 @@
+"""The reader of tables along a history, for `kerncost changes`."""
