@@ -33,12 +33,15 @@ def tables(draw):
     shape = draw(st.sampled_from(["long", "wide", "history"]))
     titles = draw(st.lists(st.sampled_from(list(LABELS)), max_size=2, unique=True))
     labels = {title: LABELS[title] for title in titles} | dict([KEYS[shape]] if shape in KEYS else [])
-    repeats, has_rounds = draw(st.integers(1, 3)), draw(st.booleans())
+    repeats = draw(st.integers(1, 3))
+    has_rounds = draw(st.booleans())
     value_titles = ["off", "on"] if shape == "wide" else [draw(st.sampled_from(["value", "tps", "time (ms)"]))]
-    noise, keys = random.Random(draw(st.integers(0, 99))), [[]]
+    noise = random.Random(draw(st.integers(0, 99)))
+    keys = [[]]
     for levels in labels.values():
         keys = [[*key, level] for key in keys for level in levels]
-    rows, samples = [[*labels, "run", *value_titles]], set()
+    rows = [[*labels, "run", *value_titles]]
+    samples = set()
     for key in keys:
         size = noise.uniform(100, 900)
         columns = [[round(size * noise.gauss(1, 0.01), 4) for _ in range(repeats)] for _ in value_titles]
