@@ -1,19 +1,19 @@
-"""A machine that is only the files in which Linux reports on its mitigations."""
+"""A fake machine that has only the files in which Linux reports on its mitigations."""
 
 from kerncost.settings import cmdline
-from kerncost.settings.facts import FLAWS
+from kerncost.settings.facts import FLAWS_FOLDER
 from kerncost.settings.system import System
 
 
-class Files:
-    """`texts` has the CPU's `flags`, the files of flaws by name, and any other file by its path."""
+class FakeHost:
+    """A Linux host made of `texts`: the CPU's `flags`, the files of flaws by name, and any other file by its path."""
 
     os = "Linux"
 
-    def __init__(self, texts, line="", architecture="x86_64"):
+    def __init__(self, texts, command_line="", architecture="x86_64"):
         self.architecture = architecture
-        self.files = {name if name.startswith("/") else f"{FLAWS}/{name}": text for name, text in texts.items()}
-        self.files |= {"/proc/cpuinfo": f"flags\t: {texts['flags']}", "/proc/cmdline": line}
+        self.files = {name if name.startswith("/") else f"{FLAWS_FOLDER}/{name}": text for name, text in texts.items()}
+        self.files |= {"/proc/cpuinfo": f"flags\t: {texts['flags']}", "/proc/cmdline": command_line}
 
     def read(self, paths):
         return {path: self.files[path] for path in paths if path in self.files}
@@ -22,16 +22,18 @@ class Files:
         return []
 
 
-def verified(usual, now, settings, default_line="", architecture="x86_64"):
-    """The state and the problem, if the default boot reads `usual` and a boot with these settings reads `now`."""
-    system = System.of(Files(usual, default_line, architecture), {})
-    return system.verify(Files(now, " ".join(boot_line(system, settings)), architecture), settings)
+def verify_boot(default_texts, booted_texts, settings, default_line="", architecture="x86_64"):
+    """Returns the state and the problem, given what the default boot reads and what a boot with `settings` reads."""
+    system = System.of(FakeHost(default_texts, default_line, architecture), {})
+    return system.verify(FakeHost(booted_texts, " ".join(boot_line(system, settings)), architecture), settings)
 
 
-def problem(usual, now, settings, default_line="", architecture="x86_64"):
-    return verified(usual, now, settings, default_line, architecture)[1]
+def problem_in_boot(default_texts, booted_texts, settings, default_line="", architecture="x86_64"):
+    """Returns only the problem that `verify_boot` finds."""
+    return verify_boot(default_texts, booted_texts, settings, default_line, architecture)[1]
 
 
 def boot_line(system, settings):
+    """Returns the flags with which the system would boot for these settings."""
     request = system.boot_request(settings)
     return cmdline.composed(system.usual["/proc/cmdline"], request.dropped, request.flags)

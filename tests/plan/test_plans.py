@@ -43,8 +43,8 @@ def test_the_resolved_document_repeats_the_plan_from_anywhere():
 
 def test_precision_is_half_of_each_workloads_margin_unless_rounds_are_fixed():
     text = FACTOR + PROBE + COMMAND + 'margin = "4%"\n'
-    assert [each.precision_percent for each in load(text).workloads] == [0.5, 2]
-    assert [each.precision_percent for each in load(text, rounds=3).workloads] == [None, None]
+    assert [workload.precision_percent for workload in load(text).workloads] == [0.5, 2]
+    assert [workload.precision_percent for workload in load(text, rounds=3).workloads] == [None, None]
 
 
 def test_a_budget_from_outside_replaces_the_files_rounds():
@@ -65,7 +65,7 @@ def test_which_metric_is_primary(marks, expected):
 
 def test_a_large_footprint_takes_turns_in_blocks():
     sizes = "".join(f'[[workloads]]\nuse = "read_file"\nparams.size = "{size}"\n' for size in ("64k", "2MiB"))
-    assert [(each.name, each.turns) for each in load(FACTOR + sizes).workloads] == [
+    assert [(workload.name, workload.turns) for workload in load(FACTOR + sizes).workloads] == [
         ("read_file(size=64KiB)", "slices"),
         ("read_file(size=2MiB)", "blocks"),
     ]

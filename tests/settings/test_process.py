@@ -14,7 +14,7 @@ def state(fields):
 
 
 @pytest.mark.parametrize(
-    ("code", "wanted", "problem"),
+    ("code", "wanted", "message"),
     [
         (3, "off", None),
         (5, "on", None),
@@ -27,9 +27,9 @@ def state(fields):
         (17, "on", "unknown (17)"),
     ],
 )
-def test_only_the_read_back_counts(code, wanted, problem):
-    found = process.why_not_in_force({"process.ssbd": wanted}, state(f"ssbd={code}"))
-    assert problem in found if problem else found is None
+def test_only_the_read_back_counts(code, wanted, message):
+    problem = process.why_not_in_force({"process.ssbd": wanted}, state(f"ssbd={code}"))
+    assert message in problem if message else problem is None
 
 
 def test_a_setting_that_cannot_matter_makes_only_the_configs_that_vary_it_not_applicable():

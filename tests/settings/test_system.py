@@ -5,11 +5,11 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kernel_texts import Files, problem
+from kernel_texts import FakeHost, problem_in_boot
 
 from kerncost.settings import cmdline
 from kerncost.settings.catalogue import normalise
-from kerncost.settings.definitions import everywhere
+from kerncost.settings.definitions import all_definitions, everywhere
 from kerncost.settings.system import System
 
 NO_MICROCODE = "Vulnerable: Clear CPU buffers attempted, no microcode; SMT vulnerable"
@@ -66,23 +66,23 @@ def test_the_first_word_of_a_status_does_not_decide(name, reading, state):
 
 
 def test_mitigations_off_is_read_back_through_all_the_others():
-    assert problem(SKYLAKE, SKYLAKE_OFF, {"mitigations": "off"}) is None
-    assert "mds reads 'on'" in problem(SKYLAKE, SKYLAKE_OFF | {"mds": NO_MICROCODE}, {"mitigations": "off"})
-    assert "should be auto" in problem(SKYLAKE, SKYLAKE_OFF, {"mitigations": "auto"})
-    assert "should be auto" in problem(SKYLAKE_OFF, SKYLAKE_OFF, {"mitigations": "auto"})
-    assert problem(SKYLAKE_OFF, SKYLAKE, {"mitigations": "auto"}) is None
+    assert problem_in_boot(SKYLAKE, SKYLAKE_OFF, {"mitigations": "off"}) is None
+    assert "mds reads 'on'" in problem_in_boot(SKYLAKE, SKYLAKE_OFF | {"mds": NO_MICROCODE}, {"mitigations": "off"})
+    assert "should be auto" in problem_in_boot(SKYLAKE, SKYLAKE_OFF, {"mitigations": "auto"})
+    assert "should be auto" in problem_in_boot(SKYLAKE_OFF, SKYLAKE_OFF, {"mitigations": "auto"})
+    assert problem_in_boot(SKYLAKE_OFF, SKYLAKE, {"mitigations": "auto"}) is None
 
 
 @pytest.mark.parametrize("settings", [{"mitigations": "off", "pti": "on"}, {"cmdline": "mitigations=off pti=on"}])
 def test_a_flag_that_one_kernel_obeys_and_another_ignores(settings):
-    assert problem(SKYLAKE, SKYLAKE_OFF | {"flags": SKYLAKE["flags"]}, settings) is None
-    assert "pti should be on but reads 'no'. Before Linux 6.17" in problem(SKYLAKE, SKYLAKE_OFF, settings)
+    assert problem_in_boot(SKYLAKE, SKYLAKE_OFF | {"flags": SKYLAKE["flags"]}, settings) is None
+    assert "pti should be on but reads 'no'. Before Linux 6.17" in problem_in_boot(SKYLAKE, SKYLAKE_OFF, settings)
 
 
 def test_a_coupling_is_explained_and_a_lost_flag_is_noticed():
-    assert "switch them together" in problem(SKYLAKE, SKYLAKE, {"mds": "off"})
-    assert "spectre_v2 should be ibrs" in problem(SKYLAKE, SKYLAKE_OFF, {"spectre_v2": "default"})
-    assert "lacks foo=1" in System.of(Files(SKYLAKE), {}).verify(Files(SKYLAKE), {"cmdline": "foo=1"})[1]
+    assert "switch them together" in problem_in_boot(SKYLAKE, SKYLAKE, {"mds": "off"})
+    assert "spectre_v2 should be ibrs" in problem_in_boot(SKYLAKE, SKYLAKE_OFF, {"spectre_v2": "default"})
+    assert "lacks foo=1" in System.of(FakeHost(SKYLAKE), {}).verify(FakeHost(SKYLAKE), {"cmdline": "foo=1"})[1]
 
 
 @pytest.mark.parametrize(
@@ -98,26 +98,26 @@ def test_a_coupling_is_explained_and_a_lost_flag_is_noticed():
     ],
 )
 def test_what_cannot_matter(texts, name, reason):
-    found = System.of(Files(texts), {}).why_not_applicable({name: "on"}, {name: "off"})
-    assert reason in found if reason else found is None
+    problem = System.of(FakeHost(texts), {}).why_not_applicable({name: "on"}, {name: "off"})
+    assert reason in problem if reason else problem is None
 
 
 def test_pcid_that_the_default_boot_hides_can_still_matter():
-    system = System.of(Files(ZEN, "ro nopcid"), {})
+    system = System.of(FakeHost(ZEN, "ro nopcid"), {})
     request = system.boot_request({"pcid": "on"})
     assert system.moot("pcid") is None
     assert cmdline.composed("ro nopcid", request.dropped, request.flags) == ["ro"]
 
 
 def test_groups_follow_the_couplings_of_the_cpu():
-    assert System.of(Files(SKYLAKE), {}).active_groups() == {
+    assert System.of(FakeHost(SKYLAKE), {}).active_groups() == {
         "pti": ["pti"],
         "spectre_v2": ["spectre_v2", "spectre_v2_user", "retbleed"],
         "l1tf": ["l1tf"],
         "buffer_clearing": ["mds", "mmio"],
     }
-    assert System.of(Files(ZEN), {}).active_groups() == {"return_thunks": ["retbleed", "srso"]}
-    assert System.of(Files(SKYLAKE_OFF), {}).active_groups() == {}
+    assert System.of(FakeHost(ZEN), {}).active_groups() == {"return_thunks": ["retbleed", "srso"]}
+    assert System.of(FakeHost(SKYLAKE_OFF), {}).active_groups() == {}
 
 
 @pytest.mark.parametrize(
@@ -140,8 +140,8 @@ def test_groups_follow_the_couplings_of_the_cpu():
         ("sysctl.kernel.unprivileged_bpf_disabled", 1, "only a reboot could undo"),
         ("sysfs./sys/devices/system/cpu/smt/control", "forceoff", "only a reboot could undo"),
         ("sysfs./sys/devices/system/cpu/*/control", "forceoff", "only a reboot could undo"),
-        ("sysctl.kernel/modules_disabled", 1, "no valid name"),
-        ("sysfs./sys/../etc/passwd", "x", "no valid name"),
+        ("sysctl.kernel/modules_disabled", 1, "not a valid name"),
+        ("sysfs./sys/../etc/passwd", "x", "not a valid name"),
         ("tunable.a.b", 'x"', "cannot hold quotes"),
         ("clocksource", "a b", "one word"),
         ("host.env.A", "1", "leave out the prefix"),
@@ -158,13 +158,13 @@ def test_what_a_kernel_may_know_is_let_through(text):
 
 
 def test_the_catalogue_is_consistent():
-    for each in (definition for named in everywhere().values() for definition in named):
-        assert all(name in everywhere() or name.startswith("process.") for name in each.covers), each.name
-        assert not each.exposes or "off" in each.values, each.name
-        for flag in each.flags:
+    for definition in all_definitions():
+        assert all(name in everywhere() or name.startswith("process.") for name in definition.covers), definition.name
+        assert not definition.exposes or "off" in definition.values, definition.name
+        for flag in definition.flags:
             assert cmdline.checked(flag) == flag
-        for name, value in each.values.items():
-            assert each.sums_up or re.compile(value.shows).pattern, (each.name, name)
+        for name, value in definition.values.items():
+            assert definition.switches_others or re.compile(value.shows).pattern, (definition.name, name)
 
 
 @given(st.text())

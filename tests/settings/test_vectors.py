@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 import pytest
-from kernel_texts import Files, boot_line, problem, verified
+from kernel_texts import FakeHost, boot_line, problem_in_boot, verify_boot
 from support import analyse, invented
 
 from kerncost.model.runs import Config
@@ -69,7 +69,7 @@ def test_a_value_has_one_spelling(text, spelling):
         ("no_user_kernel", "Did you mean 'auto,no_user_kernel'?"),
         ("auto,no_user_kernel,nosmt", "straight after auto"),
         ("on,no_user_kernel", "vectors follow auto"),
-        ("auto,no_user_kernel,", "'' is no attack vector"),
+        ("auto,no_user_kernel,", "'' is not an attack vector"),
     ],
 )
 def test_what_the_kernel_would_not_understand_is_refused(text, message):
@@ -85,7 +85,7 @@ def test_nosmt_is_not_cancelled_in_silence():
 
 def test_the_table_has_every_mitigation_that_vectors_change():
     definitions = System("Linux", "x86_64", {}, {}).definitions
-    assert {name for name, found in definitions.items() if found.exposes} == {*vectors.MODES, "itlb_multihit"}
+    assert {name for name, definition in definitions.items() if definition.exposes} == {*vectors.MODES, "itlb_multihit"}
     for name, modes in vectors.MODES.items():
         assert all(mode.value in definitions[name].values for mode in modes), name
         assert vectors.mode_of(name, set()) is vectors.OFF
@@ -94,57 +94,59 @@ def test_the_table_has_every_mitigation_that_vectors_change():
 
 @pytest.mark.parametrize("settings", [NO_USER_KERNEL, {"cmdline": "mitigations=,no_user_kernel"}])
 def test_vectors_are_read_back_through_the_mitigations(settings):
-    state, found = verified(INTEL, WITHOUT_USER_KERNEL, settings)
-    assert (found, state["mitigations"], "unverified" in state) == (None, "auto,no_user_kernel", False)
-    assert "pti reads 'on'" in problem(INTEL, INTEL, settings)
-    assert "bhi reads 'on'" in problem(INTEL, INTEL | {"flags": "ssbd ibpb"}, settings)
-    assert "mds reads 'off'" in problem(INTEL, WITHOUT_USER_KERNEL | {"mds": INTEL_OFF["mds"]}, settings)
-    assert "reads 'off'" in problem(INTEL_OFF, INTEL_OFF, settings, "mitigations=off")
+    state, problem = verify_boot(INTEL, WITHOUT_USER_KERNEL, settings)
+    assert (problem, state["mitigations"], "unverified" in state) == (None, "auto,no_user_kernel", False)
+    assert "pti reads 'on'" in problem_in_boot(INTEL, INTEL, settings)
+    assert "bhi reads 'on'" in problem_in_boot(INTEL, INTEL | {"flags": "ssbd ibpb"}, settings)
+    assert "mds reads 'off'" in problem_in_boot(INTEL, WITHOUT_USER_KERNEL | {"mds": INTEL_OFF["mds"]}, settings)
+    assert "reads 'off'" in problem_in_boot(INTEL_OFF, INTEL_OFF, settings, "mitigations=off")
 
 
 def test_the_log_must_name_the_vectors_that_are_kept():
     now = WITHOUT_USER_KERNEL | log("user_user, guest_host, guest_guest, SMT mitigations: auto")
-    assert problem(INTEL, now, NO_USER_KERNEL) is None
-    assert "has these attack vectors on" in problem(INTEL, now, {"mitigations": "auto,no_user_kernel,no_cross_thread"})
+    assert problem_in_boot(INTEL, now, NO_USER_KERNEL) is None
+    assert "has these attack vectors on" in problem_in_boot(
+        INTEL, now, {"mitigations": "auto,no_user_kernel,no_cross_thread"}
+    )
     without_kvm = INTEL | {"flags": "ssbd ibpb", "vmscape": "Vulnerable"} | log("user_user, SMT mitigations: auto")
     without_kvm["spectre_v2"] = "Vulnerable; IBPB: conditional; PBRSB-eIBRS: Vulnerable; BHI: Vulnerable"
-    assert problem(INTEL, without_kvm, NO_USER_KERNEL) is None
+    assert problem_in_boot(INTEL, without_kvm, NO_USER_KERNEL) is None
 
 
 @pytest.mark.parametrize("settings", [NO_USER_KERNEL, {"cmdline": "mitigations=auto,no_user_kernel"}])
 def test_the_default_line_loses_what_would_beat_the_vectors(settings):
-    system = System.of(Files(INTEL, "ro mitigations=off pti=on mds=full"), {})
+    system = System.of(FakeHost(INTEL, "ro mitigations=off pti=on mds=full"), {})
     assert boot_line(system, settings) == ["ro", "mds=full", "mitigations=auto,no_user_kernel"]
 
 
 def test_bhi_stays_on_for_user_kernel_on_a_kernel_that_would_turn_it_off():
-    system = System.of(Files(INTEL), {})
+    system = System.of(FakeHost(INTEL), {})
     assert "spectre_bhi=on" in boot_line(system, NO_GUESTS)
     assert "spectre_bhi=on" not in boot_line(system, NO_GUESTS | {"bhi": "off"})
     assert "spectre_bhi=on" not in boot_line(system, {"mitigations": "auto,no_user_kernel,no_guest_host"})
     now = INTEL | {"vmscape": "Vulnerable"}
-    assert problem(INTEL, now, NO_GUESTS) is None
+    assert problem_in_boot(INTEL, now, NO_GUESTS) is None
     faulty = spectre_v2("BHI: Vulnerable")
     # Without KVM, such a kernel has it off in the default boot too.
     for usual in (INTEL, INTEL | faulty):
-        assert "bhi reads 'off'" in problem(usual, now | faulty, NO_GUESTS)
+        assert "bhi reads 'off'" in problem_in_boot(usual, now | faulty, NO_GUESTS)
 
 
 def test_a_mode_that_the_cpu_does_in_another_way_is_accepted():
     usual = INTEL | spectre_v2("BHI: BHI_DIS_S")
-    assert problem(usual, usual | {"flags": "ssbd ibpb"}, NO_USER_KERNEL) is None
+    assert problem_in_boot(usual, usual | {"flags": "ssbd ibpb"}, NO_USER_KERNEL) is None
 
 
 @pytest.mark.parametrize(("name", "value"), [*NO_USER_KERNEL.items(), ("cmdline", "mitigations=auto,no_user_user")])
 def test_a_kernel_without_vectors_is_refused_with_the_version(name, value):
     old = INTEL | version("6.9.12-amd64")
-    assert "Linux 6.17 or later on x86, and this is 6.9.12-amd64" in System.of(Files(old), {}).mistake(name, value)
-    assert "6.17" in System.of(Files(INTEL, architecture="aarch64"), {}).mistake(name, value)
-    assert System.of(Files(old), {}).mistake(name, value, {"kernel": "new.deb"}) is None
-    assert "6.17" in problem(INTEL, old, {name: value})
+    assert "Linux 6.17 or later on x86, and this is 6.9.12-amd64" in System.of(FakeHost(old), {}).mistake(name, value)
+    assert "6.17" in System.of(FakeHost(INTEL, architecture="aarch64"), {}).mistake(name, value)
+    assert System.of(FakeHost(old), {}).mistake(name, value, {"kernel": "new.deb"}) is None
+    assert "6.17" in problem_in_boot(INTEL, old, {name: value})
     backport = old | log("user_kernel, user_user, guest_host, guest_guest, SMT mitigations: auto")
     for texts in (backport, INTEL | version("6.17.0"), INTEL | version("7.0.1")):
-        assert System.of(Files(texts), {}).mistake(name, value) is None
+        assert System.of(FakeHost(texts), {}).mistake(name, value) is None
 
 
 def warnings_of(settings, baseline_state, state):
@@ -156,7 +158,7 @@ def warnings_of(settings, baseline_state, state):
 
 @pytest.mark.parametrize("settings", [NO_USER_KERNEL, {"cmdline": "mitigations=auto,no_user_kernel"}])
 def test_what_vectors_change_is_no_side_effect_and_no_change_is_said(settings):
-    usual, state = verified(INTEL, INTEL, {})[0], verified(INTEL, WITHOUT_USER_KERNEL, settings)[0]
+    usual, state = verify_boot(INTEL, INTEL, {})[0], verify_boot(INTEL, WITHOUT_USER_KERNEL, settings)[0]
     assert warnings_of(settings, usual, state) == set()
     assert warnings_of(settings, usual, usual | NO_USER_KERNEL) == {"same_state"}
 

@@ -23,10 +23,11 @@ def scratch_folder(monkeypatch):
 
 
 def processes_in(folder):
-    found = []
+    links = []
     for link in Path("/proc").glob("[0-9]*/cwd"):
         try:
-            found += [link] * os.readlink(link).startswith(str(folder))
+            if os.readlink(link).startswith(str(folder)):
+                links.append(link)
         except OSError:
             continue
-    return found
+    return links

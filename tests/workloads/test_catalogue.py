@@ -31,9 +31,9 @@ def step(workload, name, shell="sh", **variables):
     given = {"CPUS": "2", "KEPT": "/kept", "AGENT": "agent", "SECRET": "s", "ADDRESS": "127.0.0.1", "PORT": "4000"}
     given |= {key: "2" if value == "$CPUS" else value for key, value in workload.variables.items()} | variables
     command = [need(shell), "-ec", workload.script(name)]
-    done = subprocess.run(command, env=os.environ | given, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    process = subprocess.run(command, env=os.environ | given, capture_output=True, text=True, check=False)
+    assert process.returncode == 0, process.stderr
+    return process.stdout
 
 
 @pytest.mark.parametrize("size", ["study", "quick"])

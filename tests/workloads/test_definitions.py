@@ -32,7 +32,7 @@ SCORED = {"metrics": {"score": {"pattern": r"score: (\S+)", "better": "higher"}}
 MINE = {"use": "mine"}
 
 
-def own(folder, definition, **keys):
+def plan_keys_for(folder, definition, **keys):
     return {"benchmarks": {"mine": definition}, "target": {"scratch": str(folder)}} | keys
 
 
@@ -50,17 +50,18 @@ def test_steps_run_in_order_with_fresh_folders_and_parameters_as_data(scratch_fo
     }
     text = "$(touch injected) '\" *"
     result = run(
-        {"use": "mine_big", "params": {"text": text}}, **own(scratch_folder, definition, size="quick", rounds=1)
+        {"use": "mine_big", "params": {"text": text}},
+        **plan_keys_for(scratch_folder, definition, size="quick", rounds=1),
     )
     trial = ["prepare input", f"{text} 1048576 {os.cpu_count()}", "cleanup"]
     assert Path("steps").read_text().splitlines() == ["setup", *trial, *trial]
-    assert [each.values["score"] for each in result.trials] == [43, 43]
+    assert [trial.values["score"] for trial in result.trials] == [43, 43]
     assert not [name for name in result.trials[0].state if name.startswith("env.")]
 
 
 def test_a_parameter_can_be_a_factor(scratch_folder):
     definition = SCORED | {"params": {"level": 1}, "command": "echo score: $LEVEL"}
-    result = run(MINE, **own(scratch_folder, definition, configs={"a": {}, "b": {"env.LEVEL": 3}}))
+    result = run(MINE, **plan_keys_for(scratch_folder, definition, configs={"a": {}, "b": {"env.LEVEL": 3}}))
     assert by_config(result)["b"].mean == (1, 3)
 
 
@@ -103,7 +104,7 @@ def test_a_definition_in_a_folder_is_stored_with_the_run(scratch_folder, place):
     ],
 )
 def test_what_goes_wrong_fails_the_trial_and_leaves_nothing(scratch_folder, definition, reason):
-    result = run(MINE | {"timeout": 3}, **own(scratch_folder, definition, rounds=1))
+    result = run(MINE | {"timeout": 3}, **plan_keys_for(scratch_folder, definition, rounds=1))
     assert reason in by_config(result)["b"].reason
     assert [trial.values for trial in result.trials] == [{}, {}]
 
@@ -115,7 +116,7 @@ def test_an_interrupted_run_leaves_no_server_daemon_or_file(scratch_folder, scra
         "server": f'echo $$ > {scratch}/server; exec "$AGENT" sink $ADDRESS $PORT',
         "command": f"setsid sh -c 'echo $$ > {scratch}/daemon; exec sleep 600' & sleep 600",
     }
-    with spawn("run", write_plan(MINE, **own(scratch_folder, definition))) as controller:
+    with spawn("run", write_plan(MINE, **plan_keys_for(scratch_folder, definition))) as controller:
         processes = [number_in("server"), number_in("daemon")]
         controller.send_signal(how)
     eventually(lambda: not os.listdir(scratch_folder))
@@ -144,13 +145,15 @@ def test_what_is_missing_gets_one_install_command_and_nothing_runs(scratch_folde
 
 
 def test_an_optional_benchmark_is_left_out_where_it_cannot_run(scratch_folder):
-    result = run(MINE | {"optional": True}, GETPPID, **own(scratch_folder, {"needs": ["no-such"], "command": "true"}))
+    result = run(
+        MINE | {"optional": True}, GETPPID, **plan_keys_for(scratch_folder, {"needs": ["no-such"], "command": "true"})
+    )
     assert (by_config(result, "mine")["b"].status, result.findings.complete) == ("not_applicable", True)
 
 
 def test_objects_can_go_on_tmpfs(scratch_folder):
     try:
-        result = run(MINE | {"tmpfs": True}, **own(scratch_folder, {"command": "stat -f -c %T ."}))
+        result = run(MINE | {"tmpfs": True}, **plan_keys_for(scratch_folder, {"command": "stat -f -c %T ."}))
     except kerncost.InputError:
         pytest.skip("this machine has no tmpfs that may hold programs")
     assert kerncost.load_log("last", result.trials[0]) == "tmpfs\n"
@@ -173,7 +176,7 @@ def test_the_programs_that_debian_lacks_on_their_saved_output(scratch_folder, sc
     monkeypatch.setenv("PATH", f"{scratch}/bin:{os.environ['PATH']}")
     phases = [{"use": f"compilebench_{case}", "params": {"data": "."}} for case in ("create", "compile", "read")]
     result = run(*phases, {"use": "udpbench"}, target={"scratch": str(scratch_folder)}, size="quick", rounds=1)
-    assert [each.mean[0] for each in result.findings.comparisons if each.primary] == [50, 60, 70, 4e8]
+    assert [comparison.mean[0] for comparison in result.findings.comparisons if comparison.primary] == [50, 60, 70, 4e8]
 
 
 def test_evidence_comes_from_runs_that_do_not_count(scratch_folder, scratch):
@@ -182,10 +185,10 @@ def test_evidence_comes_from_runs_that_do_not_count(scratch_folder, scratch):
     result = run(counting, GETPPID, configs=SIDES, evidence=True, profile=profile)
     assert Path("runs").read_text() == "\n" * (4 + 2 * 2)
     assert by_config(result, "count")["b"].n == (2, 2)
-    found = {(each["workload"], each["config"]): each for each in result.to_json()["evidence"]}
-    assert found.keys() == {(workload, config) for workload in ("count", "getppid") for config in "ab"}
-    assert min(found["count", "a"]["per_second"][name] for name in ("context_switches", "faults")) > 0
-    log = cli("show", "--log", found["count", "b"]["profile_trial"]).stdout
+    evidence = {(entry["workload"], entry["config"]): entry for entry in result.to_json()["evidence"]}
+    assert evidence.keys() == {(workload, config) for workload in ("count", "getppid") for config in "ab"}
+    assert min(evidence["count", "a"]["per_second"][name] for name in ("context_switches", "faults")) > 0
+    log = cli("show", "--log", evidence["count", "b"]["profile_trial"]).stdout
     assert log == "count under b is kerncost-agent\nreport\n"
     assert "Evidence, per second" in cli("show").stdout
     assert result.findings.complete
@@ -233,4 +236,4 @@ def test_each_study_is_a_plan_that_loads_at_both_sizes(name):
     assert name in cli("init", "--help").stdout
     path = write("plan.toml", template(name))
     full, quick = kerncost.load_plan(path), kerncost.load_plan(path, size="quick")
-    assert [each.definition for each in full.workloads] != [each.definition for each in quick.workloads]
+    assert [workload.definition for workload in full.workloads] != [workload.definition for workload in quick.workloads]

@@ -40,7 +40,7 @@ def run_quick(workload, folder, enter=(), **keys):
 
 @pytest.mark.parametrize(
     "use",
-    [pytest.param(each, marks=[pytest.mark.slow] * (each == "linux_build")) for each in SERVERS + OTHERS + NETWORK],
+    [pytest.param(use, marks=pytest.mark.slow) if use == "linux_build" else use for use in SERVERS + OTHERS + NETWORK],
 )
 def test_a_benchmark_runs_without_root_and_leaves_nothing(use, scratch_folder):
     result = run_quick({"use": use}, scratch_folder, without_root())
@@ -81,16 +81,16 @@ def test_any_make_target_is_built_in_a_copy(scratch_folder):
 
 def test_failed_requests_never_become_a_number(scratch_folder):
     write("mine.conf", "deny all;")
-    found = by_config(run_quick({"use": "nginx", "files": {"own.conf": "mine.conf"}}, scratch_folder))["b"]
-    assert (found.status, found.mean) == ("failed", None)
-    assert "Non-2xx responses: 5000" in found.reason
+    comparison = by_config(run_quick({"use": "nginx", "files": {"own.conf": "mine.conf"}}, scratch_folder))["b"]
+    assert (comparison.status, comparison.mean) == ("failed", None)
+    assert "Non-2xx responses: 5000" in comparison.reason
 
 
 def test_a_server_that_does_not_start_says_why(scratch_folder):
     write("mine.conf", "no-such-directive 1")
-    found = by_config(run_quick({"use": "redis", "files": {"own.conf": "mine.conf"}}, scratch_folder))["b"]
-    assert "the server ended as it started" in found.reason
-    assert "no-such-directive" in found.reason
+    comparison = by_config(run_quick({"use": "redis", "files": {"own.conf": "mine.conf"}}, scratch_folder))["b"]
+    assert "the server ended as it started" in comparison.reason
+    assert "no-such-directive" in comparison.reason
 
 
 @pytest.mark.slow

@@ -69,8 +69,8 @@ def test_a_routers_own_setting_is_switched_and_a_path_around_it_is_noticed(targe
     assert result.findings.complete
     assert "side_effect" not in codes(result.findings)
     targets["right"] = targets["left"]
-    found = by_config(run(forwarded, targets=targets, size="quick", rounds=1))["b"]
-    assert "the traffic did not pass through machine, which forwarded 0 packets" in found.reason
+    comparison = by_config(run(forwarded, targets=targets, size="quick", rounds=1))["b"]
+    assert "the traffic did not pass through machine, which forwarded 0 packets" in comparison.reason
 
 
 def test_a_namespaces_setting_is_never_undone_in_another(targets, scratch):
@@ -88,7 +88,7 @@ def test_a_namespaces_setting_is_never_undone_in_another(targets, scratch):
         in cli("restore", write_plan(waiting, name="left.toml", target=left), status=3).stderr
     )
     cli("restore", plan)
-    assert [subprocess.check_output([*each["enter"], "cat", ttl]) for each in (machine, left)] == [b"50\n", b"64\n"]
+    assert [subprocess.check_output([*target["enter"], "cat", ttl]) for target in (machine, left)] == [b"50\n", b"64\n"]
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""TOML to a validated plan."""
+"""Reads a plan's TOML, checks it, and resolves it into a `Plan` in which every choice is made."""

@@ -1,4 +1,4 @@
-"""The plans that kerncost writes itself."""
+"""The plans that kerncost writes or completes itself: templates, the default plan, and plans without configs."""
 
 import re
 import tomllib
@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from kerncost.errors import InputError, suggestion
-from kerncost.plan.load import load, overridden
+from kerncost.plan.load import load, with_overrides
 from kerncost.plan.resolve import Plan, resolve
 from kerncost.plan.sections.configs import without_configs
 from kerncost.workloads.commands import CommandLine
 
-# One for each place where a mitigation is paid, and a control.
+# One probe for each place where a mitigation is paid, and a control.
 DEFAULT_PROBES = ("getppid", "open_close", "pipe_processes", "store_forward", "indirect_calls", "user_loop")
 DEFAULT_BUDGET = "30s"
 
 
 def template(name: str) -> str:
-    """The text of a commented plan."""
+    """Returns the commented plan that `kerncost init NAME` writes, with its `# include:` lines filled in."""
     folder = files("kerncost.plan").joinpath("templates")
     names = sorted(file.name.removesuffix(".toml") for file in folder.iterdir() if file.name.endswith(".toml"))
     if name not in names:
@@ -29,54 +29,63 @@ def template(name: str) -> str:
 
 
 def probe_tables(names: Sequence[str]) -> list[dict[str, Any]]:
+    """Returns a [[workloads]] table for each of these probes."""
     return [{"use": name} for name in names]
 
 
 def command_table(command: CommandLine, options: Mapping[str, object]) -> dict[str, Any]:
+    """Returns the [[workloads]] table for a command, with those options that are not None."""
     given = {key: value for key, value in options.items() if value is not None}
     # Primed, or the first trial alone would pay for cold caches.
     return {"command": command, "prime": "warmup" not in given} | given
 
 
-def _without_configs(document: Mapping[str, Any]) -> dict[str, Any]:
-    """A worker's configuration will do as well."""
+def _ready_for_new_configs(document: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a plan or a worker's configuration as a plan with no configs, and default workloads if it has none."""
     rest = {key: value for key, value in without_configs(document).items() if key not in ("worker", "schedules")}
     return {"workloads": probe_tables(DEFAULT_PROBES)} | rest
 
 
 def load_for_its_target(path: Path, overrides: Mapping[str, object]) -> Plan:
-    """The file need have no configs or workloads. The plan has two configs that change nothing."""
-    return load(path, overrides, lambda document: _without_configs(document) | {"configs": {"a": {}, "b": {}}})
+    """Loads a file for its target. It needs no configs or workloads; the plan gets two configs that change nothing."""
+    return load(path, overrides, lambda document: _ready_for_new_configs(document) | {"configs": {"a": {}, "b": {}}})
 
 
 def load_to_look_at(path: Path) -> tuple[Plan, bool]:
-    """The plan, and whether the file has configs of its own."""
+    """Returns the plan in a file that may lack configs, and whether it has any of its own."""
     plan = load_for_its_target(path, {})
     has_configs = bool({"factors", "configs", "attribute"} & tomllib.loads(plan.text).keys())
-    return load(path, {}) if has_configs else plan, has_configs
+    if has_configs:
+        plan = load(path, {})
+    return plan, has_configs
 
 
 def load_attribution(
     path: Path, overrides: Mapping[str, object], find_groups: Callable[[Plan], Mapping[str, list[str]]]
 ) -> Plan:
-    """The file's own [attribute] if it has one; else with the groups that its target is found to have."""
+    """Loads a plan for `kerncost attribute`. Unless the file has [attribute], `find_groups` asks its target."""
 
     def with_groups(document: dict[str, Any]) -> dict[str, Any]:
         groups = document.get("attribute") or find_groups(load_for_its_target(path, overrides).alone("attribute"))
-        return _without_configs(document) | {"attribute": groups}
+        return _ready_for_new_configs(document) | {"attribute": groups}
 
     return load(path, overrides, with_groups)
 
 
 def default_plan(switchable: Sequence[str], workloads: list[dict[str, Any]], overrides: Mapping[str, object]) -> Plan:
-    """Each mitigation alone against none; or, with nothing to switch, the machine against itself."""
-    none = {setting.removeprefix("process."): "off" for setting in switchable}
-    configs: dict[str, Any] = {"unmitigated": {"process": none}}
-    configs |= {name: {"process": none | {name: "on"}} for name in none}
+    """Returns the plan for a run without a file: each `switchable` per-process mitigation alone against none.
+
+    With nothing to switch, it compares the machine with itself, which shows its noise.
+    """
+    configs: dict[str, Any] = {"this machine": {}, "itself": {}}
+    if switchable:
+        all_off = {setting.removeprefix("process."): "off" for setting in switchable}
+        configs = {"unmitigated": {"process": all_off}}
+        configs |= {name: {"process": all_off | {name: "on"}} for name in all_off}
     document = {
         "name": "mitigations" if switchable else "noise",
-        "configs": configs if switchable else {"this machine": {}, "itself": {}},
+        "configs": configs,
         "workloads": workloads,
         "stop": {"budget": DEFAULT_BUDGET},
     }
-    return resolve(overridden(document, overrides), source="command line", folder=Path.cwd())
+    return resolve(with_overrides(document, overrides), source="command line", folder=Path.cwd())

@@ -1,4 +1,4 @@
-"""TOML as people save it, or paste it from a page."""
+"""Parses TOML as people save it or paste it from a page: in any encoding, with odd spaces, or in a code fence."""
 
 import re
 import tomllib
@@ -7,6 +7,9 @@ from typing import Any
 
 from kerncost.errors import PlanError
 from kerncost.formats.text import character_name, decoded_text, line_of, unix_lines
+
+# The most bytes in a plan, a benchmark's definition, or a file that a plan gives to a benchmark.
+FILE_SIZE_LIMIT = 1 << 20
 
 # A string that is never closed counts too, so that no text is scanned twice.
 _STRING_OR_COMMENT = re.compile(
@@ -22,12 +25,12 @@ _AS_PLAIN_SPACES = str.maketrans(dict.fromkeys(_WIDE_OR_NO_BREAK_SPACES, " ") | 
 _UNUSUAL_SPACE = re.compile(f"[{_WIDE_OR_NO_BREAK_SPACES}{_ZERO_WIDTH_SPACES}]")
 _TYPOGRAPHIC_QUOTE = re.compile("[\u00ab\u00bb\u2018-\u201f]")
 _BEYOND_ASCII = re.compile(r"[^\0-\x7f]")
-_FENCED = re.compile(r"(?P<before>\s*+)```\w*+(?P<inside>.*\n)```\s*+", re.DOTALL)
+_CODE_FENCE = re.compile(r"(?P<before>\s*+)```\w*+(?P<inside>.*\n)```\s*+", re.DOTALL)
 _COMMAND_KEY = re.compile(r"\bcommand\s*=\s*$")
 
 
-def _parts(text: str) -> Iterator[tuple[str, str, int]]:
-    """Each stretch of keys and punctuation, the string or comment after it, and where that starts."""
+def _split_at_strings(text: str) -> Iterator[tuple[str, str, int]]:
+    """Yields each stretch of keys and punctuation, with the string or comment after it and that one's offset."""
     end = 0
     for match in _STRING_OR_COMMENT.finditer(text):
         yield text[end : match.start()], match[0], match.start()
@@ -37,7 +40,7 @@ def _parts(text: str) -> Iterator[tuple[str, str, int]]:
 
 def _with_plain_spaces(text: str, source: str) -> str:
     """Replaces unusual spaces between keys and values. One inside a string is never replaced."""
-    parts = list(_parts(text))
+    parts = list(_split_at_strings(text))
     was_pasted = any(_UNUSUAL_SPACE.search(syntax) for syntax, _, _ in parts)
     for syntax, string, start in parts:
         space = None if string.startswith("#") else _UNUSUAL_SPACE.search(string)
@@ -52,7 +55,7 @@ def _with_plain_spaces(text: str, source: str) -> str:
 
 def _refuse_guessed_letters(text: str, source: str, encoding: str) -> None:
     """Refuses a string with a letter that depends on the code page. In a comment, such a letter does no harm."""
-    for _, string, start in _parts(text):
+    for _, string, start in _split_at_strings(text):
         if not string.startswith("#") and (letter := _BEYOND_ASCII.search(string)):
             raise PlanError(
                 f"{source}: line {line_of(text, start + letter.start())}: this is not Unicode text, so a string's "
@@ -60,11 +63,12 @@ def _refuse_guessed_letters(text: str, source: str, encoding: str) -> None:
             )
 
 
-def _hint(text: str, error: ValueError) -> str:
+def _describe_bad_character(text: str, error: ValueError) -> str:
     """Names the character behind a syntax error, if it is one that looks right or cannot be seen."""
     place = re.search(r"at line (\d+), column (\d+)", str(error))
     lines = text.split("\n")
-    line, column = (lines[int(place[1]) - 1], int(place[2])) if place else (lines[-1], len(lines[-1]))
+    line = lines[int(place[1]) - 1] if place else lines[-1]
+    column = int(place[2]) if place else len(line)
     character = line[column - 1 : column]
     if character == "\0":
         return ". The file holds NUL bytes. Save it as UTF-8."
@@ -76,10 +80,10 @@ def _hint(text: str, error: ValueError) -> str:
 
 
 def parse_toml(data: bytes, source: str) -> tuple[dict[str, Any], str]:
-    """A TOML file's tables, and its text."""
+    """Returns a TOML file's tables and its cleaned text. Raises PlanError, in which `source` names the file."""
     decoded = decoded_text(data, source)
     text = unix_lines(decoded.text)
-    if fenced := _FENCED.fullmatch(text):
+    if fenced := _CODE_FENCE.fullmatch(text):
         # The lines keep their numbers.
         text = fenced["before"] + fenced["inside"]
     if decoded.is_guessed:
@@ -91,4 +95,4 @@ def parse_toml(data: bytes, source: str) -> tuple[dict[str, Any], str]:
     except RecursionError:
         raise PlanError(f"{source}: tables or lists are nested too deeply") from None
     except ValueError as error:
-        raise PlanError(f"{source}: this is not valid TOML: {error}{_hint(text, error)}") from None
+        raise PlanError(f"{source}: this is not valid TOML: {error}{_describe_bad_character(text, error)}") from None

@@ -1,1 +1,1 @@
-"""What can be switched, and how to read its real state."""
+"""Settings: what a config can switch, how to switch it, and how to read its real state back."""

@@ -1,4 +1,7 @@
-"""Linux's command line: flags that cannot work, what known flags promise, and composing one."""
+"""Checks, interprets and composes Linux's command line.
+
+A flag is one word of it, such as pti=off. Its parameter is the part before the =.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,81 +9,103 @@ from difflib import get_close_matches
 
 from kerncost.errors import suggestion
 from kerncost.settings import vectors
-from kerncost.settings.definitions import Catalogue, Definition, everywhere
+from kerncost.settings.definitions import SettingCatalogue, SettingDefinition, all_definitions
 
-# Guesses that the kernel ignores. Any other unknown value may be a mode that a patch adds, and is let through.
+# Values that people guess, and the kernel ignores. Any other unknown value may be a mode that a patch adds.
 _GUESSES = {"", "on", "off", "auto", "0", "1", "y", "n", "yes", "no", "true", "false", "enable", "disable", "none"}
 
 
 def parameter(flag: str) -> str:
-    """The kernel takes - and _ in a name for the same."""
+    """Returns a flag's parameter with _ for -, which the kernel treats alike there."""
     return flag.partition("=")[0].replace("-", "_")
 
 
-def _spelt(flag: str) -> str:
-    return parameter(flag) + flag[len(parameter(flag)) :]
+def _flag_value(flag: str) -> str:
+    return flag.partition("=")[2]
+
+
+def _with_underscores(flag: str) -> str:
+    """Returns the flag with its parameter spelt as in the catalogue."""
+    name = parameter(flag)
+    return name + flag[len(name) :]
 
 
 def _vectors_in(flag: str) -> vectors.VectorChoice | None:
-    return vectors.parse(flag.partition("=")[2]) if parameter(flag) == "mitigations" else None
+    return vectors.parse(_flag_value(flag)) if parameter(flag) == "mitigations" else None
 
 
-def _flag_mistake(flag: str, definitions: Iterable[Definition]) -> str | None:
-    owners = [each for each in definitions if parameter(flag) in map(parameter, each.flags)]
-    valid = list(dict.fromkeys(own for each in owners for own in each.flags if parameter(own) == parameter(flag)))
-    if not valid or _spelt(flag) in valid or _vectors_in(flag):
+def _why_ignored(flag: str, definitions: Iterable[SettingDefinition]) -> str | None:
+    """Says that the kernel would ignore a flag, and what to write instead; None if it may be valid."""
+    name = parameter(flag)
+    owners = [definition for definition in definitions if name in map(parameter, definition.flags)]
+    valid_flags = dict.fromkeys(valid for owner in owners for valid in owner.flags if parameter(valid) == name)
+    if not valid_flags or _with_underscores(flag) in valid_flags or _vectors_in(flag):
         return None
-    if parameter(flag) == "mitigations" and (mistake := vectors.mistake(flag.partition("=")[2])):
-        return f"the kernel does not understand {flag}: {mistake}"
-    value = flag.partition("=")[2].lower()
-    nearest = get_close_matches(value, [each.partition("=")[2] for each in valid], n=1, cutoff=0.75)
-    if value not in _GUESSES and not nearest and any("=" in each for each in valid):
+    if name == "mitigations" and (problem := vectors.syntax_error(_flag_value(flag))):
+        return f"the kernel does not understand {flag}: {problem}"
+    value = _flag_value(flag).lower()
+    takes_value = any("=" in valid for valid in valid_flags)
+    is_misspelt = get_close_matches(value, map(_flag_value, valid_flags), n=1, cutoff=0.75)
+    if takes_value and value not in _GUESSES and not is_misspelt:
         return None
-    meant = owners[0].values.get("on" if value in ("on", "1", "yes", "true") else "")
-    if meant and not meant.flags and any("=" in each for each in valid):
-        return f"the kernel ignores {flag}. To have it on, leave the flag out."
-    advice = f"Did you mean {meant.flags!r}?" if meant and meant.flags else suggestion(flag, valid)
-    return f"the kernel ignores {flag}. {advice}"
+    if value in ("on", "1", "yes", "true") and (on := owners[0].values.get("on")):
+        if on.flags:
+            return f"the kernel ignores {flag}. Did you mean {on.flags!r}?"
+        if takes_value:
+            return f"the kernel ignores {flag}. To have it on, leave the flag out."
+    return f"the kernel ignores {flag}. {suggestion(flag, valid_flags)}"
 
 
 def checked(text: str) -> str:
-    """A command line in its one spelling. ValueError for what no architecture would take."""
+    """Returns a command line with single blanks. Raises ValueError for what no architecture would accept."""
     if re.search(r"""[^ -~\s]|["'\\]""", text):
-        raise ValueError("a command line has only visible ASCII characters, and no quotes or backslashes.")
-    if stray := re.search(r"(\S+,)\s+(\S+)|(\S+)\s+(,\S*)", text):
-        raise ValueError(f"a blank ends a flag. Did you mean {''.join(stray[0].split())!r}?")
+        raise ValueError("a command line may have only visible ASCII characters, and no quotes or backslashes.")
+    if split_at_comma := re.search(r"(\S+,)\s+(\S+)|(\S+)\s+(,\S*)", text):
+        raise ValueError(f"a blank ends a flag. Did you mean {''.join(split_at_comma[0].split())!r}?")
     flags = text.split()
-    if "--" in flags or "=" in (flag[0] for flag in flags):
-        raise ValueError("what follows -- goes to init, not the kernel." if "--" in flags else "a blank ends a flag.")
-    definitions = [each for named in everywhere().values() for each in named]
+    if "--" in flags:
+        raise ValueError("what follows -- goes to init, not the kernel.")
+    if any(flag.startswith("=") for flag in flags):
+        raise ValueError("a blank ends a flag. Leave out the blanks around =.")
+    definitions = all_definitions()
     for flag in flags:
-        if mistake := _flag_mistake(flag, definitions):
-            raise ValueError(mistake)
+        if problem := _why_ignored(flag, definitions):
+            raise ValueError(problem)
     return " ".join(flags)
 
 
-def useless_flag(text: str, catalogue: Catalogue) -> str | None:
-    """The first flag that this architecture ignores, with advice."""
-    name_of = {flag: parameter(flag) for flag in text.split()}
-    return next(
-        (f"{flag} {catalogue.useless[name]}" for flag, name in name_of.items() if name in catalogue.useless), None
-    )
+def describe_useless_flag(text: str, catalogue: SettingCatalogue) -> str | None:
+    """Names the first flag that does nothing on this architecture, with advice; None if there is none."""
+    for flag in text.split():
+        if advice := catalogue.useless.get(parameter(flag)):
+            return f"{flag} {advice}"
+    return None
 
 
-def promised(text: str, definitions: Iterable[Definition]) -> tuple[dict[str, str], list[str]]:
-    """The settings that the flags stand for, and the flags whose effect cannot be read back."""
-    meanings: dict[str, tuple[str, str]] = {}
+def promised(text: str, definitions: Iterable[SettingDefinition]) -> tuple[dict[str, str], list[str]]:
+    """Returns the settings that a command line's flags stand for, and the flags that stand for none."""
+    setting_by_flag: dict[str, tuple[str, str]] = {}
     for definition in definitions:
-        for name, value in definition.values.items():
-            for flag in (value.flags, *value.also):
-                meanings.setdefault(flag, (definition.name, name))
-    flags = [_spelt(flag) for flag in text.split()]
-    meanings |= {flag: ("mitigations", str(choice)) for flag in flags if (choice := _vectors_in(flag))}
-    return dict(meanings[flag] for flag in flags if flag in meanings), [flag for flag in flags if flag not in meanings]
+        for value_name, value in definition.values.items():
+            for flag in (value.flags, *value.aliases):
+                setting_by_flag.setdefault(flag, (definition.name, value_name))
+    settings: dict[str, str] = {}
+    unknown_flags = []
+    for flag in map(_with_underscores, text.split()):
+        if choice := _vectors_in(flag):
+            settings["mitigations"] = str(choice)
+        elif flag in setting_by_flag:
+            name, value_name = setting_by_flag[flag]
+            settings[name] = value_name
+        else:
+            unknown_flags.append(flag)
+    return settings, unknown_flags
 
 
 def composed(default: str, dropped: Iterable[str], added: Sequence[str]) -> list[str]:
-    """The default flags without these parameters, and with more. What follows -- stays last, for init."""
-    flags, unwanted = re.findall(r'(?:[^\s"]|"[^"]*")+', default), set(dropped)
+    """Returns the default flags without the `dropped` parameters, plus `added`. What follows -- stays last."""
+    flags = re.findall(r'(?:[^\s"]|"[^"]*")+', default)
+    unwanted = set(dropped)
     end = flags.index("--") if "--" in flags else len(flags)
-    return [*(flag for flag in flags[:end] if parameter(flag) not in unwanted), *added, *flags[end:]]
+    kept = [flag for flag in flags[:end] if parameter(flag) not in unwanted]
+    return [*kept, *added, *flags[end:]]

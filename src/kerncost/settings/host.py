@@ -1,4 +1,4 @@
-"""What settings and boot loaders need of a machine. The agent provides it."""
+"""The interface through which settings and boot loaders use a machine. The agent implements it."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
@@ -7,43 +7,54 @@ from kerncost.errors import TargetError
 
 
 class RefusedError(TargetError):
-    """The machine answered, but could not do as asked."""
+    """The machine answered, but could not do what was asked."""
 
 
 class Output(NamedTuple):
+    """Whether a shell command succeeded, and what it printed."""
+
     ok: bool
     text: str
 
 
 class Host(Protocol):
+    """A running machine whose files can be read and written, and on which shell commands can run."""
+
     @property
-    def os(self) -> str: ...
+    def os(self) -> str:
+        """The operating system as uname names it, such as "Linux"."""
+
     @property
-    def architecture(self) -> str: ...
+    def architecture(self) -> str:
+        """The CPU architecture, such as "x86_64"."""
 
     def uname(self) -> tuple[str, str]:
-        """The running kernel's release and version."""
+        """Returns the running kernel's release and version."""
 
     def read(self, paths: Sequence[str]) -> dict[str, str]:
-        """The stripped text of those files that can be read."""
+        """Returns the stripped text of each file, by path. Files that cannot be read are left out."""
 
-    def names_in(self, folder: str) -> list[str]: ...
+    def names_in(self, folder: str) -> list[str]:
+        """Returns the names in a folder, except hidden ones; none if it cannot be read."""
 
     def write(self, path: str, text: str) -> None:
-        """Into a file that exists, as for sysfs."""
+        """Writes into a file that already exists, such as one in sysfs."""
 
     def save(self, path: str, text: str, mode: int = 0o644) -> None:
-        """Whole or not at all, and on the disk when it returns."""
+        """Creates or replaces a file atomically. The file is on the disk when this returns."""
 
-    def shell(self, line: str, variables: Mapping[str, str] | None = None, seconds: float = ...) -> Output: ...
+    def shell(self, line: str, variables: Mapping[str, str] | None = None, seconds: float = ...) -> Output:
+        """Runs a shell command with these extra environment variables, for at most `seconds`."""
 
 
 def text_of(host: Host, path: str) -> str:
+    """Returns a file's stripped text, or "" if it cannot be read."""
     return host.read([path]).get(path, "")
 
 
 def must(host: Host, line: str, variables: Mapping[str, str] | None = None) -> str:
-    ok, text = host.shell(line, variables)
+    """Runs a shell command and returns its output. Raises RefusedError if it fails."""
+    ok, output = host.shell(line, variables)
     if not ok:
-        raise RefusedError(f"`{line}` failed" + (f": {text[-500:]}" if text else ""))
-    return text
+        raise RefusedError(f"`{line}` failed: {output[-500:]}" if output else f"`{line}` failed")
+    return output

@@ -1,74 +1,93 @@
-"""Which part of a config is for a process, for the build, for the system, or for the machine that a guest runs on."""
+"""Sorts a config's settings by what they apply to: a process, the build, the system, or a guest's host."""
 
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+# Values by the setting's name.
 Settings = Mapping[str, str]
 
-HOST, BOTH = "host.", "both."
-# In a trial's state: the kernel's own words behind a setting.
+# These make a setting apply to the machine that a guest runs on, or to both that machine and the guest.
+HOST = "host."
+BOTH = "both."
+# In a trial's state, this starts the key of the kernel's own text behind a setting.
 EVIDENCE = "evidence."
-# And what was delivered to the kernel, but has no read-back.
+# In a trial's state, this key lists what was delivered to the kernel but cannot be read back.
 UNVERIFIED = "unverified"
-# How the setting `patches` spells a list.
-PATCH_SEPARATOR, NO_PATCHES = " + ", "none"
-# Between the packages of one kernel.
+# Values are text, so the settings `patches` and `kernel` join their lists with these.
+PATCH_SEPARATOR = " + "
 PACKAGE_SEPARATOR = " + "
+NO_PATCHES = "none"
 
 
 def is_per_process(name: str) -> bool:
+    """True if a new process is enough to change this setting."""
     return name.startswith(("process.", "env.", "planted."))
 
 
 def is_for_build(name: str) -> bool:
+    """True if changing this setting needs a new build."""
     return name in ("revision", "patches") or name.startswith(("kconfig.", "build."))
 
 
 def bare(name: str) -> str:
+    """Returns a setting's name without "host." or "both."."""
     return name.removeprefix(HOST) if name.startswith(HOST) else name.removeprefix(BOTH)
 
 
 def for_process(settings: Settings) -> dict[str, str]:
+    """Returns the settings that apply to the workload's processes."""
     return {name: value for name, value in settings.items() if is_per_process(name)}
 
 
 def for_build(settings: Settings) -> dict[str, str]:
+    """Returns the settings that decide what is built."""
     return {name: value for name, value in settings.items() if is_for_build(name)}
 
 
-def patches_in(settings: Settings) -> list[str]:
-    patches = settings.get("patches", NO_PATCHES)
-    return [] if patches == NO_PATCHES else patches.split(PATCH_SEPARATOR)
-
-
 def for_system(settings: Settings) -> dict[str, str]:
-    """Of the target on which the workloads run."""
-    own = (name for name in settings if not (is_per_process(name) or is_for_build(name) or name.startswith(HOST)))
-    return {bare(name): settings[name] for name in own}
+    """Returns the system-wide settings of the target on which the workloads run, without prefixes."""
+    return {
+        bare(name): value
+        for name, value in settings.items()
+        if not (is_per_process(name) or is_for_build(name) or name.startswith(HOST))
+    }
 
 
 def for_host(settings: Settings) -> dict[str, str]:
-    return {bare(name): value for name, value in settings.items() if name.startswith((HOST, BOTH))}
+    """Returns the settings of the machine that a guest runs on, without prefixes."""
+    prefixes = (HOST, BOTH)
+    return {bare(name): value for name, value in settings.items() if name.startswith(prefixes)}
+
+
+def spelt_out(settings: Settings) -> dict[str, str]:
+    """Returns the settings under the keys that a trial's state uses: "both.X" becomes "X" and "host.X"."""
+    host_settings = {HOST + name: value for name, value in for_host(settings).items()}
+    return for_process(settings) | for_build(settings) | for_system(settings) | host_settings
 
 
 def are_alike(all_settings: Iterable[Settings]) -> bool:
+    """True if all these configs have the same settings."""
     return len({frozenset(settings.items()) for settings in all_settings}) <= 1
 
 
 def are_apart(all_settings: Iterable[Settings]) -> bool:
-    """True if each config needs the system to itself: they differ in it, or are a control of it."""
-    every = list(all_settings)
-    wide = [{name: value for name, value in each.items() if not is_per_process(name)} for each in every]
-    return any(wide) and (are_alike(every) or not are_alike(wide))
+    """True if the configs cannot run side by side in one kernel.
+
+    That is so if they differ in more than per-process settings. It is also so if they are identical and have such a
+    setting, since they are then a control for switching it.
+    """
+    configs = list(all_settings)
+    system_wide = [{name: value for name, value in config.items() if not is_per_process(name)} for config in configs]
+    return any(system_wide) and (are_alike(configs) or not are_alike(system_wide))
 
 
-def spelt_out(settings: Settings) -> dict[str, str]:
-    """With the names that a trial's state has."""
-    of_host = {HOST + name: value for name, value in for_host(settings).items()}
-    return for_process(settings) | for_build(settings) | for_system(settings) | of_host
+def patches_in(settings: Settings) -> list[str]:
+    """Returns the patches that a config names, in order."""
+    patches = settings.get("patches", NO_PATCHES)
+    return [] if patches == NO_PATCHES else patches.split(PATCH_SEPARATOR)
 
 
 def kernel_files(value: str, folder: Path = Path()) -> list[str]:
-    """The files that a value of `kernel` names. One file may have the separator in its name."""
+    """Returns the files that a value of `kernel` names. A single file may have the separator in its name."""
     return [value] if os.path.exists(folder / value) else value.split(PACKAGE_SEPARATOR)

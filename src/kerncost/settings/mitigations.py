@@ -1,14 +1,15 @@
-"""The flaws that Linux reports on, by the name of their file in sysfs."""
+"""The CPU flaws that Linux reports on in sysfs, and which work pays for the mitigation of each."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kerncost.settings.definitions import everywhere
+from kerncost.settings.definitions import all_definitions, first_matching
 
+# In a machine's state, this starts the key of each file in /sys/devices/system/cpu/vulnerabilities.
 FACT_PREFIX = "vulnerability."
 
-# A short name, and the work that pays for the mitigation.
+# By file: a short name, and the work that pays for the mitigation.
 _FLAWS = {
     "gather_data_sampling": ("Downfall", "AVX gather instructions"),
     "indirect_target_selection": ("ITS", "indirect calls and returns in the kernel"),
@@ -28,8 +29,8 @@ _FLAWS = {
     "tsx_async_abort": ("TAA", "every return from the kernel"),
     "vmscape": ("VMSCAPE", "exits from guests to user space"),
 }
-# Texts under which other work pays, by pattern. With an empty one, the kernel does nothing for it.
-_PAID_OTHERWISE = {
+# Patterns of the statuses under which other work pays. "" means that the kernel does no work for the flaw.
+_PAID_BY_STATUS = {
     r"^Mitigation: (TSX|SMT) disabled|VMX (disabled|unsupported)|KVM: Not affected": "",
     r"^Mitigation: PTE Inversion(?!.*cache flushes)|^Mitigation: CSV2(?!, BHB)": "",
     r"(?i)^\w+: (microcode, no safe RET|IBPB on context switch)|^Mitigation: Enhanced IBRS$": "",
@@ -41,15 +42,18 @@ _PAID_OTHERWISE = {
     r"^Mitigation: AVX disabled": "all that would use AVX",
 }
 # Mitigations that are in force, but have no boot flag.
-_FIXED = r"\(locked\)|^Mitigation: __user pointer sanitization$"
+_WITHOUT_BOOT_FLAG = r"\(locked\)|^Mitigation: __user pointer sanitization$"
 # States of a setting in which no process pays unless it asks to.
 _UNPAID_STATES = {"off", "prctl", "seccomp"}
 
 
 @dataclass(frozen=True)
 class Flaw:
+    """One CPU flaw as a machine reports it. `status` is the text of its `file` in sysfs."""
+
     file: str
     name: str
+    # The work that its mitigation slows down.
     paid_by: str
     status: str
     # True if its mitigation does work that no process has asked for.
@@ -57,34 +61,38 @@ class Flaw:
 
     @property
     def affects_cpu(self) -> bool:
+        """True unless the kernel says that this CPU does not have the flaw."""
         return self.status != "Not affected"
 
     @property
     def mitigated_by_boot(self) -> bool:
-        """True if only a boot flag would show its cost."""
-        return self.is_paid and not re.search(_FIXED, self.status)
+        """True if its mitigation has a cost that only a boot with another flag would show."""
+        return self.is_paid and not re.search(_WITHOUT_BOOT_FLAG, self.status)
 
 
-def _is_on(file: str, status: str, machine_state: Mapping[str, str]) -> bool:
-    """By the settings that the file reports on. Where none can be switched, there is only the kernel's first word."""
-    states = {
-        machine_state[f"default.{name}"]
-        for name, definitions in everywhere().items()
-        if f"default.{name}" in machine_state
-        and any(definition.flaw == file or definition.reads == f"flaw:{file}" for definition in definitions)
+def _is_mitigated_for_all(file: str, status: str, machine_state: Mapping[str, str]) -> bool:
+    """True if a setting for this flaw is on for every process. Without such a setting, the status decides."""
+    keys = {
+        f"default.{definition.name}"
+        for definition in all_definitions()
+        if definition.flaw == file or definition.reads == f"flaw:{file}"
     }
-    return bool(states - _UNPAID_STATES) if states else "Mitigation" in status and "via prctl" not in status
+    if states := {machine_state[key] for key in keys if key in machine_state}:
+        return not states <= _UNPAID_STATES
+    return "Mitigation" in status and "via prctl" not in status
 
 
-def _flaw(file: str, status: str, machine_state: Mapping[str, str]) -> Flaw:
-    name, paid_by = _FLAWS.get(file, (file, ""))
-    other = next((work for pattern, work in _PAID_OTHERWISE.items() if re.search(pattern, status)), None)
-    return Flaw(file, name, other or paid_by, status, other != "" and _is_on(file, status, machine_state))
+def _describe_flaw(file: str, status: str, machine_state: Mapping[str, str]) -> Flaw:
+    name, usual_work = _FLAWS.get(file, (file, ""))
+    other_work = first_matching(_PAID_BY_STATUS, status)
+    is_paid = other_work != "" and _is_mitigated_for_all(file, status, machine_state)
+    return Flaw(file, name, other_work or usual_work, status, is_paid)
 
 
 def flaws_in(machine_state: Mapping[str, str]) -> list[Flaw]:
+    """Returns the flaws that a machine's recorded state reports on, whether or not its CPU has them."""
     return [
-        _flaw(fact.removeprefix(FACT_PREFIX), status, machine_state)
-        for fact, status in machine_state.items()
-        if fact.startswith(FACT_PREFIX)
+        _describe_flaw(key.removeprefix(FACT_PREFIX), status, machine_state)
+        for key, status in machine_state.items()
+        if key.startswith(FACT_PREFIX)
     ]

@@ -1,4 +1,4 @@
-"""Per-process settings: asking the agent for them, and judging what the kernel reports back."""
+"""Per-process settings: how to ask the agent for them, and how to judge what the kernel reports back."""
 
 from collections.abc import Iterable
 
@@ -6,16 +6,17 @@ from kerncost.formats.quantities import format_indexes, parse_indexes
 from kerncost.formats.wire import Fields, Message
 from kerncost.settings.levels import Settings, for_process, for_system
 
+# The mitigations that a process can switch for itself, with their titles.
 MITIGATIONS = {
     "process.ssbd": "speculative store bypass disable",
     "process.indirect_branch": "indirect branch control (IBPB and STIBP)",
 }
-_PLACEMENTS = ("process.cpus", "process.numa_nodes")
+_PLACEMENT_SETTINGS = ("process.cpus", "process.numa_nodes")
 
 NOT_AFFECTED = "not affected"
 UNAVAILABLE = "unavailable"
 
-# Each state: the result of PR_GET_SPECULATION_CTRL, and the two wordings in /proc/PID/status.
+# For each state of a mitigation: the result of PR_GET_SPECULATION_CTRL, and the two wordings in /proc/PID/status.
 _STATES = {
     NOT_AFFECTED: (0, "not vulnerable", "not affected"),
     "off (whole system)": (2, "vulnerable", "always enabled"),
@@ -24,12 +25,12 @@ _STATES = {
     "on": (5, "thread mitigated", "conditional disabled"),
     "on (forced)": (9, "thread force mitigated", "conditional force disabled"),
 }
-_STATE_BY_FORM = {form: state for state, forms in _STATES.items() for form in forms}
+_STATE_BY_READING = {reading: state for state, readings in _STATES.items() for reading in readings}
 _PROC_STATUS_KEYS = {
     "Speculation_Store_Bypass": "process.ssbd",
     "SpeculationIndirectBranch": "process.indirect_branch",
 }
-_OBSTACLES = {
+_WHY_NOT_SWITCHABLE = {
     NOT_AFFECTED: "this CPU is not affected",
     UNAVAILABLE: "this kernel has no such control",
     "off (whole system)": "the kernel has it off for all processes (a boot flag, or no microcode)",
@@ -38,57 +39,62 @@ _OBSTACLES = {
 }
 
 
-def _field_name(setting: str) -> str:
+def _wire_field(setting: str) -> str:
+    """Returns a setting's name in the agent's messages."""
     return setting.removeprefix("process.")
 
 
 def variables_in(all_settings: Iterable[Settings]) -> list[str]:
+    """Returns the names of the environment variables that any of these configs sets."""
     names = {name for settings in all_settings for name in settings if name.startswith("env.")}
     return sorted(name.removeprefix("env.") for name in names)
 
 
 def request_fields(settings: Settings, variables: Iterable[str] = ()) -> Fields:
-    """The agent's fields for these settings. The `variables` are read back even if not set."""
+    """Yields the fields that ask the agent for these settings. The `variables` are read back even if not set."""
     for name, value in settings.items():
         if name in MITIGATIONS:
-            yield _field_name(name), value
-        elif name in _PLACEMENTS:
-            yield from ((_field_name(name), index) for index in parse_indexes(value))
+            yield _wire_field(name), value
+        elif name in _PLACEMENT_SETTINGS:
+            yield from ((_wire_field(name), index) for index in parse_indexes(value))
         elif name.startswith("env."):
             yield "env", f"{name.removeprefix('env.')}={value}"
     yield from (("env", name) for name in variables if f"env.{name}" not in settings)
 
 
 def state_from(report: Message) -> dict[str, str]:
-    """The state that a process read from the kernel about itself."""
+    """Returns the per-process settings that a process has read from the kernel about itself."""
     state = {}
     for name in MITIGATIONS:
-        codes = report.numbers(_field_name(name))
-        state[name] = _STATE_BY_FORM.get(codes[0], f"unknown ({codes[0]})") if codes else UNAVAILABLE
-    for name in _PLACEMENTS:
-        state[name] = format_indexes(report.numbers(_field_name(name))) or "any"
+        codes = report.numbers(_wire_field(name))
+        state[name] = _STATE_BY_READING.get(codes[0], f"unknown ({codes[0]})") if codes else UNAVAILABLE
+    for name in _PLACEMENT_SETTINGS:
+        state[name] = format_indexes(report.numbers(_wire_field(name))) or "any"
     for name, value in zip(report.texts("env_name"), report.texts("env_value"), strict=True):
         state[f"env.{name}"] = value
     return state
 
 
 def state_from_proc_status(text: str) -> dict[str, str]:
-    """As much of the state as /proc still shows of a process that has exited."""
+    """Returns those per-process settings that /proc/PID/status still shows after the process has exited."""
     state = {}
     for line in text.splitlines():
         key, _, value = (part.strip() for part in line.partition(":"))
-        if key in _PROC_STATUS_KEYS and value in _STATE_BY_FORM:
-            state[_PROC_STATUS_KEYS[key]] = _STATE_BY_FORM[value]
+        if key in _PROC_STATUS_KEYS and value in _STATE_BY_READING:
+            state[_PROC_STATUS_KEYS[key]] = _STATE_BY_READING[value]
         elif key == "Cpus_allowed_list":
             state["process.cpus"] = value
     return state
 
 
 def obstacle(name: str, state: Settings) -> str | None:
-    """Why a mitigation cannot be switched per process, or None if it can."""
+    """Says why a process cannot switch a mitigation for itself, or returns None if it can."""
+    if state[name] in ("on", "off"):
+        return None
+    reason = _WHY_NOT_SWITCHABLE.get(state[name], f"its state is {state[name]}")
     if (name, state[name]) == ("process.ssbd", NOT_AFFECTED):
-        return f"{_OBSTACLES[NOT_AFFECTED]}, or it is an arm64 booted with ssbd=force-on, which reads the same"
-    return None if state[name] in ("on", "off") else _OBSTACLES.get(state[name], f"its state is {state[name]}")
+        return f"{reason}, or it is an arm64 booted with ssbd=force-on, which reads the same"
+    return reason
 
 
 def _cannot_matter(name: str, state: Settings) -> bool:
@@ -96,6 +102,7 @@ def _cannot_matter(name: str, state: Settings) -> bool:
 
 
 def why_not_applicable(settings: Settings, baseline: Settings, state: Settings) -> str | None:
+    """Says which mitigation differs from the baseline's but cannot matter here; None if there is none."""
     for name in MITIGATIONS:
         if settings.get(name) != baseline.get(name) and _cannot_matter(name, state):
             return f"{name} cannot matter here: {obstacle(name, state)}"
@@ -103,21 +110,31 @@ def why_not_applicable(settings: Settings, baseline: Settings, state: Settings) 
 
 
 def _forces_ssbd(settings: Settings) -> bool:
+    """True if the config boots with SSBD on for all processes."""
     system = for_system(settings)
     return system.get("ssbd") == "on" or "ssbd=force-on" in system.get("cmdline", "").split()
 
 
 def why_not_in_force(settings: Settings, state: Settings, refusals: Iterable[str] = ()) -> str | None:
-    """Only the read-back counts: a call may succeed and change nothing, or fail and not be needed."""
-    refused = dict(refusal.split("=", 1) for refusal in refusals)
+    """Says which per-process setting does not read back as asked, or returns None if all do.
+
+    `refusals` are the agent's failed calls, as "FIELD=error". They only explain a mismatch: a call may succeed and
+    change nothing, or fail and not be needed.
+    """
+    error_by_field = dict(refusal.split("=", 1) for refusal in refusals)
     if settings.get("process.ssbd") == "off" and _forces_ssbd(settings) and state["process.ssbd"] == NOT_AFFECTED:
-        return f"process.ssbd should be off, but the config's boot asks for it on: {obstacle('process.ssbd', state)}"
+        reason = obstacle("process.ssbd", state)
+        return f"process.ssbd should be off, but the config's boot asks for it on: {reason}"
     for name, wanted in for_process(settings).items():
         if name.startswith("planted.") or _cannot_matter(name, state):
             continue
-        found = state.get(name)
-        if found is not None and wanted == (found.split(" (")[0] if name in MITIGATIONS else found):
-            continue
-        cause = (obstacle(name, state) if name in MITIGATIONS else None) or refused.get(_field_name(name))
-        return f"{name} should be {wanted} but reads {found or 'nothing'}" + (f": {cause}" if cause else "")
+        reading = value = state.get(name)
+        cause = error_by_field.get(_wire_field(name))
+        if name in MITIGATIONS:
+            # "on (forced)" counts as "on".
+            value = state[name].partition(" (")[0]
+            cause = obstacle(name, state) or cause
+        if value != wanted:
+            problem = f"{name} should be {wanted} but reads {reading or 'nothing'}"
+            return f"{problem}: {cause}" if cause else problem
     return None

@@ -1,4 +1,4 @@
-"""A machine's system-wide settings, judged against its default boot."""
+"""The system-wide settings of one machine: which can matter, how to boot with them, and whether they are in force."""
 
 import re
 from collections.abc import Mapping
@@ -7,24 +7,25 @@ from dataclasses import dataclass
 from kerncost.errors import suggestion
 from kerncost.model.targets import CustomSetting
 from kerncost.settings import cmdline, vectors
-from kerncost.settings.definitions import DEFAULT, Definition, Scope, Value, catalogue_for
+from kerncost.settings.definitions import DEFAULT, Scope, SettingDefinition, SettingValue, catalogue_for, first_matching
 from kerncost.settings.facts import CMDLINE as CMDLINE
-from kerncost.settings.facts import RELEASE, read_facts
+from kerncost.settings.facts import RELEASE, Facts, read_facts
 from kerncost.settings.host import Host
 from kerncost.settings.levels import EVIDENCE, UNVERIFIED, Settings
-from kerncost.settings.summary import VECTOR_LOG, MitigationsSetting, predates_vectors, too_old
+from kerncost.settings.mitigations_setting import VECTOR_LOG, MitigationsSetting, describe_too_old, predates_vectors
 
-_MOOT_FLAWS = {
+# Texts in a flaw's file under which no mitigation of that flaw can matter, each with the reason.
+_IRRELEVANT_FLAWS = {
     "^Not affected": "this CPU is not affected",
     "^Unknown": "the kernel cannot tell its state here, and does not switch it",
 }
-# The fact behind each family of settings that take any name.
-_FAMILIES = {"sysctl": "sysctl:{}", "sysfs": "{}", "tunable": "sysctl:{}"}
+# Families of settings that are not in the catalogue, because the user names the sysctl or the file.
+_FAMILIES = ("sysctl", "sysfs", "tunable")
 
 
 @dataclass(frozen=True)
 class BootRequest:
-    """What one boot gets beyond the default."""
+    """How one boot differs from the default boot."""
 
     flags: tuple[str, ...]
     # Parameters of the default command line that would contradict the flags.
@@ -33,238 +34,287 @@ class BootRequest:
     kernel: str | None
 
 
-def _facts_behind(definition: Definition) -> tuple[str, ...]:
+def _facts_needed_by(definition: SettingDefinition) -> tuple[str, ...]:
     flaw = f"flaw:{definition.flaw}" if definition.follows_flaw else ""
     return definition.reads, definition.needs.get("fact", ""), definition.only_with, flaw
 
 
-def _holds(definition: Definition, facts: Mapping[str, str]) -> bool:
+def _fits_machine(definition: SettingDefinition, facts: Facts) -> bool:
     if definition.only_with and facts.get(definition.only_with) != "yes":
         return False
     return definition.reads in facts and bool(re.search(definition.when, facts[definition.reads]))
 
 
 class System:
-    def __init__(
-        self, os: str, architecture: str, usual: Mapping[str, str], customs: Mapping[str, CustomSetting]
-    ) -> None:
-        """`usual` has the facts of the default boot."""
-        self.os, self.architecture, self.usual, self.customs = os, architecture, usual, customs
+    """The system-wide settings of one machine, judged by `default_facts`: what it read in its default boot."""
+
+    def __init__(self, os: str, architecture: str, default_facts: Facts, customs: Mapping[str, CustomSetting]) -> None:
+        self.os = os
+        self.architecture = architecture
+        self.usual = default_facts
+        self.customs = customs
         self._catalogue = catalogue_for(os, architecture)
-        self.definitions: dict[str, Definition] = {}
+        # Of several definitions with one name: the first that fits this machine, or else the first.
+        self.definitions: dict[str, SettingDefinition] = {}
         for definition in self._catalogue.definitions:
             self.definitions.setdefault(definition.name, definition)
         for definition in reversed(self._catalogue.definitions):
-            if _holds(definition, usual):
+            if _fits_machine(definition, default_facts):
                 self.definitions[definition.name] = definition
-        self._mitigations = [found for name, found in self.definitions.items() if found.exposes and not self.moot(name)]
-        self._summary = MitigationsSetting(self._mitigations, usual)
+        self._relevant = [definition for name, definition in self.definitions.items() if not self.moot(name)]
+        self._mitigations = [definition for definition in self._relevant if definition.exposes]
+        self._mitigations_setting = MitigationsSetting(self._mitigations, default_facts)
 
     @classmethod
     def of(cls, host: Host, customs: Mapping[str, CustomSetting]) -> "System":
-        """From a host in its default state."""
+        """Reads the facts of a host, which must be in its default state."""
         definitions = catalogue_for(host.os, host.architecture).definitions
-        facts = [fact for definition in definitions for fact in _facts_behind(definition)]
-        may_have_vectors = (host.os, host.architecture) == ("Linux", "x86_64")
-        usual = read_facts(host, [*facts, RELEASE] if may_have_vectors else facts) | host.read([CMDLINE])
-        if predates_vectors(usual):
-            usual |= read_facts(host, [VECTOR_LOG])
-        return cls(host.os, host.architecture, usual, customs)
+        needed = [fact for definition in definitions for fact in _facts_needed_by(definition)]
+        if (host.os, host.architecture) == ("Linux", "x86_64"):
+            # The release tells whether the kernel has attack vectors.
+            needed.append(RELEASE)
+        facts = read_facts(host, needed) | host.read([CMDLINE])
+        if predates_vectors(facts):
+            facts |= read_facts(host, [VECTOR_LOG])
+        return cls(host.os, host.architecture, facts, customs)
 
-    def definition(self, name: str) -> Definition | None:
-        family, _, rest = name.partition(".")
-        if family in _FAMILIES:
-            fact, is_tunable = _FAMILIES[family].format(rest), family == "tunable"
-            return Definition(
-                name=name, title=name, reads=fact, control=fact * (not is_tunable), tunable=rest * is_tunable
-            )
-        return self.definitions.get(name)
+    def find_definition(self, name: str) -> SettingDefinition | None:
+        """Returns a setting's definition: from the catalogue, or made for a sysctl, a file in sysfs or a tunable."""
+        family, _, member = name.partition(".")
+        if family not in _FAMILIES:
+            return self.definitions.get(name)
+        fact = member if family == "sysfs" else f"sysctl:{member}"
+        if family == "tunable":
+            return SettingDefinition(name=name, title=name, reads=fact, tunable=member)
+        return SettingDefinition(name=name, title=name, reads=fact, control=fact)
 
-    def value(self, name: str, wanted: str) -> Value | None:
+    def find_value(self, name: str, wanted: str) -> SettingValue | None:
+        """Returns how to ask for a setting's value and recognise it, or None if this system has no such value."""
         if name in self.definitions:
-            return self.definitions[name].value(wanted)
-        return Value(f"^{re.escape(wanted)}$", text=wanted)
+            return self.definitions[name].find_value(wanted)
+        return SettingValue.literal(wanted)
 
     def scope(self, name: str) -> Scope:
-        definition = self.definition(name)
-        return definition.scope if definition else "runtime" if name.startswith("custom.") else "boot"
+        """Returns what changing a setting needs on this system."""
+        if definition := self.find_definition(name):
+            return definition.scope
+        return "runtime" if name.startswith("custom.") else "boot"
 
-    def _vector_mistake(self, name: str, wanted: str, config: Settings) -> str | None:
-        if not vectors.parse(self._asked({name: wanted}).get("mitigations", "")):
+    def _settings_in_cmdline(self, settings: Settings) -> dict[str, str]:
+        """Returns the settings that the flags in a config's `cmdline` stand for."""
+        return cmdline.promised(settings.get("cmdline", ""), self.definitions.values())[0]
+
+    def _why_no_vectors(self, name: str, wanted: str, config: Settings) -> str | None:
+        """Says that a setting names attack vectors, which this kernel lacks; None if that is not so."""
+        implied = self._settings_in_cmdline({name: wanted}) | {name: wanted}
+        if not vectors.parse(implied.get("mitigations", "")):
             return None
         if self.architecture != "x86_64":
             return f"{vectors.REQUIREMENT}; {self.architecture} has none. Switch the mitigations one by one instead"
         # A config's own kernel is judged once it runs.
-        return too_old(self.usual) if predates_vectors(self.usual) and "kernel" not in config else None
+        if predates_vectors(self.usual) and "kernel" not in config:
+            return describe_too_old(self.usual)
+        return None
 
     def mistake(self, name: str, wanted: str, config: Settings | None = None) -> str | None:
-        """What is wrong with a setting on this system, whatever its CPU. `config` has all the settings beside it."""
-        family, is_linux = name.partition(".")[0], self.os == "Linux"
-        if is_linux and (mistake := self._vector_mistake(name, wanted, config or {})):
-            return mistake
-        if family in ("cmdline", "sysfs") and not is_linux:
+        """Says why this system cannot have a setting, whatever its CPU; else None. `config` is the whole config."""
+        family = name.partition(".")[0]
+        if self.os == "Linux" and (problem := self._why_no_vectors(name, wanted, config or {})):
+            return problem
+        if family in ("cmdline", "sysfs") and self.os != "Linux":
             return f"{self.os} has no {family}. Use tunable.NAME or sysctl.NAME"
         if family == "tunable" and self.os not in ("FreeBSD", "DragonFly"):
             return f"{self.os} has no loader tunables"
         if name == "cmdline":
-            return cmdline.useless_flag(wanted, self._catalogue)
+            return cmdline.describe_useless_flag(wanted, self._catalogue)
         if family in (*_FAMILIES, "custom", "kernel"):
             return None
         if name not in self.definitions:
+            # The caller ends the sentence.
             return f"{self.os} on {self.architecture} has no such setting. {suggestion(name, self.definitions)[:-1]}"
-        if wanted != DEFAULT and not self.value(name, wanted):
+        if wanted != DEFAULT and not self.find_value(name, wanted):
             valid = self.definitions[name].words or self.definitions[name].values
             return f"this kernel does not take {wanted!r}. It takes: {', '.join(valid)}"
         return None
 
     def moot(self, name: str) -> str | None:
-        """Why a setting cannot matter on this machine."""
+        """Says why a setting cannot matter on this machine, or returns None if it can."""
         definition = self.definitions.get(name)
-        if not definition or definition.sums_up:
+        if not definition or definition.switches_others:
             return None
         reading = self.usual.get(definition.reads)
-        flaw = self.usual.get(f"flaw:{definition.flaw}") if definition.follows_flaw else reading
-        for pattern, reason in _MOOT_FLAWS.items():
-            if flaw and re.search(pattern, flaw):
-                return reason
+        flaw_status = self.usual.get(f"flaw:{definition.flaw}") if definition.follows_flaw else reading
+        if reason := first_matching(_IRRELEVANT_FLAWS, flaw_status or ""):
+            return reason
         if reading is None:
             return "this machine or kernel does not have it"
         if definition.needs and self.usual.get(definition.needs["fact"]) != "yes":
-            # A flag such as nopcid takes away the very feature that it needs.
+            # A flag such as nopcid in the default boot hides the very feature that the setting needs.
             has_flag = any(flag in definition.flags for flag in self.usual.get(CMDLINE, "").split())
             if not (has_flag and definition.needs["fact"] == definition.reads):
                 return definition.needs["or_else"]
-        return next((reason for pattern, reason in definition.moot.items() if re.search(pattern, reading)), None)
+        return first_matching(definition.irrelevant_if, reading)
 
     def why_not_applicable(self, settings: Settings, baseline: Settings) -> str | None:
+        """Says which difference between a config and the baseline cannot matter here; None if all can."""
         for name in sorted(settings.keys() | baseline.keys()):
             if settings.get(name) != baseline.get(name) and (reason := self.moot(name)):
                 return f"{name} cannot matter here: {reason}"
         return None
 
-    def states(self, facts: Mapping[str, str]) -> dict[str, str]:
-        """Of all the settings that can matter here."""
+    def states(self, facts: Facts) -> dict[str, str]:
+        """Returns the state that these facts show for each setting that can matter here."""
         states = {
-            name: each.state(facts[each.reads])
-            for name, each in self.definitions.items()
-            if each.reads in facts and not self.moot(name)
+            definition.name: definition.state(facts[definition.reads])
+            for definition in self._relevant
+            if definition.reads in facts
         }
         if "mitigations" in self.definitions:
-            states["mitigations"] = self._summary.state(facts)
+            states["mitigations"] = self._mitigations_setting.state(facts)
         return states
 
-    def current_facts(self, host: Host) -> dict[str, str]:
-        return read_facts(host, (each.reads for each in self.definitions.values() if not self.moot(each.name)))
-
     def active_groups(self) -> dict[str, list[str]]:
-        """The mitigations that every process pays for in the default boot, in groups that can be switched apart."""
+        """Returns the mitigations that every process pays for by default, in groups that can be switched apart."""
         groups: dict[str, list[str]] = {}
         for mitigation in self._mitigations:
             reading = self.usual[mitigation.reads]
             if mitigation.state(reading) not in ("off", *mitigation.opt_in):
-                special = (group for pattern, group in mitigation.group_if.items() if re.search(pattern, reading))
-                groups.setdefault(next(special, mitigation.group or mitigation.name), []).append(mitigation.name)
+                group = first_matching(mitigation.group_if, reading) or mitigation.group or mitigation.name
+                groups.setdefault(group, []).append(mitigation.name)
         return groups
 
     def boot_request(self, settings: Settings) -> BootRequest:
-        flags, tunables, raw = [], dict[str, str](), settings.get("cmdline", "")
+        """Returns the flags, the tunables and the kernel with which a boot gets these settings."""
+        flags: list[str] = []
+        tunables: dict[str, str] = {}
         # `mitigations` goes first, so that the others can overrule it.
-        for name, wanted in sorted(settings.items(), key=lambda item: item[0] != "mitigations"):
-            definition, value = self.definition(name), self.value(name, wanted)
-            if definition and value and definition.scope == "boot" and wanted != DEFAULT and not self.moot(name):
+        for name, wanted in sorted(settings.items(), key=lambda setting: setting[0] != "mitigations"):
+            definition = self.find_definition(name)
+            value = self.find_value(name, wanted)
+            is_left_alone = wanted == DEFAULT or self.moot(name)
+            if definition and value and definition.scope == "boot" and not is_left_alone:
                 flags += value.flags.split()
-                tunables |= {definition.tunable: value.text} if definition.tunable else {}
-        asked = {name: wanted for name, wanted in settings.items() if self.scope(name) == "boot"}
-        asked |= cmdline.promised(raw, self.definitions.values())[0]
-        owners = [owner for name, owner in self.definitions.items() if asked.get(name, DEFAULT) != DEFAULT]
-        summary = asked.get("mitigations", DEFAULT)
-        owners += [owner for owner in self._summary.turned_off(summary) if owner.name not in asked]
-        flags += self._summary.extra_flags(summary, asked)
-        dropped = sorted({cmdline.parameter(flag) for owner in owners for flag in owner.flags})
-        return BootRequest((*flags, *raw.split()), tuple(dropped), tunables, settings.get("kernel"))
+                if definition.tunable:
+                    tunables[definition.tunable] = value.text
+        boot_settings = {name: wanted for name, wanted in settings.items() if self.scope(name) == "boot"}
+        boot_settings |= self._settings_in_cmdline(settings)
+        flags += self._mitigations_setting.extra_flags(boot_settings.get("mitigations", DEFAULT), boot_settings)
+        flags += settings.get("cmdline", "").split()
+        return BootRequest(tuple(flags), self._parameters_to_drop(boot_settings), tunables, settings.get("kernel"))
 
-    def _asked(self, settings: Settings) -> dict[str, str]:
-        """The settings, and those that the flags of their `cmdline` stand for."""
-        return cmdline.promised(settings.get("cmdline", ""), self.definitions.values())[0] | dict(settings)
+    def _parameters_to_drop(self, boot_settings: Settings) -> tuple[str, ...]:
+        """Returns the kernel parameters that could contradict these settings from the default command line."""
+        changed = [
+            definition for name, definition in self.definitions.items() if boot_settings.get(name, DEFAULT) != DEFAULT
+        ]
+        turned_off = self._mitigations_setting.turned_off(boot_settings.get("mitigations", DEFAULT))
+        changed += [mitigation for mitigation in turned_off if mitigation.name not in boot_settings]
+        return tuple(sorted({cmdline.parameter(flag) for definition in changed for flag in definition.flags}))
 
-    def _expectations(self, settings: Settings) -> dict[str, str]:
-        asked = self._asked(settings)
-        return {name: value for name, value in asked.items() if self.definition(name) and not self.moot(name)}
+    def read_custom(self, host: Host, name: str) -> str | None:
+        """Returns what the check of a custom setting prints, or None if the check fails."""
+        ok, output = host.shell(self.customs[name.removeprefix("custom.")].check)
+        return " ".join(output.split()) if ok else None
 
-    def _unverifiable(self, settings: Settings) -> list[str]:
-        """The flags of `cmdline` that may have an effect which is not read back."""
-        raw = settings.get("cmdline", "")
-        forcing = {flag for name, found in self.definitions.items() if self.moot(name) for flag in found.forcing_flags}
-        return cmdline.promised(raw, self.definitions.values())[1] + [flag for flag in raw.split() if flag in forcing]
+    def verify(self, host: Host, settings: Settings, *, whole: bool = True) -> tuple[dict[str, str], str | None]:
+        """Reads the real state back. Returns it, and why the first setting that is not in force is not, or None.
 
-    def _mismatch(self, host: Host, name: str, wanted: str, reading: str | None, summary: str) -> str | None:
-        """`summary` is the value of `mitigations` beside this setting."""
-        definition = self.definition(name)
-        assert definition
+        Unless `whole`, it reads only those of the settings that can change without a boot.
+        """
+        expected = self._expected_values(settings)
+        to_check = self._definitions_to_check(expected, with_boot_settings=whole)
+        facts: dict[str, str] = {}
+        if whole:
+            facts = read_facts(host, [definition.reads for definition in self._relevant]) | host.read([CMDLINE])
+        facts |= read_facts(host, {definition.reads for definition in to_check} - facts.keys())
+        state = self.states(facts) if whole else {}
+
+        unverified = self._unverifiable_flags(settings)
+        for definition in to_check:
+            # Many tunables have no sysctl. Then the loader's environment proves delivery, and nothing more.
+            if definition.name.startswith("tunable.") and definition.reads not in facts:
+                facts[definition.reads] = host.shell('kenv -q "$NAME"', {"NAME": definition.tunable}).text
+                unverified.append(definition.name)
+        if unverified:
+            state[UNVERIFIED] = " ".join(unverified)
+
+        problems = []
+        for definition in to_check:
+            key = EVIDENCE + definition.name if definition.name in self.definitions else definition.name
+            state[key] = facts.get(definition.reads, "")
+            problems.append(self._check_setting(host, definition, expected, facts.get(definition.reads)))
+        customs = {name: wanted for name, wanted in settings.items() if name.startswith("custom.")}
+        problems += [self._check_custom(host, name, wanted, state) for name, wanted in customs.items()]
+        if whole and "mitigations" in expected:
+            problems.append(self._check_mitigations(host, expected, facts, state))
+        if whole and self.os == "Linux":
+            state[EVIDENCE + "cmdline"] = facts.get(CMDLINE, "")
+            problems.append(self._check_flags_arrived(settings, facts.get(CMDLINE, "")))
+        return state, next(filter(None, problems), None)
+
+    def _expected_values(self, settings: Settings) -> dict[str, str]:
+        """Returns the values that must read back: the config's own, and those that its `cmdline` stands for."""
+        implied = self._settings_in_cmdline(settings) | dict(settings)
+        return {name: value for name, value in implied.items() if self.find_definition(name) and not self.moot(name)}
+
+    def _definitions_to_check(self, expected: Settings, *, with_boot_settings: bool) -> list[SettingDefinition]:
+        """Returns the definitions of the settings that have a fact of their own, which `mitigations` has not."""
+        definitions = filter(None, (self.find_definition(name) for name in expected if name != "mitigations"))
+        return [definition for definition in definitions if with_boot_settings or definition.scope == "runtime"]
+
+    def _unverifiable_flags(self, settings: Settings) -> list[str]:
+        """Returns the flags of `cmdline` that may have an effect which is not read back."""
+        line = settings.get("cmdline", "")
+        _, unknown_flags = cmdline.promised(line, self.definitions.values())
+        irrelevant = [definition for name, definition in self.definitions.items() if self.moot(name)]
+        forcing = {flag for definition in irrelevant for flag in definition.forcing_flags}
+        return unknown_flags + [flag for flag in line.split() if flag in forcing]
+
+    def _check_setting(
+        self, host: Host, definition: SettingDefinition, expected: Settings, reading: str | None
+    ) -> str | None:
+        """Says how a read-back differs from the expected value, with advice; None if it does not."""
+        name = definition.name
+        wanted = expected[name]
         if wanted == DEFAULT and name in self.definitions:
             wanted = definition.value_shown(self.usual[definition.reads])
             if reading is not None and definition.value_shown(reading) == wanted:
                 return None
-        elif reading is not None and (value := self.value(name, wanted)) and re.search(value.shows, reading):
+        elif reading is not None and (value := self.find_value(name, wanted)) and re.search(value.shows, reading):
             return None
-        offers = read_facts(host, [definition.offers]).get(definition.offers)
-        advice = [f"This machine offers: {offers}" if offers else definition.coupling]
-        if wanted != "off" and definition in self._summary.turned_off(summary):
-            advice.insert(0, self.definitions["mitigations"].coupling)
-        found = "cannot be read" if reading is None else f"reads {reading!r}"
-        return ". ".join(filter(None, [f"{name} should be {wanted} but {found}", *advice]))
+        outcome = "cannot be read" if reading is None else f"reads {reading!r}"
+        sentences = [f"{name} should be {wanted} but {outcome}"]
+        if wanted != "off" and definition in self._mitigations_setting.turned_off(expected.get("mitigations", DEFAULT)):
+            sentences.append(self.definitions["mitigations"].advice)
+        if offered := read_facts(host, [definition.offers]).get(definition.offers):
+            sentences.append(f"This machine offers: {offered}")
+        elif definition.advice:
+            sentences.append(definition.advice)
+        return ". ".join(sentences)
 
-    def _check_summary(
-        self, host: Host, wanted: Settings, facts: Mapping[str, str], state: dict[str, str]
-    ) -> str | None:
-        summary, others = wanted["mitigations"], wanted.keys() & self.definitions.keys() - {"mitigations"}
+    def _check_custom(self, host: Host, name: str, wanted: str, state: dict[str, str]) -> str | None:
+        """Adds a custom setting's read-back to `state`, and says how it differs from `wanted`, if it does."""
+        state[name] = self.read_custom(host, name) or ""
+        if state[name] == wanted:
+            return None
+        return f"{name} should be {wanted} but its check gives {state[name] or 'nothing'}"
+
+    def _check_mitigations(self, host: Host, expected: Settings, facts: Facts, state: dict[str, str]) -> str | None:
+        """Says what contradicts the setting `mitigations`, if anything does. Adds its attack vectors to `state`."""
+        wanted = expected["mitigations"]
+        others = (expected.keys() & self.definitions.keys()) - {"mitigations"}
         exempt = others | {covered for name in others for covered in self.definitions[name].covers}
-        if not vectors.parse(summary):
-            return self._summary.mismatch(summary, facts, exempt)
+        if not vectors.parse(wanted):
+            return self._mitigations_setting.why_not_in_force(wanted, facts, exempt)
         facts = {**facts, **read_facts(host, [RELEASE, VECTOR_LOG])}
         if VECTOR_LOG in facts:
             state[EVIDENCE + "mitigations"] = facts[VECTOR_LOG]
-        if not (problem := self._summary.mismatch(summary, facts, exempt)):
-            state["mitigations"] = summary
+        problem = self._mitigations_setting.why_not_in_force(wanted, facts, exempt)
+        if not problem:
+            state["mitigations"] = wanted
         return problem
 
-    def read_custom(self, host: Host, name: str) -> str | None:
-        ok, text = host.shell(self.customs[name.removeprefix("custom.")].check)
-        return " ".join(text.split()) if ok else None
-
-    def verify(self, host: Host, settings: Settings, *, whole: bool = True) -> tuple[dict[str, str], str | None]:
-        """The real state, and what is not in force. Unless `whole`, only what can change without a boot."""
-        wanted = self._expectations(settings)
-        summary = wanted.get("mitigations", DEFAULT)
-        reads = {
-            name: definition.reads
-            for name in wanted
-            if name != "mitigations"
-            if (definition := self.definition(name)) and (whole or definition.scope == "runtime")
-        }
-        facts = self.current_facts(host) | host.read([CMDLINE]) if whole else {}
-        facts |= read_facts(host, set(reads.values()) - facts.keys())
-        state = self.states(facts) if whole else {}
-        blind = self._unverifiable(settings)
-        # Many tunables have no sysctl. Then the loader's environment proves delivery, and nothing more.
-        for name in (name for name, fact in reads.items() if name.startswith("tunable.") and fact not in facts):
-            facts[reads[name]] = host.shell('kenv -q "$NAME"', {"NAME": name.removeprefix("tunable.")}).text
-            blind.append(name)
-        state |= {UNVERIFIED: " ".join(blind)} if blind else {}
-        problems = [self._mismatch(host, name, wanted[name], facts.get(fact), summary) for name, fact in reads.items()]
-        for name, fact in reads.items():
-            state |= {EVIDENCE * (name in self.definitions) + name: facts.get(fact, "")}
-        for name in (name for name in settings if name.startswith("custom.")):
-            state[name] = reading = self.read_custom(host, name) or ""
-            if reading != settings[name]:
-                problems.append(f"{name} should be {settings[name]} but its check gives {reading or 'nothing'}")
-        if whole and "mitigations" in wanted:
-            problems.append(self._check_summary(host, wanted, facts, state))
-        if whole and self.os == "Linux":
-            state[EVIDENCE + "cmdline"] = delivered = facts.get(CMDLINE, "")
-            problems.append(self._lost_flag(settings, delivered))
-        return state, next(filter(None, problems), None)
-
-    def _lost_flag(self, settings: Settings, delivered: str) -> str | None:
-        lost = [flag for flag in self.boot_request(settings).flags if flag not in delivered.split()]
-        return f"the kernel's command line lacks {lost[0]}: {delivered}" if lost else None
+    def _check_flags_arrived(self, settings: Settings, real_cmdline: str) -> str | None:
+        """Names a flag that the boot asked for and the kernel did not get, if there is one."""
+        missing = [flag for flag in self.boot_request(settings).flags if flag not in real_cmdline.split()]
+        return f"the kernel's command line lacks {missing[0]}: {real_cmdline}" if missing else None

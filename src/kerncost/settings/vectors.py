@@ -1,6 +1,6 @@
-"""Attack vectors: the words of `mitigations=auto,no_user_kernel`, and the mitigations that each keeps on.
+"""Linux's attack vectors: parses values such as `auto,no_user_kernel`, and knows which mitigations each keeps on.
 
-After kernel/cpu.c and arch/x86/kernel/cpu/bugs.c of Linux 7.3.
+This follows kernel/cpu.c and arch/x86/kernel/cpu/bugs.c of Linux 7.3.
 """
 
 import re
@@ -16,13 +16,13 @@ REQUIREMENT = "attack vectors need Linux {}.{} or later on x86".format(*FIRST_RE
 VECTORS = ("user_kernel", "user_user", "guest_host", "guest_guest", "cross_thread")
 _FROM_USER = frozenset({"user_kernel", "user_user"})
 FROM_GUEST = frozenset({"guest_host", "guest_guest"})
-_ON_KERNEL = frozenset({"user_kernel", "guest_host"})
-_ON_PEER = frozenset({"user_user", "guest_guest"})
+_AGAINST_KERNEL = frozenset({"user_kernel", "guest_host"})
+_AGAINST_PEER = frozenset({"user_user", "guest_guest"})
 
 
 @dataclass(frozen=True)
-class Mode:
-    """A value that the kernel gives a mitigation, if each set in `kept_by` has a vector that is kept."""
+class MitigationMode:
+    """A value that the kernel gives a mitigation if at least one vector of every set in `kept_by` is kept."""
 
     value: str
     kept_by: Sequence[Set[str]]
@@ -30,79 +30,93 @@ class Mode:
     also_shows: str = ""
 
 
-# For each setting, the first of its modes that the vectors call for. With none, it is off.
-MODES: Mapping[str, Sequence[Mode]] = {
-    **{name: [Mode("on", [{"user_kernel"}])] for name in ("pti", "spectre_v1")},
-    **{name: [Mode("on", [_ON_KERNEL])] for name in ("spectre_v2", "retbleed", "its", "l1tf")},
-    **{name: [Mode("on", [_ON_KERNEL | _ON_PEER])] for name in ("mds", "taa", "mmio", "rfds", "srbds")},
-    "gds": [Mode("on", [set(VECTORS)])],
-    "bhi": [Mode("on", [{"user_kernel"}]), Mode("vmexit", [{"guest_host"}], "BHI: (BHI_DIS_S|Retpoline)")],
-    "srso": [Mode("on", [_ON_KERNEL]), Mode("microcode", [_ON_PEER], "^Vulnerable: No microcode")],
-    "spectre_v2_user": [Mode("prctl", [_ON_PEER], "STIBP: always-on")],
-    "ssbd": [Mode("prctl", [{"user_user"}])],
-    "tsa": [Mode("on", [_FROM_USER, FROM_GUEST]), Mode("user", [_FROM_USER]), Mode("vm", [FROM_GUEST])],
-    "vmscape": [Mode("on", [{"guest_host"}])],
+# The modes of each mitigation. It gets the first that the kept vectors call for, and with none it is off.
+MODES: Mapping[str, Sequence[MitigationMode]] = {
+    **{name: [MitigationMode("on", [{"user_kernel"}])] for name in ("pti", "spectre_v1")},
+    **{name: [MitigationMode("on", [_AGAINST_KERNEL])] for name in ("spectre_v2", "retbleed", "its", "l1tf")},
+    **{
+        name: [MitigationMode("on", [_AGAINST_KERNEL | _AGAINST_PEER])]
+        for name in ("mds", "taa", "mmio", "rfds", "srbds")
+    },
+    "gds": [MitigationMode("on", [set(VECTORS)])],
+    "bhi": [
+        MitigationMode("on", [{"user_kernel"}]),
+        MitigationMode("vmexit", [{"guest_host"}], "BHI: (BHI_DIS_S|Retpoline)"),
+    ],
+    "srso": [
+        MitigationMode("on", [_AGAINST_KERNEL]),
+        MitigationMode("microcode", [_AGAINST_PEER], "^Vulnerable: No microcode"),
+    ],
+    "spectre_v2_user": [MitigationMode("prctl", [_AGAINST_PEER], "STIBP: always-on")],
+    "ssbd": [MitigationMode("prctl", [{"user_user"}])],
+    "tsa": [
+        MitigationMode("on", [_FROM_USER, FROM_GUEST]),
+        MitigationMode("user", [_FROM_USER]),
+        MitigationMode("vm", [FROM_GUEST]),
+    ],
+    "vmscape": [MitigationMode("on", [{"guest_host"}])],
 }
-OFF = Mode("off", [])
+OFF = MitigationMode("off", [])
 # A CPU on which the kernel picks this state by itself is safe from these vectors, so they keep nothing on.
 HARMLESS: Mapping[tuple[str, str], Set[str]] = {
     ("srso", "ibpb-vmexit"): {"user_kernel"},
-    ("srso", "microcode"): _ON_KERNEL,
+    ("srso", "microcode"): _AGAINST_KERNEL,
 }
 
 
 @dataclass(frozen=True)
 class VectorChoice:
-    """A value of `mitigations` that takes vectors away."""
+    """A value of `mitigations` that gives up some attack vectors. `kept` are those still defended against."""
 
     kept: frozenset[str]
     nosmt: bool
 
     def __str__(self) -> str:
-        start = "auto,nosmt" if self.nosmt else "auto"
-        return ",".join([start, *(f"no_{vector}" for vector in VECTORS if vector not in self.kept)])
+        overall = "auto,nosmt" if self.nosmt else "auto"
+        return ",".join([overall, *(f"no_{vector}" for vector in VECTORS if vector not in self.kept)])
 
 
-def _split(text: str) -> tuple[str, list[str]]:
-    """The part that holds for all vectors, and the words after it."""
+def _split_value(text: str) -> tuple[str, list[str]]:
+    """Splits a value into its overall mode, such as "auto,nosmt", and the words that follow."""
     if match := re.fullmatch(r"(auto,nosmt|auto|off|),(.*)", text):
         return match[1], match[2].split(",")
     return text, []
 
 
 def parse(text: str) -> VectorChoice | None:
-    """None for any other value, valid or not."""
-    start, words = _split(text)
+    """Returns the vectors that a value of `mitigations` chooses, or None for any other value, valid or not."""
+    overall, words = _split_value(text)
     kept = frozenset(vector for vector in VECTORS if f"no_{vector}" not in words)
-    if start == "off" or not words or len(kept) + len(set(words)) != len(VECTORS):
+    has_unknown_word = len(kept) + len(set(words)) != len(VECTORS)
+    if overall == "off" or not words or has_unknown_word:
         return None
-    return VectorChoice(kept, start == "auto,nosmt" and "cross_thread" in kept)
+    return VectorChoice(kept, overall == "auto,nosmt" and "cross_thread" in kept)
 
 
-def mistake(text: str) -> str | None:
-    """What the kernel would not understand in a value that is meant to name vectors."""
+def syntax_error(text: str) -> str | None:
+    """Says what the kernel would not understand in a value that is meant to name vectors, or returns None."""
     valid = [f"no_{vector}" for vector in VECTORS]
     if text.startswith("no_") and text.split(",")[0] in valid:
         return f"a vector cannot come first. Did you mean {'auto,' + text!r}?"
-    start, words = _split(text)
+    overall, words = _split_value(text)
     if not words and ",no_" in text:
-        return "vectors follow auto or auto,nosmt."
-    if words == ["nosmt"] and start == "auto":
+        return "attack vectors follow auto or auto,nosmt, as in auto,no_user_kernel."
+    if words == ["nosmt"] and overall == "auto":
         return None
     for word in words:
         if word == "nosmt":
             return "nosmt must come straight after auto."
         if word not in valid:
-            return f"{word!r} is no attack vector. {suggestion(word, [*valid, 'nosmt'])}"
+            return f"{word!r} is not an attack vector. {suggestion(word, [*valid, 'nosmt'])}"
     return None
 
 
-def mode_of(setting: str, kept: Set[str]) -> Mode:
-    """What the kernel makes of a mitigation in `MODES`, if the CPU has the flaw and no flag of its own is given."""
+def mode_of(setting: str, kept: Set[str]) -> MitigationMode:
+    """Returns the mode of a mitigation in `MODES`, given that the CPU has the flaw and no flag overrules it."""
     return next((mode for mode in MODES[setting] if all(kept & vectors for vectors in mode.kept_by)), OFF)
 
 
-def logged_in(line: str) -> frozenset[str]:
-    """The vectors in the boot log's `user_kernel, guest_host, SMT mitigations: auto`."""
+def parse_log_line(line: str) -> frozenset[str]:
+    """Returns the vectors in a line of the boot log such as `user_kernel, guest_host, SMT mitigations: auto`."""
     named = frozenset(VECTORS) & set(line.split(", "))
     return named if line.endswith("SMT mitigations: off") else named | {"cross_thread"}

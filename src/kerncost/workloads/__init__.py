@@ -1,1 +1,1 @@
-"""What can be measured."""
+"""The three kinds of workload: built-in probes, benchmark programs, and the user's own commands."""

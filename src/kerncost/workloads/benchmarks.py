@@ -1,4 +1,4 @@
-"""A benchmark program as a workload, with every choice made. docs/workloads.md explains the steps."""
+"""The workload that runs a benchmark program in steps, and reads its results. docs/workloads.md explains the steps."""
 
 import re
 import tomllib
@@ -20,6 +20,7 @@ from kerncost.workloads.commands import matched_values
 Step = Literal["setup", "prepare", "server", "ready", "warm", "command", "latency", "cleanup"]
 STEPS: tuple[Step, ...] = get_args(Step)
 
+# The metrics that kerncost adds to a benchmark with a server.
 P99 = Metric("p99", "ms")
 CPU_PER_REQUEST = Metric("cpu_per_request", "µs")
 P99_PATTERN = {P99.name: re.compile(r"^p99 at a fixed rate: (\S+) ms", re.MULTILINE)}
@@ -29,7 +30,9 @@ COUNTING_PARSERS = ("ab", "pgbench", "redis")
 
 @dataclass(frozen=True, kw_only=True)
 class Benchmark(Workload):
-    # Whole shell scripts.
+    """A benchmark's definition, with the plan's choices filled in. docs/workloads.md explains the fields."""
+
+    # The shell script of each step that the benchmark has.
     steps: Mapping[Step, str]
     # Shell that comes before every step: the first sets PATH, and the second is the definition's.
     search_path: str
@@ -38,22 +41,27 @@ class Benchmark(Workload):
     variables: Mapping[str, str]
     # Variables of the steps' shell that its programs do not get.
     unexported: Sequence[str]
+    # The text of each file that is written into the working folder, by name.
     files: Mapping[str, str]
     systems: Sequence[str]
+    # The programs that must be installed; "a|b" means either.
     needs: Sequence[str]
     client_needs: Sequence[str]
     packages: Mapping[str, str]
+    # Sizes in bytes.
     disk: int
     setup_disk: int
     memory: int
     unprivileged: bool
     stop_signal: int
     server_reports: bool
+    # The reader of its output, and which of the results in that output to take ("" for any).
     parser: str | None
     pick: str
     # For each metric that the parser gives, its name there.
     parsed: Mapping[str, str]
     patterns: Mapping[str, re.Pattern[str]]
+    # Output that matches this fails the trial.
     failure: re.Pattern[str] | None
     # The targets that play these roles; None for the one under test.
     client: str | None
@@ -63,12 +71,13 @@ class Benchmark(Workload):
     optional: bool
 
     def script(self, step: Step) -> str:
-        """All the shell of one step."""
+        """Returns the whole shell script of one step, with its PATH and the definition's preface."""
         # sh has no other way to end a variable's export.
-        hiding = [f'set -- "${name}"; unset {name}; {name}=$1' for name in self.unexported]
-        return "\n".join([*hiding, "set --", self.search_path, self.preface, self.steps[step]])
+        unexport = [f'set -- "${name}"; unset {name}; {name}=$1' for name in self.unexported]
+        return "\n".join([*unexport, "set --", self.search_path, self.preface, self.steps[step]])
 
-    def _series_in(self, output: str, parser: str) -> list[Series]:
+    def _run_parser(self, output: str, parser: str) -> list[Series]:
+        """Returns the picked results in the output. Raises ValueError if it has none, or reports a failure."""
         reading = Reading("the output", printable(output))
         try:
             PROGRAM_READERS[parser].read(reading)
@@ -79,36 +88,46 @@ class Benchmark(Workload):
                 raise ValueError(caveat.message)
         if not reading.series:
             raise ValueError(f"the output holds no result of {parser}")
-        return [each for each in reading.series if self.pick in ("", each.workload)]
+        return [series for series in reading.series if self.pick in ("", series.workload)]
+
+    def _parsed_value(self, metric: Metric, results: Sequence[Series]) -> float:
+        """Returns a metric's single value among the parser's results, in the metric's own unit."""
+        matching = [series for series in results if series.metric.name == self.parsed[metric.name]]
+        if (count := sum(len(series.values) for series in matching)) != 1:
+            problem = f"the output has {count} values of {metric.name}"
+            if matching:
+                problem += f" ({', '.join(series.workload for series in matching)}); choose one with `pick`"
+            raise ValueError(problem)
+        unit = matching[0].metric.unit
+        if units.kind(unit) != units.kind(metric.unit):
+            raise ValueError(f"{metric.name} is in {unit}, and the definition says {metric.unit}")
+        return matching[0].values[0] * units.factor(unit, metric.unit)
 
     def values_in(self, output: str) -> tuple[dict[str, float], float | None]:
-        """The metrics, and the number of requests if the output tells it. ValueError if it shows a failure."""
+        """Returns each metric's value, and the number of requests if the output gives it.
+
+        Raises ValueError if the output shows a failure, or lacks a metric.
+        """
         if self.failure and (match := self.failure.search(printable(output))):
             raise ValueError(f"the output shows a failure: {match[0][:100]}")
-        values, found = (
-            matched_values(self.patterns, [output]),
-            self._series_in(output, self.parser) if self.parser else [],
-        )
-        for metric in (metric for metric in self.metrics if metric.name in self.parsed):
-            own = [each for each in found if each.metric.name == self.parsed[metric.name]]
-            if (count := sum(len(each.values) for each in own)) != 1:
-                names = ", ".join(each.workload for each in own)
-                raise ValueError(
-                    f"the output has {count} values of {metric.name}" + f" ({names}); see `pick`" * bool(own)
-                )
-            if units.kind(own[0].metric.unit) != units.kind(metric.unit):
-                raise ValueError(f"{metric.name} is in {own[0].metric.unit}, and the definition says {metric.unit}")
-            values[metric.name] = own[0].values[0] * units.factor(own[0].metric.unit, metric.unit)
+        values = matched_values(self.patterns, [output])
+        results = self._run_parser(output, self.parser) if self.parser else []
+        for metric in self.metrics:
+            if metric.name in self.parsed:
+                values[metric.name] = self._parsed_value(metric, results)
         if values.get(self.primary.name, 1) <= 0 and self.primary.better == "higher":
             raise ValueError(f"{self.primary.name} is zero, so nothing was done")
-        return values, next((each.values[0] for each in found if each.metric.name == "requests"), None)
+        requests = next((series.values[0] for series in results if series.metric.name == "requests"), None)
+        return values, requests
 
 
 @cache
-def _packages() -> dict[str, dict[str, str]]:
+def _packages_by_program() -> dict[str, dict[str, str]]:
     return tomllib.loads(files("kerncost.workloads").joinpath("packages.toml").read_text("utf-8"))
 
 
 def package_of(need: str, manager: str) -> str:
-    """Empty if there is none."""
-    return _packages().get(need, {}).get(manager, "" if "/" in need else need.partition("|")[0])
+    """Returns the package in which a package manager has one of a benchmark's `needs`, or "" if it has none."""
+    # Most packages are named after their program. A path is not a program's name.
+    default = "" if "/" in need else need.partition("|")[0]
+    return _packages_by_program().get(need, {}).get(manager, default)

@@ -1,4 +1,4 @@
-"""Any command as a workload."""
+"""The workload that times any command, and the metrics that patterns take from a command's output."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from kerncost.formats.text import printable
 from kerncost.model.workloads import Metric, Workload
 
-# Each timing, and the agent's field for it.
+# The times that every command yields, each with its field in the agent's reply.
 TIMINGS = {"real": "wall_ns", "user": "user_ns", "sys": "sys_ns"}
 
 DEFAULT_TIMEOUT = 4 * 3600.0
@@ -17,31 +17,41 @@ CommandLine = str | list[str]
 
 
 def arguments_of(command: CommandLine) -> list[str]:
-    """Text goes to the shell; a list is run as it is."""
+    """Returns the arguments that run a command: text goes to the shell, and a list is run as it is."""
     return ["/bin/sh", "-c", command] if isinstance(command, str) else command
 
 
-def metrics_with_timings(own: Sequence[tuple[Metric, bool | None]]) -> tuple[Metric, ...]:
-    """Each comes with whether it is marked as primary. If none is, it is the first that is not marked as not."""
-    names = [*(each.name for each, mark in own if mark), *(each.name for each, mark in own if mark is None), "real"]
-    every = [*(metric for metric, _ in own), *(Metric(name, "s") for name in TIMINGS)]
-    return tuple(replace(metric, primary=metric.name == names[0]) for metric in every)
+def metrics_with_timings(declared: Sequence[tuple[Metric, bool | None]]) -> tuple[Metric, ...]:
+    """Returns the declared metrics followed by real, user and sys, with exactly one of them primary.
+
+    Each comes with its key `primary`, or None if that is not given. The primary metric is the one marked True, or else
+    the first that is not marked False, or else the real time.
+    """
+    marked = [metric.name for metric, is_primary in declared if is_primary]
+    unmarked = [metric.name for metric, is_primary in declared if is_primary is None]
+    primary_name = [*marked, *unmarked, "real"][0]
+    metrics = [metric for metric, _ in declared] + [Metric(name, "s") for name in TIMINGS]
+    return tuple(replace(metric, primary=metric.name == primary_name) for metric in metrics)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Command(Workload):
+    """A workload that runs a command of the user's. docs/plans.md explains the fields."""
+
     command: CommandLine
     cwd: str
     timeout: float
     prepare: CommandLine | None = None
     warmup: int = 0
     prime: bool = False
+    # True if the configs' commands take turns on one CPU, instead of running one after another.
     in_slices: bool = False
     is_expected_to_fail: bool = False
+    # By metric: the pattern whose group is its value in the output.
     patterns: Mapping[str, re.Pattern[str]]
 
 
-def _number(metric: str, text: str) -> float:
+def _parse_number(metric: str, text: str) -> float:
     try:
         value = float(text)
     except ValueError:
@@ -52,19 +62,19 @@ def _number(metric: str, text: str) -> float:
 
 
 def matched_values(patterns: Mapping[str, re.Pattern[str]], pieces: Iterable[str]) -> dict[str, float]:
-    """Each metric's last match, since summaries follow progress lines. ValueError if there is none.
+    """Returns the last match of each metric's pattern, since summaries follow progress lines.
 
-    `pieces` are the parts of the output, from its end backwards.
+    `pieces` are the parts of the output, from its end backwards. Raises ValueError if a pattern matches no number.
     """
+    if not patterns:
+        return {}
     values: dict[str, float] = {}
-    for piece in pieces if patterns else ():
+    for piece in pieces:
         text = printable(piece)
         for metric, pattern in patterns.items():
             if metric not in values and (matches := pattern.findall(text)):
-                values[metric] = _number(metric, matches[-1])
+                values[metric] = _parse_number(metric, matches[-1])
         if len(values) == len(patterns):
-            break
-    for metric in patterns:
-        if metric not in values:
-            raise ValueError(f"the pattern of {metric} matches nothing in the output")
-    return {metric: values[metric] for metric in patterns}
+            return {metric: values[metric] for metric in patterns}
+    unmatched = next(metric for metric in patterns if metric not in values)
+    raise ValueError(f"the pattern of {unmatched} matches nothing in the output")

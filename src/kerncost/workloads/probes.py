@@ -1,4 +1,4 @@
-"""The catalogue of built-in probes."""
+"""Built-in probes: small loops in the agent that each time one kind of call. probes.toml lists them."""
 
 import tomllib
 from collections.abc import Mapping
@@ -11,8 +11,10 @@ from kerncost.errors import suggestion
 from kerncost.formats.quantities import format_size, parse_size
 from kerncost.model.workloads import Metric, Workload
 
+# How the configs share the CPU: in short slices that alternate, or each in one block.
 Turns = Literal["slices", "blocks"]
 
+# The metrics besides the time, each with its field in the agent's reply.
 COUNTERS = {"user": "user_ns", "sys": "sys_ns", "minor_faults": "minor_faults", "major_faults": "major_faults"}
 _METRICS = (
     Metric("time", "ns", primary=True),
@@ -21,12 +23,13 @@ _METRICS = (
     Metric("minor_faults", "faults"),
     Metric("major_faults", "faults"),
 )
-_RANGES = {
+_PARAMETER_RANGES = {
     "size": (1, 1 << 30),
     "area": (32 << 10, 1 << 42),
     "card": (4 << 10, 1 << 30),
     "descriptors": (1, 100_000),
 }
+# The probes that imitate a garbage collector divide an `area` of memory into cards of the size `card`.
 _CARD_COUNTS = range(8, (1 << 26) + 1)
 # The munmap probe prepares this many mappings at a time.
 _UNMAPS_PER_BATCH = 256
@@ -35,12 +38,12 @@ _UNMAPS_PER_BATCH = 256
 def _parse_parameter(name: str, value: object) -> int:
     if name == "touched":
         if not isinstance(value, bool):
-            raise ValueError(f"touched is true or false, not {value!r}.")
+            raise ValueError(f"touched must be true or false, not {value!r}.")
         return value
     if name == "descriptors" and type(value) is not int:
-        raise ValueError(f"descriptors is a whole number, not {value!r}.")
+        raise ValueError(f"descriptors must be a whole number, not {value!r}.")
     number = parse_size(value)
-    low, high = _RANGES[name]
+    low, high = _PARAMETER_RANGES[name]
     if not low <= number <= high:
         raise ValueError(f"{name} must be from {format_parameter(name, low)} to {format_parameter(name, high)}.")
     return number
@@ -51,18 +54,20 @@ def _parse_parameters(parameters: Mapping[str, object]) -> dict[str, int]:
 
 
 def format_parameter(name: str, value: int) -> str:
+    """Returns a parameter's value as a plan would write it, such as "64KiB"."""
     if name == "touched":
         return "true" if value else "false"
     return str(value) if name == "descriptors" else format_size(value)
 
 
 def format_parameters(parameters: Mapping[str, int]) -> str:
+    """Returns parameters as they appear in a workload's name, such as "area=8GiB,touched=true"."""
     return ",".join(f"{name}={format_parameter(name, value)}" for name, value in parameters.items())
 
 
 @dataclass(frozen=True)
 class ProbeKind:
-    """An entry of the catalogue. A variant has its own name, and the `code` of its base."""
+    """One probe of probes.toml, or a variant of one. `code` is its name in the agent, which its variants share."""
 
     name: str
     code: str
@@ -70,17 +75,21 @@ class ProbeKind:
     call: str
     sensitive_to: str
     defaults: Mapping[str, int]
+    # True if it must run in blocks; or the limits of parameters above which it must.
     blocks: bool | Mapping[str, int]
+    # True if it touches a page in every card of its area.
     writes_cards: bool
+    # The name of an extra metric, which counts something that happens on only some calls.
     events: str | None
     version: int
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
+        """The metrics that the probe yields for each call."""
         return (*_METRICS, Metric(self.events, "faults")) if self.events else _METRICS
 
     def parameters(self, chosen: Mapping[str, object]) -> dict[str, int]:
-        """The defaults with the user's choices. A mistake raises ValueError."""
+        """Returns the default parameters, overridden by those that a plan chooses. Raises ValueError for a bad one."""
         for name in chosen:
             if name not in self.defaults:
                 advice = suggestion(name, self.defaults) if self.defaults else "It takes none."
@@ -96,29 +105,37 @@ class ProbeKind:
         return parameters
 
     def turns(self, parameters: Mapping[str, int]) -> Turns:
+        """Returns how the configs take turns with these parameters, unless the plan says otherwise."""
         if isinstance(self.blocks, bool):
-            return "blocks" if self.blocks else "slices"
-        return "blocks" if any(parameters[name] > limit for name, limit in self.blocks.items()) else "slices"
+            needs_blocks = self.blocks
+        else:
+            needs_blocks = any(parameters[name] > limit for name, limit in self.blocks.items())
+        return "blocks" if needs_blocks else "slices"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Probe(Workload):
+    """A workload that runs a built-in probe with chosen parameters."""
+
     kind: ProbeKind
     parameters: Mapping[str, int]
     turns: Turns
     timeout: float
 
     def memory_needed(self, page_size: int) -> int:
-        """Roughly the bytes that one process of this probe keeps resident."""
+        """Returns roughly how many bytes one process of this probe keeps resident."""
         if "area" not in self.parameters:
             return self.parameters.get("size", 0) * (_UNMAPS_PER_BATCH if self.kind.code == "munmap" else 2)
-        area, cards = self.parameters["area"], self.parameters["area"] // self.parameters["card"]
+        area = self.parameters["area"]
+        cards = area // self.parameters["card"]
         page_tables = area // page_size * 8
         touched = area + page_tables if self.parameters["touched"] else 0
-        return touched + (cards * page_size + page_tables if self.kind.writes_cards else 0)
+        written = cards * page_size + page_tables if self.kind.writes_cards else 0
+        return touched + written
 
 
-def _kinds_of(code: str, entry: dict[str, Any]) -> list[ProbeKind]:
+def _with_variants(code: str, entry: dict[str, Any]) -> list[ProbeKind]:
+    """Returns the probe that a table of probes.toml describes, followed by its variants."""
     blocks = entry.get("blocks", False)
     variants: dict[str, dict[str, object]] = {code: {}}
     variants |= {f"{code}_{suffix}": chosen for suffix, chosen in entry.get("variants", {}).items()}
@@ -141,5 +158,6 @@ def _kinds_of(code: str, entry: dict[str, Any]) -> list[ProbeKind]:
 
 @cache
 def catalogue() -> dict[str, ProbeKind]:
+    """Returns all built-in probes and their variants, by name."""
     entries = tomllib.loads(files("kerncost.workloads").joinpath("probes.toml").read_text("utf-8"))
-    return {kind.name: kind for code, entry in entries.items() for kind in _kinds_of(code, entry)}
+    return {kind.name: kind for code, entry in entries.items() for kind in _with_variants(code, entry)}

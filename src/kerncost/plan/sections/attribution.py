@@ -1,32 +1,41 @@
-"""The configs that a bill of the mitigations needs."""
+"""Makes the configs of a plan with [attribute], which finds what each group of mitigations costs."""
 
 from collections.abc import Mapping, Sequence
 
 from kerncost.model.runs import Config
-from kerncost.plan.mistakes import KeyMistakeError, blaming
+from kerncost.plan.mistakes import KeyMistakeError, errors_at_key
 from kerncost.settings import levels
-from kerncost.settings.catalogue import normalise
+from kerncost.settings.catalogue import normalise_setting
 from kerncost.settings.definitions import DEFAULT, everywhere
 
 
-def _value(setting: str, is_on: bool) -> str:
+def _value_when_on(setting: str) -> str:
     # "default" keeps the very mode that the machine uses.
-    return normalise(setting, "off" if not is_on else DEFAULT if levels.bare(setting) in everywhere() else "on")
+    return DEFAULT if levels.bare(setting) in everywhere() else "on"
+
+
+def _settings_with(groups_on: frozenset[str], groups: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """Returns the settings in which these groups are on, and all the others off."""
+    return {
+        setting: normalise_setting(setting, _value_when_on(setting) if group in groups_on else "off")
+        for group, settings in groups.items()
+        for setting in settings
+    }
 
 
 def attribution_configs(groups: Mapping[str, Sequence[str]]) -> list[Config]:
-    """All off, all on, and each group alone and left out. With one or two groups, some of these are the same."""
+    """Returns the configs with all groups off, with all on, with each group alone, and with each left out.
+
+    With one or two groups some of these are the same, and appear once.
+    """
     members = [setting for settings in groups.values() for setting in settings]
     if len(set(members)) < len(members) or not all(groups.values()):
         raise KeyMistakeError("attribute", "every group needs a setting, and no setting can be in two.")
-    every = frozenset(groups)
-    names = {frozenset[str](): "all off", every: "all on"}
+    all_groups = frozenset(groups)
+    names = {frozenset[str](): "all off", all_groups: "all on"}
     for group in groups:
         names.setdefault(frozenset([group]), f"only {group}")
     for group in groups:
-        names.setdefault(every - {group}, f"all but {group}")
-    with blaming("attribute"):
-        return [
-            Config(name, {setting: _value(setting, group in on) for group in groups for setting in groups[group]})
-            for on, name in names.items()
-        ]
+        names.setdefault(all_groups - {group}, f"all but {group}")
+    with errors_at_key("attribute"):
+        return [Config(name, _settings_with(groups_on, groups)) for groups_on, name in names.items()]

@@ -1,8 +1,8 @@
-"""From a definition and a plan's choices to a benchmark that can run."""
+"""Makes a benchmark that can run from its definition and a plan's [[workloads]] table."""
 
 import re
 import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
@@ -12,15 +12,16 @@ from kerncost.errors import InputError, suggestion
 from kerncost.formats.quantities import parse_size
 from kerncost.formats.text import decode, read_bytes
 from kerncost.model.workloads import Metric
-from kerncost.plan.mistakes import KeyMistakeError, blaming
+from kerncost.plan.mistakes import KeyMistakeError, errors_at_key
 from kerncost.plan.schema import BenchmarkTable, WorkloadTable
-from kerncost.plan.sections.definitions import FILE_LIMIT, built_in
-from kerncost.plan.sections.identity import identity_of
+from kerncost.plan.sections.definitions import built_in
+from kerncost.plan.sections.identity import benchmark_identity
 from kerncost.plan.sections.targets import absolute
+from kerncost.plan.toml_text import FILE_SIZE_LIMIT
 from kerncost.workloads.benchmarks import COUNTING_PARSERS, CPU_PER_REQUEST, P99, STEPS, Benchmark
 from kerncost.workloads.commands import DEFAULT_TIMEOUT, metrics_with_timings
 
-# As a default, it stands for the number of CPUs that the target has in its default boot.
+# As a parameter's value, this stands for the number of CPUs that the target has in its default boot.
 CPUS = "$CPUS"
 _SIZE = re.compile(r"\d+(\.\d+)?([KMGT]iB|[kMGT]B)")
 _SYSTEM_PATH = "PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin:/usr/local/bin\n"
@@ -28,47 +29,60 @@ _SYSTEM_PATH = "PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin:/usr/local/bin\n"
 
 @dataclass(frozen=True)
 class BenchmarkChoice:
-    """What `use` names, and the plan around it."""
+    """The benchmark and the case that a workload's `use` names, with what else the plan decides about it."""
 
     name: str
     definition: BenchmarkTable
     case: str | None
-    quick: bool
-    folder: Path
+    is_quick: bool
+    plan_folder: Path
     # Turns a path that the plan gives into one on the target.
-    on_target: Callable[[str], str]
+    path_on_target: Callable[[str], str]
 
 
-def _variable(name: str, default: int | str, value: object) -> str:
+def _check_known(benchmark: str, what: str, name: str, known: Collection[str]) -> None:
+    """Raises ValueError if the benchmark has no parameter or file of this name."""
+    if name not in known:
+        advice = suggestion(name, known) if known else f"It has no {what}s at all."
+        raise ValueError(f"{benchmark} has no {what} {name!r}. {advice}")
+
+
+def _parameter_as_text(name: str, default: int | str, value: object) -> str:
+    """Returns a parameter's value for the shell. Its default tells whether it is a size, a number or text."""
     if isinstance(default, str) and _SIZE.fullmatch(default):
         return str(parse_size(value))
     if isinstance(default, int) or default == CPUS:
-        if value != CPUS and not (isinstance(value, int) and value >= 0):
-            raise ValueError(f"{name} is a whole number, not {value!r}.")
-        return str(int(value)) if isinstance(value, int) else CPUS
+        if value == CPUS:
+            return CPUS
+        if not isinstance(value, int) or value < 0:
+            raise ValueError(f"{name} must be a whole number, not {value!r}.")
+        return str(int(value))
     if isinstance(value, bool) or not isinstance(value, str | int) or "\0" in str(value):
-        raise ValueError(f"{name} is text, not {value!r}.")
+        raise ValueError(f"{name} must be text, not {value!r}.")
     return str(value)
 
 
-def _variables(choice: BenchmarkChoice, given: Mapping[str, object]) -> dict[str, str]:
-    definition, defaults = choice.definition, choice.definition.params
-    for name in given.keys() - defaults.keys():
-        raise ValueError(f"{choice.name} has no parameter {name!r}. {suggestion(name, defaults) if defaults else ''}")
-    values = {**defaults, **(definition.quick if choice.quick else {}), **definition.cases.get(choice.case or "", {})}
-    variables = {name: _variable(name, defaults[name], value) for name, value in {**values, **given}.items()}
-    variables |= {name: choice.on_target(variables[name]) for name in definition.paths}
-    return {name.upper(): value for name, value in variables.items()}
+def _shell_variables(choice: BenchmarkChoice, given: Mapping[str, object]) -> dict[str, str]:
+    """Returns the parameters as variables. The plan's values beat the case's, which beat the quick ones."""
+    definition = choice.definition
+    defaults = definition.params
+    for name in given:
+        _check_known(choice.name, "parameter", name, defaults)
+    quick = definition.quick if choice.is_quick else {}
+    values = {**defaults, **quick, **definition.cases.get(choice.case or "", {}), **given}
+    texts = {name: _parameter_as_text(name, defaults[name], value) for name, value in values.items()}
+    texts |= {name: choice.path_on_target(texts[name]) for name in definition.paths}
+    return {name.upper(): text for name, text in texts.items()}
 
 
-def _files(choice: BenchmarkChoice, given: Mapping[str, str]) -> dict[str, str]:
+def _file_contents(choice: BenchmarkChoice, replacements: Mapping[str, str]) -> dict[str, str]:
+    """Returns the text of the definition's files, with those that the plan replaces read from their paths."""
     contents = dict(choice.definition.files)
-    for name, path in given.items():
-        if name not in contents:
-            raise ValueError(f"{choice.name} has no file {name!r}. {suggestion(name, contents) if contents else ''}")
+    for name, path in replacements.items():
+        _check_known(choice.name, "file", name, contents)
+        full_path = absolute(choice.plan_folder, path)
         try:
-            located = absolute(choice.folder, path)
-            contents[name] = decode(read_bytes(Path(located), FILE_LIMIT), located)
+            contents[name] = decode(read_bytes(Path(full_path), FILE_SIZE_LIMIT), full_path)
         except InputError as error:
             raise ValueError(str(error)) from None
         if "\0" in contents[name]:
@@ -76,78 +90,81 @@ def _files(choice: BenchmarkChoice, given: Mapping[str, str]) -> dict[str, str]:
     return contents
 
 
-def _metrics(definition: BenchmarkTable, has_latency: bool) -> tuple[Metric, ...]:
-    own = [(Metric(name, each.unit, each.better), each.primary) for name, each in definition.metrics.items()]
-    own += [(P99, False)] * has_latency
-    own += [(CPU_PER_REQUEST, False)] * bool(definition.server and definition.parser in COUNTING_PARSERS)
-    return metrics_with_timings(own)
+def _all_metrics(definition: BenchmarkTable, has_latency: bool) -> tuple[Metric, ...]:
+    declared = [(Metric(name, table.unit, table.better), table.primary) for name, table in definition.metrics.items()]
+    if has_latency:
+        declared.append((P99, False))
+    if definition.server and definition.parser in COUNTING_PARSERS:
+        declared.append((CPU_PER_REQUEST, False))
+    return metrics_with_timings(declared)
 
 
-def _search_path(definition: BenchmarkTable, is_built_in: bool) -> str:
-    """Shell that sets PATH."""
-    folders = "".join(
+def _script_that_sets_path(definition: BenchmarkTable, is_built_in: bool) -> str:
+    add_folders = "".join(
         f'for folder in {pattern}; do [ ! -d "$folder" ] || PATH=$folder:$PATH; done\n' for pattern in definition.path
     )
-    if folders and is_built_in:
+    if add_folders and is_built_in:
         # A build that the user has put on PATH goes before the distribution's.
-        folders = f"if ! command -v {definition.needs[0]} >/dev/null; then\n{folders}fi\n"
-    return _SYSTEM_PATH + folders
+        add_folders = f"if ! command -v {definition.needs[0]} >/dev/null; then\n{add_folders}fi\n"
+    return _SYSTEM_PATH + add_folders
 
 
-def _unexported(definition: BenchmarkTable, variables: Mapping[str, str]) -> list[str]:
-    """The variables that only the steps' shell may see. make would take each for one of the Makefile's own."""
-    # The agent's paced client reads SECRET, which as an argument would show in ps.
-    return [
-        *variables,
-        "CPUS",
-        "KEPT",
-        "AGENT",
-        *(("ADDRESS", "PORT", "ENDPOINT") if definition.server else ["SECRET"]),
-    ]
+def _unexported_variables(definition: BenchmarkTable, variables: Mapping[str, str]) -> list[str]:
+    """Returns the variables that only the steps' shell may see: make would take them for the Makefile's own."""
+    names = [*variables, "CPUS", "KEPT", "AGENT"]
+    # With a server SECRET stays exported for the agent's paced client, since an argument would show in ps.
+    return [*names, "ADDRESS", "PORT", "ENDPOINT"] if definition.server else [*names, "SECRET"]
 
 
-def benchmark_of(table: WorkloadTable, choice: BenchmarkChoice, key: str, thresholds: dict[str, Any]) -> Benchmark:
+def resolve_benchmark(table: WorkloadTable, choice: BenchmarkChoice, key: str, thresholds: dict[str, Any]) -> Benchmark:
+    """Returns the benchmark of the workload at `key`. `thresholds` has its margin and its precision."""
     definition = choice.definition
-    with blaming(f"{key}.params"):
-        variables = _variables(choice, table.params)
-    with blaming(f"{key}.files"):
-        files = _files(choice, table.files)
+    with errors_at_key(f"{key}.params"):
+        variables = _shell_variables(choice, table.params)
+    with errors_at_key(f"{key}.files"):
+        files = _file_contents(choice, table.files)
     if (table.client or table.server) and not definition.server:
-        raise KeyMistakeError(f"{key}.{'client' if table.client else 'server'}", f"{choice.name} has only one end.")
+        role = "client" if table.client else "server"
+        raise KeyMistakeError(f"{key}.{role}", f"{choice.name} has only one end: it runs no server. Remove this key.")
 
-    def filled(text: str) -> str:
+    def fill_in(text: str) -> str:
         return Template(text).safe_substitute(variables)
 
-    with blaming(f"{key}.use"):
-        disk = parse_size(filled((definition.quick_disk if choice.quick else None) or definition.disk))
-        setup_disk, memory = (parse_size(filled(size)) for size in (definition.setup_disk, definition.memory))
-    steps = {step: line for step in STEPS if (line := getattr(definition, step))}
+    disk = definition.quick_disk if choice.is_quick and definition.quick_disk else definition.disk
+    with errors_at_key(f"{key}.use"):
+        disk_bytes = parse_size(fill_in(disk))
+        setup_disk_bytes = parse_size(fill_in(definition.setup_disk))
+        memory_bytes = parse_size(fill_in(definition.memory))
+    steps = {step: script for step in STEPS if (script := getattr(definition, step))}
     if variables.get("RATE") == "0":
         steps.pop("latency", None)
     is_built_in = definition is built_in().get(choice.name)
     chosen = ",".join(f"{name}={value}" for name, value in table.params.items())
-    facts = identity_of(choice.name, definition, variables, files)
+    default_name = f"{table.use}({chosen})" if chosen else str(table.use)
+    identity = benchmark_identity(choice.name, definition, variables, files)
     return Benchmark(
-        name=table.name or f"{table.use}{f'({chosen})' * bool(chosen)}",
+        name=table.name or default_name,
         group=table.group or definition.group,
-        metrics=_metrics(definition, "latency" in steps),
-        definition=facts | table.model_dump(include={"client", "server", "tmpfs"}, exclude_defaults=True),
+        metrics=_all_metrics(definition, "latency" in steps),
+        definition=identity | table.model_dump(include={"client", "server", "tmpfs"}, exclude_defaults=True),
         steps=steps,
-        search_path=_search_path(definition, is_built_in),
-        unexported=_unexported(definition, variables) if is_built_in else (),
+        search_path=_script_that_sets_path(definition, is_built_in),
+        unexported=_unexported_variables(definition, variables) if is_built_in else (),
         preface=definition.preface,
         variables=variables,
         files=files,
-        needs=[filled(need) for need in definition.needs],
-        client_needs=[filled(need) for need in definition.client_needs],
-        disk=disk,
-        setup_disk=setup_disk,
-        memory=memory,
+        needs=[fill_in(need) for need in definition.needs],
+        client_needs=[fill_in(need) for need in definition.client_needs],
+        disk=disk_bytes,
+        setup_disk=setup_disk_bytes,
+        memory=memory_bytes,
         stop_signal=signal.Signals[f"SIG{definition.stop_signal}"].value,
-        pick=filled(definition.pick),
-        parsed={name: each.source or name for name, each in definition.metrics.items() if not each.pattern},
+        pick=fill_in(definition.pick),
+        parsed={name: metric.source or name for name, metric in definition.metrics.items() if not metric.pattern},
         patterns={
-            name: re.compile(each.pattern, re.MULTILINE) for name, each in definition.metrics.items() if each.pattern
+            name: re.compile(metric.pattern, re.MULTILINE)
+            for name, metric in definition.metrics.items()
+            if metric.pattern
         },
         failure=re.compile(definition.failure, re.MULTILINE) if definition.failure else None,
         timeout=table.timeout or DEFAULT_TIMEOUT,

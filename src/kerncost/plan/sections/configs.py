@@ -1,4 +1,4 @@
-"""The configs of a plan, from its factors or by name."""
+"""Makes a plan's configs from its [factors], its [configs.NAME] or its [attribute], and chooses the baseline."""
 
 import math
 from collections.abc import Mapping
@@ -7,81 +7,93 @@ from typing import Any
 
 from kerncost.errors import suggestion
 from kerncost.model.runs import Config
-from kerncost.plan.mistakes import KeyMistakeError, blaming
+from kerncost.plan.mistakes import KeyMistakeError, errors_at_key
 from kerncost.plan.schema import PlanTable, check_name
 from kerncost.plan.sections.attribution import attribution_configs
-from kerncost.settings.catalogue import normalise
+from kerncost.settings.catalogue import normalise_setting
 
 # Every config of a round is a live process, with two descriptors in the agent.
-MOST_CONFIGS = 256
+MAX_CONFIGS = 256
 
 
 def _flatten(table: Mapping[str, Any], key: str, prefix: str = "") -> dict[str, Any]:
-    """TOML reads process.ssbd as a table in a table; a setting's name keeps the dots."""
+    """Returns a table's values by their dotted names, since TOML reads process.ssbd as a table in a table."""
     flat: dict[str, Any] = {}
     for name, value in table.items():
         is_table = isinstance(value, dict) and value
-        inner = _flatten(value, key, f"{prefix}{name}.") if is_table else {prefix + name: value}
-        if twice := inner.keys() & flat.keys():
-            raise KeyMistakeError(f"{key}.{min(twice)}", "this setting is given twice.")
-        flat |= inner
+        entries = _flatten(value, key, f"{prefix}{name}.") if is_table else {prefix + name: value}
+        if repeated := entries.keys() & flat.keys():
+            raise KeyMistakeError(f"{key}.{min(repeated)}", "this setting is given twice.")
+        flat |= entries
     return flat
 
 
 def _named_config(name: str, table: Mapping[str, Any]) -> Config:
     settings = {}
     for setting, value in _flatten(table, f"configs.{name}").items():
-        with blaming(f"configs.{name}.{setting}"):
-            settings[setting] = normalise(setting, value)
+        with errors_at_key(f"configs.{name}.{setting}"):
+            settings[setting] = normalise_setting(setting, value)
     return Config(name, settings)
 
 
-def _levels(setting: str, values: object) -> list[str]:
-    if not isinstance(values, list) or not values:
+def _factor_values(setting: str, written: object) -> list[str]:
+    """Returns the checked values of one factor, each in its one spelling."""
+    if not isinstance(written, list) or not written:
         raise ValueError('a factor is a list of values, such as ["off", "on"].')
-    levels = [normalise(setting, value) for value in values]
-    for level in levels:
-        check_name(f"{setting}={level}")
-    if len(set(levels)) < len(levels):
-        raise ValueError("a value is listed twice. For a control, write two [configs.NAME] alike.")
-    return levels
+    values = [normalise_setting(setting, value) for value in written]
+    for value in values:
+        check_name(f"{setting}={value}")
+    if len(set(values)) < len(values):
+        raise ValueError("a value is listed twice. To compare a config with itself, write two equal [configs.NAME].")
+    return values
 
 
 def _factorial_configs(table: Mapping[str, Any]) -> list[Config]:
+    """Returns one config for every combination of the factors' values."""
     factors = {}
-    for setting, values in _flatten(table, "factors").items():
-        with blaming(f"factors.{setting}"):
-            factors[setting] = _levels(setting, values)
-    if (count := math.prod(len(levels) for levels in factors.values())) > MOST_CONFIGS:
-        raise KeyMistakeError("factors", f"these make {count:,} configs, and the limit is {MOST_CONFIGS}.")
-    combinations = (dict(zip(factors, levels, strict=True)) for levels in product(*factors.values()))
-    return [Config(",".join(f"{name}={level}" for name, level in each.items()), each) for each in combinations]
+    for setting, written in _flatten(table, "factors").items():
+        with errors_at_key(f"factors.{setting}"):
+            factors[setting] = _factor_values(setting, written)
+    if (count := math.prod(len(values) for values in factors.values())) > MAX_CONFIGS:
+        raise KeyMistakeError("factors", f"these make {count:,} configs, and the limit is {MAX_CONFIGS}.")
+    configs = []
+    for combination in product(*factors.values()):
+        settings = dict(zip(factors, combination, strict=True))
+        configs.append(Config(",".join(f"{name}={value}" for name, value in settings.items()), settings))
+    return configs
 
 
 def without_configs(document: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a plan's document without the keys that define its configs and its baseline."""
     return {key: value for key, value in document.items() if key not in ("factors", "configs", "attribute", "baseline")}
 
 
 def configs_of(plan: PlanTable) -> tuple[Config, ...]:
+    """Returns the plan's configs, in the order in which it gives them."""
     if plan.factors and plan.configs:
         raise KeyMistakeError("configs", "a plan has [factors] or [configs.NAME], not both.")
     if plan.attribute and (plan.factors or plan.configs):
-        raise KeyMistakeError("attribute", "this makes the configs, so it goes with neither [factors] nor [configs].")
-    if plan.factors or plan.attribute:
-        configs = _factorial_configs(plan.factors) if plan.factors else attribution_configs(plan.attribute)
+        raise KeyMistakeError("attribute", "this table makes the configs itself. Remove [factors] and [configs.NAME].")
+    if plan.factors:
+        key = "factors"
+        configs = _factorial_configs(plan.factors)
+    elif plan.attribute:
+        key = "attribute"
+        configs = attribution_configs(plan.attribute)
     else:
+        key = "configs"
         configs = [_named_config(name, table) for name, table in plan.configs.items()]
-    key = "factors" if plan.factors else "attribute" if plan.attribute else "configs"
     if plan.source and not configs:
         raise KeyMistakeError(
             key,
             "this plan has none. `kerncost try`, `sweep` and `bisect` make them from its [source]; `run` needs some.",
         )
     # One build alone still tells how much its boots and layouts vary.
-    if not (1 if plan.source else 2) <= len(configs) <= MOST_CONFIGS:
+    fewest = 1 if plan.source else 2
+    if not fewest <= len(configs) <= MAX_CONFIGS:
         raise KeyMistakeError(
             key,
-            f"a plan compares from 2 to {MOST_CONFIGS} configs, and this one has {len(configs)}. "
+            f"a plan compares from 2 to {MAX_CONFIGS} configs, and this one has {len(configs)}. "
             'Write [factors] with process.ssbd = ["off", "on"], or several [configs.NAME] tables.',
         )
     if len({config.name for config in configs}) < len(configs):
@@ -90,6 +102,7 @@ def configs_of(plan: PlanTable) -> tuple[Config, ...]:
 
 
 def baseline_of(plan: PlanTable, configs: tuple[Config, ...]) -> str:
+    """Returns the name of the config that the others are compared with: the plan's `baseline`, or else the first."""
     names = [config.name for config in configs]
     if plan.baseline is not None and plan.baseline not in names:
         raise KeyMistakeError("baseline", f"no config is named {plan.baseline!r}. {suggestion(plan.baseline, names)}")

@@ -1,4 +1,4 @@
-"""Definitions of benchmarks: kerncost's own, those in the user's folders, and those in a plan."""
+"""Loads the definitions of benchmarks: kerncost's own, and those in the user's folders."""
 
 import os
 import re
@@ -15,13 +15,12 @@ from kerncost.errors import PlanError
 from kerncost.formats.text import read_bytes
 from kerncost.plan.mistakes import KeyMistakeError, explain
 from kerncost.plan.schema import BenchmarkTable
-from kerncost.plan.toml_text import parse_toml
-
-FILE_LIMIT = 1 << 20
+from kerncost.plan.toml_text import FILE_SIZE_LIMIT, parse_toml
 
 
 @cache
 def built_in() -> dict[str, BenchmarkTable]:
+    """Returns the definitions in workloads/catalogue/, by name."""
     entries = sorted(files("kerncost.workloads").joinpath("catalogue").iterdir(), key=lambda file: file.name)
     return {
         file.name.removesuffix(".toml"): BenchmarkTable.model_validate(tomllib.loads(file.read_text("utf-8")))
@@ -29,27 +28,32 @@ def built_in() -> dict[str, BenchmarkTable]:
     }
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read_checked_definition(path: Path) -> dict[str, Any]:
+    document, _ = parse_toml(read_bytes(path, FILE_SIZE_LIMIT), str(path))
     try:
-        document = parse_toml(read_bytes(path, FILE_LIMIT), str(path))[0]
         BenchmarkTable.model_validate(document)
     except ValidationError as invalid:
-        raise PlanError("\n".join(f"{path}: {line}" for line in explain(invalid, ("benchmarks", path.stem)))) from None
+        problems = explain(invalid, ("benchmarks", path.stem))
+        raise PlanError("\n".join(f"{path}: {problem}" for problem in problems)) from None
     return document
 
 
-def users_definitions(folder: Path | None) -> dict[str, dict[str, Any]]:
-    """From the user's own folder, and from a plan's."""
-    if folder and not folder.is_dir():
-        raise KeyMistakeError("benchmark_folder", f"{folder} is no folder.")
-    own = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "kerncost", "benchmarks")
-    paths = [path for each in (own, folder) if each and os.path.isdir(each) for path in sorted(each.glob("*.toml"))]
-    return {path.stem: _read(path) for path in paths if re.fullmatch(r"[\w-]+", path.stem)}
+def users_definitions(benchmark_folder: Path | None) -> dict[str, dict[str, Any]]:
+    """Returns the definitions in ~/.config/kerncost/benchmarks and in a plan's own folder of them, which wins."""
+    config_home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    folders = [Path(config_home, "kerncost", "benchmarks")]
+    if benchmark_folder:
+        if not benchmark_folder.is_dir():
+            raise KeyMistakeError("benchmark_folder", f"{benchmark_folder} is not a folder.")
+        folders.append(benchmark_folder)
+    paths = [path for folder in folders if os.path.isdir(folder) for path in sorted(folder.glob("*.toml"))]
+    return {path.stem: _read_checked_definition(path) for path in paths if re.fullmatch(r"[\w-]+", path.stem)}
 
 
 def uses_of(definitions: Mapping[str, BenchmarkTable]) -> dict[str, tuple[str, str | None]]:
-    """Every word for `use`, with its definition's name and its case."""
-    uses: dict[str, tuple[str, str | None]] = {}
+    """Returns every word that `use` accepts for these definitions, each with its definition's name and its case."""
+    cases: dict[str, tuple[str, str | None]] = {}
     for name, definition in definitions.items():
-        uses |= {name: (name, None)} | {f"{name}_{case}": (name, case) for case in definition.cases}
-    return uses
+        cases[name] = (name, None)
+        cases |= {f"{name}_{case}": (name, case) for case in definition.cases}
+    return cases

@@ -1,4 +1,4 @@
-"""What tells one benchmark from another in a store. Runs are resumed, and histories joined, only where it is equal."""
+"""Computes a benchmark's identity in a store. Runs are resumed, and histories joined, only where it is equal."""
 
 import hashlib
 import json
@@ -17,6 +17,7 @@ def _digest(value: object) -> str:
 
 
 def _recipe(definition: BenchmarkTable) -> dict[str, Any]:
+    """Returns the keys of a definition that decide what is measured."""
     return definition.model_dump(include={*STEPS, "preface", "parser", "pick", "metrics"})
 
 
@@ -26,17 +27,21 @@ def _earlier_forms() -> dict[str, dict[str, Any]]:
 
 
 def recipe_digest(definition: BenchmarkTable) -> str:
-    """What `same_as` in earlier_forms.toml holds."""
+    """Returns the digest of a definition's present form, which `same_as` in workloads/earlier_forms.toml holds."""
     return _digest(_recipe(definition))
 
 
-def identity_of(
-    name: str, definition: BenchmarkTable, variables: Mapping[str, str], contents: Mapping[str, str]
+def benchmark_identity(
+    name: str, definition: BenchmarkTable, variables: Mapping[str, str], file_contents: Mapping[str, str]
 ) -> dict[str, Any]:
-    """Its name, its parameters, and a digest of its steps and files; those of an earlier form if it has one."""
-    recipe, earlier = _recipe(definition), _earlier_forms().get(name, {})
+    """Returns a benchmark's name, its parameters, and a digest of its steps and files.
+
+    If an earlier form of the definition measured the same, these are that form's, so that users' histories go on.
+    """
+    recipe = _recipe(definition)
+    earlier = _earlier_forms().get(name, {})
     added = {parameter.upper(): str(value) for parameter, value in earlier.get("added", {}).items()}
     if earlier.get("same_as") == recipe_digest(definition) and added.items() <= variables.items():
         recipe |= earlier["keys"] | dict.fromkeys(earlier.get("lacked", ()))
         variables = {variable: value for variable, value in variables.items() if variable not in added}
-    return {"benchmark": name, "params": dict(variables), "steps": _digest([recipe, contents])}
+    return {"benchmark": name, "params": dict(variables), "steps": _digest([recipe, file_contents])}

@@ -1,4 +1,4 @@
-"""The [source] of a plan: what is built, and from what."""
+"""Checks a plan's [source], which says what is built and from what, and fills in its preset's values."""
 
 import datetime
 import os
@@ -14,79 +14,84 @@ from kerncost.plan.sections.configs import without_configs
 from kerncost.plan.sections.targets import absolute
 from kerncost.settings import levels
 
-# The modes that give a new layout each time, and all that take a link of their own.
+# The values of `between` that give the kernel a new layout at each link.
 FRESH_LAYOUTS = ("reorder", "gap")
+# All the values of `between` that link the kernel again.
 LAYOUTS = (*FRESH_LAYOUTS, "sort", "align")
-_BSD = {"on": "target", "kernel": ".kerncost/out/kernel", "symbols": ".kerncost/out/kernel", "between": "reboot"}
+_BSD_PRESET = {"on": "target", "kernel": ".kerncost/out/kernel", "symbols": ".kerncost/out/kernel", "between": "reboot"}
 _PRESETS: dict[str, dict[str, Any]] = {
     "linux": {"config": ["defconfig"], "kernel": ".kerncost/out", "symbols": "System.map", "between": "reorder"},
-    "openbsd": _BSD | {"config": ["GENERIC.MP"], "between": "reorder"},
-    "freebsd": _BSD | {"config": ["GENERIC"]},
-    "dragonfly": _BSD | {"config": ["X86_64_GENERIC"]},
+    "openbsd": _BSD_PRESET | {"config": ["GENERIC.MP"], "between": "reorder"},
+    "freebsd": _BSD_PRESET | {"config": ["GENERIC"]},
+    "dragonfly": _BSD_PRESET | {"config": ["X86_64_GENERIC"]},
 }
 
 
 def with_dates_as_text(value: Any) -> Any:
-    """TOML has dates, which may stand for revisions; the JSON in which a plan is stored has none."""
+    """Returns a TOML value with its dates as ISO text. A date may name a revision, but JSON cannot store one."""
     if isinstance(value, Mapping):
-        return {key: with_dates_as_text(each) for key, each in value.items()}
+        return {key: with_dates_as_text(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [with_dates_as_text(each) for each in value]
+        return [with_dates_as_text(item) for item in value]
     return value.isoformat() if isinstance(value, datetime.date) else value
 
 
 def with_configs(document: Mapping[str, Any], configs: Mapping[str, Any]) -> dict[str, Any]:
-    """In place of its own. The first is the baseline."""
+    """Returns a plan's document with these configs in place of its own. The first is the baseline."""
     return without_configs(document) | {"configs": configs}
 
 
-def _check_recipe(source: SourceTable) -> None:
+def _check_keys_agree(source: SourceTable) -> None:
+    """Refuses keys of [source] that contradict one another, or that need another key."""
     if not source.build and not source.preset:
         raise KeyMistakeError("source", 'this needs build = "COMMAND", or a preset such as "linux".')
     if source.config and not source.preset:
-        raise KeyMistakeError("source.config", "this key is for a preset.")
+        raise KeyMistakeError("source.config", 'this key is for a preset, such as preset = "linux".')
     if source.preset != "linux" and len(source.config) > 1:
         raise KeyMistakeError("source.config", "a BSD kernel has one configuration.")
     if source.between in LAYOUTS and not source.relink and source.preset not in ("linux", "openbsd"):
-        raise KeyMistakeError("source.between", f'{source.between} takes relink = "COMMAND", which links a layout.')
+        raise KeyMistakeError("source.between", f'{source.between} needs relink = "COMMAND", which links a layout.')
     if source.boots > 1 and source.between not in FRESH_LAYOUTS:
-        raise KeyMistakeError("source.boots", 'this counts the rounds on one layout, so it takes between = "reorder".')
+        raise KeyMistakeError("source.boots", 'this counts the rounds on one layout, so it needs between = "reorder".')
     if source.outputs and source.kernel:
-        raise KeyMistakeError("source.outputs", "this is for programs; of a kernel, `kernel` is kept.")
+        raise KeyMistakeError("source.outputs", "this key is for programs. For a kernel, name its file in `kernel`.")
     if source.install and not source.releases:
         raise KeyMistakeError("source.install", "there are no [[source.releases]] to install.")
 
 
-def _check_use(source: SourceTable, plan: PlanTable, configs: Sequence[Config], target: Target) -> None:
-    named = {name for config in configs for name in config.settings}
-    if source.preset != "linux" and (options := sorted(name for name in named if name.startswith("kconfig."))):
-        raise KeyMistakeError(options[0], 'this takes preset = "linux" under [source].')
-    written = plan.targets.get(target.name, plan.target)
-    if source.kernel and ("kernel" in named or (written and "kernel" in written.model_fields_set)):
-        raise KeyMistakeError("kernel", "[source] builds the kernel, so the plan cannot name another.")
-    for number, table in enumerate(plan.workloads, 1) if not source.kernel else ():
-        if table.use:
-            raise KeyMistakeError(
-                f"workloads[{number}].use",
-                "[source] has no `kernel`, so it builds programs, and only a `command` can run those.",
-            )
-    if source.install and (target.kind != "ssh" or "install" not in target.allow):
-        raise KeyMistakeError("source.install", 'this takes an ssh target with "install" in its `allow`.')
+def _check_fits_plan(source: SourceTable, plan: PlanTable, configs: Sequence[Config], target: Target) -> None:
+    """Refuses configs, workloads or a target that do not go with what [source] builds."""
+    settings = {name for config in configs for name in config.settings}
+    kconfig_options = [name for name in settings if name.startswith("kconfig.")]
+    if kconfig_options and source.preset != "linux":
+        raise KeyMistakeError(min(kconfig_options), 'this needs preset = "linux" under [source].')
+    if source.kernel:
+        target_table = plan.targets.get(target.name, plan.target)
+        if "kernel" in settings or (target_table and "kernel" in target_table.model_fields_set):
+            raise KeyMistakeError("kernel", "[source] builds the kernel, so the plan cannot name another.")
+    else:
+        for number, workload in enumerate(plan.workloads, 1):
+            if workload.use:
+                problem = "[source] has no `kernel`, so it builds programs, and only a `command` can run those."
+                raise KeyMistakeError(f"workloads[{number}].use", problem)
+    if source.install and not (target.is_remote and "install" in target.allow):
+        raise KeyMistakeError("source.install", 'this needs an ssh target with "install" in its `allow`.')
 
 
 def source_of(plan: PlanTable, folder: Path, configs: Sequence[Config], target: Target) -> SourceTable | None:
-    """With its preset's values, and absolute paths."""
-    if not (given := plan.source):
-        for name in (name for config in configs for name in levels.for_build(config.settings)):
-            raise KeyMistakeError(name, "this takes a build, so the plan needs a [source] table.")
+    """Returns the plan's [source] with its preset's values and absolute paths, or None if it has none."""
+    written = plan.source
+    if not written:
+        if build_settings := [name for config in configs for name in levels.for_build(config.settings)]:
+            raise KeyMistakeError(build_settings[0], "this setting needs a build, so the plan needs a [source] table.")
         return None
-    usual = _PRESETS.get(given.preset or "", {"between": "reorder" if given.relink else "reboot"})
-    chosen = {key: value for key, value in usual.items() if key not in given.model_fields_set}
-    is_remote = given.module and ":" in given.repo
-    chosen["repo"] = given.repo if is_remote else absolute(folder, given.repo)
-    cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    chosen["workspace"] = absolute(folder, given.workspace or f"{cache}/kerncost/source")
-    source = given.model_copy(update=chosen)
-    _check_recipe(source)
-    _check_use(source, plan, configs, target)
+    defaults = _PRESETS.get(written.preset or "", {"between": "reorder" if written.relink else "reboot"})
+    updates = {key: value for key, value in defaults.items() if key not in written.model_fields_set}
+    is_cvs_server = written.module and ":" in written.repo
+    updates["repo"] = written.repo if is_cvs_server else absolute(folder, written.repo)
+    cache_home = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    updates["workspace"] = absolute(folder, written.workspace or f"{cache_home}/kerncost/source")
+    source = written.model_copy(update=updates)
+    _check_keys_agree(source)
+    _check_fits_plan(source, plan, configs, target)
     return source

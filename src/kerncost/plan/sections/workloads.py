@@ -1,4 +1,4 @@
-"""The workloads of a plan."""
+"""Makes a plan's workloads from its [[workloads]] tables: each is a probe, a command or a benchmark."""
 
 import re
 import shlex
@@ -10,158 +10,183 @@ from kerncost.errors import suggestion
 from kerncost.formats.text import printable
 from kerncost.model.targets import Target
 from kerncost.model.workloads import Metric
-from kerncost.plan.mistakes import KeyMistakeError, blaming
+from kerncost.plan.mistakes import KeyMistakeError, errors_at_key
 from kerncost.plan.schema import BENCHMARK_KEYS, COMMAND_KEYS, PROBE_KEYS, PlanTable, WorkloadTable
-from kerncost.plan.sections.benchmarks import BenchmarkChoice, benchmark_of
+from kerncost.plan.sections.benchmarks import BenchmarkChoice, resolve_benchmark
 from kerncost.plan.sections.definitions import built_in, uses_of
 from kerncost.plan.sections.targets import absolute
 from kerncost.workloads.benchmarks import Benchmark
 from kerncost.workloads.commands import DEFAULT_TIMEOUT, Command, CommandLine, metrics_with_timings
-from kerncost.workloads.probes import Probe, Turns, catalogue, format_parameters
+from kerncost.workloads.probes import Probe, ProbeKind, Turns, catalogue, format_parameters
 
 PROBE_TIMEOUT = 120.0
-# At quick size, an area has no more cards than this.
+# At quick size, a probe's area has no more cards than this.
 QUICK_CARDS = 512
+_KEYS_BY_KIND = {"probes": PROBE_KEYS, "benchmarks": BENCHMARK_KEYS, "commands": COMMAND_KEYS}
 
 AnyWorkload = Probe | Command | Benchmark
 
 
+def _as_shell_text(command: CommandLine) -> str:
+    return command if isinstance(command, str) else shlex.join(command)
+
+
 def lines_of(workload: AnyWorkload) -> list[str]:
-    """The shell text that a workload runs. A probe has none."""
+    """Returns the shell text that a workload runs. A probe has none."""
     if isinstance(workload, Command):
-        lines = (line for line in (workload.command, workload.prepare) if line)
-        return [line if isinstance(line, str) else shlex.join(line) for line in lines]
+        return [_as_shell_text(command) for command in (workload.command, workload.prepare) if command]
     if isinstance(workload, Benchmark):
         return [workload.preface, *workload.steps.values()]
     return []
 
 
-def _thresholds(table: WorkloadTable, plan: PlanTable, key: str) -> dict[str, Any]:
-    margin = table.margin or plan.margin
-    precision = None if plan.stop.rounds else plan.stop.precision or margin / 2
-    if precision and precision > margin / 2:
-        owner = f"{key}.margin" if table.margin else "the margin"
-        raise KeyMistakeError(
-            "stop.precision",
-            f"{precision:g}% is more than half of {owner}, {margin:g}%, so a change of zero could seldom "
-            f'be called equivalent. Lower it to "{margin / 2:g}%", or set margin = "{2 * precision:g}%".',
-        )
-    return {"margin_percent": margin, "precision_percent": precision}
-
-
 @dataclass(frozen=True)
-class _Place:
-    folder: Path
+class _WorkloadResolver:
+    """Turns one [[workloads]] table into a workload. `key` names that table in messages."""
+
+    table: WorkloadTable
+    key: str
+    plan: PlanTable
+    plan_folder: Path
     target: Target
-    # True if the configs cannot be alive together in one kernel.
-    apart: bool
+    # True if the configs cannot run side by side in one kernel.
+    has_separate_systems: bool
 
-    def path(self, given: str) -> str:
-        if self.target.kind == "ssh" and not given.startswith("/"):
-            raise ValueError(f"{given!r} is a path on {self.target.host}, so it must start with /.")
-        return absolute(self.folder, given)
+    def to_workload(self) -> AnyWorkload:
+        """Returns the probe, the command or the benchmark that the table describes."""
+        thresholds = self._thresholds()
+        use = self.table.use
+        if use is None:
+            if self.table.command is None:
+                raise KeyMistakeError(self.key, 'a workload needs use = "PROBE" or command = "...".')
+            self._allow_only_keys_of("commands", "this workload is a command")
+            return self._command(self.table.command, thresholds)
+        definitions = built_in() | self.plan.benchmarks
+        cases = uses_of(definitions)
+        if use in cases:
+            self._allow_only_keys_of("benchmarks", "`use` names a benchmark")
+            name, case = cases[use]
+            definition = definitions[name]
+            choice = BenchmarkChoice(name, definition, case, self._is_quick, self.plan_folder, self._path_on_target)
+            return resolve_benchmark(self.table, choice, self.key, thresholds)
+        if use in catalogue():
+            self._allow_only_keys_of("probes", "`use` names a probe")
+            return self._probe(catalogue()[use], thresholds)
+        advice = suggestion(use, [*catalogue(), *cases])
+        problem = f"no probe or benchmark is named {use!r}. {advice} See `kerncost workloads`."
+        raise KeyMistakeError(f"{self.key}.use", problem)
 
-    def cwd(self, given: str | None) -> str:
-        if self.target.kind == "ssh":
-            return given or "."
-        guest, on = self.target.guest, self.target.on
-        if guest and not given:
-            is_shared = any(self.folder.is_relative_to(share) for share in guest.share) and not (on and on.host)
-            return str(self.folder) if is_shared else "/tmp"
-        return absolute(self.folder, given or ".")
+    @property
+    def _is_quick(self) -> bool:
+        return (self.table.size or self.plan.size) == "quick"
 
+    def _thresholds(self) -> dict[str, Any]:
+        """Returns the workload's margin and the precision to stop at, as arguments for `Workload`."""
+        margin = self.table.margin or self.plan.margin
+        precision = None if self.plan.stop.rounds else (self.plan.stop.precision or margin / 2)
+        if precision and precision > margin / 2:
+            margin_name = f"{self.key}.margin" if self.table.margin else "the margin"
+            raise KeyMistakeError(
+                "stop.precision",
+                f"{precision:g}% is more than half of {margin_name}, {margin:g}%, so a change of zero could seldom "
+                f'be called equivalent. Lower it to "{margin / 2:g}%", or set margin = "{2 * precision:g}%".',
+            )
+        return {"margin_percent": margin, "precision_percent": precision}
 
-def _probe(table: WorkloadTable, use: str, key: str, apart: bool, quick: bool, thresholds: dict[str, Any]) -> Probe:
-    kind = catalogue()[use]
-    with blaming(f"{key}.params"):
-        parameters = kind.parameters(table.params)
-    if quick and "area" in parameters:
-        parameters["area"] = min(parameters["area"], QUICK_CARDS * parameters["card"])
-    chosen = format_parameters({name: parameters[name] for name in table.params})
-    _check_turns(table, key, apart)
-    turns: Turns = table.turns or ("blocks" if apart else kind.turns(parameters))
-    return Probe(
-        name=table.name or (f"{use}({chosen})" if chosen else use),
-        group=table.group or kind.group,
-        metrics=kind.metrics,
-        definition={"probe": kind.code, "version": kind.version, "params": parameters, "turns": turns},
-        kind=kind,
-        parameters=parameters,
-        turns=turns,
-        timeout=table.timeout or PROBE_TIMEOUT,
-        **thresholds,
-    )
+    def _allow_only_keys_of(self, kind: str, reason: str) -> None:
+        """Refuses a key that belongs only to other kinds of workload. `reason` says why the table is of this kind."""
+        foreign_keys = (PROBE_KEYS | BENCHMARK_KEYS | COMMAND_KEYS) - _KEYS_BY_KIND[kind]
+        if misplaced := min(self.table.model_fields_set & foreign_keys, default=None):
+            owners = " and ".join(owner for owner, keys in _KEYS_BY_KIND.items() if misplaced in keys)
+            raise KeyMistakeError(f"{self.key}.{misplaced}", f"this key is for {owners}, and {reason}.")
 
+    def _check_turns(self, can_run_side_by_side: bool) -> None:
+        """Refuses a value of `turns` that does not go with the workload or the configs."""
+        turns = self.table.turns
+        if turns == "blocks" and self.table.command:
+            problem = 'a command accepts only "slices". Without this key, its runs follow one another whole.'
+            raise KeyMistakeError(f"{self.key}.turns", problem)
+        if turns == "slices" and not can_run_side_by_side:
+            problem = "slices need configs that differ only in per-process settings. Remove this key."
+            raise KeyMistakeError(f"{self.key}.turns", problem)
+        if turns and (conflicting := self.table.model_fields_set & {"metrics", "prepare", "expect"}):
+            problem = (
+                "in slices, the configs' commands run side by side and are only timed. Remove this key or `turns`."
+            )
+            raise KeyMistakeError(f"{self.key}.{min(conflicting)}", problem)
 
-def _command(table: WorkloadTable, line: CommandLine, cwd: str, thresholds: dict[str, Any]) -> Command:
-    own = [(Metric(name, each.unit, each.better), each.primary) for name, each in table.metrics.items()]
-    return Command(
-        name=table.name or " ".join(printable(line if isinstance(line, str) else shlex.join(line)).split()),
-        group=table.group or ("test" if table.expect else "command"),
-        metrics=() if table.expect else metrics_with_timings(own),
-        is_expected_to_fail=table.expect == "fail",
-        definition=table.model_dump(include=COMMAND_KEYS, exclude_defaults=True) | {"cwd": cwd},
-        command=line,
-        cwd=cwd,
-        timeout=table.timeout or DEFAULT_TIMEOUT,
-        prepare=table.prepare,
-        warmup=table.warmup,
-        prime=table.prime,
-        in_slices=table.turns == "slices",
-        patterns={name: re.compile(metric.pattern, re.MULTILINE) for name, metric in table.metrics.items()},
-        **thresholds,
-    )
+    def _path_on_target(self, path: str) -> str:
+        if self.target.is_remote and not path.startswith("/"):
+            raise ValueError(f"{path!r} is a path on {self.target.host or self.target.name}, so it must start with /.")
+        return absolute(self.plan_folder, path)
 
+    def _working_folder(self) -> str:
+        """Returns the folder on the target in which a command starts."""
+        cwd = self.table.cwd
+        if self.target.is_remote:
+            return cwd or "."
+        if self.target.guest and not cwd:
+            is_shared = any(self.plan_folder.is_relative_to(share) for share in self.target.guest.share)
+            return str(self.plan_folder) if is_shared and not self.target.real.is_remote else "/tmp"
+        return absolute(self.plan_folder, cwd or ".")
 
-def _check_turns(table: WorkloadTable, key: str, apart: bool) -> None:
-    if table.turns == "blocks" and table.command:
-        raise KeyMistakeError(f"{key}.turns", 'a command takes "slices", or without this key whole runs.')
-    if table.turns == "slices" and apart:
-        raise KeyMistakeError(f"{key}.turns", "slices take configs that differ only in per-process settings.")
-    for other in sorted(table.model_fields_set & {"metrics", "prepare", "expect"}) if table.turns else ():
-        raise KeyMistakeError(f"{key}.{other}", "in slices, the configs' commands are alive together and only timed.")
+    def _probe(self, kind: ProbeKind, thresholds: dict[str, Any]) -> Probe:
+        table = self.table
+        with errors_at_key(f"{self.key}.params"):
+            parameters = kind.parameters(table.params)
+        if self._is_quick and "area" in parameters:
+            parameters["area"] = min(parameters["area"], QUICK_CARDS * parameters["card"])
+        self._check_turns(can_run_side_by_side=not self.has_separate_systems)
+        default_turns: Turns = "blocks" if self.has_separate_systems else kind.turns(parameters)
+        turns = table.turns or default_turns
+        chosen = format_parameters({name: parameters[name] for name in table.params})
+        return Probe(
+            name=table.name or (f"{kind.name}({chosen})" if chosen else kind.name),
+            group=table.group or kind.group,
+            metrics=kind.metrics,
+            definition={"probe": kind.code, "version": kind.version, "params": parameters, "turns": turns},
+            kind=kind,
+            parameters=parameters,
+            turns=turns,
+            timeout=table.timeout or PROBE_TIMEOUT,
+            **thresholds,
+        )
 
-
-def _refuse_strays(table: WorkloadTable, key: str, own: set[str], what: str) -> None:
-    kinds = {"probes": PROBE_KEYS, "benchmarks": BENCHMARK_KEYS, "commands": COMMAND_KEYS}
-    for stray in sorted(table.model_fields_set & (PROBE_KEYS | BENCHMARK_KEYS | COMMAND_KEYS) - own):
-        owners = " and ".join(kind for kind, keys in kinds.items() if stray in keys)
-        raise KeyMistakeError(f"{key}.{stray}", f"this key is for {owners}, and {what}.")
-
-
-def _workload(table: WorkloadTable, plan: PlanTable, key: str, place: _Place) -> AnyWorkload:
-    thresholds, quick = _thresholds(table, plan, key), (table.size or plan.size) == "quick"
-    if table.use is None:
-        if table.command is None:
-            raise KeyMistakeError(key, 'a workload needs use = "PROBE" or command = "...".')
-        _refuse_strays(table, key, COMMAND_KEYS, "this workload is a command")
+    def _command(self, command: CommandLine, thresholds: dict[str, Any]) -> Command:
+        table = self.table
         if table.expect and table.metrics:
-            raise KeyMistakeError(f"{key}.expect", "this makes a pass/fail test, which has no metrics.")
-        # With programs to build, it starts in each config's own build.
-        is_in_build = plan.source and not plan.source.kernel and not plan.source.preset
-        _check_turns(table, key, place.apart and not (is_in_build and not place.target.guest))
-        return _command(table, table.command, table.cwd or "." if is_in_build else place.cwd(table.cwd), thresholds)
-    definitions = built_in() | plan.benchmarks
-    if table.use in (uses := uses_of(definitions)):
-        _refuse_strays(table, key, BENCHMARK_KEYS, "`use` names a benchmark")
-        name, case = uses[table.use]
-        return benchmark_of(
-            table, BenchmarkChoice(name, definitions[name], case, quick, place.folder, place.path), key, thresholds
+            raise KeyMistakeError(f"{self.key}.expect", "this makes a pass/fail test, which has no metrics.")
+        source = self.plan.source
+        # Where the plan builds programs and no kernel, a command starts in its config's own build.
+        starts_in_build = source is not None and not source.kernel and not source.preset
+        builds_share_a_kernel = starts_in_build and not self.target.guest
+        self._check_turns(can_run_side_by_side=builds_share_a_kernel or not self.has_separate_systems)
+        cwd = (table.cwd or ".") if starts_in_build else self._working_folder()
+        metrics = [(Metric(name, metric.unit, metric.better), metric.primary) for name, metric in table.metrics.items()]
+        return Command(
+            name=table.name or " ".join(printable(_as_shell_text(command)).split()),
+            group=table.group or ("test" if table.expect else "command"),
+            metrics=() if table.expect else metrics_with_timings(metrics),
+            is_expected_to_fail=table.expect == "fail",
+            definition=table.model_dump(include=COMMAND_KEYS, exclude_defaults=True) | {"cwd": cwd},
+            command=command,
+            cwd=cwd,
+            timeout=table.timeout or DEFAULT_TIMEOUT,
+            prepare=table.prepare,
+            warmup=table.warmup,
+            prime=table.prime,
+            in_slices=table.turns == "slices",
+            patterns={name: re.compile(metric.pattern, re.MULTILINE) for name, metric in table.metrics.items()},
+            **thresholds,
         )
-    if table.use not in catalogue():
-        advice = suggestion(table.use, [*catalogue(), *uses])
-        raise KeyMistakeError(
-            f"{key}.use", f"no probe or benchmark is named {table.use!r}. {advice} See `kerncost workloads`."
-        )
-    _refuse_strays(table, key, PROBE_KEYS, "`use` names a probe")
-    return _probe(table, table.use, key, place.apart, quick, thresholds)
 
 
-def workloads_of(plan: PlanTable, folder: Path, target: Target, apart: bool) -> tuple[AnyWorkload, ...]:
+def workloads_of(plan: PlanTable, folder: Path, target: Target, has_separate_systems: bool) -> tuple[AnyWorkload, ...]:
+    """Returns the plan's workloads. `has_separate_systems` says that its configs cannot run side by side."""
     workloads: dict[str, AnyWorkload] = {}
     for number, table in enumerate(plan.workloads, 1):
         key = f"workloads[{number}]"
-        workload = _workload(table, plan, key, _Place(folder, target, apart))
+        workload = _WorkloadResolver(table, key, plan, folder, target, has_separate_systems).to_workload()
         if workload.name in workloads:
             raise KeyMistakeError(f"{key}.name", f"{workload.name!r} is taken. Give this one its own name.")
         workloads[workload.name] = workload
