@@ -1,19 +1,29 @@
+/*
+ * kerncost's agent: the one program that runs on a target. Its first argument chooses a mode; modes.h lists them.
+ *
+ *   requests/  the mode "serve", which answers the controller, and the requests about files, folders and the machine
+ *   children/  starting, timing and ending the processes that are measured
+ *   probes/    the mode "probe", and the loops that it times
+ *   tools/     the other modes, each a small program of its own
+ *   common/    the wire format, sockets, per-process settings and small helpers
+ */
 #include <string.h>
 #include <unistd.h>
 
-#include "guest.h"
+#include "common/util.h"
 #include "modes.h"
-#include "util.h"
+#include "requests/guest.h"
 
 int main(int argc, char **argv)
 {
 	const char *mode = argc >= 2 ? argv[1] : "";
 
 	program_path = argv[0];
+	/* In a QEMU guest, the kernel starts this program as init. */
 	if (getpid() == 1 && !strcmp(argv[0], "/init")) {
 		program_path = "/.kerncost/kerncost-agent";
 		guest_prepare();
-		return agent_main();
+		return serve_main();
 	}
 	if (!strcmp(mode, "guard") && argc > 2)
 		return guard_main(argv[2], argc > 3);
@@ -28,7 +38,7 @@ int main(int argc, char **argv)
 	if (!strcmp(mode, "paced") && argc == 8)
 		return paced_main(argv + 2);
 	if (!strcmp(mode, "serve"))
-		return agent_main();
+		return serve_main();
 	if (!strcmp(mode, "probe"))
 		return probe_main();
 	/* What the fork_exec probe runs. */

@@ -1,4 +1,4 @@
-/* Loops that never enter the kernel. */
+/* Probes of loops that never enter the kernel. */
 #include "probe.h"
 
 #define SLOTS 64

@@ -1,4 +1,4 @@
-/* Calls on one cached scratch file, /dev/zero and /dev/null. */
+/* Probes of system calls on one cached scratch file, on /dev/zero and on /dev/null. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /*
- * Functions of the C library. Calls go through volatile pointers: called by name,
+ * Probes of the C library's functions. Calls go through volatile pointers: called by name,
  * the compiler would put its own instructions in their place.
  */
 #include <math.h>

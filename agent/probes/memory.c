@@ -1,4 +1,4 @@
-/* Page faults, unmapping, and the TLB. */
+/* Probes of page faults, of unmapping, and of the TLB. */
 #include <unistd.h>
 
 #include "pages.h"

@@ -1,8 +1,9 @@
+/* Maps, touches and unmaps anonymous memory for the probes. */
 #include "pages.h"
 
 #include <unistd.h>
 
-#include "../util.h"
+#include "../common/util.h"
 
 size_t page_size(void)
 {

@@ -1,4 +1,4 @@
-/* Asking about many descriptors, all of which are ready to be read. */
+/* Probes of select, poll and epoll on many descriptors, all of which are ready to be read. */
 #include <poll.h>
 #include <sys/select.h>
 #include <sys/socket.h>

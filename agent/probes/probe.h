@@ -2,7 +2,7 @@
 #ifndef KERNCOST_PROBE_H
 #define KERNCOST_PROBE_H
 
-#include "../wire.h"
+#include "../common/wire.h"
 
 struct probe {
 	const char *name;
@@ -16,8 +16,8 @@ struct probe {
 };
 
 /* Each list ends with an empty entry. */
-extern const struct probe syscall_probes[], file_probes[], switch_probes[], task_probes[],
-	memory_probes[], card_probes[], poll_probes[], cpu_probes[], libc_probes[];
+extern const struct probe syscall_probes[], file_probes[], context_switch_probes[], task_probes[],
+	memory_probes[], garbage_collector_probes[], poll_probes[], cpu_probes[], libc_probes[];
 
 /* Results are stored here so that the compiler has to compute them. */
 extern volatile uint64_t probe_sink;

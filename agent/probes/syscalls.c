@@ -1,4 +1,4 @@
-/* Calls that do next to nothing, so that the way into the kernel is most of their cost. */
+/* Probes of calls that do next to nothing, so that entering the kernel is most of their cost. */
 #include <time.h>
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-/* Making a process or a thread, and waiting for its end. */
+/* Probes that make a process or a thread, and wait for its end. */
 #include <pthread.h>
 #include <string.h>
 #include <sys/wait.h>

@@ -1,0 +1,133 @@
+/* Counts cycles, misses and system calls on all CPUs with perf_event_open. Other systems give no counts. */
+#include "counters.h"
+
+#ifdef __linux__
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The start of struct perf_event_attr, whose header a static or cross build may lack. */
+struct event_attributes {
+	uint32_t type, size;
+	uint64_t config, unused[2], read_format, flags, rest[2];
+};
+
+enum { HARDWARE = 0, TRACEPOINT = 2, WITH_TIMES = 3, CLOSE_ON_EXEC = 8 };
+
+/* Descriptors under the limit that are left to the agent's pipes and files. */
+#define SPARE_FDS 64
+
+static struct counter {
+	const char *name;
+	uint32_t type;
+	uint64_t config;
+	int *fds;
+} counters[] = {
+	{ "cycles", HARDWARE, 0, NULL },        { "instructions", HARDWARE, 1, NULL }, { "cache_misses", HARDWARE, 3, NULL },
+	{ "branch_misses", HARDWARE, 5, NULL }, { "system_calls", TRACEPOINT, 0, NULL },
+};
+
+static void close_counter(struct counter *counter, int cpus)
+{
+	for (int cpu = 0; cpu < cpus; cpu++)
+		if (counter->fds[cpu] >= 0)
+			close(counter->fds[cpu]);
+	free(counter->fds);
+	counter->fds = NULL;
+}
+
+/* Moves a descriptor above the agent's usual limit, to leave those below free. Returns -1 if there is no room. */
+static int move_above_limit(int fd, rlim_t usual_limit)
+{
+	int moved;
+
+	if ((rlim_t)fd + SPARE_FDS < usual_limit)
+		return fd;
+	moved = fcntl(fd, F_DUPFD_CLOEXEC, (int)usual_limit);
+	close(fd);
+	return moved;
+}
+
+/* Opens a counter on every CPU. One that misses an online CPU would give too low a total, so it is not kept. */
+static void open_counter(struct counter *counter, uint64_t config, int cpus, rlim_t usual_limit)
+{
+	struct event_attributes event = { counter->type, sizeof(event), config, { 0 }, WITH_TIMES, 0, { 0 } };
+
+	counter->fds = allocate_zeroed((size_t)cpus, sizeof(int));
+	for (int cpu = 0; cpu < cpus; cpu++) {
+		int fd = (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, CLOSE_ON_EXEC);
+		bool is_offline = fd < 0 && errno == ENODEV;
+
+		counter->fds[cpu] = fd < 0 ? -1 : move_above_limit(fd, usual_limit);
+		if (counter->fds[cpu] < 0 && !is_offline) {
+			close_counter(counter, cpu);
+			return;
+		}
+	}
+}
+
+/* Adds the counter's total over all CPUs to out, if it is complete. */
+static void put_count_and_close(struct counter *counter, int cpus, struct buffer *out)
+{
+	double total = 0;
+	bool is_whole = true;
+
+	for (int cpu = 0; cpu < cpus; cpu++) {
+		struct {
+			uint64_t count, enabled, running;
+		} reading;
+
+		if (counter->fds[cpu] < 0)
+			continue;
+		/* Where counters are too few, the kernel lets them take turns. */
+		if (read(counter->fds[cpu], &reading, sizeof(reading)) == sizeof(reading) && reading.running)
+			total += (double)reading.count * (double)reading.enabled / (double)reading.running;
+		else
+			is_whole = false;
+	}
+	/* A hypervisor may offer a counter that never counts. */
+	if (is_whole && total > 0)
+		put_number(out, counter->name, (int64_t)total);
+	close_counter(counter, cpus);
+}
+
+static void open_all_counters(const struct message *request, int cpus)
+{
+	struct rlimit usual;
+
+	if (getrlimit(RLIMIT_NOFILE, &usual) < 0)
+		return;
+	/* Each counter takes a descriptor for each CPU. Workloads must still inherit the usual limit. */
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ usual.rlim_max, usual.rlim_max });
+	for (struct counter *counter = counters; counter < counters + COUNT(counters); counter++) {
+		if (counter->type == HARDWARE)
+			open_counter(counter, counter->config, cpus, usual.rlim_cur);
+		else if (message_text(request, "tracepoint"))
+			open_counter(counter, message_number(request, "tracepoint"), cpus, usual.rlim_cur);
+	}
+	setrlimit(RLIMIT_NOFILE, &usual);
+}
+
+void serve_count(const struct message *request, struct buffer *out)
+{
+	int cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
+
+	for (struct counter *counter = counters; counter < counters + COUNT(counters); counter++)
+		if (counter->fds)
+			put_count_and_close(counter, cpus, out);
+	if (message_text(request, "start"))
+		open_all_counters(request, cpus);
+}
+
+#else
+
+void serve_count(const struct message *request, struct buffer *out)
+{
+	(void)request;
+	(void)out;
+}
+
+#endif
