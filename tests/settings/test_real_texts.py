@@ -4,7 +4,7 @@ import pytest
 from kernel_texts import FakeHost, boot_line, problem_in_boot, verify_boot
 
 from kerncost.settings import process
-from kerncost.settings.catalogue import normalise
+from kerncost.settings.catalogue import normalise_setting
 from kerncost.settings.mitigations import flaws_in
 from kerncost.settings.system import System
 
@@ -132,4 +132,4 @@ def test_mitigations_off_takes_out_the_flags_that_would_beat_it():
 @pytest.mark.parametrize("flag", ["kpti=n", "kvm.nx_huge_pages=on"])
 def test_the_kernel_takes_several_spellings_of_a_boolean(flag):
     # kstrtobool in lib/kstrtox.c.
-    assert normalise("cmdline", flag) == flag
+    assert normalise_setting("cmdline", flag) == flag

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from kernel_texts import FakeHost, problem_in_boot
 
 from kerncost.settings import cmdline
-from kerncost.settings.catalogue import normalise
+from kerncost.settings.catalogue import normalise_setting
 from kerncost.settings.definitions import all_definitions, everywhere
 from kerncost.settings.system import System
 
@@ -149,12 +149,12 @@ def test_groups_follow_the_couplings_of_the_cpu():
 )
 def test_a_setting_that_cannot_work_is_refused_with_the_right_spelling(name, value, message):
     with pytest.raises(ValueError, match=message.replace("?", r"\?")):
-        normalise(name, value)
+        normalise_setting(name, value)
 
 
 @pytest.mark.parametrize("text", ["spectre_v2=my_new_mode", "mitigations=auto,no_guest_host", "tsx-async-abort=off"])
 def test_what_a_kernel_may_know_is_let_through(text):
-    assert normalise("cmdline", text) == text
+    assert normalise_setting("cmdline", text) == text
 
 
 def test_the_catalogue_is_consistent():

@@ -9,7 +9,7 @@ from support import analyse, invented
 
 from kerncost.model.runs import Config
 from kerncost.settings import vectors
-from kerncost.settings.catalogue import normalise
+from kerncost.settings.catalogue import normalise_setting
 from kerncost.settings.system import System
 
 
@@ -57,7 +57,7 @@ NO_GUESTS = {"mitigations": "auto,no_guest_host,no_guest_guest"}
     ],
 )
 def test_a_value_has_one_spelling(text, spelling):
-    assert normalise("mitigations", text) == normalise("host.mitigations", text) == spelling
+    assert normalise_setting("mitigations", text) == normalise_setting("host.mitigations", text) == spelling
 
 
 @pytest.mark.parametrize(
@@ -75,12 +75,12 @@ def test_a_value_has_one_spelling(text, spelling):
 def test_what_the_kernel_would_not_understand_is_refused(text, message):
     for name, value in (("mitigations", text), ("cmdline", f"mitigations={text}")):
         with pytest.raises(ValueError, match=re.escape(message)):
-            normalise(name, value)
+            normalise_setting(name, value)
 
 
 def test_nosmt_is_not_cancelled_in_silence():
     with pytest.raises(ValueError, match="no_cross_thread cancels nosmt"):
-        normalise("mitigations", "auto,nosmt,no_cross_thread")
+        normalise_setting("mitigations", "auto,nosmt,no_cross_thread")
 
 
 def test_the_table_has_every_mitigation_that_vectors_change():

@@ -199,7 +199,7 @@ def test_evidence_comes_from_runs_that_do_not_count(scratch_folder, scratch):
     [
         ({"use": "fio_randraed"}, None, "Did you mean 'fio_randread'"),
         ({"use": "fio", "params": {"sise": 1}}, None, "Did you mean 'size'"),
-        ({"use": "fio", "params": {"depth": "many"}}, None, "depth is a whole number"),
+        ({"use": "fio", "params": {"depth": "many"}}, None, "depth must be a whole number"),
         ({"use": "fio", "prepare": "x"}, None, "this key is for commands, and `use` names a benchmark"),
         ({"use": "getppid", "tmpfs": True}, None, "this key is for benchmarks"),
         ({"use": "nginx", "files": {"own.conf": "missing"}}, None, "No such file"),

@@ -95,7 +95,7 @@ def test_a_namespaces_setting_is_never_undone_in_another(targets, scratch):
     ("workload", "targets", "message"),
     [
         ({"client": "a"}, {"m": {}, "a": {}}, "targets.m.address: this key is required"),
-        ({"client": "a"}, {"m": {"address": "lab1"}, "a": {}}, "no numeric address"),
+        ({"client": "a"}, {"m": {"address": "lab1"}, "a": {}}, "not a numeric address"),
         ({"client": "a"}, {"m": {"kind": "qemu"}, "a": {}}, "a guest has no network"),
         ({"client": "a", "server": "a"}, {"m": {}, "a": {}}, "m would have no part"),
         ({"client": "a"}, {"a": {}}, "the target under test has no role"),
