@@ -183,13 +183,13 @@ def test_openbsds_own_httpd_is_not_taken_for_apache(program, scratch):
 @pytest.mark.parametrize(("system", "nobody"), [("Linux", 65534), ("OpenBSD", 32767)])
 def test_a_server_runs_under_the_systems_own_id_of_nobody(system, nobody):
     """OpenBSD's is in etc/master.passwd of openbsd/src."""
-    place = MagicMock(**{"bench.agent.os": system, "bench.agent.hello.number.return_value": 0})
-    place.bench.start.return_value = (1, {})
-    site = StepRunner(place, make_plan({"use": "redis"}).workloads[0], "folder", {}, as_nobody=True)
-    site.furnish("folder")
-    site.start("server")
-    place.bench.agent.make_scratch.assert_called_once_with("folder", nobody)
-    assert ("user", nobody) in place.bench.start.call_args.args[1]
+    host = MagicMock(**{"executor.agent.os": system, "executor.agent.hello.number.return_value": 0})
+    host.executor.start.return_value = (1, {})
+    runner = StepRunner(host, make_plan({"use": "redis"}).workloads[0], "folder", {}, as_nobody=True)
+    runner.furnish("folder")
+    runner.start("server")
+    host.executor.agent.make_scratch.assert_called_once_with("folder", nobody)
+    assert ("user", nobody) in host.executor.start.call_args.args[1]
 
 
 def test_pgbenchs_percentile_under_the_bsds_awk(program):
