@@ -136,7 +136,7 @@ def test_a_kvm_guest_gets_all_of_the_hosts_cpu_from_red_hats_qemu(flags, guest, 
         read=lambda paths: {"/proc/cpuinfo": f"flags : fpu {flags}"},
         shell=lambda line: Output(line == "command -v /usr/libexec/qemu-kvm", ""),
     )
-    link = SimpleNamespace(work=machine, label="rhel")
+    link = SimpleNamespace(agent=machine, label="rhel")
     words = QemuCommand(guest, "x86_64", "kvm", "", find_emulator(link, guest, "x86_64")).arguments("k", "i", [], [])
     assert (words[0], words[words.index("-cpu") + 1]) == ("/usr/libexec/qemu-kvm", f"{cpu},check=off")
     with pytest.raises(InputError, match="rhel has no qemu-system-aarch64"):

@@ -31,9 +31,9 @@ def step(workload, name, shell="sh", **variables):
     given = {"CPUS": "2", "KEPT": "/kept", "AGENT": "agent", "SECRET": "s", "ADDRESS": "127.0.0.1", "PORT": "4000"}
     given |= {key: "2" if value == "$CPUS" else value for key, value in workload.variables.items()} | variables
     command = [need(shell), "-ec", workload.script(name)]
-    done = subprocess.run(command, env=os.environ | given, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    process = subprocess.run(command, env=os.environ | given, capture_output=True, text=True, check=False)
+    assert process.returncode == 0, process.stderr
+    return process.stdout
 
 
 @pytest.mark.parametrize("size", ["study", "quick"])
@@ -183,13 +183,13 @@ def test_openbsds_own_httpd_is_not_taken_for_apache(program, scratch):
 @pytest.mark.parametrize(("system", "nobody"), [("Linux", 65534), ("OpenBSD", 32767)])
 def test_a_server_runs_under_the_systems_own_id_of_nobody(system, nobody):
     """OpenBSD's is in etc/master.passwd of openbsd/src."""
-    place = MagicMock(**{"bench.agent.os": system, "bench.agent.hello.number.return_value": 0})
-    place.bench.start.return_value = (1, {})
-    site = StepRunner(place, make_plan({"use": "redis"}).workloads[0], "folder", {}, as_nobody=True)
-    site.furnish("folder")
-    site.start("server")
-    place.bench.agent.make_scratch.assert_called_once_with("folder", nobody)
-    assert ("user", nobody) in place.bench.start.call_args.args[1]
+    host = MagicMock(**{"executor.agent.os": system, "executor.agent.hello.number.return_value": 0})
+    host.executor.start.return_value = (1, {})
+    runner = StepRunner(host, make_plan({"use": "redis"}).workloads[0], "folder", {}, as_nobody=True)
+    runner.furnish("folder")
+    runner.start("server")
+    host.executor.agent.make_scratch.assert_called_once_with("folder", nobody)
+    assert ("user", nobody) in host.executor.start.call_args.args[1]
 
 
 def test_pgbenchs_percentile_under_the_bsds_awk(program):

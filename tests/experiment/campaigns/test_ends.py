@@ -9,7 +9,7 @@ from support import SCORE, cli, cli_json, write
 import kerncost
 from kerncost.analysis.history.sweeps import SweepAnalysis
 from kerncost.analysis.history.tracks import table_track
-from kerncost.model.campaigns import REFERENCE, Campaign, Measurement, Point
+from kerncost.model.campaigns import REFERENCE, Campaign, Measurement, Point, SweepSpec
 from kerncost.model.history import Commit, CommitLine
 
 WORKLOAD = {"name": "work", "command": "echo score: $(cat built)", "metrics": SCORE}
@@ -102,7 +102,10 @@ def test_a_flat_table_seldom_shows_a_drift(kind, count):
 def test_a_flat_sweep_seldom_runs_its_ends_against_each_other(luck):
     rng, revisions = np.random.default_rng(1), [f"c{number}" for number in range(20)]
     line = CommitLine([Commit(revision, [], 0, "", "") for revision in revisions])
-    request = {"reference": "c0", "start": "c0", "end": "c19"}
+    spec = SweepSpec(
+        anchor="c0", reference="c0", start="c0", end="c19", step="1", stops=revisions, rounds=5, recipe="", quirks=""
+    )
+    request = spec.to_stored()
     campaign = Campaign(
         id="", kind="sweep", name="", started=None, history="", machine="", plan={}, plan_text="", request=request
     )
