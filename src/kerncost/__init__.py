@@ -1,4 +1,11 @@
-"""What does this kernel setting cost on my machine, and can I trust the number?"""
+"""Measures what a kernel setting, patch or commit costs, and how far to trust the number.
+
+This is the public Python API, which docs/python.md describes. To run a plan and read its result:
+
+    result = kerncost.run_plan(kerncost.load_plan("kerncost.toml"))
+    for comparison in result.findings.comparisons:
+        print(comparison.workload, comparison.config, comparison.change_percent)
+"""
 
 from typing import TYPE_CHECKING
 
@@ -79,7 +86,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    # The API loads NumPy and SQLAlchemy, which `kerncost --help` should not wait for.
+    """Imports the API on first use. It loads NumPy and SQLAlchemy, which `kerncost --help` should not wait for."""
     if name in __all__:
         from kerncost import api
 

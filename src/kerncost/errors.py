@@ -1,10 +1,10 @@
-"""Errors whose message is meant for the user."""
+"""The errors whose messages are written for the user, and are printed without a traceback."""
 
 from collections.abc import Iterable
 
 
 class KerncostError(Exception):
-    """Base of every error that kerncost raises on purpose."""
+    """The base of every error that kerncost raises on purpose."""
 
 
 class InputError(KerncostError):
@@ -20,11 +20,11 @@ class StoreError(KerncostError):
 
 
 class InUseError(StoreError):
-    """Another kerncost is working on the run."""
+    """Another kerncost process is working on the run."""
 
 
 class SupersededError(StoreError):
-    """The job has passed to another worker."""
+    """A queued job has passed to another worker, so this one may store nothing more."""
 
 
 class TargetError(KerncostError):
@@ -32,11 +32,12 @@ class TargetError(KerncostError):
 
 
 class RebootingError(TargetError):
-    """The controller's own machine is going down, as the plan asks. A run goes on by itself after the boot."""
+    """The machine that kerncost runs on is rebooting, as the plan asks. The run resumes by itself after the boot."""
 
 
 def suggestion(word: str, valid: Iterable[str]) -> str:
-    """The end of a message about an unknown word: the nearest valid one, or else all of them."""
+    """Returns a sentence for an error about an unknown word. It names the nearest valid word, or else all of them."""
+    # Every start of kerncost imports this module, and few need difflib.
     from difflib import get_close_matches
 
     by_lower_case = {choice.lower(): choice for choice in valid}

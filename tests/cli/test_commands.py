@@ -1,3 +1,5 @@
+"""The everyday commands, from their arguments to their output and exit status."""
+
 import ctypes
 import json
 import os
@@ -48,7 +50,7 @@ def test_where_nothing_can_be_switched_it_says_why_and_measures_noise():
 @pytest.mark.parametrize("command", [["sh", "-c", 'echo "$0" >> seen', "--json $x"], ["echo '--json $x' >> seen"]])
 def test_a_command_needs_no_plan(command):
     document = cli_json("run", "--rounds", 2, "--", *command)
-    assert [each["metric"] for each in document["comparisons"] if each["primary"]][:1] == ["real"]
+    assert [comparison["metric"] for comparison in document["comparisons"] if comparison["primary"]][:1] == ["real"]
     assert Path("seen").read_text() == "--json $x\n" * (1 + 2 * len(document["configs"]))
 
 
@@ -157,8 +159,10 @@ def test_bad_usage_exits_with_2(arguments, message):
 
 
 def test_help_loads_no_heavy_library():
-    done = subprocess.run([sys.executable, "-X", "importtime", *KERNCOST[1:], "--help"], capture_output=True, text=True)
-    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    process = subprocess.run(
+        [sys.executable, "-X", "importtime", *KERNCOST[1:], "--help"], capture_output=True, text=True
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in process.stderr.splitlines()}
     assert "click" in loaded
     assert not loaded & {"numpy", "scipy", "sqlalchemy", "pydantic", "rich"}
 

@@ -1,3 +1,5 @@
+"""`kerncost export` and `import`: other tools read the files, and kerncost reads them back unchanged."""
+
 import csv
 import io
 import json
@@ -42,7 +44,7 @@ def test_an_import_is_judged_as_its_files_were():
     )
     assert stored == cli_json("show", "last")
     assert {key: stored[key] for key in direct} == direct | {"run": stored["run"]}
-    assert [(each.name, each.state) for each in kerncost.list_runs()] == [("n", "imported")]
+    assert [(summary.name, summary.state) for summary in kerncost.list_runs()] == [("n", "imported")]
     assert "7.00 ms" in cli("show", "--trials").stdout
     assert "no plan" in cli("show", "--plan", status=2).stderr
 
@@ -68,8 +70,10 @@ def test_benchstat_reads_the_go_text(measured, as_files):
         files, options = cli("export", "--format", "go", "--out", "go").stdout.split(), []
     else:
         files, options = [write("all.txt", cli("export", "--format", "go").stdout)], ["-col", "config"]
-    done = subprocess.run(["benchstat", "-format", "csv", *options, *files], capture_output=True, text=True, check=True)
-    row = next(row for row in csv.reader(io.StringIO(done.stdout)) if row[:1] == ["My_work"])
+    process = subprocess.run(
+        ["benchstat", "-format", "csv", *options, *files], capture_output=True, text=True, check=True
+    )
+    row = next(row for row in csv.reader(io.StringIO(process.stdout)) if row[:1] == ["My_work"])
     assert (float(row[1]), float(row[3]), float(row[5].rstrip("%"))) == pytest.approx((0.1, 0.2, 100), rel=0.011)
     assert primary(kerncost.compare(*files).findings).change_percent == pytest.approx(
         primary(measured.findings).change_percent
@@ -198,8 +202,8 @@ def test_other_programs_read_the_export_of_a_run_with_failures():
     assert [line.split()[1] for line in summary.splitlines()[-2:]] == ["6", "4"]
     for failed_rounds in ([2, 5], range(1, 7)):
         files = exported(*with_failures(failed_rounds), "go files")
-        done = subprocess.run(["benchstat", *files], capture_output=True, text=True, check=True)
-        assert ("Work" in done.stdout, done.stderr) == (True, "")
+        process = subprocess.run(["benchstat", *files], capture_output=True, text=True, check=True)
+        assert ("Work" in process.stdout, process.stderr) == (True, "")
 
 
 def test_an_export_without_notes_still_tells_of_failures():

@@ -1,3 +1,5 @@
+"""`kerncost ministat` behaves as the real ministat does."""
+
 import re
 import subprocess
 import sys
@@ -8,22 +10,25 @@ from support import KERNCOST, cli, need, write
 
 
 def comparable(output):
-    """Debian's 2015 version has another formula for the percentage's reach."""
+    """Removes the percentage's interval, for which Debian's 2015 version has another formula."""
     return re.sub(r"% \+/- \S+%", "%", output)
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_debians_ministat_prints_the_same(seed):
     need("ministat")
-    rng, files = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    files = []
     flags = [[], ["-s"], ["-A"], ["-n"], ["-w", "40", "-c", "99"], ["-sC2"], ["-d", ",", "-C2", "-c80"], ["-w131"]][
         seed % 8
     ]
-    start = ("7," if "-d" in flags else "7 \t") if any("C2" in flag for flag in flags) else ""
+    first_column = ""
+    if any("C2" in flag for flag in flags):
+        first_column = "7," if "-d" in flags else "7 \t"
     for number in range(rng.integers(1, 8)):
         # Odd sizes, since it also takes another median of even ones.
         values = rng.normal(100 + 3 * number, rng.uniform(1, 9), rng.choice([3, 5, 11, 61, 201])).round(seed % 3)
-        files.append(write(f"set{number}", "# head\n\n" + "".join(f"{start}{value}\n" for value in values)))
+        files.append(write(f"set{number}", "# head\n\n" + "".join(f"{first_column}{value}\n" for value in values)))
     theirs = subprocess.run(["ministat", *flags, *files], capture_output=True, text=True, check=True).stdout
     assert comparable(cli("ministat", *flags, *files).stdout) == comparable(theirs)
 
@@ -83,6 +88,6 @@ def test_errors_exit_with_2(arguments, text, message):
 
 def test_it_loads_no_scipy():
     command = [sys.executable, "-X", "importtime", *KERNCOST[1:], "ministat", write("a", "1\n2\n4\n"), "a"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "No difference proven" in done.stdout
-    assert not re.search(r"\b(scipy|sqlalchemy|pydantic|rich)\b", done.stderr)
+    process = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "No difference proven" in process.stdout
+    assert not re.search(r"\b(scipy|sqlalchemy|pydantic|rich)\b", process.stderr)

@@ -1,3 +1,5 @@
+"""Workers: which jobs they take, and how they cope with cancellations, broken machines and each other."""
+
 import asyncio
 import os
 import signal
@@ -5,14 +7,14 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from crew import jobs, submit, worker_config
 from servers import PASSWORD, execute, sshd
 from support import cli, cli_json, eventually, invented, is_alive, number_in, write, write_plan
+from workers import jobs, submit, wait_for_job, worker_config
 
 import kerncost
 from kerncost.errors import SupersededError
-from kerncost.lab import engine
 from kerncost.lab.attempts import Attempt, AttemptResult, AttemptStore
+from kerncost.lab.procrastinate_app import create_app
 from kerncost.store.store import Store
 
 pytestmark = pytest.mark.usefixtures("postgres")
@@ -22,47 +24,48 @@ STUCK = "if ! test -e pid; then echo $$ > pid; exec sleep 600; fi"
 
 
 @pytest.mark.slow
-def test_jobs_are_cancelled_and_retried_and_go_on_with_their_trials(crew):
+def test_jobs_are_cancelled_and_retried_and_go_on_with_their_trials(workers):
     plan = write_plan({"command": f"echo >> count; test $(wc -l < count) -lt 3 && exit; {STUCK}"})
-    running, waiting = submit(plan)[0], submit(plan)[0]
-    worker = crew.start(worker_config({"local": {}}))
+    (running,) = submit(plan)
+    (waiting,) = submit(plan)
+    worker = workers.start(worker_config({"local": {}}))
     trial = number_in("pid")
-    assert [each["state"] for each in cli_json("queue")["jobs"]] == ["running", "waiting"]
+    assert [job["state"] for job in cli_json("queue")["jobs"]] == ["running", "waiting"]
     assert "only one that failed" in cli("queue", "retry", running, status=2).stderr
     cli("queue", "cancel", waiting, running)
-    run = crew.awaited(running, "cancelled").run
+    run = wait_for_job(running, "cancelled").run
     assert not is_alive(trial)
     assert (jobs()[waiting].state, jobs()[waiting].run) == ("cancelled", None)
     first_round = kerncost.load_run(run).trials
     cli("queue", "retry", running)
-    assert crew.awaited(running, "done").run == run
+    assert wait_for_job(running, "done").run == run
     assert kerncost.load_run(run).trials[:2] == first_round[:2]
     assert "has ended already" in cli("queue", "cancel", running, status=2).stderr
     assert "there is no job 9" in cli("queue", "cancel", 9, status=2).stderr
     worker.terminate()
     assert worker.wait() == 0
-    assert PASSWORD not in crew.log.read_text()
+    assert PASSWORD not in workers.log.read_text()
 
 
-def test_a_worker_serves_its_own_targets_within_their_allow(crew, rack):
+def test_a_worker_serves_its_own_targets_within_their_allow(workers, ssh_machines):
     switch = {"custom": {"x": {"set": "touch set", "check": "echo 0", "undo": "true"}}}
     greedy = write_plan(TRUE, configs={"a": {}, "b": {"custom.x": "1"}}, target={"allow": ["runtime"]}, **switch)
     (refused,) = submit(greedy, "--target", "lab1")
     elsewhere = {"kind": "ssh", "host": "elsewhere.invalid", "reset": "touch reset"}
     redirected, foreign = submit(write_plan(TRUE, target=elsewhere), "--target", "lab1", "--target", "lab2")
-    crew.drain(worker_config(rack("lab1")))
-    assert [jobs()[each].state for each in (refused, redirected, foreign)] == ["failed", "done", "waiting"]
+    workers.drain(worker_config(ssh_machines("lab1")))
+    assert [jobs()[job].state for job in (refused, redirected, foreign)] == ["failed", "done", "waiting"]
     assert 'The worker does not allow "runtime" on lab1' in jobs()[refused].note
     assert not Path("lab1/set").exists()
     assert kerncost.load_run().run.plan["targets"]["lab1"].keys() == {"kind", "host", "ssh_config", "allow"}
 
 
 @pytest.mark.slow
-def test_a_machine_that_keeps_failing_is_set_aside_until_it_is_put_back(crew):
+def test_a_machine_that_keeps_failing_is_set_aside_until_it_is_put_back(workers):
     with sshd("lab1", "lab1") as table:
         config = worker_config({"lab1": table})
     (job,) = submit(write_plan(TRUE), "--target", "lab1")
-    crew.start(config)
+    workers.start(config)
     assert "Connection refused" in eventually(lambda: cli_json("queue")["set_aside"], pause=0.2)["lab1"]
     assert "kerncost queue retry --machine lab1" in cli("queue").stdout
     assert "Did you mean 'lab1'" in cli("queue", "retry", "--machine", "lab", status=2).stderr
@@ -72,58 +75,60 @@ def test_a_machine_that_keeps_failing_is_set_aside_until_it_is_put_back(crew):
         eventually(lambda: "is set aside" in jobs()[job].note)
         assert kerncost.list_runs() == []
         cli("queue", "retry", "--machine", "lab1")
-        crew.awaited(job, "done")
+        wait_for_job(job, "done")
 
 
 @pytest.mark.slow
-def test_a_machine_that_may_be_rebooting_is_waited_for(crew):
+def test_a_machine_that_may_be_rebooting_is_waited_for(workers):
     with sshd("lab1", "lab1") as table:
         config = worker_config({"lab1": table | {"allow": ["reboot"]}})
     (job,) = submit(write_plan(TRUE, target={"allow": ["reboot"]}), "--target", "lab1")
-    crew.start(config)
-    eventually(lambda: crew.log.read_text().count("started") > 1)
+    workers.start(config)
+    eventually(lambda: workers.log.read_text().count("started") > 1)
     for key in Path("lab1").glob("*key"):
         key.unlink()
     with sshd("lab1", "lab1"):
-        crew.awaited(job, "done")
-    assert crew.log.read_text().count("started") == 2
+        wait_for_job(job, "done")
+    assert workers.log.read_text().count("started") == 2
 
 
-def test_a_frozen_worker_is_superseded_and_the_machine_is_restored_before_the_run_goes_on(crew, rack, scratch):
+def test_a_frozen_worker_is_superseded_and_the_machine_is_restored_before_the_run_goes_on(
+    workers, ssh_machines, scratch
+):
     if os.geteuid():
         pytest.skip("changing a machine takes root")
-    config = worker_config({"lab1": rack("lab1")["lab1"] | {"allow": ["runtime"], "silence": 3}})
+    config = worker_config({"lab1": ssh_machines("lab1")["lab1"] | {"allow": ["runtime"], "silence": 3}})
     cli("enroll", config)
     shield = write(scratch / "shield", "up\n")
     custom = {"set": f"echo $VALUE >> {shield}", "check": f"tail -n1 {shield}", "undo": f"echo $OLD >> {shield}"}
     keys = {"configs": {"up": {}, "down": {"custom.shield": "down"}}, "custom": {"shield": custom}}
     command = {"command": f"cd {scratch}; tail -n1 shield | grep down || exit 0; {STUCK}"}
     (job,) = submit(write_plan(command, target={"allow": ["runtime"]}, **keys), "--target", "lab1")
-    first = crew.start(config)
+    first = workers.start(config)
     number_in("pid")
     frozen = [first.pid, *descendants(first.pid)]
-    crew.callback(lambda: [os.kill(each, signal.SIGCONT) for each in frozen if is_alive(each)])
+    workers.callback(lambda: [os.kill(pid, signal.SIGCONT) for pid in frozen if is_alive(pid)])
     for pid in frozen:
         os.kill(pid, signal.SIGSTOP)
-    second = crew.start(config)
-    done = crew.awaited(job, "done")
+    second = workers.start(config)
+    finished_job = wait_for_job(job, "done")
     before = shield.read_text(), kerncost.load_run().trials
     for pid in frozen:
         os.kill(pid, signal.SIGCONT)
-    eventually(lambda: "has passed to another worker" in crew.log.read_text())
-    assert (shield.read_text(), kerncost.load_run().trials, jobs()[job]) == (*before, done)
-    assert done.worker.endswith(f":{second.pid}")
+    eventually(lambda: "has passed to another worker" in workers.log.read_text())
+    assert (shield.read_text(), kerncost.load_run().trials, jobs()[job]) == (*before, finished_job)
+    assert finished_job.worker.endswith(f":{second.pid}")
     assert shield.read_text().split() == ["up", *["down", "up"] * 3]
     assert kerncost.load_run().findings.complete
     assert first.poll() is None
-    assert "may NOT" not in crew.log.read_text()
+    assert "may NOT" not in workers.log.read_text()
 
 
 def descendants(pid):
     children = [
-        int(each) for task in Path(f"/proc/{pid}/task").iterdir() for each in (task / "children").read_text().split()
+        int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
     ]
-    return [each for child in children for each in (child, *descendants(child))]
+    return [descendant for child in children for descendant in (child, *descendants(child))]
 
 
 def test_a_job_has_its_peers_to_itself_and_a_superseded_attempt_stores_nothing(postgres):
@@ -131,15 +136,15 @@ def test_a_job_has_its_peers_to_itself_and_a_superseded_attempt_stores_nothing(p
     execute(postgres, "UPDATE procrastinate_jobs SET status = 'doing'")
     with Store() as store:
         first, second = (AttemptStore(store, Attempt(job, 0, {}), "worker") for job in (one, two))
-        assert first.take(["lab1", "client"]) is None
-        assert second.take(["lab2", "client"]) == AttemptResult("wait", f"job {one} has client")
-        assert first.settle(AttemptResult("interrupted"), 0) == "waiting"
-        assert second.take(["lab2", "client"]) == AttemptResult("wait", f"job {one} has client")
+        assert first.reserve_machines(["lab1", "client"]) is None
+        assert second.reserve_machines(["lab2", "client"]) == AttemptResult("wait", f"job {one} is using client")
+        assert first.record_result(AttemptResult("interrupted"), 0) == "waiting"
+        assert second.reserve_machines(["lab2", "client"]) == AttemptResult("wait", f"job {one} is using client")
         execute(postgres, "UPDATE procrastinate_jobs SET status = 'doing'")
         with Store(None, Attempt(one, 0, {}).fence) as fenced, pytest.raises(SupersededError):
             fenced.add_run(invented([1], [1])[0])
-        assert AttemptStore(store, Attempt(one, 1, {}), "worker").settle(AttemptResult("done"), 0) == "done"
-        assert second.take(["lab2", "client"]) is None
+        assert AttemptStore(store, Attempt(one, 1, {}), "worker").record_result(AttemptResult("done"), 0) == "done"
+        assert second.reserve_machines(["lab2", "client"]) is None
         assert store.runs() == []
 
 
@@ -157,7 +162,7 @@ def test_a_workers_polling_locks_no_row_in_case_it_freezes(postgres, monkeypatch
         assert not AttemptStore(store, Attempt(job, 0, {}), "worker").is_cancelled()
         with pytest.raises(SupersededError):
             AttemptStore(store, Attempt(job, 1, {}), "worker").is_cancelled()
-        assert asyncio.run(has_autocommit(engine.application(store.place)[0]))
+        assert asyncio.run(has_autocommit(create_app(store.place)[0]))
 
 
 @pytest.mark.parametrize(
@@ -166,7 +171,7 @@ def test_a_workers_polling_locks_no_row_in_case_it_freezes(postgres, monkeypatch
         ({"targets": {}}, "targets"),
         ({"targets": {"a": {"kind": "shh"}}}, "Did you mean 'ssh'"),
         ({"targets": {"a": {"allow": ["reboot"]}}}, "cannot reboot its own machine"),
-        ({"schedules": {"n": {"plan": "p.toml", "cron": "nightly"}}}, "no line of a crontab"),
+        ({"schedules": {"n": {"plan": "p.toml", "cron": "nightly"}}}, "not a crontab time"),
         ({"schedules": {"n": {"plan": "p.toml", "targets": ["lab"]}}}, "Did you mean 'lab1'"),
         ({"schedules": {"n": {"plan": "p.toml", "notfy": "mail"}}}, "Did you mean 'notify'"),
         ({"schedules": {"n": {"plan": "p.toml"}}}, "p.toml"),

@@ -1,4 +1,4 @@
-"""What `import kerncost` offers. docs/python.md describes it."""
+"""The functions and classes that `import kerncost` offers, as docs/python.md describes them."""
 
 from kerncost.api.comparing import compare, import_files
 from kerncost.api.history import bisect, changes, load_campaign, patch_plan, resume_campaign, sweep

@@ -1,5 +1,6 @@
-"""Comparing and importing results from anywhere."""
+"""Compares the results in files and stored runs, and imports files as a run."""
 
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -26,9 +27,13 @@ from kerncost.store.store import Location, Store
 
 # Only these are cut from a file's name, since "11.1-pti" and "real.2" have no extension.
 _EXTENSION = re.compile(r"(?<=.)\.(txt|csv|tsv|json|xml|log|out|data?|bench)$", re.IGNORECASE)
+_INNER_EQUALS_SIGN = re.compile("(?<=.)=(?=.)")
+_RUN_NAME = re.compile(r"last|[0-9a-fA-F][0-9a-fA-F-]{3,35}")
 
 
-class Options(TypedDict, total=False):
+class SourceOptions(TypedDict, total=False):
+    """How to read and combine files and runs. Each key is a flag that `kerncost compare --help` explains."""
+
     format: str | None
     # For each role, the name or number of a table's column, or of several.
     columns: Mapping[str, str | Sequence[str]]
@@ -45,15 +50,22 @@ class Options(TypedDict, total=False):
     margin: str | None
 
 
-def _split(argument: str) -> tuple[str | None, str]:
-    """LABEL=FILE, unless a file has just that name. A label may hold = itself, as in pti=on=on.txt."""
-    cuts = [] if os.path.lexists(argument) else [match.start() for match in re.finditer("(?<=.)=(?=.)", argument)]
-    cut = next((cut for cut in cuts if os.path.lexists(argument[cut + 1 :])), cuts[-1] if cuts else None)
-    return (None, argument) if cut is None else (argument[:cut], argument[cut + 1 :])
+def _split_label(argument: str | os.PathLike[str]) -> tuple[str | None, str]:
+    """Splits LABEL=FILE into its label and path. A path object, or the name of an existing file, has no label.
+
+    A label may itself hold "=", as in pti=on=on.txt. The split is at the first "=" that leaves an existing file.
+    """
+    if not isinstance(argument, str) or os.path.lexists(argument):
+        return None, os.fspath(argument)
+    splits = [(argument[: sign.start()], argument[sign.end() :]) for sign in _INNER_EQUALS_SIGN.finditer(argument)]
+    for label, path in splits:
+        if os.path.lexists(path):
+            return label, path
+    return splits[-1] if splits else (None, argument)
 
 
-def _labels(paths: Sequence[str]) -> list[str]:
-    """The shortest names that tell the files apart."""
+def _default_labels(paths: Sequence[str]) -> list[str]:
+    """Returns the shortest names that tell the files apart."""
     paths = ["stdin" if path == "-" else printable(path) for path in paths]
     names = [PurePath(path).name for path in paths]
     for labels in (
@@ -67,46 +79,62 @@ def _labels(paths: Sequence[str]) -> list[str]:
     return [f"{path} #{number}" for number, path in enumerate(paths, 1)]
 
 
-def _file_source(path: str, label: str, options: Options) -> ResultSource:
-    columns = [
-        (role, str(name))
-        for role, names in options.get("columns", {}).items()
-        for name in ([names] if isinstance(names, str | int) else names)
-    ]
-    reading = read_file(
-        path,
-        ReadOptions(
-            options.get("format"), columns, options.get("wide", False), options.get("decimal"), options.get("encoding")
-        ),
+def _read_options(options: SourceOptions) -> ReadOptions:
+    """Returns the options that concern the reading of one file."""
+    columns = []
+    for role, names in options.get("columns", {}).items():
+        if isinstance(names, str | int):
+            names = [names]
+        columns += [(role, str(name)) for name in names]
+    return ReadOptions(
+        format=options.get("format"),
+        columns=columns,
+        wide=options.get("wide", False),
+        decimal=options.get("decimal"),
+        encoding=options.get("encoding"),
     )
-    facts = {
-        name: getattr(reading, name) for name in ("settings", "caveats", "baseline", "default", "adaptive", "complete")
-    }
+
+
+def _source_from_file(path: str, label: str, options: SourceOptions) -> ResultSource:
+    reading = read_file(path, _read_options(options))
     return ResultSource(
-        label=label, series=reading.series, usual_role=reading.role, definitions=reading.definitions, **facts
+        label=label,
+        series=reading.series,
+        usual_role=reading.role,
+        settings=reading.settings,
+        definitions=reading.definitions,
+        caveats=reading.caveats,
+        baseline=reading.baseline,
+        default=reading.default,
+        adaptive=reading.adaptive,
+        complete=reading.complete,
     )
 
 
-def _run_source(result: Result, among_others: bool) -> ResultSource:
+def _source_from_run(result: Result, *, is_only_source: bool) -> ResultSource:
+    """Returns a stored run as a source. Among other sources, its warnings say which run they are about."""
     dataset = result.analysis.dataset
-    if among_others:
-        caveats = (replace(each, message=f"run {result.run.short_id}: {each.message}") for each in dataset.caveats)
-        dataset = replace(dataset, caveats=tuple(caveats))
-    facts = {
-        name: getattr(dataset, name) for name in ("series", "caveats", "baseline", "default", "adaptive", "complete")
-    }
+    short_id = result.run.short_id
+    caveats = dataset.caveats
+    if not is_only_source:
+        caveats = tuple(replace(caveat, message=f"run {short_id}: {caveat.message}") for caveat in caveats)
     return ResultSource(
-        label=result.run.short_id,
+        label=short_id,
         is_run=True,
+        series=dataset.series,
         settings={config.name: config.settings for config in dataset.configs},
         definitions={workload.name: workload.definition for workload in result.run.workloads},
-        **facts,
+        caveats=caveats,
+        baseline=dataset.baseline,
+        default=dataset.default,
+        adaptive=dataset.adaptive,
+        complete=dataset.complete,
     )
 
 
-def _stored(name: str, store: Location) -> Result | None:
-    """A file goes before a run of the same name."""
-    if os.path.lexists(name) or not re.fullmatch(r"last|[0-9a-fA-F][0-9a-fA-F-]{3,35}", name):
+def _load_if_run(name: str, store: Location) -> Result | None:
+    """Returns the stored run of this name; None if a file has the name, or it cannot be a run's."""
+    if os.path.lexists(name) or not _RUN_NAME.fullmatch(name):
         return None
     try:
         return load_run(name, store=store)
@@ -114,47 +142,61 @@ def _stored(name: str, store: Location) -> Result | None:
         raise InputError(f"there is no file {name}, and {error}") from None
 
 
-def _choices(options: Options, labels: Mapping[str, str]) -> Choices:
+def _assembly_choices(options: SourceOptions, labels_by_path: Mapping[str, str]) -> Choices:
+    """Returns the options that concern how the sources are combined."""
     try:
-        margin = parse_percent(options["margin"]) if options.get("margin") else None
+        margin_percent = parse_percent(options["margin"]) if options.get("margin") else None
     except ValueError as error:
         raise InputError(f"margin: {error}") from None
     baseline = options.get("baseline")
-    return Choices(
+    if baseline:
         # A file's path will do for its label.
-        baseline=baseline and labels.get(baseline, baseline),
+        baseline = labels_by_path.get(baseline, baseline)
+    return Choices(
+        baseline=baseline,
         default=options.get("default"),
         sources_as=options.get("sources_as"),
         paired=options.get("paired", False),
-        margin_percent=margin,
+        margin_percent=margin_percent,
         unit=options.get("unit"),
         better=options.get("better"),
         metric=options.get("metric"),
     )
 
 
-def _dataset(
-    arguments: Sequence[str | os.PathLike[str]], store: Location, options: Options
+def _load_dataset(
+    arguments: Sequence[str | os.PathLike[str]], store: Location, options: SourceOptions
 ) -> tuple[Dataset, list[Run]]:
-    if unknown := sorted(options.keys() - Options.__optional_keys__):
-        raise TypeError(f"unknown option {unknown[0]!r}. {suggestion(unknown[0], sorted(Options.__optional_keys__))}")
-    parts = [_split(each) if isinstance(each, str) else (None, os.fspath(each)) for each in arguments]
-    paths = [path for _, path in parts]
-    if not paths or paths.count("-") > 1:
-        raise InputError("standard input can be read only once" if paths else "name at least one file or run")
-    sources, runs = [], []
-    for (given, path), label in zip(parts, _labels(paths), strict=True):
-        stored = _stored(path, store)
-        source = _run_source(stored, len(parts) > 1) if stored else _file_source(path, label, options)
-        if stored and stored.run in runs:
-            raise InputError(f"run {stored.run.short_id} is named twice")
-        runs += [stored.run] if stored else []
-        sources.append(replace(source, label=printable(given), labelled=True) if given else source)
-    if len(runs) == len(sources) and len({machine.id for run in runs for machine in run.machines.values()}) == 1:
+    """Reads the files and runs. Returns their values as one dataset, and the stored runs among them."""
+    known_options = SourceOptions.__optional_keys__
+    if unknown := sorted(options.keys() - known_options):
+        raise TypeError(f"unknown option {unknown[0]!r}. {suggestion(unknown[0], sorted(known_options))}")
+    if not arguments:
+        raise InputError("name at least one file or run")
+    given_labels, paths = zip(*map(_split_label, arguments), strict=True)
+    if paths.count("-") > 1:
+        raise InputError("standard input can be read only once")
+
+    sources = []
+    runs = []
+    for path, given_label, default_label in zip(paths, given_labels, _default_labels(paths), strict=True):
+        if result := _load_if_run(path, store):
+            if result.run in runs:
+                raise InputError(f"run {result.run.short_id} is named twice")
+            runs.append(result.run)
+            source = _source_from_run(result, is_only_source=len(paths) == 1)
+        else:
+            source = _source_from_file(path, default_label, options)
+        if given_label:
+            source = replace(source, label=printable(given_label), labelled=True)
+        sources.append(source)
+
+    machine_ids = {machine.id for run in runs for machine in run.machines.values()}
+    if len(runs) == len(sources) and len(machine_ids) == 1:
         # Runs on one machine are a before and an after, not machines side by side.
         sources = [replace(source, usual_role="configs") for source in sources]
-    labels = {path: source.label for path, source in zip(paths, sources, strict=True)}
-    return assemble(sources, _choices(options, labels)), runs
+    labels_by_path = {path: source.label for path, source in zip(paths, sources, strict=True)}
+    return assemble(sources, _assembly_choices(options, labels_by_path)), runs
 
 
 def compare(
@@ -163,26 +205,25 @@ def compare(
     loss_scale: Scale = "time",
     bins: Sequence[float] = DEFAULT_BINS,
     store: Location = None,
-    **options: Unpack[Options],
+    **options: Unpack[SourceOptions],
 ) -> Analysed:
-    """Analyses files and stored runs. The arguments are those of `kerncost compare`."""
+    """Analyses files and stored runs together, and stores nothing. The arguments are those of `kerncost compare`."""
     if posthoc is not None and posthoc not in POSTHOC_METHODS:
         raise InputError(f"no post-hoc test is named {posthoc!r}. {suggestion(posthoc, POSTHOC_METHODS)}")
-    if not bins or list(bins) != sorted(set(bins)) or not all(0 < edge < float("inf") for edge in bins):
+    if not bins or list(bins) != sorted(set(bins)) or not all(0 < edge < math.inf for edge in bins):
         raise InputError("the bins' edges must be percentages above zero, in rising order")
-    dataset, runs = _dataset(sources, store, options)
-    return Analysed(
-        Analysis(dataset, posthoc, loss_scale, tuple(bins)), runs[0] if runs and len(sources) == 1 else None
-    )
+    dataset, runs = _load_dataset(sources, store, options)
+    only_run = runs[0] if runs and len(sources) == 1 else None
+    return Analysed(Analysis(dataset, posthoc, loss_scale, tuple(bins)), only_run)
 
 
 def import_files(
-    *files: str | os.PathLike[str], name: str | None = None, store: Location = None, **options: Unpack[Options]
+    *files: str | os.PathLike[str], name: str | None = None, store: Location = None, **options: Unpack[SourceOptions]
 ) -> Result:
-    """Stores the values of these files as one run."""
-    dataset, _ = _dataset(files, store, options)
-    names = [printable(os.fspath(file)) for file in files]
-    run, trials = as_run(dataset, printable(name or _labels(names)[0]), names)
-    with Store(store) as opened:
-        opened.add_run(run, trials)
+    """Stores the values of these files as one run, and returns it. The files are read as `compare` reads them."""
+    dataset, _ = _load_dataset(files, store, options)
+    file_names = [printable(os.fspath(file)) for file in files]
+    run, trials = as_run(dataset, printable(name or _default_labels(file_names)[0]), file_names)
+    with Store(store) as opened_store:
+        opened_store.add_run(run, trials)
     return load_run(run.id, store=store)

@@ -1,6 +1,6 @@
-"""What sweeps, bisections and `changes` return."""
+"""The results of sweeps, bisections and `changes`, as the API returns them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,48 +12,66 @@ from kerncost.records import as_dict
 from kerncost.report.json_documents import document
 
 
-def _about(campaign: Campaign | None) -> dict[str, object]:
+def _campaign_keys(campaign: Campaign | None) -> dict[str, object]:
+    """Returns the JSON keys that say which sweep or bisection a result comes from."""
     if not campaign:
         return {"run": None}
-    stop_reason = campaign.outcome and campaign.outcome["stop_reason"]
-    about = {"run": campaign.id, "name": campaign.name, "started": campaign.started, "seconds": campaign.seconds}
-    return about | {"stop_reason": stop_reason, "complete": campaign.is_complete}
+    return {
+        "run": campaign.id,
+        "name": campaign.name,
+        "started": campaign.started,
+        "seconds": campaign.seconds,
+        "stop_reason": campaign.stop_reason,
+        "complete": campaign.is_complete,
+    }
 
 
-def _announced(track: Track) -> list[Change]:
+def _reported_changes(track: Track) -> list[Change]:
     steps = track.having("found", "confirmed")
     return [*steps, track.drift] if track.drift else steps
 
 
+def _unconfirmed_changes(track: Track) -> list[Change]:
+    return track.having("unconfirmed", "rejected")
+
+
 @dataclass(frozen=True)
 class Changes:
+    """The values along one or more histories, and the revisions at which they change."""
+
     series: Sequence[Track]
-    # The sweep that has just been made or loaded.
+    # The sweep that has just been made or loaded; None for a table, or for all stored sweeps.
     campaign: Campaign | None = None
+    # The warnings that belong to no single series.
     notes: Sequence[Caveat] = ()
     # False if the newest sweep of a history has not finished, or has no value at its last revision.
     complete: bool = True
 
     @property
     def changes(self) -> list[Change]:
-        """Those that are announced: found in a table, or confirmed by a sweep. A drift follows its series' steps."""
-        return [change for track in self.series for change in _announced(track)]
+        """The changes that were found in a table, or confirmed by a sweep. A series' drift follows its steps."""
+        return [change for track in self.series for change in _reported_changes(track)]
 
     @property
     def warnings(self) -> list[Caveat]:
-        every = (*self.notes, *(caveat for track in self.series for caveat in track.warnings))
-        return list({caveat.text: caveat for caveat in every}.values())
+        """The notes and the warnings of every series, without repeats."""
+        caveats = (*self.notes, *(caveat for track in self.series for caveat in track.warnings))
+        return list({caveat.text: caveat for caveat in caveats}.values())
 
-    def _rows(self, changes_of: Callable[[Track], list[Change]]) -> Iterator[dict[str, object]]:
-        for number, track in enumerate(self.series):
-            yield from ({"series": number, **as_dict(change)} for change in changes_of(track))
+    def _json_rows(self, select_changes: Callable[[Track], list[Change]]) -> list[dict[str, object]]:
+        """Returns the selected changes, each with the index of its series."""
+        return [
+            {"series": index, **as_dict(change)}
+            for index, track in enumerate(self.series)
+            for change in select_changes(track)
+        ]
 
     def to_json(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Returns what `--json` prints, as plain lists and dictionaries."""
         return document(
-            **_about(self.campaign),
-            changes=list(self._rows(_announced)),
-            unconfirmed=list(self._rows(lambda track: track.having("unconfirmed", "rejected"))),
+            **_campaign_keys(self.campaign),
+            changes=self._json_rows(_reported_changes),
+            unconfirmed=self._json_rows(_unconfirmed_changes),
             series=self.series,
             warnings=self.warnings,
         )
@@ -61,8 +79,10 @@ class Changes:
 
 @dataclass(frozen=True, kw_only=True)
 class Bisected(Blame):
+    """The result of a bisection: the commits that it blames, and the stored bisection itself."""
+
     campaign: Campaign
 
     def to_json(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        return document(**_about(self.campaign), **as_dict(self))
+        """Returns what `--json` prints, as plain lists and dictionaries."""
+        return document(**_campaign_keys(self.campaign), **as_dict(self))

@@ -1,4 +1,4 @@
-"""What the API's functions return."""
+"""The results of runs and comparisons, as the API returns them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,7 @@ from kerncost.report.json_documents import result_document
 
 @dataclass(frozen=True)
 class Sample:
-    """One value that counts. Where values were not measured in rounds, `round` is its place, from 1."""
+    """One value that is analysed. If the values were not measured in rounds, `round` is its position, from 1."""
 
     target: str
     workload: str
@@ -24,29 +24,39 @@ class Sample:
 
 @dataclass(frozen=True)
 class Analysed:
+    """The analysis of any values: those of a run, of files, or of several runs."""
+
     analysis: Analysis
     # The stored run behind it, if there is exactly one.
     run: Run | None
 
     @property
     def findings(self) -> Findings:
+        """The comparisons, with their intervals and verdicts, and the warnings."""
         return self.analysis.findings
 
     @property
     def samples(self) -> list[Sample]:
-        return [
-            Sample(each.target, each.workload, each.metric.name, each.metric.unit, each.config, number, value)
-            for each in self.analysis.dataset.series
-            for number, value in zip(each.rounds or range(1, len(each.values) + 1), each.values, strict=True)
-        ]
+        """Every value that was analysed, as flat rows."""
+        samples = []
+        for series in self.analysis.dataset.series:
+            metric = series.metric
+            rounds = series.rounds or range(1, len(series.values) + 1)
+            for number, value in zip(rounds, series.values, strict=True):
+                samples.append(
+                    Sample(series.target, series.workload, metric.name, metric.unit, series.config, number, value)
+                )
+        return samples
 
     def to_json(self) -> dict[str, Any]:
-        """What `--json` prints, as plain lists and dictionaries."""
+        """Returns what `--json` prints, as plain lists and dictionaries."""
         return result_document(self.analysis, self.run)
 
 
 @dataclass(frozen=True)
 class Result(Analysed):
+    """A stored run, with its trials and their analysis."""
+
     run: Run
-    # Every stored trial, the failed and those of interrupted rounds too.
+    # Every stored trial, including the failed ones and those of interrupted rounds.
     trials: tuple[Trial, ...]

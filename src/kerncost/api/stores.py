@@ -1,4 +1,4 @@
-"""Moving runs between stores."""
+"""Copies runs from one store to another."""
 
 import os
 import zlib
@@ -15,6 +15,7 @@ from kerncost.temporary import TemporaryFolder
 
 
 def is_store(name: str) -> bool:
+    """True if the name is a PostgreSQL address or an SQLite file."""
     if is_address(name):
         return True
     # Looking into a pipe would take its first bytes.
@@ -26,7 +27,8 @@ def is_store(name: str) -> bool:
 
 
 @contextmanager
-def _trusting(store: Store) -> Iterator[None]:
+def _reporting_damage(store: Store) -> Iterator[None]:
+    """Turns the errors that come from reading damaged rows into a StoreError."""
     try:
         yield
     except (zlib.error, ValueError, LookupError, TypeError) as error:
@@ -34,17 +36,19 @@ def _trusting(store: Store) -> Iterator[None]:
 
 
 def export_store(out: str | os.PathLike[str], run: str | None = None, *, store: Location = None) -> Copied:
-    """Writes a new SQLite store with one run, sweep or bisection, or with all."""
+    """Writes a new SQLite store with one run, sweep or bisection; or with all of them, if `run` is None."""
     path = Path(out)
     if os.path.lexists(path):
         raise InputError(f"{path} exists already, so nothing was written")
     with Store(store) as source:
-        only = source.find("last" if run is None else run)
+        # For "last", this only checks that the store has any run.
+        run_id = source.find("last" if run is None else run)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with TemporaryFolder(path.parent) as folder:
-                with Store(draft := Path(folder, "store")) as sink, _trusting(source):
-                    copied = transfer.copy(source, sink, None if run is None else only)
+                draft = Path(folder, "store")
+                with Store(draft) as destination, _reporting_damage(source):
+                    copied = transfer.copy(source, destination, None if run is None else run_id)
                 draft.rename(path)
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from None
@@ -52,7 +56,8 @@ def export_store(out: str | os.PathLike[str], run: str | None = None, *, store: 
 
 
 def import_store(other: str | os.PathLike[str], *, store: Location = None) -> Copied:
-    """Adds the runs of another store that this one lacks."""
-    with Store(other) as source, Store(store) as sink, _trusting(source):
+    """Copies into `store` the runs of the `other` store that it lacks."""
+    with Store(other) as source, Store(store) as destination, _reporting_damage(source):
+        # This raises an error if the other store is empty.
         source.find("last")
-        return transfer.copy(source, sink)
+        return transfer.copy(source, destination)

@@ -1,4 +1,4 @@
-"""The command line. Commands import what they need when they run, so that --help is quick."""
+"""The command line. `commands/` declares each command's options and help, and `actions/` does its work."""
 
 from kerncost.cli.main import main
 

@@ -1,80 +1,77 @@
-"""Shell completion. It runs at every Tab, so it is quick, changes nothing and reports no error."""
+"""Finds the words that Tab offers in a shell. This must be quick, change nothing and report no error.
+
+Every start of kerncost imports this module, so each function imports what only it needs.
+"""
 
 from contextlib import closing, suppress
 
 import click
-from click.shell_completion import CompletionItem, get_completion_class
+from click.shell_completion import CompletionItem
 
 from kerncost.errors import KerncostError
+from kerncost.formats.text import printable
 
-MOST_RUNS = 50
+_MOST_RUNS = 50
 # A sweep's own runs are left out, as in `kerncost list`.
-_RUNS = """
-SELECT uuid, name, started FROM runs WHERE uuid LIKE :start || '%' AND id NOT IN (SELECT run_id FROM points)
-UNION ALL SELECT uuid, name, started FROM campaigns WHERE uuid LIKE :start || '%'
+_RUNS_QUERY = """
+SELECT uuid, name, started FROM runs WHERE uuid LIKE :prefix || '%' AND id NOT IN (SELECT run_id FROM points)
+UNION ALL SELECT uuid, name, started FROM campaigns WHERE uuid LIKE :prefix || '%'
 ORDER BY started DESC LIMIT :most
 """
 
 
-def files(_context: click.Context, _parameter: click.Parameter | None, start: str) -> list[CompletionItem]:
-    return [CompletionItem(start, type="file")]
+def complete_file(_context: click.Context, _parameter: click.Parameter | None, prefix: str) -> list[CompletionItem]:
+    """Asks the shell to offer file names."""
+    return [CompletionItem(prefix, type="file")]
 
 
-def _stored(store: str | None, start: str) -> list[tuple[str, str, str]]:
-    """Not through `Store`, which would upgrade an old file, and wait for a lock or a server."""
+def _newest_runs(store: str | None, prefix: str) -> list[tuple[str, str, str]]:
+    """Returns the id, name and start time of the runs whose ids begin with the prefix.
+
+    It does not go through `Store`, which would upgrade an old file, and wait for a lock or a server.
+    """
     import sqlite3
 
     from kerncost.store.location import PostgresAddress, locate
 
     try:
-        if isinstance(place := locate(store), PostgresAddress):
+        location = locate(store)
+        if isinstance(location, PostgresAddress):
             return []
-        with closing(sqlite3.connect(f"{place.as_uri()}?mode=ro", timeout=0.2, uri=True)) as connection:
-            return connection.execute(_RUNS, {"start": start, "most": MOST_RUNS}).fetchall()
+        with closing(sqlite3.connect(f"{location.as_uri()}?mode=ro", timeout=0.2, uri=True)) as connection:
+            return connection.execute(_RUNS_QUERY, {"prefix": prefix, "most": _MOST_RUNS}).fetchall()
     except (sqlite3.Error, KerncostError):
         return []
 
 
-def runs(context: click.Context, _parameter: click.Parameter, start: str) -> list[CompletionItem]:
-    from kerncost.formats.text import printable
+def complete_run(context: click.Context, _parameter: click.Parameter, prefix: str) -> list[CompletionItem]:
+    """Offers `last`, and the ids of the newest runs in an SQLite store."""
+    items = []
+    if "last".startswith(prefix):
+        items.append(CompletionItem("last", help="the newest run"))
+    for run_id, name, _ in _newest_runs(context.params.get("store"), prefix):
+        word = run_id[:8] if len(prefix) <= 8 else run_id
+        items.append(CompletionItem(word, help=" ".join(printable(name).split())))
+    return items
 
-    return [CompletionItem("last", help="the newest run")] * "last".startswith(start) + [
-        CompletionItem(run[:8] if len(start) <= 8 else run, help=" ".join(printable(name).split()))
-        for run, name, _ in _stored(context.params.get("store"), start)
-    ]
 
-
-def workloads(_context: click.Context, _parameter: click.Parameter, start: str) -> list[CompletionItem]:
+def complete_workload(_context: click.Context, _parameter: click.Parameter, prefix: str) -> list[CompletionItem]:
+    """Offers the probes and the benchmarks, the user's own included."""
     from kerncost.plan.schema import BenchmarkTable
     from kerncost.plan.sections.definitions import built_in, users_definitions, uses_of
     from kerncost.workloads.probes import catalogue
 
     benchmarks = dict(built_in())
     with suppress(KerncostError):
-        benchmarks |= {name: BenchmarkTable.model_validate(each) for name, each in users_definitions(None).items()}
-    meanings = {name: kind.call for name, kind in catalogue().items()}
-    meanings |= {use: benchmarks[name].title for use, (name, _) in uses_of(benchmarks).items()}
-    return [CompletionItem(name, help=meanings[name]) for name in sorted(meanings) if name.startswith(start)]
+        benchmarks |= {name: BenchmarkTable.model_validate(table) for name, table in users_definitions(None).items()}
+    descriptions = {name: probe.call for name, probe in catalogue().items()}
+    descriptions |= {use: benchmarks[name].title for use, (name, _) in uses_of(benchmarks).items()}
+    return [CompletionItem(name, help=descriptions[name]) for name in sorted(descriptions) if name.startswith(prefix)]
 
 
-def studies(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
-    from importlib.resources import files as package_files
+def complete_study(_context: click.Context, _parameter: click.Parameter, prefix: str) -> list[str]:
+    """Offers the templates of `kerncost init`."""
+    from importlib.resources import files
 
-    names = sorted(each.name for each in package_files("kerncost.plan").joinpath("templates").iterdir())
-    return [name.removesuffix(".toml") for name in names if name.endswith(".toml") and name.startswith(start)]
-
-
-@click.command(short_help="Print the script for Tab completion in a shell.")
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-@click.pass_context
-def completion(context: click.Context, shell: str) -> None:
-    """Print the script that completes commands, options, workloads, studies and runs. To use it, add a line:
-
-    \b
-    ~/.bashrc                    eval "$(kerncost completion bash)"
-    ~/.zshrc, after compinit     eval "$(kerncost completion zsh)"
-    ~/.config/fish/config.fish   kerncost completion fish | source
-    """
-    kind = get_completion_class(shell)
-    assert kind
-    click.echo(kind(context.find_root().command, {}, "kerncost", "_KERNCOST_COMPLETE").source())
+    names = sorted(file.name for file in files("kerncost.plan").joinpath("templates").iterdir())
+    return [name.removesuffix(".toml") for name in names if name.endswith(".toml") and name.startswith(prefix)]

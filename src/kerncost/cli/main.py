@@ -1,4 +1,4 @@
-"""The `kerncost` command."""
+"""The `kerncost` command: its help, and the exit status that each kind of error gives."""
 
 import gc
 import io
@@ -7,81 +7,88 @@ from typing import Any
 
 import click
 
-from kerncost.cli import completion, console, options
-from kerncost.cli.commands import files, history, inspection, lab, machines, measuring, ministat, report
+from kerncost.cli import console, options
+from kerncost.cli.console import Exit
+from kerncost.cli.dispatch import COMMANDS_BY_HEADING, LazyCommands
 from kerncost.errors import KerncostError, TargetError
 from kerncost.formats.text import printable
 from kerncost.version import __version__
 
+_EXIT_STATUSES = """\b
+Exit status:
+  0  done
+  1  a limit such as --fail-if-worse was exceeded
+  2  a mistake in the command line, a plan or another input
+  3  incomplete: interrupted, or a trial or a machine failed"""
 
-class _Commands(click.Group):
+
+def _report_os_error(error: OSError) -> None:
+    """Prints the error, even if the stream that failed is standard output."""
+    # Otherwise Python would try to flush the output again as it exits.
+    sys.stdout = None
+    cause = printable(f"{error.filename or 'a read or write failed'}: {error.strerror or error}")
+    try:
+        console.tell(f"error: {cause}")
+    except OSError:
+        # The terminal is gone. A traceback would exit with 1, which means that a gate tripped.
+        sys.stderr = None
+
+
+class _MainGroup(click.Group):
+    """The group of all commands. It turns errors into messages and exit statuses."""
+
     def invoke(self, ctx: click.Context) -> Any:
+        """Runs the chosen command."""
         try:
             return super().invoke(ctx)
         except KerncostError as error:
             console.tell(*(f"error: {line}" for line in printable(str(error)).splitlines()))
-            ctx.exit(console.Exit.INCOMPLETE if isinstance(error, TargetError) else console.Exit.BAD_INPUT)
+            ctx.exit(Exit.INCOMPLETE if isinstance(error, TargetError) else Exit.BAD_INPUT)
         except click.UsageError as error:
             # Click wraps its help, but not its errors.
-            error.show(text := io.StringIO())
-            console.tell(*printable(text.getvalue()).splitlines())
-            ctx.exit(console.Exit.BAD_INPUT)
+            message = io.StringIO()
+            error.show(message)
+            console.tell(*printable(message.getvalue()).splitlines())
+            ctx.exit(Exit.BAD_INPUT)
         except BrokenPipeError:
             raise
         except OSError as error:
-            # Python would else try the output again as it exits.
-            sys.stdout = None
-            cause = printable(f"{error.filename or 'a read or write failed'}: {error.strerror or error}")
-            try:
-                console.tell(f"error: {cause}")
-            except OSError:
-                # The terminal is gone. A traceback would exit with 1, which means that a gate tripped.
-                sys.stderr = None
-            ctx.exit(console.Exit.INCOMPLETE)
+            _report_os_error(error)
+            ctx.exit(Exit.INCOMPLETE)
         except KeyboardInterrupt:
             # Click would exit with 1, which means that a gate tripped.
             console.tell("Interrupted.")
-            ctx.exit(console.Exit.INCOMPLETE)
+            ctx.exit(Exit.INCOMPLETE)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """Returns the commands' names in the order of their table."""
         return list(self.commands)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Lists the commands under their headings, without importing any."""
+        name_width = max(map(len, self.commands))
+        for heading, entries in COMMANDS_BY_HEADING.items():
+            with formatter.section(heading):
+                formatter.write_dl([(entry.name.ljust(name_width), entry.summary) for entry in entries])
 
 
 @click.group(
     "kerncost",
-    cls=_Commands,
-    commands=[
-        measuring.run,
-        measuring.attribute,
-        measuring.try_,
-        history.sweep,
-        history.changes,
-        history.bisect,
-        measuring.resume,
-        inspection.status,
-        machines.enroll,
-        machines.rehearse,
-        machines.restore,
-        inspection.workloads,
-        inspection.init,
-        inspection.list_,
-        inspection.show,
-        report.report,
-        lab.submit,
-        lab.worker,
-        lab.queue,
-        files.compare,
-        files.import_,
-        files.export,
-        ministat.ministat,
-        completion.completion,
-    ],
+    cls=_MainGroup,
+    commands=LazyCommands(),
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Exit status: 0 done, 1 a gate tripped, 2 bad usage or input, 3 the run is incomplete.",
+    epilog=_EXIT_STATUSES,
 )
 @click.version_option(__version__, prog_name="kerncost")
 @options.store
 def main(store: str | None) -> None:
-    """What does a kernel setting cost on this machine? Start with `kerncost run`."""
+    """Measure what a kernel setting, patch or commit costs, and how far to trust the number.
+
+    Start with `kerncost run`. In about 30 seconds and without root, it measures the CPU mitigations that a process can
+    switch for itself. For your own experiments, `kerncost init` writes a plan: a TOML file that says which settings to
+    compare, on which workloads and machine.
+
+    `kerncost COMMAND --help` explains a command, with examples.
+    """
     # Imports and large results make millions of objects and little garbage. Looking less often saves a tenth.
     gc.set_threshold(50_000)

@@ -1,55 +1,21 @@
-"""Options that several commands share."""
+"""The arguments and options that several commands share."""
 
+import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from kerncost.cli import completion
+from kerncost.cli.completion import complete_file, complete_run
 from kerncost.model.findings import TABLES
-
-MARGIN_HELP = "Call a change equivalent within this. [default: 1%]"
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def limit(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    try:
-        percent = float(text.removesuffix("%"))
-    except ValueError:
-        percent = -1
-    if not 0 <= percent < float("inf"):
-        raise click.BadParameter(f"{text!r} is not a percentage of zero or more, such as 2 or 0.5%")
-    return percent
+def combine(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    """Returns one decorator that adds all these options, in this order."""
 
-
-def with_percent_sign(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
-    """On the command line, PERCENT says what a bare number means."""
-    return text and text.removesuffix("%") + "%"
-
-
-def _own_or_the_groups(context: click.Context, _parameter: click.Parameter, store: str | None) -> str | None:
-    return store or (context.parent.params.get("store") if context.parent else None)
-
-
-store = click.option(
-    "--store",
-    metavar="PATH|URL",
-    callback=_own_or_the_groups,
-    shell_complete=completion.files,
-    help="An SQLite file, or postgresql://… [default: $KERNCOST_STORE, else in the user's data folder]",
-)
-run_or_last = click.argument("run_name", metavar="[RUN]", default="last", shell_complete=completion.runs)
-quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
-encoding = click.option(
-    "--encoding", metavar="NAME", help="The encoding of a file that is not Unicode, such as windows-1250."
-)
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
-
-def several(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -58,8 +24,92 @@ def several(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]
     return decorate
 
 
+def parse_gate_limit(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float | None:
+    """Returns the percentage in an option's value, such as "2" or "0.5%"."""
+    if text is None:
+        return None
+    try:
+        percent = float(text.removesuffix("%"))
+    except ValueError:
+        percent = math.nan
+    if not 0 <= percent < math.inf:
+        raise click.BadParameter(f"{text!r} is not a percentage of zero or more, such as 2 or 0.5%")
+    return percent
+
+
+def _add_percent_sign(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
+    """Turns "2" into "2%". A plan needs the sign, but on the command line PERCENT says what a bare number means."""
+    return text.removesuffix("%") + "%" if text else text
+
+
+def _inherit_store(context: click.Context, _parameter: click.Parameter, store: str | None) -> str | None:
+    """Returns the command's --store, or else the one that stands before the command's name."""
+    if store:
+        return store
+    return context.parent.params.get("store") if context.parent else None
+
+
+plan_file = click.argument("plan_file", metavar="PLAN", type=click.Path(path_type=Path))
+optional_plan_file = click.argument("plan_file", metavar="[PLAN]", required=False, type=click.Path(path_type=Path))
+run_or_last = click.argument("run_name", metavar="[RUN]", default="last", shell_complete=complete_run)
+
+store = click.option(
+    "--store",
+    metavar="PATH|URL",
+    callback=_inherit_store,
+    shell_complete=complete_file,
+    help="Where runs are kept: an SQLite file or postgresql://… "
+    "[default: $KERNCOST_STORE, or a file in your data folder]",
+)
+quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+encoding = click.option(
+    "--encoding", metavar="NAME", help="The encoding of a file that is not Unicode, such as windows-1250."
+)
+decimal = click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark in a table's numbers.")
+margin = click.option(
+    "--margin",
+    metavar="PERCENT",
+    callback=_add_percent_sign,
+    help="Call two configs equivalent if they surely differ by less than this. [default: 1%]",
+)
+quick = click.option(
+    "--quick", "size", flag_value="quick", default=None, help="Run the benchmarks at a small size that takes less time."
+)
+
+# The keywords of `api.load_plan`.
+plan_overrides = combine(
+    click.option("--budget", metavar="TIME", help="Stop after this long, such as 2m. [default: 30s without a plan]"),
+    click.option(
+        "--precision",
+        metavar="PERCENT",
+        callback=_add_percent_sign,
+        help="Stop once the changes are known to plus or minus this, such as 0.5%.",
+    ),
+    margin,
+    click.option(
+        "--rounds",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Run exactly this many rounds. A round measures every config once.",
+    ),
+    quick,
+    click.option(
+        "--seed", type=click.IntRange(min=0), metavar="N", help="The seed for the random order of the trials."
+    ),
+)
+
+
+def pop_plan_overrides(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Removes the values of `plan_overrides` from a command's arguments, checks them and returns them."""
+    overrides = {name: arguments.pop(name) for name in ("rounds", "budget", "precision", "margin", "seed", "size")}
+    if overrides["rounds"] and (overrides["budget"] or overrides["precision"]):
+        raise click.UsageError("--rounds is exact, so it cannot be combined with --budget or --precision.")
+    return overrides
+
+
 # The fields of `results.View`.
-result_options = several(
+result_options = combine(
     as_json,
     click.option("--markdown", is_flag=True, help="Print Markdown."),
     click.option("--plain", is_flag=True, help="Print plain text that fits a commit message."),
@@ -75,13 +125,13 @@ result_options = several(
     click.option(
         "--require-within",
         metavar="PERCENT",
-        callback=limit,
-        help="Exit with 1 unless every interval is no more than this much worse.",
+        callback=parse_gate_limit,
+        help="Exit with 1 unless every config is shown to be at most this much worse than the baseline.",
     ),
     click.option(
         "--fail-if-worse",
         metavar="PERCENT",
-        callback=limit,
-        help="Exit with 1 if a whole interval is more than this much worse.",
+        callback=parse_gate_limit,
+        help="Exit with 1 if a config is shown to be more than this much worse than the baseline.",
     ),
 )

@@ -1,4 +1,4 @@
-"""Shows how far a run is: a bar on a terminal, an occasional line anywhere else."""
+"""Shows how far a run is: as a bar on a terminal, and as an occasional line anywhere else."""
 
 import sys
 from typing import Self
@@ -12,26 +12,32 @@ from kerncost.formats.quantities import format_duration
 from kerncost.formats.text import printable
 from kerncost.report.outlook import forecast_line
 
-FIRST_PAUSE_SECONDS = 5.0
+_SHORTEST_PAUSE_SECONDS = 5.0
 
 
-def terminal() -> Console:
+def progress_console() -> Console:
+    """Returns a Rich console that draws on standard error."""
     return Console(stderr=True, color_system="auto" if console.may_colour() else None)
 
 
-def is_live(drawn_on: Console) -> bool:
-    """Rich alone would also draw into a pipe, under FORCE_COLOR."""
-    return sys.stderr.isatty() and drawn_on.is_interactive
+def can_draw_bar(rich_console: Console) -> bool:
+    """True if standard error is an interactive terminal. Under FORCE_COLOR, Rich alone would draw into a pipe."""
+    return sys.stderr.isatty() and rich_console.is_interactive
 
 
 class ProgressDisplay:
+    """An `on_progress` callback that prints to standard error. Use it in a `with` block, which removes the bar."""
+
     def __init__(self, *, quiet: bool) -> None:
+        # None until the run is stored.
         self.run_id: str | None = None
-        self._quiet, self._next_line = quiet, 0.0
+        self._quiet = quiet
+        # Without a bar: the run's elapsed seconds at which the next line is due.
+        self._next_line_at = 0.0
         self._bar = rich_progress.Progress(
             rich_progress.BarColumn(bar_width=20),
             rich_progress.TextColumn("{task.description}", markup=False),
-            console=terminal(),
+            console=progress_console(),
             # Drawing takes CPU time from the trials.
             refresh_per_second=1,
             transient=True,
@@ -39,42 +45,54 @@ class ProgressDisplay:
             redirect_stderr=False,
         )
         self._task = self._bar.add_task("starting", total=None)
-        self._live = not quiet and is_live(self._bar.console)
+        self._has_bar = not quiet and can_draw_bar(self._bar.console)
 
     def __enter__(self) -> Self:
-        if self._live:
+        if self._has_bar:
             self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._live:
+        if self._has_bar:
             self._bar.stop()
 
     def __call__(self, progress: Progress) -> None:
+        """Shows one report of progress. With `quiet`, only warnings are shown."""
         self.run_id = progress.run or None
         if progress.news and not self._quiet:
-            self._next_line = FIRST_PAUSE_SECONDS
-            self._say(progress.news)
-        if progress.step.startswith("warning: ") or (progress.step and not progress.run and not self._quiet):
-            self._say(progress.step)
-        if not progress.round or progress.step.startswith("warning: "):
+            self._next_line_at = _SHORTEST_PAUSE_SECONDS
+            self._print(progress.news)
+        if progress.step.startswith("warning: "):
+            self._print(progress.step)
             return
-        left, doing = progress.seconds_left, progress.step or progress.workload
-        text = f"round {progress.round}" + (
-            "" if left is None else f", up to {format_duration(max(round(left), 1))} left"
-        )
-        if self._live:
-            total = None if left is None else progress.elapsed + left
-            description = f"{text}: {printable(doing)[:32]}"
-            self._bar.update(self._task, description=description, completed=progress.elapsed, total=total)
-        elif not self._quiet and (progress.elapsed >= self._next_line or progress.is_for_a_log):
-            self._next_line = progress.elapsed + max(FIRST_PAUSE_SECONDS, progress.elapsed / 5)
-            self._say(f"run {progress.run[:8]}: {text}" + f": {doing}" * bool(doing))
-        if progress.forecast and not self._quiet:
-            self._say(forecast_line(progress.forecast))
+        if self._quiet:
+            return
+        if progress.step and not progress.run:
+            self._print(progress.step)
+        if progress.round:
+            self._show_round(progress)
+            if progress.forecast:
+                self._print(forecast_line(progress.forecast))
 
-    def _say(self, line: str) -> None:
-        if self._live:
+    def _show_round(self, progress: Progress) -> None:
+        """Moves the bar, or prints a line if one is due. The lines get rarer as the run goes on."""
+        text = f"round {progress.round}"
+        total_seconds = None
+        if progress.seconds_left is not None:
+            text += f", up to {format_duration(max(round(progress.seconds_left), 1))} left"
+            total_seconds = progress.elapsed + progress.seconds_left
+        activity = progress.step or progress.workload
+        if self._has_bar:
+            description = f"{text}: {printable(activity)[:32]}"
+            self._bar.update(self._task, description=description, completed=progress.elapsed, total=total_seconds)
+        elif progress.elapsed >= self._next_line_at or progress.is_for_a_log:
+            self._next_line_at = progress.elapsed + max(_SHORTEST_PAUSE_SECONDS, progress.elapsed / 5)
+            if activity:
+                text += f": {activity}"
+            self._print(f"run {progress.run[:8]}: {text}")
+
+    def _print(self, line: str) -> None:
+        if self._has_bar:
             self._bar.console.print(printable(line), markup=False, highlight=False)
         else:
             console.tell(printable(line))

@@ -1,4 +1,4 @@
-"""Sees a run through, and says how to go on if something cuts it short."""
+"""Runs a measurement with a progress display, and says how to resume it if it is cut short."""
 
 import shlex
 from collections.abc import Callable, Sequence
@@ -7,6 +7,7 @@ from contextlib import suppress
 from kerncost import api
 from kerncost.api.history import is_campaign
 from kerncost.cli import console
+from kerncost.cli.console import Exit
 from kerncost.cli.progress import ProgressDisplay
 from kerncost.cli.results import View, present
 from kerncost.errors import RebootingError, StoreError, TargetError
@@ -15,23 +16,32 @@ from kerncost.secrecy import without_password
 from kerncost.targets.connection.interruption import stop_on_sigterm
 
 
-def supervise(
-    work: Callable[[ProgressDisplay], api.Result | api.Changes | api.Bisected],
-    store: str | None,
+def _command_line(command: str, run_id: str, store: str | None) -> str:
+    """Returns a kerncost command about a run, for the user to copy."""
+    words = ["kerncost", command, run_id[:8]]
+    if store:
+        words += ["--store", without_password(store)]
+    return shlex.join(words)
+
+
+def measure_and_present(
+    measure: Callable[..., api.Result | api.Changes | api.Bisected],
     view: View,
+    *,
+    store: str | None,
     quiet: bool,
     footer: Sequence[str] = (),
-) -> console.Exit:
+) -> Exit:
+    """Calls `measure` with `store` and `on_progress`, and prints its result, or what was stored before it stopped."""
     stop_on_sigterm()
-    where = ["--store", without_password(store)] if store else []
     display = ProgressDisplay(quiet=quiet)
     try:
         with display:
-            result = work(display)
+            result = measure(store=store, on_progress=display)
     except RebootingError:
-        show = ["kerncost", "show", (display.run_id or "last")[:8], *where]
-        console.tell(f"This machine is rebooting. The run goes on by itself; to see it: {shlex.join(show)}")
-        return console.Exit.INCOMPLETE
+        show_command = _command_line("show", display.run_id or "last", store)
+        console.tell(f"This machine is rebooting. The run goes on by itself; to see it: {show_command}")
+        return Exit.INCOMPLETE
     except (KeyboardInterrupt, StoreError, TargetError) as error:
         if display.run_id is None:
             raise
@@ -39,8 +49,8 @@ def supervise(
         with suppress(StoreError):
             load = api.load_campaign if is_campaign(display.run_id, store) else api.load_run
             present(load(display.run_id, store=store), view)
-        resume = ["kerncost", "resume", display.run_id[:8], *where]
         cause = f"error: {printable(str(error))}" if str(error) else "Interrupted."
-        console.tell(cause, f"Every finished trial is stored. To go on: {shlex.join(resume)}")
-        return console.Exit.INCOMPLETE
+        resume_command = _command_line("resume", display.run_id, store)
+        console.tell(cause, f"Every finished trial is stored. To go on: {resume_command}")
+        return Exit.INCOMPLETE
     return present(result, view, footer)

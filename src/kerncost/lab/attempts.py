@@ -1,4 +1,4 @@
-"""What the lab's database says about jobs and machines.
+"""One attempt at a job, and what it writes to the database: its reserved machines, and how it ended.
 
 Procrastinate counts a job's attempts. Each write here first checks that count, so a worker that was given up for
 dead can change nothing.
@@ -7,180 +7,193 @@ dead can change nothing.
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from procrastinate import sql
-from sqlalchemy import BigInteger, Boolean, Connection, Integer, Text, cast, column, select, table, text
-from sqlalchemy.dialects.postgresql import JSONB, insert
+from sqlalchemy import Connection, select, text
+from sqlalchemy.dialects.postgresql import insert
 
 from kerncost.errors import SupersededError
 from kerncost.formats.text import printable
+from kerncost.lab.job_tables import (
+    JobPriority,
+    job_is_open,
+    job_status,
+    jobs,
+    register_machines,
+    release_machines,
+    requeue,
+)
 from kerncost.store.schema import job_notes, machines
 from kerncost.store.store import Store
 
-# Of a job; and in a row, of a machine. So one bad plan alone cannot put a machine out of service.
-MOST_JOB_FAILURES, MOST_MACHINE_FAILURES = 3, 5
-# A job that was cut short has left things on its machine, so it goes first. A night must not wait for a backlog.
-USUAL, NIGHTLY, RESUMED = range(3)
+MOST_JOB_FAILURES = 3
+# In a row. It is more than a job gets, so that one bad plan cannot put a machine out of service.
+MOST_MACHINE_FAILURES = 5
 
-jobs = table(
-    "procrastinate_jobs",
-    column("id", BigInteger),
-    column("status"),
-    column("attempts", Integer),
-    column("abort_requested", Boolean),
-    column("queue_name", Text),
-    column("args", JSONB),
+JobState = Literal["waiting", "done", "cancelled", "failed"]
+_PROCRASTINATE_STATUSES = {"done": "succeeded", "cancelled": "aborted", "failed": "failed"}
+_END_SESSIONS = text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+    "WHERE datname = current_database() AND usename = current_user AND application_name = :name"
 )
-status = cast(jobs.c.status, Text)
-is_open = status.in_(["todo", "doing"])
 
 
 @dataclass(frozen=True)
 class Attempt:
-    job: int
+    """One try at running a job."""
+
+    job_id: int
+    # From 0.
     number: int
+    # As the queue stores them: "target", and either "name", "run" and "plan", or "schedule" and "timestamp".
     arguments: Mapping[str, Any]
 
     @property
-    def usual_priority(self) -> int:
-        return NIGHTLY if "schedule" in self.arguments else USUAL
+    def target(self) -> str:
+        """The name of the target that the job is for."""
+        return str(self.arguments["target"])
+
+    @property
+    def schedule(self) -> str:
+        """The name of a nightly job's schedule; empty for any other job."""
+        return str(self.arguments.get("schedule", ""))
+
+    @property
+    def session_name(self) -> str:
+        """The name that the job's process gives its database sessions. It is the same in every attempt."""
+        return f"kerncost job {self.job_id}"
 
     def fence(self, connection: Connection, *, lock: Literal["share", "update"] | None = "share") -> bool:
-        """With a lock, the job stays ours until the transaction ends. True if someone has cancelled it."""
+        """Raises SupersededError unless this is still the job's current attempt. Returns True if it was cancelled.
+
+        With a lock, it stays the current attempt until the transaction ends.
+        """
         query = select(jobs.c.abort_requested)
-        query = query.where(jobs.c.id == self.job, jobs.c.attempts == self.number, status == "doing")
-        found = connection.scalar(query.with_for_update(read=lock == "share") if lock else query)
-        if found is None:
-            raise SupersededError(f"job {self.job} has passed to another worker")
-        return bool(found)
+        query = query.where(jobs.c.id == self.job_id, jobs.c.attempts == self.number, job_status == "doing")
+        if lock:
+            query = query.with_for_update(read=lock == "share")
+        is_cancelled = connection.scalar(query)
+        if is_cancelled is None:
+            raise SupersededError(f"job {self.job_id} has passed to another worker")
+        return bool(is_cancelled)
 
 
 @dataclass(frozen=True)
 class AttemptResult:
-    """Of an attempt. A `fault` is tried again; a job that has to `wait` or is `interrupted` has done no wrong."""
+    """How an attempt ended.
+
+    A job that is `done` or has `failed` is over. After a `fault` it is tried again, a few times. One that has to `wait`
+    for a machine, or was `interrupted`, returns to the queue without counting as a failure.
+    """
 
     kind: Literal["done", "failed", "fault", "wait", "interrupted"]
     note: str = ""
-    # A machine that is to blame, and whether the job may be too.
-    machine: str | None = None
+    # For a fault: the machine that it counts against, and whether it counts against the job too.
+    blamed_machine: str | None = None
     blames_job: bool = True
 
 
-def requeue(connection: Connection, job: int, priority: int, seconds: float = 0) -> None:
-    moment = datetime.now(UTC) + timedelta(seconds=seconds) if seconds else None
-    row = {"job_id": job, "retry_at": moment, "new_priority": priority, "new_queue_name": None, "new_lock": None}
-    connection.exec_driver_sql(sql.queries["retry_job"], row)
-
-
-def release(connection: Connection, job: int) -> None:
-    connection.execute(machines.update().where(machines.c.job == job).values(job=None))
-
-
-def introduce(connection: Connection, names: Sequence[str]) -> None:
-    rows = [{"name": name, "failures": 0} for name in sorted(set(names))]
-    connection.execute(insert(machines).on_conflict_do_nothing(), rows)
+def _next_state(result: AttemptResult, job_failures: int, is_cancelled: bool) -> JobState:
+    """Returns the state in which an attempt leaves its job."""
+    if result.kind == "done":
+        return "done"
+    if is_cancelled:
+        return "cancelled"
+    if result.kind == "failed" or job_failures >= MOST_JOB_FAILURES:
+        return "failed"
+    return "waiting"
 
 
 class AttemptStore:
-    def __init__(self, store: Store, attempt: Attempt, worker: str) -> None:
-        self._store, self._attempt, self._job, self._worker = store, attempt, attempt.job, worker
+    """Reads and writes the rows of one attempt. A write raises SupersededError if the job has passed to another."""
+
+    def __init__(self, store: Store, attempt: Attempt, worker_name: str) -> None:
+        self._store = store
+        self._attempt = attempt
+        self._job_id = attempt.job_id
+        self._worker_name = worker_name
 
     @contextmanager
-    def _changing(self) -> Iterator[tuple[Connection, bool]]:
+    def _transaction(self) -> Iterator[tuple[Connection, bool]]:
+        """Locks the job and the table of machines. Gives the connection, and whether the job was cancelled."""
         with self._store.writing() as connection:
             is_cancelled = self._attempt.fence(connection, lock="update")
             self._store.database.exclude_others(connection, "machines")
             yield connection, is_cancelled
 
-    def _note(self, connection: Connection, note: str, failures: int = 0) -> int:
-        """Returns the job's failures so far."""
-        row = {"worker": self._worker, "note": printable(self._store.hide(note))}
-        statement = insert(job_notes).values(job=self._job, failures=failures, **row)
+    def _write_note(self, connection: Connection, note: str, new_failures: int = 0) -> int:
+        """Replaces the job's note and adds to its failures. Returns how many it has had in all."""
+        row = {"worker": self._worker_name, "note": printable(self._store.hide(note))}
+        statement = insert(job_notes).values(job=self._job_id, failures=new_failures, **row)
         statement = statement.on_conflict_do_update(
-            index_elements=["job"], set_=row | {"failures": job_notes.c.failures + failures}
+            index_elements=["job"], set_=row | {"failures": job_notes.c.failures + new_failures}
         )
         return int(connection.execute(statement.returning(job_notes.c.failures)).scalar_one())
 
     def last_note(self) -> str:
+        """Returns the note that `kerncost queue` now shows for the job."""
         with self._store.reading() as connection:
-            return str(connection.scalar(select(job_notes.c.note).where(job_notes.c.job == self._job)) or "")
+            return str(connection.scalar(select(job_notes.c.note).where(job_notes.c.job == self._job_id)) or "")
 
     def is_cancelled(self) -> bool:
-        """Takes no lock: it is asked all the time, and a worker that froze here would hold up the takeover."""
+        """True if someone has cancelled the job.
+
+        It takes no lock: this is asked all the time, and a worker that froze here would hold up the takeover.
+        """
         with self._store.reading() as connection:
             return self._attempt.fence(connection, lock=None)
 
-    def take(self, names: Sequence[str]) -> AttemptResult | None:
-        """All the job's machines, or none and the reason. Procrastinate's one lock cannot cover the peers."""
-        holder = select(jobs.c.id).where(jobs.c.id == machines.c.job, is_open, jobs.c.id != self._job).scalar_subquery()
-        with self._changing() as (connection, _):
-            introduce(connection, names)
-            rows: Any = connection.execute(
-                select(*machines.c["name", "aside"], holder).where(machines.c.name.in_(names))
-            )
-            for name, aside, other in rows:
-                if aside:
-                    # A night is of no use later, and someone should hear of it.
-                    return AttemptResult(
-                        "failed" if self._attempt.usual_priority else "wait", f"{name} is set aside: {aside}"
-                    )
-                if other:
-                    return AttemptResult("wait", f"job {other} has {name}")
-            connection.execute(machines.update().where(machines.c.name.in_(names)).values(job=self._job))
-            self._note(connection, "")
+    def reserve_machines(self, names: Sequence[str]) -> AttemptResult | None:
+        """Reserves all of the job's machines and returns None, or reserves none and returns why.
+
+        Procrastinate has one lock for a job, which cannot also cover the other end of a network test.
+        """
+        other_job = select(jobs.c.id).where(jobs.c.id == machines.c.job, job_is_open, jobs.c.id != self._job_id)
+        query = select(*machines.c["name", "aside"], other_job.scalar_subquery()).where(machines.c.name.in_(names))
+        with self._transaction() as (connection, _):
+            register_machines(connection, names)
+            rows: Any = connection.execute(query)
+            for name, why_set_aside, other_job_id in rows:
+                if why_set_aside:
+                    # A nightly job is of no use later, and someone should hear of it.
+                    note = f"{name} is set aside: {why_set_aside}"
+                    return AttemptResult("failed" if self._attempt.schedule else "wait", note)
+                if other_job_id:
+                    return AttemptResult("wait", f"job {other_job_id} is using {name}")
+            connection.execute(machines.update().where(machines.c.name.in_(names)).values(job=self._job_id))
+            self._write_note(connection, "")
             # An earlier attempt that is frozen would keep its claim on the run.
-            ended = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database()"
-            connection.execute(
-                text(f"{ended} AND usename = current_user AND application_name = :name"),
-                {"name": session_name(self._job)},
-            )
+            connection.execute(_END_SESSIONS, {"name": self._attempt.session_name})
         return None
 
-    def _blame(self, connection: Connection, name: str, note: str) -> None:
-        change = machines.update().where(machines.c.name == name)
-        count = connection.scalar(change.values(failures=machines.c.failures + 1).returning(machines.c.failures))
-        if count and count >= MOST_MACHINE_FAILURES:
-            connection.execute(change.values(aside=printable(self._store.hide(note))))
+    def _count_machine_failure(self, connection: Connection, name: str, note: str) -> None:
+        """Counts a failure against a machine, and sets it aside if it has had too many in a row."""
+        update = machines.update().where(machines.c.name == name)
+        failures = connection.scalar(update.values(failures=machines.c.failures + 1).returning(machines.c.failures))
+        if failures and failures >= MOST_MACHINE_FAILURES:
+            connection.execute(update.values(aside=printable(self._store.hide(note))))
 
-    def settle(self, ending: AttemptResult, pause: float) -> str:
-        """Returns the job's new state."""
-        with self._changing() as (connection, is_cancelled):
-            failures = self._note(connection, ending.note, int(ending.kind == "fault" and ending.blames_job))
-            if ending.machine:
-                self._blame(connection, ending.machine, ending.note)
-            if ending.kind == "done":
-                connection.execute(machines.update().where(machines.c.job == self._job).values(failures=0))
-            if ending.kind != "interrupted" or is_cancelled:
-                release(connection, self._job)
-            state, end = "waiting", None
-            if ending.kind == "done":
-                state, end = "done", "succeeded"
-            elif is_cancelled:
-                state, end = "cancelled", "aborted"
-            elif ending.kind == "failed" or failures >= MOST_JOB_FAILURES:
-                state, end = "failed", "failed"
-            if end:
-                row = {"job_id": self._job, "status": end, "delete_job": False}
+    def record_result(self, result: AttemptResult, retry_seconds: float) -> JobState:
+        """Ends the attempt: finishes the job or returns it to the queue. Returns the job's new state."""
+        new_failures = 1 if result.kind == "fault" and result.blames_job else 0
+        with self._transaction() as (connection, is_cancelled):
+            job_failures = self._write_note(connection, result.note, new_failures)
+            if result.blamed_machine:
+                self._count_machine_failure(connection, result.blamed_machine, result.note)
+            if result.kind == "done":
+                connection.execute(machines.update().where(machines.c.job == self._job_id).values(failures=0))
+            # An interrupted job keeps its machines, since it may have left changes on them.
+            if result.kind != "interrupted" or is_cancelled:
+                release_machines(connection, self._job_id)
+
+            state = _next_state(result, job_failures, is_cancelled)
+            if state != "waiting":
+                row = {"job_id": self._job_id, "status": _PROCRASTINATE_STATUSES[state], "delete_job": False}
                 connection.exec_driver_sql(sql.queries["finish_job"], row)
-            elif ending.kind == "interrupted":
-                requeue(connection, self._job, RESUMED)
+            elif result.kind == "interrupted":
+                requeue(connection, self._job_id, JobPriority.RESUMED)
             else:
-                requeue(connection, self._job, self._attempt.usual_priority, pause)
+                priority = JobPriority.NIGHTLY if self._attempt.schedule else JobPriority.USUAL
+                requeue(connection, self._job_id, priority, retry_seconds)
         return state
-
-
-def session_name(job: int) -> str:
-    return f"kerncost job {job}"
-
-
-def has_been_up_for(store: Store, seconds: float) -> bool:
-    """After a restart of the server, every heartbeat is old."""
-    with store.reading() as connection:
-        return bool(connection.scalar(text("SELECT extract(epoch FROM now() - pg_postmaster_start_time())")) > seconds)
-
-
-def has_work(store: Store, queues: Sequence[str]) -> bool:
-    with store.reading() as connection:
-        return bool(connection.scalar(select(jobs.c.id).where(is_open, jobs.c.queue_name.in_(queues)).limit(1)))

@@ -1,5 +1,6 @@
-"""A worker's configuration: the targets that it serves, and its schedules."""
+"""Reads worker.toml: the targets that a worker serves, its nightly schedules, and its own options."""
 
+import os
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from croniter import CroniterError, croniter
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from kerncost.errors import InputError, PlanError, suggestion
+from kerncost.model.targets import Target
 from kerncost.plan.builtin import probe_tables
 from kerncost.plan.load import read_document
 from kerncost.plan.mistakes import explain
@@ -19,12 +21,15 @@ from kerncost.plan.sections.targets import absolute, kernel_path
 from kerncost.settings.catalogue import kernel_value
 from kerncost.source.steps import checked_step
 
+# A queue's name is made of a target's and a schedule's, and Procrastinate limits its length.
+_LONGEST_NAME = 50
+
 
 def _check_cron(line: str) -> str:
     try:
         croniter(line).get_next()
     except (CroniterError, ValueError):
-        raise ValueError(f'{line!r} is no line of a crontab that ever comes true, such as "0 2 * * *".') from None
+        raise ValueError(f'{line!r} is not a crontab time that ever occurs. An example is "0 2 * * *".') from None
     return line
 
 
@@ -36,6 +41,8 @@ def _check_step(step: object) -> str | None:
 
 
 class Schedule(StrictTable):
+    """A [schedules.NAME] table: a sweep that is repeated every night. docs/lab.md explains the keys."""
+
     plan: Name
     targets: list[Name] = Field(default_factory=list)
     cron: Annotated[str, AfterValidator(_check_cron)] = "0 2 * * *"
@@ -49,12 +56,18 @@ class Schedule(StrictTable):
 
 
 class WorkerOptions(StrictTable):
+    """The [worker] table. Times are in seconds."""
+
     heartbeat: Annotated[Duration, Field(ge=0.1, le=3600)] = 10.0
+    # Before a job is tried again.
     pause: Annotated[Duration, Field(le=86400)] = 60.0
+    # The bytes of all logs in the store.
     log_limit: Size = 10 << 30
 
 
-class _File(StrictTable):
+class _WorkerFile(StrictTable):
+    """The tables of worker.toml, as they are written."""
+
     targets: dict[Name, TargetTable] = Field(min_length=1)
     schedules: dict[Name, Schedule] = Field(default_factory=dict)
     worker: WorkerOptions = WorkerOptions()
@@ -62,52 +75,77 @@ class _File(StrictTable):
 
 @dataclass(frozen=True)
 class WorkerConfig:
+    """A checked worker.toml."""
+
+    # The file's own folder.
     folder: Path
-    # As a plan would write them, but meaning the same from any folder.
+    # The targets' tables as a plan would write them, but with absolute paths.
     targets: Mapping[str, Mapping[str, Any]]
     schedules: Mapping[str, Schedule]
-    habits: WorkerOptions
+    options: WorkerOptions
+
+    def expand_path(self, path: str) -> Path:
+        """Returns the place that a path in a schedule names."""
+        return self.folder / os.path.expanduser(path)
 
 
-def _anchored(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    own = dict(table)
-    own |= {key: absolute(folder, table[key]) for key in table.keys() & {"ssh_config", "image", "agent"}}
-    own |= {"kernel": kernel_path(folder, kernel_value(table["kernel"]))} if "kernel" in table else {}
-    own |= {"share": [absolute(folder, each) for each in table["share"]]} if "share" in table else {}
+def _with_absolute_paths(table: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Returns a target's table in a form that means the same in a plan from any folder."""
+    result = dict(table)
+    for key in table.keys() & {"ssh_config", "image", "agent"}:
+        result[key] = absolute(folder, table[key])
+    if "kernel" in table:
+        result["kernel"] = kernel_path(folder, kernel_value(table["kernel"]))
+    if "share" in table:
+        result["share"] = [absolute(folder, path) for path in table["share"]]
     if "programs" in table:
-        own["programs"] = [absolute(folder, each) if "/" in each else each for each in table["programs"]]
+        result["programs"] = [absolute(folder, name) if "/" in name else name for name in table["programs"]]
     for key in table.keys() & {"reset", "console"}:
         line = table[key] if isinstance(table[key], str) else f"exec {shlex.join(table[key])}"
-        own[key] = f"cd {shlex.quote(str(folder))} || exit; {line}"
-    return own
+        result[key] = f"cd {shlex.quote(str(folder))} || exit; {line}"
+    return result
 
 
-def _table_holding(location: Any) -> type[StrictTable]:
-    tables: dict[str, type[StrictTable]] = {"targets": TargetTable, "schedules": Schedule, "worker": WorkerOptions}
-    return tables[location[0]] if len(location) > 1 else _File
+def _table_class_at(location: Any) -> type[StrictTable]:
+    """Returns the class of the table that holds the key at a location in pydantic's errors."""
+    classes: dict[str, type[StrictTable]] = {"targets": TargetTable, "schedules": Schedule, "worker": WorkerOptions}
+    return classes[location[0]] if len(location) > 1 else _WorkerFile
 
 
-def _check(path: Path, file: _File, tables: Mapping[str, Any]) -> None:
-    for name, table in file.targets.items():
-        own = {each: tables[each] for each in (name, table.on) if each and each in tables}
-        document = {"targets": own, "configs": {"a": {}, "b": {}}, "workloads": probe_tables(["getppid"])}
-        resolve(document, source=str(path), folder=path.parent)
-        if table.kind == "local" and "reboot" in table.allow:
+def _resolve_target(path: Path, name: str, tables: Mapping[str, Any]) -> Target:
+    """Checks a target's table by resolving the smallest plan that uses it, and returns the target."""
+    needed_tables = {name: tables[name]}
+    if (host := tables[name].get("on")) in tables:
+        needed_tables[host] = tables[host]
+    document = {"targets": needed_tables, "configs": {"a": {}, "b": {}}, "workloads": probe_tables(["getppid"])}
+    return resolve(document, source=str(path), folder=path.parent).target
+
+
+def _check_tables(path: Path, file: _WorkerFile, target_tables: Mapping[str, Any]) -> None:
+    """Raises PlanError for the mistakes that the type of a single key cannot show."""
+    for name in file.targets:
+        target = _resolve_target(path, name, target_tables)
+        if "reboot" in target.allow and not target.is_remote and not target.guest:
             raise PlanError(f"{path}: targets.{name}.allow: a worker cannot reboot its own machine.")
     for name, schedule in file.schedules.items():
-        for target in (each for each in schedule.targets if each not in tables):
-            raise PlanError(f"{path}: schedules.{name}.targets: none is named {target!r}. {suggestion(target, tables)}")
-    for name in (each for each in (*file.targets, *file.schedules) if len(each) > 50):
-        raise PlanError(f"{path}: {name!r} is longer than 50 characters, which is too long to name a queue.")
+        for target_name in schedule.targets:
+            if target_name not in file.targets:
+                advice = suggestion(target_name, file.targets)
+                raise PlanError(f"{path}: schedules.{name}.targets: no target is named {target_name!r}. {advice}")
+    for name in (*file.targets, *file.schedules):
+        if len(name) > _LONGEST_NAME:
+            raise PlanError(f"{path}: {name!r} is too long to name a queue. Use at most {_LONGEST_NAME} characters.")
 
 
 def load_config(path: Path) -> WorkerConfig:
+    """Reads and checks a worker's configuration. Raises PlanError."""
     document, _ = read_document(path)
     try:
-        file = _File.model_validate(document)
+        file = _WorkerFile.model_validate(document)
     except ValidationError as invalid:
-        raise PlanError("\n".join(f"{path}: {each}" for each in explain(invalid, holder=_table_holding))) from None
-    _check(path, file, document["targets"])
+        mistakes = explain(invalid, holder=_table_class_at)
+        raise PlanError("\n".join(f"{path}: {mistake}" for mistake in mistakes)) from None
+    _check_tables(path, file, document["targets"])
     folder = path.absolute().parent
-    targets = {name: _anchored(table, folder) for name, table in document["targets"].items()}
+    targets = {name: _with_absolute_paths(table, folder) for name, table in document["targets"].items()}
     return WorkerConfig(folder, targets, file.schedules, file.worker)

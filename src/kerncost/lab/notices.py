@@ -1,157 +1,174 @@
-"""What a night has to tell, and the command that it is told to."""
+"""Words the notices of a nightly job, and passes them to the schedule's `notify` command."""
 
 import os
 import signal
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import TimeoutExpired
+from typing import Literal
 
-from kerncost.analysis.history.blame import Suspicion
 from kerncost.analysis.history.sweeps import campaign_caveats
 from kerncost.analysis.history.tracks import Change
 from kerncost.api.history_results import Bisected
 from kerncost.formats.text import printable
+from kerncost.lab.announcements import drift_key
 from kerncost.lab.attempts import Attempt
 from kerncost.lab.config import Schedule
 from kerncost.model.campaigns import Campaign
 from kerncost.model.findings import Comparison
 from kerncost.model.history import Commit, short_revision
+from kerncost.processes import PIPE, start_program
 from kerncost.report import history
 from kerncost.report.layout import paragraph, shortened
 from kerncost.report.styles import PLAIN_WIDTH
 from kerncost.report.wording import change_with_interval, verdict_word
-from kerncost.secrecy import environment_for_others
 from kerncost.source.pinned import digest
 from kerncost.workloads.commands import arguments_of
 
-NOTIFY_SECONDS = 300
+_NOTIFY_TIMEOUT_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Finding:
+class ExplainedChange:
+    """A change in one workload, with what was found out about its cause."""
+
     change: Change
     warnings: Sequence[str]
-    # The culprit.
-    commit: Commit | None = None
-    # None if the change was one commit already.
+    culprit: Commit | None = None
+    # None if the change was a single commit already, or could not be bisected.
     bisection: Bisected | None = None
-    suspicion: Suspicion | None = None
-
-    @property
-    def comparison(self) -> Comparison:
-        """Of the culprit against its parent, or else of the whole change."""
-        return (self.suspicion and self.suspicion.comparison) or history.as_comparison(self.change)
+    # The bisection's comparison of the culprit with its parent.
+    culprit_comparison: Comparison | None = None
 
 
 @dataclass(frozen=True)
 class Notice:
-    event: str
-    # The same if it is sent again.
+    """A message for the `notify` command. All but the body also reach it as KERNCOST_ variables."""
+
+    event: Literal["change", "incomplete", "nothing", "failed"]
+    # It stays the same if the notice is sent again.
     id: str
     subject: str
     body: Sequence[str]
+    # The culprit's id, if there is one.
     commit: str = ""
 
 
-def accounts_for(blame: Bisected, change: Change) -> bool:
-    """True unless so much of the change is left that another commit may have a part in it."""
-    comparison = blame.culprits[0].comparison
-    return bool(comparison and comparison.change and comparison.change / change.change > 0.8)
+def _subject(attempt: Attempt, text: str) -> str:
+    return f"{attempt.schedule} on {attempt.target}: {text}"
 
 
-def _prefix(attempt: Attempt) -> str:
-    return f"{attempt.arguments['schedule']} on {attempt.arguments['target']}"
+def _size_in_words(comparison: Comparison) -> str:
+    return f"{change_with_interval(comparison)} {verdict_word(comparison)}"
 
 
-def _lines(finding: Finding) -> Iterator[str]:
-    change, bisection = finding.change, finding.bisection
-    yield f"{change.workload}:"
-    yield from history.change_lines(change, PLAIN_WIDTH, details=False)
-    if bisection:
+def _how_to_see_history(sweep: Campaign) -> str:
+    return f"The history: kerncost show {sweep.id[:8]}"
+
+
+def _change_lines(explained: ExplainedChange) -> Iterator[str]:
+    """Yields the paragraph about one workload's change and its bisection."""
+    yield f"{explained.change.workload}:"
+    yield from history.change_lines(explained.change, PLAIN_WIDTH, details=False)
+    if bisection := explained.bisection:
         yield f"  Bisection {bisection.campaign.id[:8]}:"
-        yield from (f"    {each}" for each in history.blame_lines(bisection, PLAIN_WIDTH - 4, details=False) if each)
+        yield from (f"    {line}" for line in history.blame_lines(bisection, PLAIN_WIDTH - 4, details=False) if line)
+    yield ""
 
 
-def of_changes(attempt: Attempt, sweep: Campaign, findings: Sequence[Finding]) -> Iterator[Notice]:
-    """One for each culprit, with all the workloads that it has changed; and one for those without a culprit."""
-    for key, commit in {each.commit and each.commit.id: each.commit for each in findings}.items():
-        own = [each for each in findings if (each.commit and each.commit.id) == key]
-        first, more = own[0], len(own) - 1
-        what = f"{first.change.workload} {change_with_interval(first.comparison)} {verdict_word(first.comparison)}"
-        where = (
-            f"at {short_revision(commit.id)} ({shortened(commit.subject, 72)})"
-            if commit
-            else f"in {history.span_of(first.change)}"
-        )
-        warnings = [*(each.text for each in campaign_caveats(sweep)), *(text for each in own for text in each.warnings)]
-        body = [line for each in own for line in (*_lines(each), "")]
-        body += (line for text in dict.fromkeys(warnings) for line in paragraph(f"Warning: {text}", PLAIN_WIDTH, 2))
-        yield Notice(
-            "change",
-            digest(sweep.history, key, first.change.revision),
-            f"{_prefix(attempt)}: {what}{f', and {more} more,' * bool(more)} {where}",
-            [*body, f"The history: kerncost show {sweep.id[:8]}"],
-            key or "",
-        )
+def _change_subject(changes: Sequence[ExplainedChange]) -> str:
+    """Returns the size of the first change, how many more there are, and their common culprit or range."""
+    first = changes[0]
+    comparison = first.culprit_comparison or history.as_comparison(first.change)
+    text = f"{first.change.workload} {_size_in_words(comparison)}"
+    if len(changes) > 1:
+        text += f", and {len(changes) - 1} more,"
+    if first.culprit:
+        return f"{text} at {short_revision(first.culprit.id)} ({shortened(first.culprit.subject, 72)})"
+    return f"{text} in {history.span_of(first.change)}"
 
 
-def of_drift(attempt: Attempt, sweep: Campaign, drift: Change, key: str) -> Notice:
-    comparison = history.as_comparison(drift)
-    size = f"{change_with_interval(comparison)} {verdict_word(comparison)}"
-    subject = f"{_prefix(attempt)}: {drift.workload} has drifted, {size} in {history.span_of(drift)}"
-    body = [
-        *paragraph(f"{history.ends_in_words(drift)}.", PLAIN_WIDTH),
-        "",
-        f"The history: kerncost show {sweep.id[:8]}",
-    ]
-    return Notice("change", digest(sweep.history, drift.workload, key), subject, body)
+def change_notices(attempt: Attempt, sweep: Campaign, changes: Sequence[ExplainedChange]) -> Iterator[Notice]:
+    """Yields one notice for each culprit, with all the workloads that it changed, and one for changes without any."""
+    changes_by_culprit: dict[str | None, list[ExplainedChange]] = {}
+    for explained in changes:
+        changes_by_culprit.setdefault(explained.culprit.id if explained.culprit else None, []).append(explained)
+    for culprit_id, group in changes_by_culprit.items():
+        body: list[str] = []
+        warnings = [caveat.text for caveat in campaign_caveats(sweep)]
+        for explained in group:
+            body += _change_lines(explained)
+            warnings += explained.warnings
+        for warning in dict.fromkeys(warnings):
+            body += paragraph(f"Warning: {warning}", PLAIN_WIDTH, 2)
+        body.append(_how_to_see_history(sweep))
+        notice_id = digest(sweep.history, culprit_id, group[0].change.revision)
+        yield Notice("change", notice_id, _subject(attempt, _change_subject(group)), body, culprit_id or "")
 
 
-def of_gaps(attempt: Attempt, sweep: Campaign) -> Notice:
-    subject = f"{_prefix(attempt)}: the newest revision was not measured"
-    body = [*sweep.gaps, "", f"The history: kerncost show {sweep.id[:8]}"]
-    return Notice("incomplete", digest(sweep.history, sweep.request["end"]), subject, body)
+def drift_notice(attempt: Attempt, sweep: Campaign, drift: Change) -> Notice:
+    """Returns the notice that a workload has changed little by little, with no commit to blame."""
+    size = _size_in_words(history.as_comparison(drift))
+    subject = _subject(attempt, f"{drift.workload} has drifted, {size} in {history.span_of(drift)}")
+    body = [*paragraph(f"{history.ends_in_words(drift)}.", PLAIN_WIDTH), "", _how_to_see_history(sweep)]
+    return Notice("change", digest(sweep.history, drift.workload, drift_key(drift)), subject, body)
 
 
-def of_nothing(attempt: Attempt, why: str) -> Notice:
-    subject = f"{_prefix(attempt)}: the night produced nothing"
-    return Notice("nothing", digest(attempt.job, attempt.arguments), subject, why.splitlines())
+def gaps_notice(attempt: Attempt, sweep: Campaign) -> Notice:
+    """Returns the notice that some revisions gave values, but the newest did not."""
+    subject = _subject(attempt, "the newest revision was not measured")
+    body = [*sweep.gaps, "", _how_to_see_history(sweep)]
+    return Notice("incomplete", digest(sweep.history, sweep.sweep_spec.end), subject, body)
 
 
-def of_failure(attempt: Attempt, why: str) -> Notice:
-    body = [*why.splitlines(), "", f"To try again: kerncost queue retry {attempt.job}"]
-    return Notice("failed", digest(attempt.job, attempt.number, why), f"{_prefix(attempt)}: the night failed", body)
+def nothing_notice(attempt: Attempt, reason: str) -> Notice:
+    """Returns the notice that there was no new commit, or that none gave a value."""
+    subject = _subject(attempt, "the nightly job measured nothing")
+    return Notice("nothing", digest(attempt.job_id, attempt.arguments), subject, reason.splitlines())
 
 
-def send(notice: Notice, schedule: Schedule, folder: Path) -> str | None:
-    """Returns what went wrong. The text reaches the command as data only."""
+def failure_notice(attempt: Attempt, reason: str) -> Notice:
+    """Returns the notice that the nightly job itself has failed."""
+    subject = _subject(attempt, "the nightly job failed")
+    body = [*reason.splitlines(), "", f"To try again: kerncost queue retry {attempt.job_id}"]
+    return Notice("failed", digest(attempt.job_id, attempt.number, reason), subject, body)
+
+
+def send_notice(notice: Notice, schedule: Schedule, folder: Path) -> str | None:
+    """Runs the schedule's `notify` command, if it has one, in the folder. Returns what went wrong, or None.
+
+    The text reaches the command only as its input and its variables, so no commit's subject can become shell code.
+    """
     if not schedule.notify:
         return None
     subject = " ".join(printable(notice.subject).split())
-    facts = {"EVENT": notice.event, "ID": notice.id, "SUBJECT": subject, "COMMIT": notice.commit}
-    variables = environment_for_others() | {f"KERNCOST_{name}": value for name, value in facts.items()}
+    text = printable("\n".join([subject, "", *notice.body, ""]))
+    variables = {
+        "KERNCOST_EVENT": notice.event,
+        "KERNCOST_ID": notice.id,
+        "KERNCOST_SUBJECT": subject,
+        "KERNCOST_COMMIT": notice.commit,
+    }
     # Not a pipe, which a mail program's daemon would hold open.
     with tempfile.TemporaryFile() as output:
         try:
-            done = subprocess.Popen(
-                arguments_of(schedule.notify),
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                cwd=folder,
-                env=variables,
-                process_group=0,
+            command = arguments_of(schedule.notify)
+            process = start_program(
+                command, cwd=folder, env=variables, stdin=PIPE, stdout=output, stderr=output, new_session=True
             )
             try:
-                done.communicate(printable("\n".join([subject, "", *notice.body, ""])).encode(), NOTIFY_SECONDS)
+                process.communicate(text.encode(), _NOTIFY_TIMEOUT_SECONDS)
             finally:
-                if done.returncode is None:
-                    os.killpg(done.pid, signal.SIGKILL)
-                    done.wait()
-        except (OSError, subprocess.TimeoutExpired) as error:
+                if process.returncode is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+                    process.wait()
+        except (OSError, TimeoutExpired) as error:
             return f"`notify` failed: {error}"
+        if process.returncode == 0:
+            return None
         output.seek(0)
-        said = printable(output.read()[-300:].decode(errors="replace")).strip()
-    return f"`notify` failed with status {done.returncode}: {said}".removesuffix(": ") if done.returncode else None
+        last_output = printable(output.read()[-300:].decode(errors="replace")).strip()
+    failure = f"`notify` failed with status {process.returncode}"
+    return f"{failure}: {last_output}" if last_output else failure

@@ -1,4 +1,4 @@
-"""Putting jobs into the queue, looking at it, and taking them out."""
+"""The job queue as its users see it: submitting, listing, cancelling and retrying."""
 
 import json
 import os
@@ -16,9 +16,9 @@ from procrastinate.manager import JobManager
 from sqlalchemy import ColumnElement, select, text, true
 
 from kerncost.errors import InputError, StoreError, suggestion
-from kerncost.lab import engine
-from kerncost.lab.attempts import NIGHTLY, USUAL, is_open, jobs, release, requeue, status
-from kerncost.lab.routing import routes
+from kerncost.lab.job_tables import JobPriority, job_is_open, job_status, jobs, release_machines, requeue
+from kerncost.lab.procrastinate_app import TASK_NAME, install_tables, schedule_queue_name
+from kerncost.lab.routing import job_documents
 from kerncost.plan.resolve import Plan
 from kerncost.records import json_keys
 from kerncost.secrecy import public_plan
@@ -26,158 +26,192 @@ from kerncost.source.pinned import PinnedSource
 from kerncost.store.schema import job_notes, machines, runs
 from kerncost.store.store import Location, Store
 
+# Procrastinate's statuses in our words. "failed" and "cancelled" stay as they are.
 _STATES = {"todo": "waiting", "doing": "running", "succeeded": "done", "aborted": "cancelled"}
-# Of those that have ended.
-LATEST = 20
+_ENDED_JOBS_LISTED = 20
+# Procrastinate retries only a job that has failed. This returns whether the job is a nightly one.
+_MARK_AS_FAILED = text(
+    "UPDATE procrastinate_jobs SET status = 'failed', abort_requested = false "
+    "WHERE id = :job AND status IN ('failed', 'cancelled', 'aborted') RETURNING args ? 'schedule'"
+)
 
 
 @json_keys("id state target name run worker note")
 @dataclass(frozen=True)
 class QueuedJob:
+    """A job, as `kerncost queue` shows it."""
+
     id: int
+    # waiting, running, cancelling, done, failed or cancelled.
     state: str
     target: str
     name: str
-    # The run that it has made so far, if it is no night.
+    # The id of its run, once that has begun. A nightly job has none.
     run: str | None
     worker: str | None
     note: str
 
+    @property
+    def has_ended(self) -> bool:
+        """True if the job will not run again, unless someone retries it."""
+        return self.state in ("done", "failed", "cancelled")
 
-class Queue:
+
+class JobQueue:
+    """The queue in a PostgreSQL store. Its tables are created when it is first opened."""
+
     def __init__(self, store: Store) -> None:
-        engine.install(store)
+        install_tables(store)
         self._store = store
 
-    def _defer(self, queues: Mapping[str, dict[str, Any]], priority: int) -> list[QueuedJob]:
-        new = [
+    def _add_jobs(self, arguments_by_queue: Mapping[str, dict[str, Any]], priority: JobPriority) -> list[QueuedJob]:
+        """Adds one job to each queue, in one transaction. The lock lets a target run one job at a time."""
+        new_jobs = [
             Job(
                 queue=queue,
-                task_name=engine.TASK,
-                task_kwargs=own,
-                priority=priority,
-                lock=own["target"],
+                task_name=TASK_NAME,
+                task_kwargs=arguments,
+                priority=priority.value,
+                lock=arguments["target"],
                 queueing_lock=None,
             )
-            for queue, own in queues.items()
+            for queue, arguments in arguments_by_queue.items()
         ]
         with self._store.writing() as connection:
+            psycopg_connection = connection.connection.driver_connection
             try:
-                made = JobManager(SyncPsycopgConnector()).batch_defer_jobs(new, engine.driver_of(connection))
+                added = JobManager(SyncPsycopgConnector()).batch_defer_jobs(new_jobs, psycopg_connection)
             except ConnectorException as error:
                 cause = str(error.__cause__ or error).partition("\n")[0]
                 raise StoreError(f"cannot write to the store {self._store.place}: {cause}") from None
-        return self.entries([each.id or 0 for each in made])
+        return self.find_jobs([job.id or 0 for job in added])
 
-    def submit(self, plan: Plan, targets: Sequence[str] = ()) -> list[QueuedJob]:
-        """One job for each target. A worker that takes a job over goes on with the run that it names."""
+    def submit_plan(self, plan: Plan, targets: Sequence[str] = ()) -> list[QueuedJob]:
+        """Adds a job for each of the targets, or of the plan's own. Its patches and revisions are fixed now."""
         if plan.source and (plan.source.module or os.path.isdir(plan.source.repo)):
             plan = PinnedSource(plan).pinned(plan)
         self._store.check_plan(plan.document, plan.text)
-        # As text, since PostgreSQL would sort the keys, and their order has a meaning.
-        queues = {
+        arguments_by_queue = {
             target: {
                 "target": target,
                 "name": plan.name,
+                # Chosen now, so that a worker that takes the job over resumes the same run.
                 "run": str(uuid.uuid4()),
-                "plan": json.dumps(public_plan(own, plan.text)),
+                # As text, since PostgreSQL would sort the keys, and their order has a meaning.
+                "plan": json.dumps(public_plan(document, plan.text)),
             }
-            for target, own in routes(plan, targets).items()
+            for target, document in job_documents(plan, targets).items()
         }
-        return self._defer(queues, USUAL)
+        return self._add_jobs(arguments_by_queue, JobPriority.USUAL)
 
-    def submit_night(self, schedule: str, targets: Sequence[str]) -> list[QueuedJob]:
-        queues = {
-            engine.night_queue(schedule, each): {"target": each, "schedule": schedule, "timestamp": int(time.time())}
-            for each in targets
-        }
-        # It would hold up all other jobs of its machine.
-        for queue in (each for each in queues if each not in self.served()):
-            raise InputError(f"no worker has had a schedule {schedule!r} for {queues[queue]['target']}")
-        return self._defer(queues, NIGHTLY)
+    def submit_schedule(self, schedule: str, targets: Sequence[str]) -> list[QueuedJob]:
+        """Adds a schedule's nightly job for each of the targets."""
+        served_names = self.served_names()
+        arguments_by_queue = {}
+        for target in targets:
+            queue = schedule_queue_name(schedule, target)
+            if queue not in served_names:
+                # A job that no worker takes would hold up all other jobs of its machine.
+                raise InputError(
+                    f"no worker has had a schedule {schedule!r} for {target}. "
+                    "Check both names, and start a worker that has it."
+                )
+            arguments_by_queue[queue] = {"target": target, "schedule": schedule, "timestamp": int(time.time())}
+        return self._add_jobs(arguments_by_queue, JobPriority.NIGHTLY)
 
-    def served(self) -> set[str]:
-        """The queues that any worker has ever asked for."""
+    def served_names(self) -> set[str]:
+        """Returns the names of the queues and machines that any worker has ever served."""
         with self._store.reading() as connection:
             return set(connection.scalars(select(machines.c.name)))
 
-    def entries(self, ids: Sequence[int] | None = None, *, every: bool = False) -> list[QueuedJob]:
-        """Oldest first. By default those that are open, and the latest of the others."""
-        wanted: ColumnElement[bool] = jobs.c.id.in_(ids) if ids is not None else true()
-        if ids is None and not every:
-            latest = select(jobs.c.id).where(~is_open).order_by(jobs.c.id.desc()).limit(LATEST).correlate(None)
-            wanted = is_open | jobs.c.id.in_(latest)
-        parts = (jobs.c.args[key].astext for key in ("target", "name", "schedule"))
-        query = select(jobs.c.id, status, jobs.c.abort_requested, *parts, runs.c.uuid, *job_notes.c["worker", "note"])
-        query = query.outerjoin(job_notes, job_notes.c.job == jobs.c.id)
-        query = query.outerjoin(runs, runs.c.uuid == jobs.c.args["run"].astext)
+    def _select_jobs(self, condition: ColumnElement[bool]) -> list[QueuedJob]:
+        """Returns the jobs that meet the condition, oldest first."""
+        arguments = (jobs.c.args[key].astext for key in ("target", "name", "schedule"))
+        query = (
+            select(jobs.c.id, job_status, jobs.c.abort_requested, *arguments, runs.c.uuid)
+            .add_columns(job_notes.c.worker, job_notes.c.note)
+            .outerjoin(job_notes, job_notes.c.job == jobs.c.id)
+            .outerjoin(runs, runs.c.uuid == jobs.c.args["run"].astext)
+            .where(condition)
+            .order_by(jobs.c.id)
+        )
         with self._store.reading() as connection:
-            rows: Any = connection.execute(query.where(wanted).order_by(jobs.c.id)).all()
-        return [
-            QueuedJob(
-                job,
-                "cancelling" if state == "doing" and is_cancelled else _STATES.get(state, state),
-                target,
-                name or f"{schedule} (night)",
-                run,
-                worker,
-                note or "",
-            )
-            for job, state, is_cancelled, target, name, schedule, run, worker, note in rows
-        ]
+            rows: Any = connection.execute(query).all()
+        selected = []
+        for job_id, status, is_cancelled, target, name, schedule, run_id, worker, note in rows:
+            state = "cancelling" if status == "doing" and is_cancelled else _STATES.get(status, status)
+            selected.append(QueuedJob(job_id, state, target, name or f"{schedule} (night)", run_id, worker, note or ""))
+        return selected
 
-    def set_aside(self) -> dict[str, str]:
-        """By machine, the reason."""
+    def list_jobs(self, *, include_old: bool = False) -> list[QueuedJob]:
+        """Returns the waiting and running jobs and the latest of the others, or all jobs. The oldest comes first."""
+        if include_old:
+            return self._select_jobs(true())
+        latest_ended = select(jobs.c.id).where(~job_is_open).order_by(jobs.c.id.desc()).limit(_ENDED_JOBS_LISTED)
+        return self._select_jobs(job_is_open | jobs.c.id.in_(latest_ended.correlate(None)))
+
+    def find_jobs(self, job_ids: Sequence[int]) -> list[QueuedJob]:
+        """Returns the jobs with these ids, oldest first."""
+        return self._select_jobs(jobs.c.id.in_(job_ids))
+
+    def _require_job(self, job_id: int) -> QueuedJob:
+        """Returns a job, or raises InputError."""
+        # A larger number would overflow the type of the column.
+        matches = self.find_jobs([job_id]) if 0 < job_id < 2**63 else []
+        if not matches:
+            raise InputError(f"there is no job {job_id}. `kerncost queue list` shows the jobs.")
+        return matches[0]
+
+    def cancel(self, job_id: int) -> QueuedJob:
+        """Cancels a job, and returns it. If it is running, its worker interrupts it and restores the machine."""
+        self._require_job(job_id)
+        with self._store.writing() as connection:
+            row = {"job_id": job_id, "abort": True, "delete_job": False}
+            was_open = connection.exec_driver_sql(sql.queries["cancel_job"], row).scalar()
+        job = self._require_job(job_id)
+        if not was_open:
+            raise InputError(f"job {job_id} has ended already: it is {job.state}")
+        return job
+
+    def retry(self, job_id: int) -> QueuedJob:
+        """Puts a failed or cancelled job back into the queue, and returns it. It resumes from what it has stored."""
+        self._require_job(job_id)
+        with self._store.writing() as connection:
+            row = connection.execute(_MARK_AS_FAILED, {"job": job_id}).first()
+            if row:
+                (is_nightly,) = row
+                release_machines(connection, job_id)
+                connection.execute(job_notes.delete().where(job_notes.c.job == job_id))
+                requeue(connection, job_id, JobPriority.NIGHTLY if is_nightly else JobPriority.USUAL)
+        job = self._require_job(job_id)
+        if not row:
+            raise InputError(f"job {job_id} is {job.state}; only one that failed or was cancelled can be retried")
+        return job
+
+    def count_live_workers(self, silence_seconds: float) -> int:
+        """Returns how many workers have sent a heartbeat within that time, by the database's clock."""
+        query = text("SELECT extract(epoch FROM now() - last_heartbeat) FROM procrastinate_workers")
+        with self._store.reading() as connection:
+            return sum(age <= silence_seconds for age in connection.scalars(query))
+
+    def machines_set_aside(self) -> dict[str, str]:
+        """Returns the last error of each machine that gets no jobs because it kept failing."""
         query = select(*machines.c["name", "aside"]).where(machines.c.aside.is_not(None)).order_by(machines.c.name)
         with self._store.reading() as connection:
             return {row.name: row.aside for row in connection.execute(query)}
 
-    def workers_up(self, silence: float) -> int:
-        """How many have sent a heartbeat within that many seconds, by the database's clock."""
-        query = text("SELECT extract(epoch FROM now() - last_heartbeat) FROM procrastinate_workers")
-        with self._store.reading() as connection:
-            return sum(age <= silence for age in connection.scalars(query))
-
-    def _entry(self, job: int) -> QueuedJob:
-        if not 0 < job < 2**63 or not (found := self.entries([job])):
-            raise InputError(f"there is no job {job}. `kerncost queue list` shows them.")
-        return found[0]
-
-    def cancel(self, job: int) -> QueuedJob:
-        """A running job is interrupted by its worker, which puts the machine back."""
-        self._entry(job)
-        with self._store.writing() as connection:
-            row = {"job_id": job, "abort": True, "delete_job": False}
-            is_changed = connection.exec_driver_sql(sql.queries["cancel_job"], row).scalar()
-        if not is_changed:
-            raise InputError(f"job {job} has ended already: it is {self._entry(job).state}")
-        return self._entry(job)
-
-    def retry(self, job: int) -> QueuedJob:
-        """It goes on with what it has stored."""
-        self._entry(job)
-        # Procrastinate retries only what has failed.
-        reopen = (
-            "UPDATE procrastinate_jobs SET status = 'failed', abort_requested = false WHERE id = :job AND status IN"
-        )
-        with self._store.writing() as connection:
-            query = text(f"{reopen} ('failed', 'cancelled', 'aborted') RETURNING args ? 'schedule'")
-            if (is_night := connection.scalar(query, {"job": job})) is not None:
-                release(connection, job)
-                connection.execute(job_notes.delete().where(job_notes.c.job == job))
-                requeue(connection, job, NIGHTLY if is_night else USUAL)
-        if is_night is None:
-            raise InputError(f"job {job} is {self._entry(job).state}; only one that failed or was cancelled is retried")
-        return self._entry(job)
-
-    def put_back(self, machine: str) -> None:
-        if machine not in (aside := self.set_aside()):
-            raise InputError(f"no machine named {machine!r} is set aside. {suggestion(machine, aside) * bool(aside)}")
+    def return_to_service(self, machine: str) -> None:
+        """Lets a machine that was set aside take jobs again."""
+        set_aside = self.machines_set_aside()
+        if machine not in set_aside:
+            advice = suggestion(machine, set_aside) if set_aside else "All machines are in service."
+            raise InputError(f"no machine named {machine!r} is set aside. {advice}")
         with self._store.writing() as connection:
             connection.execute(machines.update().where(machines.c.name == machine).values(aside=None, failures=0))
 
 
 @contextmanager
-def queue_in(location: Location) -> Iterator[Queue]:
+def open_queue(location: Location) -> Iterator[JobQueue]:
+    """Opens the store at this location, and gives its queue."""
     with Store(location) as store:
-        yield Queue(store)
+        yield JobQueue(store)

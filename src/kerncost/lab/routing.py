@@ -1,4 +1,4 @@
-"""Which machine a job is for, and what that machine is to the worker that takes it."""
+"""Splits a plan into one job for each target, and gives a job's targets the definitions that its worker has."""
 
 import os
 import socket
@@ -8,73 +8,97 @@ from typing import Any
 from kerncost.errors import PlanError, suggestion
 from kerncost.lab.config import Schedule, WorkerConfig
 from kerncost.model.targets import Target
-from kerncost.plan.resolve import Plan
+from kerncost.plan.resolve import Plan, resolve
 from kerncost.plan.variants import load_for_history
 
+# A plan, or one of its tables, as it is read from TOML.
 Document = Mapping[str, Any]
 # What a plan may choose for a worker's guest, where the worker leaves it open.
-_OPEN_KEYS = {"kernel", "cpu", "cpus", "threads", "memory", "cmdline", "programs", "modules"}
+_KEYS_OPEN_TO_PLANS = {"kernel", "cpu", "cpus", "threads", "memory", "cmdline", "programs", "modules"}
 
 
-def _sent_to(plan: Plan, name: str) -> Document:
-    """With a name for its machine. Of a guest on another target, that is the other."""
-    old = (plan.target.on or plan.target).name
-    tables = dict(plan.document.get("targets") or {old: plan.document.get("target", {})})
-    if name != old and name in tables:
-        raise PlanError(f"{name} has another part in this plan, so it cannot also be the machine under test")
-    tables[name] = tables.pop(old)
+def _machine_name(plan: Plan) -> str:
+    """Returns the name of the plan's target; for a guest that runs on another target, the name of that one."""
+    return (plan.target.on or plan.target).name
+
+
+def _document_for_machine(plan: Plan, name: str) -> Document:
+    """Returns the plan's document with its machine renamed, and always under [targets.NAME]."""
+    old_name = _machine_name(plan)
+    tables = dict(plan.document.get("targets") or {old_name: plan.document.get("target", {})})
+    if name != old_name and name in tables:
+        raise PlanError(f"{name} has another role in this plan, so it cannot also be the machine under test")
+    tables[name] = tables.pop(old_name)
     if plan.target.on:
         tables[plan.target.name] = {**tables[plan.target.name], "on": name}
     return {key: value for key, value in plan.document.items() if key != "target"} | {"targets": tables}
 
 
-def routes(plan: Plan, names: Sequence[str]) -> dict[str, Document]:
-    """By target, the plan of one job. Without names, the targets are the plan's own."""
-    own = {(each.target.on or each.target).name: each for each in plan.by_target}
-    for name in (each for each in names if plan.parts and each not in own):
-        raise PlanError(f"the plan {plan.name!r} has several targets, and none is {name!r}. {suggestion(name, own)}")
-    return {name: _sent_to(own.get(name, plan), name) for name in names or own}
+def job_documents(plan: Plan, target_names: Sequence[str]) -> dict[str, Document]:
+    """Returns the plan document of one job for each target. Without names, the targets are the plan's own.
+
+    A plan with one target can go to any machine; one with several, only to those that it names.
+    """
+    parts = {_machine_name(part): part for part in plan.by_target}
+    for name in target_names:
+        if plan.parts and name not in parts:
+            advice = suggestion(name, parts)
+            raise PlanError(f"the plan {plan.name!r} has several targets, and none is {name!r}. {advice}")
+    return {name: _document_for_machine(parts.get(name, plan), name) for name in target_names or parts}
 
 
-def scheduled(schedule: Schedule, config: WorkerConfig) -> tuple[dict[str, Document], str]:
-    """Its routes, and its plan's text. The file is read each night."""
-    plan = load_for_history(config.folder / os.path.expanduser(schedule.plan), {})
-    return routes(plan, schedule.targets), plan.text
+def load_scheduled_plan(schedule: Schedule, config: WorkerConfig) -> tuple[dict[str, Document], str]:
+    """Reads a schedule's plan. Returns the document of its job for each target, and the file's text."""
+    plan = load_for_history(config.expand_path(schedule.plan), {})
+    return job_documents(plan, schedule.targets), plan.text
 
 
-def _as_served(name: str, asked: Document, config: WorkerConfig) -> dict[str, Any]:
+def _worker_table(name: str, plan_table: Document, config: WorkerConfig) -> dict[str, Any]:
+    """Returns the worker's table for a target, with the plan's choices for a guest and only what both `allow`."""
     if name not in config.targets:
         raise PlanError(f"the worker serves no target named {name!r}. {suggestion(name, config.targets)}")
-    own = config.targets[name]
-    if asked.get("kind", kind := own.get("kind", "local")) != kind:
-        raise PlanError(f'the plan wants kind = "{asked["kind"]}" for {name}, and the worker has "{kind}"')
-    chosen = {key: value for key, value in asked.items() if key in _OPEN_KEYS}
-    return {**chosen, **own, "allow": [word for word in asked.get("allow", []) if word in own.get("allow", [])]}
+    table = config.targets[name]
+    kind = table.get("kind", "local")
+    if plan_table.get("kind", kind) != kind:
+        raise PlanError(f'the plan wants kind = "{plan_table["kind"]}" for {name}, but the worker has "{kind}"')
+    choices = {key: value for key, value in plan_table.items() if key in _KEYS_OPEN_TO_PLANS}
+    allowed = [permission for permission in plan_table.get("allow", []) if permission in table.get("allow", [])]
+    return {**choices, **table, "allow": allowed}
 
 
-def bound(document: Document, config: WorkerConfig) -> Document:
-    """The worker says what each machine is. A change to it takes the consent of both the plan and the worker."""
+def with_worker_targets(document: Document, config: WorkerConfig) -> Document:
+    """Returns a job's plan document with the worker's definition of each target in place of the plan's."""
     tables: dict[str, Any] = {}
-    for name, asked in document["targets"].items():
-        is_own_guest = "on" in asked and asked["on"] != config.targets.get(name, {}).get("on")
-        tables[name] = asked if is_own_guest else _as_served(name, asked, config)
-        if (on := tables[name].get("on")) and on not in document["targets"]:
-            tables[on] = _as_served(on, {"allow": asked.get("allow", [])}, config)
+    for name, plan_table in document["targets"].items():
+        # A plan may bring a guest of its own, to run on one of the worker's machines.
+        is_plans_guest = "on" in plan_table and plan_table["on"] != config.targets.get(name, {}).get("on")
+        tables[name] = plan_table if is_plans_guest else _worker_table(name, plan_table, config)
+        host = tables[name].get("on")
+        if host and host not in document["targets"]:
+            tables[host] = _worker_table(host, {"allow": plan_table.get("allow", [])}, config)
     folder = document["folder"] if os.path.isdir(document["folder"]) else str(config.folder)
     return {**document, "targets": tables, "folder": folder}
 
 
-def withheld(document: Document, config: WorkerConfig) -> str:
-    """In words, what the plan allows and the worker does not."""
-    return "".join(
-        f'\nThe worker does not allow "{word}" on {name}.'
-        for name, asked in document["targets"].items()
-        for word in asked.get("allow", [])
-        if name in config.targets and word not in config.targets[name].get("allow", [])
-    )
+def resolve_job(document: Document, config: WorkerConfig, *, source: str, text: str = "") -> Plan:
+    """Returns the plan that this worker runs for a job's document. `source` names the plan in errors."""
+    return resolve(with_worker_targets(document, config), source=source, folder=config.folder, text=text)
 
 
-def machines_of(plan: Plan) -> dict[str, Target]:
-    """The real ones, with that under test first. All that runs on the worker's own goes by its host name."""
-    real = (each.real for each in (plan.target, *plan.peers.values()))
-    return {each.name if each.kind == "ssh" else socket.gethostname(): each for each in real}
+def denied_permissions(document: Document, config: WorkerConfig) -> list[str]:
+    """Returns a sentence for each thing that the plan allows and the worker does not."""
+    return [
+        f'The worker does not allow "{permission}" on {name}.'
+        for name, plan_table in document["targets"].items()
+        for permission in plan_table.get("allow", [])
+        if name in config.targets and permission not in config.targets[name].get("allow", [])
+    ]
+
+
+def real_machines(plan: Plan) -> dict[str, Target]:
+    """Returns the real machines that a plan uses, by the names that reserve them. The one under test comes first.
+
+    Every target on the worker's own machine goes by that machine's host name.
+    """
+    machines = (target.real for target in (plan.target, *plan.peers.values()))
+    return {machine.name if machine.is_remote else socket.gethostname(): machine for machine in machines}

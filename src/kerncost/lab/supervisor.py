@@ -1,4 +1,4 @@
-"""Sees one attempt at a job through: its machines, its process, and how it ended."""
+"""The worker's side of one attempt at a job: reserving its machines, watching its process, and recording the result."""
 
 import json
 import multiprocessing
@@ -6,124 +6,144 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from threading import Event
 from typing import TypeVar
 
 from kerncost.errors import InputError, StoreError, SupersededError
-from kerncost.lab import job, notices
+from kerncost.lab import job_process, notices
 from kerncost.lab.attempts import Attempt, AttemptResult, AttemptStore
 from kerncost.lab.config import WorkerConfig
-from kerncost.lab.engine import server_of
-from kerncost.lab.routing import Document, bound, machines_of, scheduled, withheld
-from kerncost.plan.resolve import resolve
+from kerncost.lab.job_process import JobInputs, log_job
+from kerncost.lab.procrastinate_app import postgres_address
+from kerncost.lab.routing import Document, denied_permissions, load_scheduled_plan, real_machines, resolve_job
+from kerncost.plan.resolve import Plan
 from kerncost.store.store import Store
 
-# A night that has not got its machine by then is given up, so that someone hears of it.
-NIGHT_PATIENCE_SECONDS = 12 * 3600
-Result = TypeVar("Result")
+# A nightly job that has not got its machine by then fails, so that someone hears of it.
+_LONGEST_NIGHTLY_WAIT_SECONDS = 12 * 3600
+Answer = TypeVar("Answer")
 
 # Each job starts as a copy of a process that has done the imports, and has no threads or connections.
-_PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload([job.__name__])
+_FORK_SERVER = multiprocessing.get_context("forkserver")
+_FORK_SERVER.set_forkserver_preload([job_process.__name__])
 
 
 class JobSupervisor:
-    def __init__(self, attempt: Attempt, config: WorkerConfig, store: Store, worker: str, stopping: Event) -> None:
-        self._attempt, self._config, self._store, self._stopping = attempt, config, store, stopping
-        self._ledger, self._arguments = AttemptStore(store, attempt, worker), attempt.arguments
-        self._schedule = config.schedules.get(attempt.arguments.get("schedule", ""))
+    """Takes one attempt at a job from its start to its recorded result, in a thread of the worker."""
 
-    def _log(self, text: str) -> None:
-        job.log(self._attempt, self._store.hide(text))
-
-    def _insisting(self, write: Callable[[], Result]) -> Result:
-        told = ""
-        while True:
-            try:
-                return write()
-            except StoreError as error:
-                if isinstance(error, SupersededError) or self._stopping.is_set():
-                    raise
-                if str(error) != told:
-                    self._log(told := str(error))
-                self._stopping.wait(self._config.habits.heartbeat)
-
-    def _asked(self) -> tuple[Document, str]:
-        if not self._schedule:
-            document, text = json.loads(self._arguments["plan"])
-            return document, text
-        documents, text = scheduled(self._schedule, self._config)
-        if (target := self._arguments["target"]) not in documents:
-            raise InputError(f"{self._schedule.plan} no longer has the target {target}")
-        return documents[target], text
-
-    def _is_unwanted(self) -> bool:
-        try:
-            return self._stopping.is_set() or self._ledger.is_cancelled()
-        except StoreError as error:
-            return isinstance(error, SupersededError)
-
-    def _supervised(self, assignment: job.Assignment) -> AttemptResult:
-        ours, theirs = _PROCESSES.Pipe(duplex=False)
-        process, is_interrupted = _PROCESSES.Process(target=job.main, args=(assignment, theirs)), False
-        with ours:
-            with theirs:
-                process.start()
-            while not ours.poll(min(self._config.habits.heartbeat, 2)):
-                if not is_interrupted and (is_interrupted := self._is_unwanted()):
-                    process.terminate()
-            try:
-                ending: AttemptResult | None = ours.recv()
-            except EOFError:
-                ending = None
-        process.join()
-        if is_interrupted and (not ending or ending.kind != "done"):
-            return AttemptResult("interrupted", "interrupted")
-        return ending or AttemptResult(
-            "fault", f"its process ended with status {process.exitcode}; see the worker's log"
-        )
-
-    def _attempted(self) -> AttemptResult:
-        try:
-            asked, text = self._asked()
-            plan = resolve(bound(asked, self._config), source=asked["name"], folder=Path(), text=text)
-        except InputError as error:
-            return AttemptResult("failed", str(error))
-        if refusal := self._insisting(lambda: self._ledger.take(list(machines_of(plan)))):
-            return refusal
-        self._log(f"started {plan.name}")
-        ending = self._supervised(job.Assignment(self._attempt, self._config, server_of(self._store), plan))
-        if ending.kind == "failed" and "allow" in ending.note:
-            return replace(ending, note=ending.note + withheld(asked, self._config))
-        return ending
-
-    def _settle(self, ending: AttemptResult) -> None:
-        if (
-            self._schedule
-            and ending.kind == "wait"
-            and time.time() - self._arguments["timestamp"] > NIGHT_PATIENCE_SECONDS
-        ):
-            ending = replace(ending, kind="failed")
-        is_repeated = ending.kind == "wait" and self._insisting(self._ledger.last_note) == ending.note
-        state = self._insisting(lambda: self._ledger.settle(ending, self._config.habits.pause))
-        if not is_repeated:
-            self._log(state + f": {ending.note}" * bool(ending.note))
-        if self._schedule and state == "failed":
-            notice = notices.of_failure(self._attempt, self._store.hide(ending.note))
-            if problem := notices.send(notice, self._schedule, self._config.folder):
-                self._log(problem)
+    def __init__(
+        self, attempt: Attempt, config: WorkerConfig, store: Store, worker_name: str, worker_stopping: Event
+    ) -> None:
+        self._attempt = attempt
+        self._config = config
+        self._store = store
+        self._attempt_store = AttemptStore(store, attempt, worker_name)
+        self._worker_stopping = worker_stopping
+        # None unless it is a nightly job.
+        self._schedule = config.schedules.get(attempt.schedule)
 
     def run(self) -> None:
+        """Makes the attempt and records its result. If the store does not take that, it is only logged."""
         try:
             try:
-                ending = self._attempted()
+                result = self._make_attempt()
             except StoreError:
                 raise
             except Exception as error:
-                # The job would else be taken up again and again.
+                # Without a recorded fault, the job would be taken up again and again.
                 self._log(traceback.format_exc())
-                ending = AttemptResult("fault", f"the worker failed: {error!r}")
-            self._settle(ending)
+                result = AttemptResult("fault", f"the worker failed: {error!r}")
+            self._record(result)
         except StoreError as error:
             self._log(str(error))
+
+    def _log(self, text: str) -> None:
+        log_job(self._attempt, self._store.hide(text))
+
+    def _retry_while_store_is_down(self, query: Callable[[], Answer]) -> Answer:
+        """Repeats a query until it works, the job passes to another worker, or this worker stops."""
+        last_logged = ""
+        while True:
+            try:
+                return query()
+            except StoreError as error:
+                if isinstance(error, SupersededError) or self._worker_stopping.is_set():
+                    raise
+                if str(error) != last_logged:
+                    last_logged = str(error)
+                    self._log(last_logged)
+                self._worker_stopping.wait(self._config.options.heartbeat)
+
+    def _read_plan(self) -> tuple[Document, str]:
+        """Returns the document and the text of the job's plan. A schedule's file is read anew for each job."""
+        if not self._schedule:
+            document, text = json.loads(self._attempt.arguments["plan"])
+            return document, text
+        documents, text = load_scheduled_plan(self._schedule, self._config)
+        if self._attempt.target not in documents:
+            raise InputError(f"{self._schedule.plan} no longer has the target {self._attempt.target}")
+        return documents[self._attempt.target], text
+
+    def _make_attempt(self) -> AttemptResult:
+        """Resolves the job's plan, reserves its machines, and runs it."""
+        try:
+            document, text = self._read_plan()
+            plan = resolve_job(document, self._config, source=document["name"], text=text)
+        except InputError as error:
+            return AttemptResult("failed", str(error))
+        machine_names = list(real_machines(plan))
+        if refusal := self._retry_while_store_is_down(lambda: self._attempt_store.reserve_machines(machine_names)):
+            return refusal
+        self._log(f"started {plan.name}")
+        result = self._run_in_process(plan)
+        if result.kind == "failed" and "allow" in result.note:
+            # The error asks for an `allow` that the plan may well have.
+            return replace(result, note="\n".join([result.note, *denied_permissions(document, self._config)]))
+        return result
+
+    def _should_interrupt(self) -> bool:
+        """True if the worker is stopping, or the job was cancelled or has passed to another worker."""
+        try:
+            return self._worker_stopping.is_set() or self._attempt_store.is_cancelled()
+        except StoreError as error:
+            return isinstance(error, SupersededError)
+
+    def _run_in_process(self, plan: Plan) -> AttemptResult:
+        """Starts the job's process, interrupts it if that is called for, and waits for its result."""
+        inputs = JobInputs(self._attempt, self._config, postgres_address(self._store), plan)
+        receiver, sender = _FORK_SERVER.Pipe(duplex=False)
+        process = _FORK_SERVER.Process(target=job_process.main, args=(inputs, sender))
+        was_interrupted = False
+        with receiver:
+            with sender:
+                process.start()
+            while not receiver.poll(min(self._config.options.heartbeat, 2)):
+                if not was_interrupted and self._should_interrupt():
+                    was_interrupted = True
+                    process.terminate()
+            try:
+                result: AttemptResult | None = receiver.recv()
+            except EOFError:
+                result = None
+        process.join()
+        if result is None:
+            result = AttemptResult("fault", f"its process ended with status {process.exitcode}; see the worker's log")
+        if was_interrupted and result.kind != "done":
+            return AttemptResult("interrupted", "interrupted")
+        return result
+
+    def _record(self, result: AttemptResult) -> None:
+        """Stores and logs the result, and sends a notice if a nightly job has failed."""
+        if self._schedule and result.kind == "wait":
+            waited_seconds = time.time() - self._attempt.arguments["timestamp"]
+            if waited_seconds > _LONGEST_NIGHTLY_WAIT_SECONDS:
+                result = replace(result, kind="failed")
+        attempts = self._attempt_store
+        is_same_wait = result.kind == "wait" and self._retry_while_store_is_down(attempts.last_note) == result.note
+        state = self._retry_while_store_is_down(lambda: attempts.record_result(result, self._config.options.pause))
+        if not is_same_wait:
+            self._log(f"{state}: {result.note}" if result.note else state)
+        if self._schedule and state == "failed":
+            notice = notices.failure_notice(self._attempt, self._store.hide(result.note))
+            if problem := notices.send_notice(notice, self._schedule, self._config.folder):
+                self._log(problem)

@@ -1,21 +1,16 @@
-"""The commands that bring results in and out."""
+"""Declares `compare`, `import` and `export`: the commands that exchange results with other tools."""
 
-import re
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from kerncost.cli import completion, console, options
-from kerncost.errors import InputError
-from kerncost.formats.text import write_new
+from kerncost.cli import options
+from kerncost.cli.completion import complete_file
+from kerncost.cli.dispatch import run_action
 from kerncost.model.findings import POSTHOC_METHODS
-from kerncost.records import as_dict
 
-if TYPE_CHECKING:
-    from kerncost.api import Copied
-
+# Written out, since importing the readers would slow --help down.
 _FORMATS = (
     "plain, csv, tsv, go, hyperfine, phoronix, syscall_timing, time, ulmbenchmarks, lebench, openbsd, json, ab, "
     "compilebench, fio, fs_mark, hackbench, iperf3, openssl, pgbench, postmark, redis, stress-ng, tcpbench, udpbench, "
@@ -24,178 +19,152 @@ _FORMATS = (
 )
 
 
-def _columns(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
+def _parse_columns(
+    _context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, list[str]]:
+    """Returns the columns of each role, from values such as "value=seconds"."""
     columns: dict[str, list[str]] = {}
-    for text in given:
-        role, equals, name = text.partition("=")
-        if not equals or not name:
+    for text in texts:
+        role, _, name = text.partition("=")
+        if not name:
             raise click.BadParameter(f"{text!r} is not ROLE=NAME, such as value=seconds or config=2")
         columns.setdefault(role, []).append(name)
     return columns
 
 
-def _bins(_context: click.Context, _parameter: click.Parameter, text: str) -> list[float]:
+def _parse_bins(_context: click.Context, _parameter: click.Parameter, text: str) -> list[float]:
+    """Returns the percentages in a value such as "5,10,20"."""
     try:
         return [float(edge.strip().removesuffix("%")) for edge in text.split(",")]
     except ValueError:
         raise click.BadParameter(f"{text!r} is not a list of percentages, such as 5,10,20") from None
 
 
-# The keys of `api.comparing.Options`.
-_reading_options = options.several(
+# The keys of `api.comparing.SourceOptions`.
+_source_options = options.combine(
     click.option(
         "--baseline", metavar="NAME", help="The config that the others are compared with. [default: the first]"
     ),
-    click.option("--default", metavar="NAME", help="The config to mark as the default in a loss matrix."),
-    click.option("--format", metavar="FORMAT", help=f"Instead of going by the content: {_FORMATS}."),
+    click.option("--default", metavar="NAME", help="The config that `--table matrix` marks as the system's default."),
+    click.option(
+        "--format", metavar="FORMAT", help=f"The files' format, if it is not recognised by itself. One of: {_FORMATS}."
+    ),
     click.option(
         "--column",
         "columns",
         metavar="ROLE=NAME",
         multiple=True,
-        callback=_columns,
-        help="What a table's column is, by its name or number; may be repeated. "
+        callback=_parse_columns,
+        help="Say what a table's column holds, as in value=seconds or config=2; may be repeated. "
         "Roles: value, config, workload, metric, unit, better, target, group, round, ignore.",
     ),
-    click.option("--wide", is_flag=True, help="Each column of numbers is a config."),
-    click.option("--decimal", type=click.Choice([".", ","]), help="A table's decimal mark."),
+    click.option("--wide", is_flag=True, help="Read each column of numbers in a table as one config."),
+    options.decimal,
     options.encoding,
-    click.option("--unit", help="The unit of values that have none."),
-    click.option("--better", type=click.Choice(["lower", "higher"]), help="The direction of values that have none."),
-    click.option("--metric", metavar="NAME", help="Make this the primary metric."),
-    click.option("--margin", metavar="PERCENT", callback=options.with_percent_sign, help=options.MARGIN_HELP),
-    click.option("--paired", is_flag=True, help="The configs were interleaved: compare them round by round."),
+    click.option("--unit", help="The unit of the values, where the files name none."),
+    click.option(
+        "--better", type=click.Choice(["lower", "higher"]), help="Which values are better, where the files do not say."
+    ),
+    click.option("--metric", metavar="NAME", help="Judge by this metric, if there are several."),
+    options.margin,
+    click.option("--paired", is_flag=True, help="The configs were measured in turns, so compare them round by round."),
     click.option(
         "--sources-as",
         type=click.Choice(["configs", "machines", "repeats"]),
-        help="What files or runs stand for that each hold the same configs.",
+        help="If several files or runs hold the same configs: compare them with each other (configs), "
+        "show them side by side (machines), or pool them (repeats).",
     ),
 )
 
 
-def _or_standard_input(sources: tuple[str, ...]) -> tuple[str, ...]:
-    if not sources and sys.stdin.isatty():
-        raise click.UsageError("name files or runs, or pipe results in.")
-    return sources or ("-",)
-
-
-@click.command(short_help="Analyse results from files, or stored runs.")
-@click.argument("sources", metavar="[LABEL=]FILE|RUN...", nargs=-1, shell_complete=completion.files)
-@_reading_options
-@click.option("--posthoc", type=click.Choice(POSTHOC_METHODS), help="Force the test behind the letter groups.")
+@click.command("compare")
+@click.argument("sources", metavar="[LABEL=]FILE|RUN...", nargs=-1, shell_complete=complete_file)
+@_source_options
+@click.option(
+    "--posthoc",
+    type=click.Choice(POSTHOC_METHODS),
+    help="The test that sorts configs into letter groups. [default: chosen from the data]",
+)
 @click.option(
     "--loss-scale",
     type=click.Choice(["time", "raw"]),
     default="time",
-    help="Losses as extra time for the same work (the default), or as the change of the raw value.",
+    help="Give losses as the extra time for the same work (the default), or as the change of the raw value.",
 )
 @click.option(
     "--bins",
     metavar="EDGES",
     default="5,10,15,20,25,30,35",
     show_default=True,
-    callback=_bins,
-    help="The intervals in which losses are counted.",
+    callback=_parse_bins,
+    help="The edges, in percent, of the ranges in which `--table counts` counts losses.",
 )
 @options.result_options
 @options.store
-def compare(sources: tuple[str, ...], **given: Any) -> None:
-    """Analyse results from anywhere, by the code that judges kerncost's own runs.
+def compare_command(**arguments: Any) -> None:
+    """Compare results from other tools, or stored runs, with the statistics of kerncost's own runs.
 
-    Each file is a config, unless it names its own. Files with the same LABEL are repeats of one config.
-    `-`, or no file at all, reads standard input.
+    A FILE holds plain numbers, a table, or the output of a benchmark. Each file is one config (one side of the
+    comparison), unless it names configs itself. Files with the same LABEL are repeats of one config. `-`, or no file at
+    all, reads standard input. Nothing is stored.
+
+    \b
+    Examples:
+      kerncost compare before.txt after.txt --unit ms
+      kerncost compare old=a1.txt old=a2.txt new=b1.txt
+      kerncost compare results.csv --baseline off
     """
-    from dataclasses import fields
-
-    from kerncost import api
-    from kerncost.cli.results import View, present
-
-    view = View(**{field.name: given.pop(field.name) for field in fields(View)})
-    raise SystemExit(present(api.compare(*_or_standard_input(sources), **given), view))
+    run_action("files.compare_sources", **arguments)
 
 
-def _show_copied(copied: "Copied", as_json: bool) -> console.Exit:
-    from kerncost.formats.quantities import count_of
-    from kerncost.report.json_documents import document
-
-    if as_json:
-        console.show_json(document(**as_dict(copied)))
-    else:
-        rest = f", {len(copied.extended):,} continued" * bool(copied.extended)
-        console.show([f"{count_of(len(copied.added), 'run')} added{rest}, {len(copied.present):,} there already"])
-    for run in copied.conflicts:
-        console.tell(f"warning: run {run[:8]} has gone on in both stores, so this store keeps its own")
-    return console.Exit.INCOMPLETE if copied.conflicts else console.Exit.DONE
-
-
-@click.command("import", short_help="Store results from files, or copy another store's runs.")
-@click.argument("files", metavar="[LABEL=]FILE...", nargs=-1, shell_complete=completion.files)
-@click.option("--name", help="The run's name. [default: the first file's]")
-@_reading_options
+@click.command("import")
+@click.argument("files", metavar="[LABEL=]FILE...", nargs=-1, shell_complete=complete_file)
+@click.option("--name", help="The name of the new run. [default: the first file's name]")
+@_source_options
 @options.as_json
 @options.store
-def import_(files: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Store results from files as one run, read as `compare` reads them.
+def import_command(**arguments: Any) -> None:
+    """Store results from files as one run. The files are read as `kerncost compare` reads them.
 
-    A FILE may also be another store, or its address. The runs that this store lacks are then copied whole.
+    FILE may also be another store, or its address. The runs that this store lacks are then copied whole.
+
+    \b
+    Examples:
+      kerncost import before.txt after.txt --name upgrade
+      kerncost import laptop.sqlite
     """
-    from kerncost import api
-    from kerncost.api.stores import is_store
-    from kerncost.cli.results import View, present
-
-    if any(map(is_store, files)):
-        if len(files) > 1 or any(value for name, value in given.items() if name != "store"):
-            raise click.UsageError("a store is imported alone and as it is, so give no other file or option.")
-        raise SystemExit(_show_copied(api.import_store(files[0], store=given["store"]), as_json))
-    present(api.import_files(*_or_standard_input(files), **given), View(as_json=as_json))
+    run_action("files.import_files_or_store", **arguments)
 
 
-def _write_new(files: dict[Path, str]) -> None:
-    if existing := next((path for path in files if path.exists() or path.is_symlink()), None):
-        raise InputError(f"{existing} exists already, so nothing was written")
-    for path, text in files.items():
-        write_new(path, text)
-    console.show(map(str, files))
-
-
-@click.command(short_help="Write a run's values or result for other tools.")
+@click.command("export")
 @options.run_or_last
 @click.option(
     "--format",
-    "kind",
+    "file_format",
     type=click.Choice(["csv", "json", "ministat", "go", "markdown", "plain", "store"]),
     default="csv",
     show_default=True,
+    help="What to write.",
 )
 @click.option(
     "--out",
     "-o",
     type=click.Path(path_type=Path),
-    help="A new file; for ministat and go, a folder for several. [default: standard output; for ministat, here]",
+    help="The file to create; for ministat and go, a folder for several files. "
+    "[default: standard output; for ministat, the current folder]",
 )
 @options.store
-def export(run_name: str, kind: str, out: Path | None, store: str | None) -> None:
-    """Write a run's raw values as CSV, JSON, ministat's files or Go benchmark text; or its result as text.
+def export_command(**arguments: Any) -> None:
+    """Write a stored run in a format that other tools read. No file is ever replaced.
 
-    With --format store it is a new store with all of the run, for `kerncost import`; RUN may then be `all`.
-    Existing files are never replaced.
+    RUN is the start of an id from `kerncost list`, or `last` (the default).
+
+    csv, json, ministat and go (for benchstat) hold the raw values. markdown and plain hold the result as text. store
+    is a new store with everything about the run, for `kerncost import`; RUN may then be `all`.
+
+    \b
+    Examples:
+      kerncost export > values.csv
+      kerncost export all --format store --out runs.sqlite
     """
-    from kerncost import api
-    from kerncost.cli.results import warn
-    from kerncost.report import exports
-
-    if kind == "store":
-        if not out or re.match("postgres(ql)?:/", str(out)):
-            raise click.UsageError("--format store takes --out FILE. `kerncost import` brings that into any store.")
-        api.export_store(out, None if run_name == "all" else run_name, store=store)
-        console.show([str(out)])
-        return
-    result = api.load_run(run_name, store=store)
-    if kind == "ministat" or (kind == "go" and out):
-        _write_new({(out or Path()) / name: text for name, text in exports.files(result.analysis, kind).items()})
-    elif out:
-        _write_new({out: exports.text(result.analysis, result.run, kind)})
-    else:
-        click.echo(exports.text(result.analysis, result.run, kind).encode(), nl=False)
-    if kind not in ("markdown", "plain"):
-        warn(result.findings)
+    run_action("files.export_run", **arguments)

@@ -1,241 +1,151 @@
-"""The commands that measure."""
+"""Declares `run`, `attribute`, `try` and `resume`: the commands that make one run."""
 
-import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from kerncost.cli import completion, console, options
-from kerncost.errors import InputError, PlanError, TargetError
-from kerncost.records import as_dict
+from kerncost.cli import options
+from kerncost.cli.completion import complete_file, complete_workload
+from kerncost.cli.dispatch import run_action
 
-if TYPE_CHECKING:
-    from kerncost.cli.results import View
-    from kerncost.plan.resolve import Plan
-
-_OVERRIDES = ("rounds", "budget", "precision", "margin", "seed", "size")
-_COMMAND_OPTIONS = ("prepare", "warmup", "timeout")
-# Without a plan, a mistake is named by its flag.
-_KEY = re.compile(r"command line: (?:stop\.|workloads\[\d+\]\.)?(use|budget|precision|margin|timeout):")
-_dry_run = click.option(
-    "--dry-run", is_flag=True, help="Show the trials and the expected time, and fail as the run would."
-)
-stop_options = options.several(
-    click.option("--budget", metavar="TIME", help="Stop after this long, such as 2m. [default: 30s without a plan]"),
+_run_options = options.combine(
     click.option(
-        "--precision",
-        metavar="PERCENT",
-        callback=options.with_percent_sign,
-        help="Stop at this half-width, such as 0.5%.",
+        "--dry-run",
+        is_flag=True,
+        help="Measure nothing. Show the trials and the expected time, and fail if the run could not start.",
     ),
-    click.option("--margin", metavar="PERCENT", callback=options.with_percent_sign, help=options.MARGIN_HELP),
-    click.option("--rounds", type=click.IntRange(min=1), metavar="N", help="Run exactly this many rounds."),
-    click.option("--quick", "size", flag_value="quick", default=None, help="Run the benchmarks at their quick size."),
-    click.option("--seed", type=click.IntRange(min=0), metavar="N", help="The seed of the random order."),
+    options.result_options,
+    options.quiet,
+    options.store,
 )
 
 
-class _RunCommand(click.Command):
-    """Keeps what follows `--` apart; Click would mix it with the plan's name."""
+class _CommandWithProgram(click.Command):
+    """A command that gets the words after `--` as its argument `command`. Click would take the first for the plan."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        split = args.index("--") if "--" in args else len(args)
-        rest = super().parse_args(ctx, args[:split])
-        ctx.params["command"] = args[split + 1 :] if "--" in args else None
-        return rest
+        """Parses the words before `--`, and sets `command` to the others, or to None if there is no `--`."""
+        command = None
+        if "--" in args:
+            separator = args.index("--")
+            command = args[separator + 1 :]
+            args = args[:separator]
+        unparsed = super().parse_args(ctx, args)
+        ctx.params["command"] = command
+        return unparsed
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        """Returns the parts of the usage line."""
         return ["[OPTIONS]", "[PLAN | -- COMMAND...]"]
 
 
-def _default_plan(
-    probes: tuple[str, ...], command: list[str] | None, command_options: dict[str, Any], overrides: dict[str, Any]
-) -> tuple["Plan", list[str]]:
-    """The plan for a run without one, and the lines that say what it leaves out."""
-    from kerncost.experiment.checks.survey import survey
-    from kerncost.plan import builtin
-    from kerncost.report.outlook import beyond_reach, not_switchable
-
-    tables = builtin.probe_tables(probes or (() if command else builtin.DEFAULT_PROBES))
-    if command:
-        # A single word with blanks or operators in it is a line for the shell.
-        is_line = len(command) == 1 and any(char in command[0] for char in " \t\n|&;<>$*")
-        tables.append(builtin.command_table(command[0] if is_line else command, command_options))
-    found, width = survey(), console.width()
-    try:
-        plan = builtin.default_plan(found.switchable, tables, overrides)
-    except PlanError as error:
-        raise PlanError(_KEY.sub(lambda key: f"--{key[1].replace('use', 'workload')}:", str(error))) from None
-    return plan, [*not_switchable(found, width), *beyond_reach(found.machine, width)]
-
-
-def _show_dry_run(plan: "Plan", as_json: bool) -> None:
-    """Shows what the plan would do, and then fails as its run would."""
-    from kerncost.experiment.checks.dry_run import preview
-    from kerncost.report import json_documents, outlook
-
-    documents, refusals, failures = {}, list[str](), list[str]()
-    for part in plan.by_target:
-        found = preview(part)
-        documents[part.target.name] = {"plan": part.document, **as_dict(found)}
-        refusals += found.refusals
-        if found.lacking:
-            refusals.append(f"the run would be refused: {found.lacking[0]}")
-        failures += found.failures
-        if not as_json:
-            console.show([f"Target {part.target.name}"] if plan.parts else [])
-            console.show(outlook.dry_run(part, found, console.width()))
-    if as_json:
-        console.show_json(json_documents.by_target(documents))
-    if refusals:
-        raise InputError("\n".join(refusals))
-    if failures:
-        raise TargetError("\n".join(failures))
-
-
-def overrides_in(given: dict[str, Any]) -> dict[str, Any]:
-    overrides = {name: given.pop(name) for name in _OVERRIDES}
-    if overrides["rounds"] and (overrides["budget"] or overrides["precision"]):
-        raise click.UsageError("--rounds is exact, so it goes with neither --budget nor --precision.")
-    return overrides
-
-
-def _run(plan: "Plan", view: "View", dry_run: bool, quiet: bool, store: str | None, footer: list[str]) -> None:
-    from kerncost import api
-    from kerncost.analysis.gates import require_something_to_gate
-    from kerncost.cli.supervision import supervise
-
-    if view.limits:
-        require_something_to_gate(len(plan.configs), len(plan.workloads) - len(plan.tests))
-    if dry_run:
-        _show_dry_run(plan, view.as_json)
-        return
-    raise SystemExit(
-        supervise(lambda shown: api.run_plan(plan, store=store, on_progress=shown), store, view, quiet, footer)
-    )
-
-
-@click.command(cls=_RunCommand, short_help="Price the mitigations, a command under them, or a plan.")
+@click.command("run", cls=_CommandWithProgram)
 @click.argument("plan_file", metavar="PLAN", required=False, type=click.Path(path_type=Path))
 @click.option(
     "--workload",
     "-w",
-    "probes",
+    "workloads",
     metavar="NAME",
     multiple=True,
-    shell_complete=completion.workloads,
-    help="Run this probe or benchmark; may be repeated.",
+    shell_complete=complete_workload,
+    help="Measure this probe or benchmark; may be repeated. `kerncost workloads` lists them.",
 )
-@stop_options
-@click.option("--prepare", metavar="COMMAND", help="Run this, untimed, before each run of COMMAND.")
-@click.option("--warmup", type=click.IntRange(min=0), metavar="N", help="Untimed runs of COMMAND before each trial.")
-@click.option("--timeout", metavar="TIME", help="End COMMAND after this long. [default: 4h]")
-@_dry_run
-@options.result_options
-@options.quiet
-@options.store
-def run(
-    plan_file: Path | None,
-    probes: tuple[str, ...],
-    command: list[str] | None,
-    dry_run: bool,
-    quiet: bool,
-    store: str | None,
-    **rest: Any,
+@options.plan_overrides
+@click.option("--prepare", metavar="COMMAND", help="Run this, untimed, before each run of the measured command.")
+@click.option(
+    "--warmup", type=click.IntRange(min=0), metavar="N", help="Run COMMAND this often, untimed, before each trial."
+)
+@click.option("--timeout", metavar="TIME", help="End COMMAND if it takes longer than this. [default: 4h]")
+@_run_options
+def run_command(
+    plan_file: Path | None, workloads: tuple[str, ...], command: list[str] | None, **arguments: Any
 ) -> None:
-    """Measure, judge and store.
+    """Measure workloads under different settings, print how much they differ, and store the run.
 
-    With no PLAN, price the mitigations that this machine can switch per process: on built-in probes, or on
-    the COMMAND after `--`. This needs no root and changes nothing outside its own processes.
+    Without a PLAN, this measures the CPU mitigations that a process can switch for itself: on built-in probes, or on
+    the COMMAND after `--`. That needs no root, and changes nothing outside kerncost's own processes.
+
+    A PLAN is a TOML file with your own settings, workloads and machine. `kerncost init` writes one.
+
+    \b
+    Examples:
+      kerncost run
+      kerncost run -w getppid --rounds 10
+      kerncost run --prepare 'make clean' -- make -j8
+      kerncost run kerncost.toml --fail-if-worse 2
     """
-    overrides = overrides_in(rest)
-    command_options = {name: rest.pop(name) for name in _COMMAND_OPTIONS}
+    overrides = options.pop_plan_overrides(arguments)
+    command_options = {name: arguments.pop(name) for name in ("prepare", "warmup", "timeout")}
+    given_options = [name for name, value in command_options.items() if value is not None]
     if command == []:
-        raise click.UsageError("a command must follow `--`.")
-    if plan_file and (command or probes):
-        raise click.UsageError("a plan names its own workloads; give either a plan, or --workload and a command.")
-    if not command and (given := [name for name, value in command_options.items() if value is not None]):
-        raise click.UsageError(f"--{given[0]} is for a command after `--`; in a plan it is a workload's key.")
-
-    from kerncost import api
-    from kerncost.cli.results import View
-
-    view = View(**rest)
+        raise click.UsageError("a command must follow `--`, as in `kerncost run -- make -j8`.")
+    if plan_file and (command or workloads):
+        raise click.UsageError("a plan names its own workloads. Give either a plan, or --workload and a command.")
+    if given_options and not command:
+        raise click.UsageError(
+            f"--{given_options[0]} is for a command after `--`. In a plan, set it in the workload's table."
+        )
     if plan_file:
-        plan, footer = api.load_plan(plan_file, **overrides), list[str]()
+        run_action("measuring.run_plan_file", plan_file=plan_file, overrides=overrides, **arguments)
     else:
-        plan, footer = _default_plan(probes, command, command_options, overrides)
-    _run(plan, view, dry_run, quiet, store, footer)
+        arguments |= {"workloads": workloads, "command": command, "command_options": command_options}
+        run_action("measuring.run_without_plan", overrides=overrides, **arguments)
 
 
-@click.command(short_help="Price each mitigation that is active on a plan's target.")
-@click.argument("plan_file", metavar="PLAN", type=click.Path(path_type=Path))
-@stop_options
-@_dry_run
-@options.result_options
-@options.quiet
-@options.store
-def attribute(plan_file: Path, dry_run: bool, quiet: bool, store: str | None, **rest: Any) -> None:
-    """Find the mitigations that are active on the PLAN's target, and print each one's cost for each workload.
+@click.command("attribute")
+@options.plan_file
+@options.plan_overrides
+@_run_options
+def attribute_command(**arguments: Any) -> None:
+    """Find the mitigations that are active on the PLAN's target, and print what each costs on each workload.
 
-    It measures all off, all on, and each group alone and left out. The plan's own configs are not used.
+    It measures with all of them off, with all on, with each group alone, and with each group left out. The plan gives
+    the target and the workloads; its own configs are not used.
+
+    \b
+    Example:
+      kerncost init qemu -o guests.toml
+      kerncost attribute guests.toml
     """
-    from kerncost import api
-    from kerncost.cli.results import View
-
-    overrides = overrides_in(rest)
-    view = View(**rest)
-    _run(api.attribution_plan(plan_file, **overrides), view, dry_run, quiet, store, [])
+    overrides = options.pop_plan_overrides(arguments)
+    run_action("measuring.attribute_costs", overrides=overrides, **arguments)
 
 
-@click.command("try", short_help="Price a patch, or the uncommitted changes of a work tree.")
-@click.argument("plan_file", metavar="PLAN", type=click.Path(path_type=Path))
-@click.argument("patches", metavar="[PATCH]...", nargs=-1, shell_complete=completion.files)
+@click.command("try")
+@options.plan_file
+@click.argument("patches", metavar="[PATCH]...", nargs=-1, shell_complete=complete_file)
 @click.option(
     "--revision",
     metavar="REV",
-    help="Try this revision, with any patches, against the plan's. A...B tries B against its merge base with A.",
+    help="Compare this revision, plus any patches, with the plan's revision. "
+    "A...B compares B with its merge base with A.",
 )
-@stop_options
-@_dry_run
-@options.result_options
-@options.quiet
-@options.store
-def try_(
-    plan_file: Path,
-    patches: tuple[str, ...],
-    revision: str | None,
-    dry_run: bool,
-    quiet: bool,
-    store: str | None,
-    **rest: Any,
-) -> None:
-    """Build the PLAN's [source] with and without the patches, and compare the two in turn.
+@options.plan_overrides
+@_run_options
+def try_command(**arguments: Any) -> None:
+    """Build the PLAN's [source] with and without the patches, and measure how the two builds differ.
 
-    With neither a PATCH nor --revision, try the uncommitted changes of the source's work tree.
+    With neither a PATCH nor --revision, it tries the uncommitted changes in the source's work tree. `kerncost init
+    source` writes a plan for this.
+
+    \b
+    Examples:
+      kerncost try plan.toml fix.diff
+      kerncost try plan.toml --revision origin/main...HEAD
     """
-    from kerncost import api
-    from kerncost.cli.results import View
-
-    overrides = overrides_in(rest)
-    view = View(**rest)
-    _run(api.patch_plan(plan_file, patches, revision=revision, **overrides), view, dry_run, quiet, store, [])
+    overrides = options.pop_plan_overrides(arguments)
+    run_action("measuring.try_patches", overrides=overrides, **arguments)
 
 
-@click.command(short_help="Go on with an interrupted run.")
+@click.command("resume")
 @options.run_or_last
 @options.result_options
 @options.quiet
 @options.store
-def resume(run_name: str, quiet: bool, store: str | None, **view: Any) -> None:
-    """Go on with an interrupted run, sweep or bisection. RUN is the start of its id, or `last`."""
-    from kerncost import api
-    from kerncost.api.history import is_campaign
-    from kerncost.cli.results import View
-    from kerncost.cli.supervision import supervise
+def resume_command(**arguments: Any) -> None:
+    """Continue an interrupted run, sweep or bisection. What it has already measured is kept.
 
-    go_on = api.resume_campaign if is_campaign(run_name, store) else api.resume_run
-    raise SystemExit(
-        supervise(lambda shown: go_on(run_name, store=store, on_progress=shown), store, View(**view), quiet)
-    )
+    RUN is the start of an id from `kerncost list`, or `last` (the default).
+    """
+    run_action("measuring.resume", **arguments)

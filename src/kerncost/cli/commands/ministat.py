@@ -1,23 +1,23 @@
-"""`kerncost ministat`: FreeBSD's ministat, with its flags, messages and exit status."""
+"""Declares `ministat`, which has the flags, messages and exit status of FreeBSD's ministat."""
 
 import getopt
 import os
 import shutil
 import sys
 from dataclasses import dataclass
-from itertools import chain
 
 import click
 from click.shell_completion import CompletionItem
 
-from kerncost.cli import completion
+from kerncost.cli.completion import complete_file
 from kerncost.cli.console import Exit
+from kerncost.cli.dispatch import run_action
 from kerncost.errors import InputError
 
-LEVELS = (80, 90, 95, 98, 99, 99.5)
-MOST_FILES = 7
-WIDEST_PLOT = 100_000
-USAGE = """\
+_CONFIDENCE_LEVELS = (80, 90, 95, 98, 99, 99.5)
+_MOST_FILES = 7
+_WIDEST_PLOT = 100_000
+_USAGE = """\
 Usage: kerncost ministat [-C column] [-c confidence] [-d delimiter(s)]
 \t[-Anqs] [-w width] [file [file ...]]
 \t-A : no plot
@@ -28,98 +28,102 @@ Usage: kerncost ministat [-C column] [-c confidence] [-d delimiter(s)]
 \t-q : no file names and no header
 \t-s : a bar of its own for each file
 \t-w : the plot's width (default 74, or the terminal's)"""
+_DESCRIPTION = """\
+Plot files with one number on each line, and test each against the first,
+as FreeBSD's ministat does. Without a file, it reads standard input.
+
+Example:
+  kerncost ministat before.txt after.txt"""
 
 
-@dataclass(frozen=True)
-class _Request:
+@dataclass(frozen=True, kw_only=True)
+class MinistatOptions:
+    """A parsed command line of ministat."""
+
     files: list[str]
-    flags: set[str]
     column: int
     confidence: float
     delimiters: str
-    width: int
+    plot_width: int
+    has_plot: bool
+    has_tests: bool
+    has_headers: bool
+    has_separate_bars: bool
 
 
-def _usage_error(message: str) -> InputError:
-    return InputError(f"{message}\n{USAGE}")
-
-
-def _default_width() -> int:
+def _default_plot_width() -> int:
     if not sys.stdout.isatty():
         return 74
-    return max(shutil.get_terminal_size((76, 24)).columns - (0 if os.environ.get("COLUMNS") else 2), 2)
+    columns = shutil.get_terminal_size((76, 24)).columns
+    if not os.environ.get("COLUMNS"):
+        # Room for the plot's frame.
+        columns -= 2
+    return max(columns, 2)
 
 
-def _request(arguments: list[str]) -> _Request:
+def _find_mistake(options: MinistatOptions) -> str | None:
+    """Returns the message for the first value that is out of range, in ministat's own words where it has some."""
+    if options.column < 1:
+        return "Column number should be positive."
+    if options.confidence not in _CONFIDENCE_LEVELS:
+        return "No support for confidence level"
+    if not options.delimiters:
+        return "Can't use empty delimiter string"
+    if options.plot_width < 0:
+        return "Unable to move beyond left margin."
+    if options.has_plot and not 2 <= options.plot_width <= _WIDEST_PLOT:
+        return f"The width is from 2 to {_WIDEST_PLOT}."
+    if len(options.files) > _MOST_FILES:
+        return "Too many datasets."
+    return None
+
+
+def _parse_options(words: list[str]) -> MinistatOptions:
+    """Parses a command line as ministat does. Raises InputError, with the usage."""
     try:
-        pairs, files = getopt.gnu_getopt(arguments, "AC:c:d:nqsw:")
-        given = dict(pairs)
-        column, width = int(given.get("-C", 1)), int(given.get("-w", _default_width()))
-        confidence = float(given.get("-c", 95))
+        pairs, files = getopt.gnu_getopt(words, "AC:c:d:nqsw:")
+        flags = dict(pairs)
+        options = MinistatOptions(
+            files=files,
+            column=int(flags.get("-C", 1)),
+            confidence=float(flags.get("-c", 95)),
+            delimiters=flags.get("-d", " \t"),
+            plot_width=int(flags.get("-w", _default_plot_width())),
+            has_plot="-A" not in flags and "-n" not in flags,
+            has_tests="-n" not in flags,
+            has_headers="-q" not in flags,
+            has_separate_bars="-s" in flags,
+        )
     except getopt.GetoptError as error:
-        raise _usage_error(f"Unknown option: {error}") from None
+        raise InputError(f"Unknown option: {error}\n{_USAGE}") from None
     except ValueError:
-        raise _usage_error("-C, -c and -w take a number.") from None
-    for is_wrong, message in (
-        (column < 1, "Column number should be positive."),
-        (confidence not in LEVELS, "No support for confidence level"),
-        (given.get("-d") == "", "Can't use empty delimiter string"),
-        (width < 0, "Unable to move beyond left margin."),
-        (not 2 <= width <= WIDEST_PLOT and not {"-A", "-n"} & given.keys(), f"The width is from 2 to {WIDEST_PLOT}."),
-        (len(files) > MOST_FILES, "Too many datasets."),
-    ):
-        if is_wrong:
-            raise _usage_error(message)
-    return _Request(files, set(given), column, confidence, given.get("-d", " \t"), width)
+        raise InputError(f"-C, -c and -w take a number.\n{_USAGE}") from None
+    if mistake := _find_mistake(options):
+        raise InputError(f"{mistake}\n{_USAGE}")
+    return options
 
 
-def _content(path: str) -> bytes:
-    try:
-        if path == "-":
-            return sys.stdin.buffer.read()
-        with open(path, "rb") as file:
-            return file.read()
-    except OSError as error:
-        raise InputError(f"ministat: Cannot open {path}: {error.strerror}") from None
+class _UnparsedCommand(click.Command):
+    """A command that gets all its words as they are, in the argument `words`."""
 
-
-def _run(request: _Request) -> None:
-    from kerncost.analysis.compare.ministat import data_set
-    from kerncost.formats.ministat import read_values
-    from kerncost.report import ministat as report
-
-    sets, flags = [], request.flags
-    for path in request.files or ["-"]:
-        name = path if request.files else "<stdin>"
-        sets.append(data_set(name, read_values(_content(path), name, request.column, request.delimiters)))
-        if not abs(sets[-1].moments.variance) < float("inf"):
-            click.echo(f"warning: {name} holds nan, inf or values too large; its results mean nothing", err=True)
-    lines = chain(
-        [] if "-q" in flags else report.legend(sets),
-        [] if {"-A", "-n"} & flags else report.plot(sets, request.width, "-s" in flags),
-        [] if "-q" in flags else [report.HEADER],
-        report.summaries(sets, None if "-n" in flags else request.confidence),
-    )
-    sys.stdout.buffer.writelines(os.fsencode(line + "\n") for line in lines)
-    sys.stdout.buffer.flush()
-
-
-class _RawCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.params["arguments"] = args
+        """Keeps the words, and leaves none for Click."""
+        ctx.params["words"] = args
         return []
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
-        return completion.files(ctx, None, incomplete)
+        """Offers file names."""
+        return complete_file(ctx, None, incomplete)
 
 
-@click.command(cls=_RawCommand, short_help="FreeBSD's ministat: the same flags and output.")
-def ministat(arguments: list[str]) -> None:
-    if arguments in (["--help"], ["-h"]):
-        click.echo(USAGE)
+@click.command("ministat", cls=_UnparsedCommand)
+def ministat_command(words: list[str]) -> None:
+    """Runs ministat. Its errors are printed as ministat prints them, without kerncost's prefix."""
+    if words in (["--help"], ["-h"]):
+        click.echo(f"{_USAGE}\n\n{_DESCRIPTION}")
         return
     try:
-        _run(_request(arguments))
+        run_action("ministat.run_ministat", options=_parse_options(words))
     except InputError as error:
         click.echo(error, err=True)
         raise SystemExit(Exit.BAD_INPUT) from None

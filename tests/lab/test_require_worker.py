@@ -1,25 +1,25 @@
-"""`kerncost queue` as a watch over the workers."""
+"""`kerncost queue` warns when no worker is up, and fails with --require-worker."""
 
 import json
 
 import pytest
-from crew import worker_config
 from servers import execute
 from support import cli, cli_json, eventually
+from workers import worker_config
 
 pytestmark = pytest.mark.usefixtures("postgres")
 WARNING = "no worker is up"
 
 
-def start_worker(crew):
-    worker = crew.start(worker_config({"local": {}}))
+def start_worker(workers):
+    worker = workers.start(worker_config({"local": {}}))
     eventually(lambda: cli_json("queue")["workers_up"] == 1, pause=0.1)
     return worker
 
 
-def test_a_lab_is_told_when_its_last_worker_has_been_killed(crew, postgres):
+def test_a_lab_is_told_when_its_last_worker_has_been_killed(workers, postgres):
     assert WARNING in cli("queue").stderr
-    worker = start_worker(crew)
+    worker = start_worker(workers)
     assert cli("queue", "--require-worker", "--json").stderr == ""
     worker.kill()
     worker.wait()
@@ -35,8 +35,8 @@ def test_a_lab_is_told_when_its_last_worker_has_been_killed(crew, postgres):
 
 
 @pytest.mark.slow
-def test_a_worker_that_was_stopped_is_down_at_once(crew):
-    worker = start_worker(crew)
+def test_a_worker_that_was_stopped_is_down_at_once(workers):
+    worker = start_worker(workers)
     worker.terminate()
     assert worker.wait() == 0
     assert WARNING in cli("queue", "--require-worker", "--silence", "1h", status=1).stderr

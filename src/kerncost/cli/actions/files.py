@@ -1,0 +1,107 @@
+"""The work of `kerncost compare`, `changes`, `import` and `export`."""
+
+import re
+import sys
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kerncost import api
+from kerncost.api.stores import is_store
+from kerncost.cli import console
+from kerncost.cli.console import Exit
+from kerncost.cli.results import View, present, warn
+from kerncost.errors import InputError
+from kerncost.formats.quantities import count_of
+from kerncost.formats.text import write_new
+from kerncost.records import as_dict
+from kerncost.report import exports
+from kerncost.report.json_documents import document
+
+
+def _sources_or_stdin(sources: tuple[str, ...]) -> tuple[str, ...]:
+    """Returns the sources, or "-" if there are none. It refuses to wait for input from a terminal."""
+    if sources:
+        return sources
+    if sys.stdin.isatty():
+        raise click.UsageError("name the files or runs to read, or pipe results in.")
+    return ("-",)
+
+
+def compare_sources(sources: tuple[str, ...], **options: Any) -> Exit:
+    """Compares files and stored runs, and prints the result. The options are those of `View` and of `api.compare`."""
+    view = View(**{field.name: options.pop(field.name) for field in fields(View)})
+    return present(api.compare(*_sources_or_stdin(sources), **options), view)
+
+
+def show_changes(file: str | None, as_json: bool, details: bool, fail_if_worse: float | None, **options: Any) -> Exit:
+    """Prints the changes in a table or in the stored sweeps. The options are those of `api.changes`."""
+    view = View(as_json=as_json, details=details, fail_if_worse=fail_if_worse)
+    return present(api.changes(file, **options), view)
+
+
+def _import_store(source: str, store: str | None, as_json: bool) -> Exit:
+    """Copies the runs of another store, and prints how many there were."""
+    copied = api.import_store(source, store=store)
+    if as_json:
+        console.show_json(document(**as_dict(copied)))
+    else:
+        counts = [f"{count_of(len(copied.added), 'run')} added"]
+        if copied.extended:
+            counts.append(f"{len(copied.extended):,} continued")
+        counts.append(f"{len(copied.present):,} there already")
+        console.show([", ".join(counts)])
+    for run_id in copied.conflicts:
+        console.tell(f"warning: run {run_id[:8]} has gone on in both stores, so this store keeps its own version")
+    return Exit.INCOMPLETE if copied.conflicts else Exit.DONE
+
+
+def import_files_or_store(files: tuple[str, ...], as_json: bool, store: str | None, **options: Any) -> Exit:
+    """Stores files as one run and prints its result, or copies the runs of another store."""
+    if any(map(is_store, files)):
+        if len(files) > 1 or any(options.values()):
+            raise click.UsageError("a store is imported alone and as it is, so give no other file or option.")
+        return _import_store(files[0], store, as_json)
+    # The import has succeeded even if the files record failed trials, so the result's status is not passed on.
+    present(api.import_files(*_sources_or_stdin(files), store=store, **options), View(as_json=as_json))
+    return Exit.DONE
+
+
+def _write_new_files(texts: dict[Path, str]) -> None:
+    """Writes the files and prints their paths. If one of them exists, none is written."""
+    for path in texts:
+        if path.exists() or path.is_symlink():
+            raise InputError(f"{path} exists already, so nothing was written")
+    for path, text in texts.items():
+        write_new(path, text)
+    console.show(map(str, texts))
+
+
+def _export_store(run_name: str, out: Path | None, store: str | None) -> None:
+    # A Path keeps only one of a URL's two slashes.
+    if not out or re.match("postgres(ql)?:/", str(out)):
+        raise click.UsageError(
+            "--format store needs --out FILE. `kerncost import` can then copy that file into any store."
+        )
+    api.export_store(out, None if run_name == "all" else run_name, store=store)
+    console.show([str(out)])
+
+
+def export_run(run_name: str, file_format: str, out: Path | None, store: str | None) -> None:
+    """Writes a stored run to standard output, to a new file, or to new files in a folder."""
+    if file_format == "store":
+        _export_store(run_name, out, store)
+        return
+    result = api.load_run(run_name, store=store)
+    if file_format == "ministat" or (file_format == "go" and out):
+        folder = out or Path()
+        _write_new_files({folder / name: text for name, text in exports.files(result.analysis, file_format).items()})
+    elif out:
+        _write_new_files({out: exports.text(result.analysis, result.run, file_format)})
+    else:
+        click.echo(exports.text(result.analysis, result.run, file_format).encode(), nl=False)
+    # These two show the warnings in their text.
+    if file_format not in ("markdown", "plain"):
+        warn(result.findings)

@@ -1,0 +1,16 @@
+"""The work of `kerncost list`."""
+
+from kerncost import api
+from kerncost.cli import console
+from kerncost.report import json_documents, runs
+
+
+def list_runs(run_name: str | None, as_json: bool, store: str | None) -> None:
+    """Prints the stored runs, or those of the sweep or bisection that is named."""
+    summaries = api.list_runs(run_name, store=store)
+    if as_json:
+        console.show_json(json_documents.document(runs=summaries))
+    elif summaries:
+        console.show(runs.run_list(summaries, console.width()))
+    else:
+        console.tell("No runs yet. `kerncost run` makes one.")

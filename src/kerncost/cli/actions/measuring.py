@@ -1,0 +1,140 @@
+"""The work of the commands that measure: `run`, `attribute`, `try`, `resume`, `sweep` and `bisect`."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kerncost import api
+from kerncost.analysis.gates import require_something_to_gate
+from kerncost.api.history import is_campaign
+from kerncost.cli import console
+from kerncost.cli.console import Exit
+from kerncost.cli.results import View
+from kerncost.cli.supervision import measure_and_present
+from kerncost.errors import InputError, PlanError, TargetError
+from kerncost.experiment.checks.dry_run import preview
+from kerncost.experiment.checks.survey import survey
+from kerncost.plan import builtin
+from kerncost.plan.resolve import Plan
+from kerncost.records import as_dict
+from kerncost.report import json_documents, outlook
+
+# In an error about the plan that is made from the command line: a key whose value came from a flag.
+_KEY_FROM_FLAG = re.compile(r"command line: (?:stop\.|workloads\[\d+\]\.)?(use|budget|precision|margin|timeout):")
+_SHELL_CHARACTERS = " \t\n|&;<>$*"
+
+
+def _show_dry_run(plan: Plan, as_json: bool) -> None:
+    """Prints what the plan would do, and then raises the error that its run would meet, if any."""
+    documents = {}
+    refusals: list[str] = []
+    failures: list[str] = []
+    for part in plan.by_target:
+        dry_run = preview(part)
+        documents[part.target.name] = {"plan": part.document, **as_dict(dry_run)}
+        refusals += dry_run.refusals
+        if dry_run.lacking:
+            refusals.append(f"the run would be refused: {dry_run.lacking[0]}")
+        failures += dry_run.failures
+        if not as_json:
+            if plan.parts:
+                console.show([f"Target {part.target.name}"])
+            console.show(outlook.dry_run(part, dry_run, console.width()))
+    if as_json:
+        console.show_json(json_documents.by_target(documents))
+    if refusals:
+        raise InputError("\n".join(refusals))
+    if failures:
+        raise TargetError("\n".join(failures))
+
+
+def _run_plan(
+    plan: Plan, footer: Sequence[str] = (), *, dry_run: bool, quiet: bool, store: str | None, **view_options: Any
+) -> Exit:
+    """Runs a plan and prints its result above the footer, or only shows what the run would do."""
+    view = View(**view_options)
+    if view.limits:
+        require_something_to_gate(len(plan.configs), len(plan.workloads) - len(plan.tests))
+    if dry_run:
+        _show_dry_run(plan, view.as_json)
+        return Exit.DONE
+    return measure_and_present(partial(api.run_plan, plan), view, store=store, quiet=quiet, footer=footer)
+
+
+def _with_flag_names(error: PlanError) -> PlanError:
+    """Returns the error with each plan key replaced by the flag that the user typed."""
+    return PlanError(_KEY_FROM_FLAG.sub(lambda key: f"--{key[1].replace('use', 'workload')}:", str(error)))
+
+
+def run_without_plan(
+    workloads: Sequence[str],
+    command: list[str] | None,
+    command_options: dict[str, Any],
+    overrides: dict[str, Any],
+    **run_options: Any,
+) -> Exit:
+    """Measures this machine's per-process mitigations on the workloads and the command, or on the default probes."""
+    if not workloads and not command:
+        workloads = builtin.DEFAULT_PROBES
+    tables = builtin.probe_tables(workloads)
+    if command:
+        # A single word with blanks or operators in it is a line for the shell.
+        is_shell_line = len(command) == 1 and any(character in command[0] for character in _SHELL_CHARACTERS)
+        tables.append(builtin.command_table(command[0] if is_shell_line else command, command_options))
+    status = survey()
+    try:
+        plan = builtin.default_plan(status.switchable, tables, overrides)
+    except PlanError as error:
+        raise _with_flag_names(error) from None
+    width = console.width()
+    not_measured = [*outlook.not_switchable(status, width), *outlook.beyond_reach(status.machine, width)]
+    return _run_plan(plan, not_measured, **run_options)
+
+
+def run_plan_file(plan_file: Path, overrides: dict[str, Any], **run_options: Any) -> Exit:
+    """Runs the plan in a file."""
+    return _run_plan(api.load_plan(plan_file, **overrides), **run_options)
+
+
+def attribute_costs(plan_file: Path, overrides: dict[str, Any], **run_options: Any) -> Exit:
+    """Measures each mitigation that is active on a plan's target."""
+    return _run_plan(api.attribution_plan(plan_file, **overrides), **run_options)
+
+
+def try_patches(
+    plan_file: Path, patches: Sequence[str], revision: str | None, overrides: dict[str, Any], **run_options: Any
+) -> Exit:
+    """Measures a plan's source with and without patches, or at two revisions."""
+    return _run_plan(api.patch_plan(plan_file, patches, revision=revision, **overrides), **run_options)
+
+
+def resume(run_name: str, quiet: bool, store: str | None, **view_options: Any) -> Exit:
+    """Continues an interrupted run, sweep or bisection."""
+    view = View(**view_options)
+    if is_campaign(run_name, store):
+        return measure_and_present(partial(api.resume_campaign, run_name), view, store=store, quiet=quiet)
+    return measure_and_present(partial(api.resume_run, run_name), view, store=store, quiet=quiet)
+
+
+def sweep(
+    plan_file: Path,
+    as_json: bool,
+    details: bool,
+    fail_if_worse: float | None,
+    quiet: bool,
+    store: str | None,
+    **sweep_options: Any,
+) -> Exit:
+    """Measures a range of revisions. The other options are those of `api.sweep`."""
+    view = View(as_json=as_json, details=details, fail_if_worse=fail_if_worse)
+    return measure_and_present(partial(api.sweep, plan_file, **sweep_options), view, store=store, quiet=quiet)
+
+
+def bisect(
+    plan_file: Path, as_json: bool, details: bool, quiet: bool, store: str | None, **bisect_options: Any
+) -> Exit:
+    """Searches for the commit that changed a workload. The other options are those of `api.bisect`."""
+    view = View(as_json=as_json, details=details)
+    return measure_and_present(partial(api.bisect, plan_file, **bisect_options), view, store=store, quiet=quiet)

@@ -1,0 +1,38 @@
+"""The work of `kerncost status`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from kerncost.cli import console
+from kerncost.cli.targets import for_each_target
+from kerncost.experiment.checks.survey import survey
+from kerncost.plan.builtin import load_to_look_at
+from kerncost.plan.resolve import Plan
+from kerncost.records import as_dict
+from kerncost.report import json_documents, outlook
+
+
+def show_status(plan_file: Path | None, as_json: bool) -> None:
+    """Surveys each target of the plan, or this machine, and prints what it finds."""
+    plans_by_target: dict[str | None, Plan | None] = {None: None}
+    has_configs = False
+    if plan_file:
+        plan, has_configs = load_to_look_at(plan_file)
+        plans_by_target = {part.target.name: part for part in plan.by_target}
+    documents = {}
+
+    def show_target(name: str | None) -> None:
+        part = plans_by_target[name]
+        status = survey(part)
+        if not has_configs:
+            status = replace(status, configs=())
+        if as_json:
+            documents[name] = as_dict(status)
+            return
+        if len(plans_by_target) > 1:
+            console.show([f"Target {name}"])
+        console.show(outlook.status(status, part if has_configs else None, console.width()))
+
+    for_each_target(list(plans_by_target), show_target)
+    if as_json:
+        console.show_json(json_documents.by_target(documents))
