@@ -16,13 +16,13 @@ _PREFIX, _SUFFIX = "kerncost-", ".claim"
 
 
 def _claim_text() -> bytes:
-    """It names the host, since a lock may not reach the others that share a file system."""
+    """Returns the text of a claim. It names the host, since a lock may not reach others that share a file system."""
     return os.fsencode(f"kerncost on {os.uname().nodename}\n")
 
 
 def _remove(folder: Path) -> None:
-    """The folder and its claim. Like a server's data, a part of it may be closed to its owner."""
-    # Root needs no such help, and must not be led through a link.
+    """Removes a folder and its claim, even if a part of it, such as a server's data, is closed to its owner."""
+    # Root needs no chmod, and must not be led through a link.
     if os.geteuid() != 0 and not folder.is_symlink():
         for top, names, _ in os.walk(folder):
             for path in (Path(top, name) for name in names):
@@ -34,20 +34,20 @@ def _remove(folder: Path) -> None:
 
 
 def _remove_if_abandoned(claim: Path) -> None:
-    """OSError if it is in use, or cannot be opened."""
+    """Removes a claim's folder if this user made it on this host. Raises OSError if it is in use or unreadable."""
     descriptor = os.open(claim, os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         status = os.fstat(descriptor)
-        is_own = stat.S_ISREG(status.st_mode) and status.st_uid == os.geteuid() and status.st_nlink == 1
-        if is_own and os.read(descriptor, 512) == _claim_text():
+        is_ours = stat.S_ISREG(status.st_mode) and status.st_uid == os.geteuid() and status.st_nlink == 1
+        if is_ours and os.read(descriptor, 512) == _claim_text():
             _remove(claim.with_suffix(""))
     finally:
         os.close(descriptor)
 
 
 def remove_abandoned_folders(parent: Path | None = None) -> None:
-    """Those of this user and this host, by default in the system's temporary folder."""
+    """Removes the folders that killed processes of this user and host left in `parent`, or in the system's /tmp."""
     # With no temporary folder, nothing was left in one.
     with suppress(OSError):
         for claim in list(Path(parent or tempfile.gettempdir()).glob(f"{_PREFIX}*{_SUFFIX}")):
@@ -56,7 +56,7 @@ def remove_abandoned_folders(parent: Path | None = None) -> None:
 
 
 class TemporaryFolder:
-    """An empty folder at `name`, until `cleanup` or the end of a `with` block."""
+    """A new, empty folder with the path `name`, which lasts until `cleanup` or the end of a `with` block."""
 
     def __init__(self, parent: Path | None = None) -> None:
         remove_abandoned_folders(parent)
@@ -64,7 +64,7 @@ class TemporaryFolder:
         self._claim = open(self.name + _SUFFIX, "xb", buffering=0)  # noqa: SIM115
         try:
             fcntl.flock(self._claim, fcntl.LOCK_EX)
-            # Only now: without its text, nobody takes the file for an abandoned claim.
+            # Written after the lock is held: nobody takes a file without this text for an abandoned claim.
             self._claim.write(_claim_text())
             os.mkdir(self.name, 0o700)
         except BaseException:
@@ -72,6 +72,7 @@ class TemporaryFolder:
             raise
 
     def cleanup(self) -> None:
+        """Removes the folder with all that is in it."""
         try:
             _remove(Path(self.name))
         finally:

@@ -157,7 +157,8 @@ for attempt in 1 2 3; do
 	describe > uname; rm -rf /var/run/*; rc; break
 done
 [ "$*" != '-r now' ] || kill -KILL $PPID"""
-_SHARED_BY_TWO = """read_variables() {
+# The boot steps that FreeBSD and DragonFly have in common.
+_KERNEL_FOLDER_BOOT = """read_variables() {
 	sed -n 's/^\\([a-z][^=]*\\)="\\(.*\\)"$/\\1 \\2/p' $1 | while read -r name value; do echo "$value" > env/$name; done
 }
 choose_folder() {
@@ -182,7 +183,7 @@ RUN_AS_RC = """run_as_rc() {
 LOADERS = {
     # checkNextboot in stand/lua/config.lua, and libexec/rc/rc.d/mountlate, which runs `nextboot -D`.
     # A loader from before release 13 does not know the pool's flag, and cannot write to a file on ZFS.
-    "FreeBSD": _SHARED_BY_TWO
+    "FreeBSD": _KERNEL_FOLDER_BOOT
     + """machine=amd64; length=64
 load() {
 	file=/boot/nextboot.conf; read_variables /boot/loader.conf
@@ -194,7 +195,7 @@ load() {
 	choose_folder kernel
 }""",
     # stand/boot/dloader/dloader.menu; and sys/sys/utsname.h for the length.
-    "DragonFly": _SHARED_BY_TWO
+    "DragonFly": _KERNEL_FOLDER_BOOT
     + """machine=x86_64; length=31
 load() { read_variables /boot/loader.conf; choose_folder default_kernel; }""",
     # boot in sys/stand/boot/boot.c, which from 6.6 clears the execute bits if it can write; lib/libc/gen/uname.c;

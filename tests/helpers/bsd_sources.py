@@ -50,7 +50,7 @@ printf 'OpenBSD {release} (%s) #%s: %s\\n    root@lab1:%s\\n' "${{folder##*/}}" 
 
 
 def openbsd(release):
-    """The files under src/sys."""
+    """Returns the texts of OpenBSD's files under src/sys."""
     return {
         "arch/amd64/conf/Makefile.amd64": _OPENBSD_MAKEFILE,
         "arch/amd64/conf/GENERIC.MP": "option MULTIPROCESSOR\n",

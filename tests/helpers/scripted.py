@@ -47,9 +47,11 @@ echo >> boots; . ./on-boot
 for name in $(ls env); do [ ! -e sysctl/$name ] || cp env/$name sysctl; done
 [ ! -e /etc/rc.local ] || setsid --wait sh /etc/rc.local; sleep 0.2""",
 }
+_FOLDERS = ("usr", "compiled", "tmp", "root", "boot", "etc", "var/run", "var/db", "var/lib", "kernel/env")
 
 
 def require_namespaces():
+    """Skips the test, or fails it in CI, if user namespaces are not available."""
     if subprocess.run([need("unshare"), "--map-root-user", "--mount", "true"]).returncode:
         missing("user namespaces are not allowed here")
 
@@ -60,18 +62,21 @@ class Host:
     root: Path
 
     def put(self, files):
+        """Writes files on the host, given their texts by absolute path."""
         for path, text in files.items():
-            write(self.root / path[1:], text + "\n" * bool(text))
+            write(self.root / path[1:], f"{text}\n" if text else "")
 
     def text(self, path):
+        """Returns the stripped text of a file on the host."""
         return (self.root / path[1:]).read_text().strip()
 
     @property
     def boots(self):
+        """How often the host has booted during the test."""
         return (self.root / "kernel/boots").read_text().count("\n")
 
     def files(self):
-        """All that a run must leave as it was."""
+        """Returns the content of all the files that a run must leave as they were."""
         folders = ("boot", "etc", "sys", "kernel/sysctl")
         paths = [
             *self.root.glob("kerncost*"),
@@ -80,6 +85,7 @@ class Host:
         return {path: path.is_file() and path.read_bytes() for path in paths}
 
     def sh(self, line, *host_name):
+        """Runs a shell command on the host, and returns its output."""
         command = [shutil.which("ssh"), *host_name, line]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
@@ -90,19 +96,7 @@ class ScriptedHost(Host):
     def __init__(self, scratch, compiled, monkeypatch):
         require_namespaces()
         self.root = scratch / "machine"
-        for folder in [
-            "usr",
-            "compiled",
-            "tmp",
-            "root",
-            "boot",
-            "etc",
-            "var/run",
-            "var/db",
-            "var/lib",
-            "kernel/env",
-            "kernel/sysctl",
-        ]:
+        for folder in _FOLDERS:
             (self.root / folder).mkdir(parents=True)
         for name in ("bin", "sbin", "lib", "lib64"):
             (self.root / name).symlink_to(f"usr/{name}")
@@ -113,19 +107,19 @@ class ScriptedHost(Host):
         write("bin/ssh", SSH.format(root=self.root, compiled=compiled))
         os.chmod("bin/ssh", 0o755)
         monkeypatch.setenv("PATH", f"{scratch}/bin:{os.environ['PATH']}")
-        self._compiled = compiled
 
     def program(self, scripts):
+        """Installs shell scripts on the host as programs, given their texts by name."""
         for name, text in scripts.items():
             self.put({f"/scripts/{name}": f"#!/bin/sh\n{text}"})
             (self.root / "scripts" / name).chmod(0o755)
 
-    def be(self, uname, sysctls=()):
+    def be(self, uname):
+        """Sets the system, architecture, release and version that the host reports."""
         self.put({"/kernel/uname": uname, "/kernel/uname.default": uname})
-        self.put({f"/kernel/{folder}/{name}": sysctls[name] for folder in ("defaults", "sysctl") for name in sysctls})
 
 
 def image_for(architecture, text):
-    """The least that passes for an ELF kernel."""
+    """Writes the least that passes for an ELF kernel, with `text` in it, and returns its path."""
     header = b"\x7fELF" + bytes(14) + {"x86_64": b"\x3e", "aarch64": b"\xb7"}[architecture] + bytes(45)
     return str(Path(write("new-kernel", header + text.encode())).absolute())

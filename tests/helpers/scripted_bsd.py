@@ -66,16 +66,20 @@ for word in $support; do case $asked in *" $word "*) value="${value:+$value }$wo
 
 
 class BsdHost(Host):
+    """A scripted host of one BSD, with that system's programs, sysctls and boot loader."""
+
     def __init__(self, root, system, release, programs, sysctls):
-        self.root, self.system, self.release = root, system, release
+        self.root = root
+        self.system = system
+        self.release = release
         for folder in _FOLDERS:
             (root / folder).mkdir(parents=True)
         for name in ("lib", "lib64", "include", "share", "libexec"):
             (root / "usr" / name).symlink_to(f"/gnu/{name}")
         for name in ("bin", "lib", "lib64"):
             (root / name).symlink_to(f"usr/{name}")
-        for name, debians in bsd_programs.BORROWED.items():
-            (root / "usr/bin" / name).symlink_to(f"/gnu/bin/{debians}")
+        for name, debian_name in bsd_programs.BORROWED.items():
+            (root / "usr/bin" / name).symlink_to(f"/gnu/bin/{debian_name}")
         checked = {
             name: bsd_programs.CHECK_OPTIONS.format(name=name, options=options)
             for name, options in bsd_programs.OPTIONS.items()
@@ -100,45 +104,53 @@ class BsdHost(Host):
         )
 
     def program(self, scripts):
+        """Installs shell scripts on the host as programs, given their texts by name."""
         for name, text in scripts.items():
             self.put({f"/usr/bin/{name}": f"#!/gnu/bin/dash\nPATH=/gnu/bin:/usr/bin\n{text}"})
             (self.root / "usr/bin" / name).chmod(0o755)
 
     def version(self, number, release=None):
+        """Returns the kern.version of the build with this number."""
         return _VERSIONS[self.system].format(release or self.release, number)
 
     def image(self, number, release=None, *, panics=False):
-        """The path of a new kernel on the controller."""
+        """Writes a kernel with this build number on the controller, and returns its path."""
         # OpenBSD's newvers.sh also puts in the short form that uname gives.
         short_form = f"GENERIC.MP#{number}\n" if self.system == "OpenBSD" else ""
         text = self.version(number, release) + short_form + ("PANICS\n" if panics else "")
         return str(Path(write(f"kernel-{number}", _ELF_HEADER + text.encode())).absolute())
 
     def install_default(self, path, number=0):
+        """Puts a kernel with this build number at a path on the host."""
         (self.root / path[1:]).parent.mkdir(exist_ok=True)
         shutil.copy(self.image(number), self.root / path[1:])
 
     def switch_on(self):
+        """Boots the host for the first time, which does not count as a boot."""
         self.sh("shutdown && : > /kernel/boots")
 
     def sh(self, line):
+        """Runs a shell command on the host, and returns its output."""
         return super().sh(line, self.root.name)
 
     def files(self):
+        """Returns all that a run must leave as it was, including OpenBSD's kernels and their modes."""
         kernels = {path: (path.read_bytes(), path.stat().st_mode) for path in self.root.glob("bsd*")}
         return super().files() | kernels
 
     def await_rescue(self):
+        """Waits until no run's journal is left on the host."""
         eventually(lambda: not (self.root / "var/db/kerncost/rescue").exists())
 
 
-class Bsds:
+class BsdHostFactory:
     """Makes enrolled hosts, which `ssh` reaches by their names."""
 
     def __init__(self, folder):
-        self._folder, self.hosts = folder, []
+        self._folder = folder
+        self.hosts = []
 
-    def _new(self, name, system, release, programs, sysctls, files, sources):
+    def _make_host(self, name, system, release, programs, sysctls, files, sources):
         host = BsdHost(self._folder / name, system, release, programs, sysctls)
         host.put(files | {f"/usr/src/{path}": text for path, text in sources.items()})
         host.install_default("/bsd" if system == "OpenBSD" else "/boot/kernel/kernel")
@@ -147,6 +159,7 @@ class Bsds:
         return host
 
     def freebsd(self, release="14.1-RELEASE", fs="ufs", name="bsd"):
+        """Returns a new FreeBSD host whose /boot is on the file system `fs`."""
         files = {
             "/kernel/fs": fs,
             "/kernel/device": "zroot/ROOT/default" if fs == "zfs" else "/dev/ada0p2",
@@ -157,9 +170,12 @@ class Bsds:
             "/boot/loader.conf": 'root_driver_load="YES"',
             "/boot/kernel/root_driver.ko": "a module",
         }
-        return self._new(name, "FreeBSD", release, bsd_programs.FREEBSD, _FREEBSD_SYSCTLS, files, bsd_sources.FREEBSD)
+        return self._make_host(
+            name, "FreeBSD", release, bsd_programs.FREEBSD, _FREEBSD_SYSCTLS, files, bsd_sources.FREEBSD
+        )
 
     def dragonfly(self, spectre_support="IBRS STIBP IBPB", name="bsd"):
+        """Returns a new DragonFly host whose CPU has these Spectre controls."""
         sysctls = {
             "machdep.meltdown_mitigation": "1",
             "machdep.spectre_mitigation": "NONE",
@@ -174,9 +190,10 @@ class Bsds:
             "/boot/kernel/root_driver.ko": "a module",
         }
         programs, sources = bsd_programs.DRAGONFLY, bsd_sources.DRAGONFLY
-        return self._new(name, "DragonFly", "6.4-RELEASE", programs, sysctls, files, sources)
+        return self._make_host(name, "DragonFly", "6.4-RELEASE", programs, sysctls, files, sources)
 
     def openbsd(self, release="7.6", name="bsd"):
+        """Returns a new OpenBSD host."""
         sysctls = {
             "hw.smt": "0",
             "kern.timecounter.hardware": "tsc",
@@ -189,18 +206,19 @@ class Bsds:
             "/kernel/dmesg": "cpu1: smt 1, core 0, package 0",
         }
         sources = {f"sys/{path}": text for path, text in bsd_sources.openbsd(release).items()}
-        return self._new(name, "OpenBSD", release, bsd_programs.OPENBSD, sysctls, files, sources)
+        return self._make_host(name, "OpenBSD", release, bsd_programs.OPENBSD, sysctls, files, sources)
 
 
 @contextmanager
 def scripted_bsds(scratch, tmp_path_factory, monkeypatch):
+    """Yields a factory of hosts, with an `ssh` on PATH that reaches them. Afterwards it waits for their guards."""
     (compiled := tmp_path_factory.getbasetemp() / "bsd-agents").mkdir(exist_ok=True)
     require_namespaces()
     for program in ("mksh", "original-awk", "bmake"):
         need(program)
     Path(write("bin/ssh", _SSH.format(folder=scratch / "hosts", compiled=compiled))).chmod(0o755)
     monkeypatch.setenv("PATH", f"{scratch}/bin:{os.environ['PATH']}")
-    bsds = Bsds(scratch / "hosts")
+    bsds = BsdHostFactory(scratch / "hosts")
     yield bsds
     for host in bsds.hosts:
         host.await_rescue()

@@ -43,6 +43,7 @@ echo "/dev/sda2         20466256  4812340 $(cat /kernel/free)      26% /" """,
 
 
 def set_up(host):
+    """Makes a scripted host into this server, and boots it."""
     host.be("Linux aarch64 6.1 #1 SMP")
     host.put(
         {
@@ -75,9 +76,10 @@ def set_up(host):
 
 
 def boot_default(host):
-    """A boot that does not count."""
+    """Boots the host into its default, and resets its count of boots."""
     host.sh("shutdown -r now; : > /kernel/boots; echo first > /proc/sys/kernel/random/boot_id")
 
 
 def is_in_test_boot(host):
+    """True if the host's command line has kerncost's token."""
     return "kerncost.boot" in host.text("/proc/cmdline")

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 import tomli_w
-from scripted_bsd import TARGET, scripted_bsds
+from scripted_bsd import TARGET
 from support import GETPPID, by_config, cli, cli_json, codes, eventually, is_alive, passed, run, write, write_plan
 
 import kerncost
@@ -15,12 +15,6 @@ from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.inspection.settling import await_quiet
 
 SYSTEMS = ["freebsd", "dragonfly", "openbsd"]
-
-
-@pytest.fixture
-def bsds(scratch, tmp_path_factory, monkeypatch):
-    with scripted_bsds(scratch, tmp_path_factory, monkeypatch) as hosts:
-        yield hosts
 
 
 def test_a_host_refuses_what_only_gnu_has(bsds):
@@ -46,10 +40,10 @@ def test_freebsd_is_believed_only_where_its_state_nodes_agree(bsds):
         "ssbd": {"ssbd": "on"},
         "clock": {"timecounter": "TSC"},
     }
-    found = by_config(run(GETPPID, configs=configs, target=TARGET))
-    assert found["works"].n == (2, 2)
-    assert "ssbd should be on but reads '0'. It needs microcode" in found["ssbd"].reason
-    assert "This machine offers: ACPI-fast(900) HPET(950)" in found["clock"].reason
+    comparisons = by_config(run(GETPPID, configs=configs, target=TARGET))
+    assert comparisons["works"].n == (2, 2)
+    assert "ssbd should be on but reads '0'. It needs microcode" in comparisons["ssbd"].reason
+    assert "This machine offers: ACPI-fast(900) HPET(950)" in comparisons["clock"].reason
     assert (host.boots, host.files()) == (0, before)
 
 
@@ -69,9 +63,9 @@ def test_dragonflys_numeric_form_is_checked_against_its_console(bsds):
     on_write = 'echo "$name=$value: IBRS=NOSUPPORT, IBPB=$((value / 4)) (enabled)" >> /kernel/dmesg'
     host.put({"/kernel/on-write": on_write, "/kernel/sysctl/machdep.spectre_mitigation": "0"})
     configs = {str(mode): {"spectre_mitigation": mode} for mode in (0, 4, 5)}
-    found = by_config(run(GETPPID, configs=configs, target=TARGET))
-    assert (found["4"].status, found["5"].status) == ("measured", "failed")
-    assert "IBRS=NOSUPPORT" in found["5"].reason
+    comparisons = by_config(run(GETPPID, configs=configs, target=TARGET))
+    assert (comparisons["4"].status, comparisons["5"].status) == ("measured", "failed")
+    assert "IBRS=NOSUPPORT" in comparisons["5"].reason
     words = write_plan(GETPPID, configs=configs | {"w": {"spectre_mitigation": "IBPB"}}, target=TARGET)
     assert "It takes: off, 0, 1, 2, 4, 5, 6" in cli("run", words, status=2).stderr
 
@@ -79,17 +73,17 @@ def test_dragonflys_numeric_form_is_checked_against_its_console(bsds):
 def test_dragonflys_word_form_notices_a_word_that_was_dropped(bsds):
     host = bsds.dragonfly("IBRS IBPB")
     configs = {mode: {"spectre_mitigation": mode} for mode in ("off", "ibpb,ibrs", "IBRS STIBP")}
-    found = by_config(run(GETPPID, configs=configs, target=TARGET))
-    assert found["ibpb,ibrs"].status == "measured"
-    assert "reads 'IBRS'. This machine offers: IBRS IBPB" in found["IBRS STIBP"].reason
+    comparisons = by_config(run(GETPPID, configs=configs, target=TARGET))
+    assert comparisons["ibpb,ibrs"].status == "measured"
+    assert "reads 'IBRS'. This machine offers: IBRS IBPB" in comparisons["IBRS STIBP"].reason
     assert host.text("/kernel/sysctl/machdep.spectre_mitigation") == "NONE"
 
 
 def test_what_dragonflys_cpu_does_not_offer_is_not_applicable(bsds):
     bsds.dragonfly("NONE")
     configs = {"plain": {}, "again": {}, "ibrs": {"spectre_mitigation": "IBRS"}, "mds": {"mds": "on"}}
-    found = by_config(run(GETPPID, configs=configs, target=TARGET, rounds=1))
-    assert [found[name].status for name in ("ibrs", "mds")] == ["not_applicable"] * 2
+    comparisons = by_config(run(GETPPID, configs=configs, target=TARGET, rounds=1))
+    assert [comparisons[name].status for name in ("ibrs", "mds")] == ["not_applicable"] * 2
 
 
 def test_openbsd_switches_smt_and_its_clock_and_sees_through_a_refusal_that_exits_with_0(bsds):
@@ -142,10 +136,10 @@ def test_a_user_without_root_on_openbsd_is_told_of_doas(bsds):
 
 def test_a_machine_whose_load_cannot_be_read_is_not_called_quiet(bsds):
     bsds.freebsd().program({"sysctl": "exit 1"})
-    link = MachineConnection(Target(name="bsd", kind="ssh", host="bsd"), as_root=False)
-    link.open_to_look()
-    with closing(link):
-        assert not await_quiet(link.agent, 2, 3.5)
+    connection = MachineConnection(Target(name="bsd", kind="ssh", host="bsd"), as_root=False)
+    connection.open_to_look()
+    with closing(connection):
+        assert not await_quiet(connection.agent, 2, 3.5)
 
 
 @pytest.mark.slow

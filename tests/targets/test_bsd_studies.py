@@ -6,7 +6,7 @@ from pathlib import Path
 import bsd_sources
 import pytest
 import sources
-from scripted_bsd import TARGET, scripted_bsds
+from scripted_bsd import TARGET
 from support import cli, cli_json, codes, need, run
 
 import kerncost
@@ -16,12 +16,6 @@ OPENBSD_WORKLOADS = {
     *("iperf3_tcp", "iperf3_tcp_reverse", "iperf3_udp", "iperf3_udp_reverse", "tcpbench_1", "tcpbench_100"),
     *("stream_udp", "openbsd_kernel", "fs_mark"),
 }
-
-
-@pytest.fixture
-def bsds(scratch, tmp_path_factory, monkeypatch):
-    with scripted_bsds(scratch, tmp_path_factory, monkeypatch) as hosts:
-        yield hosts
 
 
 def start_study(name, host, *replacements):
@@ -46,7 +40,7 @@ def openbsd_pair(bsds, release):
 
 
 def measured(result):
-    """The trials, none of which has failed."""
+    """Returns the trials that passed, after checking that none has failed."""
     assert [(trial.workload, trial.reason) for trial in result.trials if trial.status.failed] == []
     assert "untested_backend" in codes(result.findings)
     return [trial for trial in result.trials if trial.status == "PASS"]

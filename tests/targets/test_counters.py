@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import need, write
 
-from kerncost.targets.connection.local import BUILT
+from kerncost.targets.connection.local import AGENT_FOLDER
 from kerncost.targets.connection.pipes import Pipe
 
 # Stands in for perf_event_open on 256 CPUs, each of which counts 1,000 events. As in kernel/events/core.c, an offline
@@ -64,9 +64,9 @@ def test_a_counter_has_every_online_cpu_or_is_left_out(hard_limit, error, counte
     subprocess.run(build, check=True)
     limits = f"ulimit -Sn 1024 && ulimit -Hn {hard_limit}"
     line = f'{limits} && LD_PRELOAD="{Path.cwd()}/cpus.so" exec "$0" serve'
-    with Pipe(["sh", "-c", line, str(BUILT / "kerncost-agent-libc")]) as pipe:
+    with Pipe(["sh", "-c", line, str(AGENT_FOLDER / "kerncost-agent-libc")]) as pipe:
         agent = pipe.await_agent()
-        agent.count([("start", "1"), ("tracepoint", "1")])
+        agent.start_counters(["1"])
         # Meanwhile a workload can start, and has the limit that it would have had.
         assert agent.shell("ulimit -Sn").text == "1024"
         assert agent.count() == dict.fromkeys(counters, total)

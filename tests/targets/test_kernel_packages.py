@@ -16,7 +16,7 @@ RELEASE = "6.8.0-31-generic"
 IMAGE, MODULES = f"linux-image-{RELEASE}", f"linux-modules-{RELEASE}"
 
 
-def package(name, files, depends="kmod"):
+def build_package(name, files, depends="kmod"):
     for path, content in files.items():
         write(f"{name}/{path}", content)
     write(f"{name}/DEBIAN/control", f"Package: {name}\nVersion: 1\nArchitecture: all\nDepends: {depends}\n")
@@ -30,8 +30,8 @@ def ubuntu(monkeypatch, scratch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(scratch / "cache"))
     image = Path(image_for("aarch64", f"Linux version {RELEASE} #31")).read_bytes()
     return [
-        package(IMAGE, {f"boot/vmlinuz-{RELEASE}": image}, f"kmod, linux-base (>= 4.5), {MODULES}"),
-        package(MODULES, {f"lib/modules/{RELEASE}/kernel/fs/9p/9p.ko": "module"}),
+        build_package(IMAGE, {f"boot/vmlinuz-{RELEASE}": image}, f"kmod, linux-base (>= 4.5), {MODULES}"),
+        build_package(MODULES, {f"lib/modules/{RELEASE}/kernel/fs/9p/9p.ko": "module"}),
     ]
 
 
@@ -39,7 +39,7 @@ def test_a_list_of_packages_is_one_kernel_in_a_config_a_factor_and_a_guest(ubunt
     plan = make_plan(GETPPID, configs={"a": {}, "b": {"kernel": ubuntu}}, target={"kind": "qemu", "kernel": ubuntu})
     assert plan.located(plan.configs[1].settings)["kernel"] == plan.target.guest.kernel
     kernel = find_kernel(plan.target.guest.kernel)
-    assert (kernel.release, kernel.offers("9p"), kernel.why_without_modules) == (RELEASE, True, None)
+    assert (kernel.release, kernel.has_module("9p"), kernel.why_without_modules) == (RELEASE, True, None)
 
 
 def test_a_package_without_its_modules_is_refused_and_its_companion_named(ubuntu, linux):
@@ -49,15 +49,23 @@ def test_a_package_without_its_modules_is_refused_and_its_companion_named(ubuntu
 
 
 def test_a_package_without_an_image_names_the_packages_that_it_points_to(ubuntu):
-    meta = package("linux-image-7.3-amd64", {}, "linux-binary-7.3-amd64 (= 1), linux-modules-7.3-amd64 (= 1)")
+    meta = build_package("linux-image-7.3-amd64", {}, "linux-binary-7.3-amd64 (= 1), linux-modules-7.3-amd64 (= 1)")
     with pytest.raises(InputError, match=r"Fetch linux-binary-7\.3-amd64 and linux-modules-7\.3-amd64 too"):
         find_kernel(meta)
 
 
 def test_packages_of_two_kernels_are_refused(ubuntu):
-    other = package("linux-modules-6.9", {"lib/modules/6.9/kernel/a.ko": ""})
+    other = build_package("linux-modules-6.9", {"lib/modules/6.9/kernel/a.ko": ""})
     with pytest.raises(InputError, match="different kernels"):
         find_kernel(" + ".join([*ubuntu, other]))
+
+
+def test_a_damaged_zstd_module_is_named():
+    need("zstd")
+    os.renames(image_for("x86_64", "Linux version 6.1 #1"), "tree/boot/vmlinuz-6.1")
+    write("tree/lib/modules/6.1/kernel/9p.ko.zst", "cut short")
+    with pytest.raises(InputError, match=r"9p\.ko\.zst cannot be unpacked"):
+        find_kernel("tree").read_modules(["9p"])
 
 
 def test_one_file_may_have_a_plus_in_its_name():

@@ -40,19 +40,19 @@ def test_pti_is_verified_in_each_boot_and_bad_configs_do_not_stop_it():
         "panic": {"cmdline": "rdinit=/nothing"},
     }
     result = run(GETPPID, configs=configs, target=guest(), rounds=6)
-    found = by_config(result)
-    assert (found["on"].verdict, found["on"].n) == ("different", (6, 6))
-    assert found["on"].change > 0
+    comparisons = by_config(result)
+    assert (comparisons["on"].verdict, comparisons["on"].n) == ("different", (6, 6))
+    assert comparisons["on"].change > 0
     for config, flag in (("on", "yes"), ("off", "no")):
         for trial in passed(result, config):
             assert (trial.state["pti"], trial.state["evidence.pti"]) == (config, flag)
             assert f"pti={config}" in trial.state["evidence.cmdline"]
     assert len({trial.boot for config in PTI for trial in passed(result, config)}) == 12
-    assert (found["no pcid"].status, found["no pcid"].change) == ("not_applicable", None)
-    assert "PCID is not available" in found["no pcid"].reason
-    assert found["bad clock"].status == found["panic"].status == "failed"
-    assert "clocksource should be tcs but reads" in found["bad clock"].reason
-    assert "kernel panic while booting: not syncing: VFS" in found["panic"].reason
+    assert (comparisons["no pcid"].status, comparisons["no pcid"].change) == ("not_applicable", None)
+    assert "PCID is not available" in comparisons["no pcid"].reason
+    assert comparisons["bad clock"].status == comparisons["panic"].status == "failed"
+    assert "clocksource should be tcs but reads" in comparisons["bad clock"].reason
+    assert "kernel panic while booting: not syncing: VFS" in comparisons["panic"].reason
     assert "Call Trace" in log_of(result, next(trial for trial in result.trials if trial.config == "panic"))
     assert "emulation" in codes(result.findings)
     assert not result.findings.complete
@@ -135,11 +135,10 @@ def test_run_time_settings_side_effects_and_raw_flags(scratch):
     assert [log_of(result, trials[name]) for name in ("plain", "switched")] == ["2\nscore: 3\n", "1\nscore: 3\n"]
     assert trials["switched"].state.items() >= configs["switched"].items()
     assert trials["raw"].state["spectre_v2"] == "off"
-    messages = {each.code: each.message for each in result.findings.warnings if each.about.get("config") == "raw"}
+    warnings = result.findings.warnings
+    messages = {warning.code: warning.message for warning in warnings if warning.about.get("config") == "raw"}
     assert "given init_on_free=1" in messages["unverified"]
-    assert not [
-        each for each in result.findings.warnings if "spectre_v2 is" in each.message or "smt is" in each.message
-    ]
+    assert not [warning for warning in warnings if "spectre_v2 is" in warning.message or "smt is" in warning.message]
 
 
 @pytest.mark.slow

@@ -51,7 +51,7 @@ def shield():
 
 
 def stuck_while_down(scratch, keys):
-    """A controller whose trial waits with the shield down; and the id of that trial's process."""
+    """Returns a controller whose trial waits with the shield down, and the id of that trial's process."""
     waiting = f"cd {scratch}; if grep down shield && ! test -e pid; then echo $$ > pid; exec sleep 600; fi"
     return spawn("run", write_plan({"command": waiting}, **keys)), number_in("pid")
 
@@ -154,13 +154,13 @@ def test_a_real_sysctl_in_a_network_namespace_of_our_own():
     write_plan(
         {"command": f"echo score: $(cat {ttl})", "metrics": SCORE}, configs=configs, target={"allow": ["runtime"]}
     )
-    kerncost_ = " ".join(KERNCOST)
-    script = f"{kerncost_} enroll; {kerncost_} run plan.toml >&2; cat {ttl}"
-    done = subprocess.run(["unshare", "--net", "sh", "-c", script], capture_output=True, text=True)
-    print(done.stderr, file=sys.stderr)
+    command = " ".join(KERNCOST)
+    script = f"{command} enroll; {command} run plan.toml >&2; cat {ttl}"
+    result = subprocess.run(["unshare", "--net", "sh", "-c", script], capture_output=True, text=True)
+    print(result.stderr, file=sys.stderr)
     trials = kerncost.load_run().trials
     assert {(trial.config, trial.values.get("score")) for trial in trials} == {("a", 64), ("b", 33), ("bad", None)}
     assert any(
         "cannot be set to 999" in (trial.reason or "") and "Invalid argument" in trial.reason for trial in trials
     )
-    assert done.stdout == "64\n"
+    assert result.stdout == "64\n"

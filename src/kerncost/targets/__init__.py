@@ -1,1 +1,1 @@
-"""Where trials run. A target is a byte pipe to the agent."""
+"""The machines and guests on which trials run: how to reach, inspect, change, boot and restore them."""

@@ -1,4 +1,4 @@
-"""What a kernel's console says about its end."""
+"""Why a config failed to come up or was lost, as far as the kernel's console tells."""
 
 import re
 from dataclasses import dataclass
@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from kerncost.model.runs import Status
 
 _PANIC = re.compile(r"Kernel panic - .*|^panic: .*|^Fatal trap .*", re.MULTILINE)
-_SHOWN_LINES, _LOGGED_LINES = 3, 200
+_TIMESTAMP = re.compile(r"^\[ *\d+\.\d+\] ")
+_LINES_IN_REASON = 3
+_LINES_IN_LOG = 200
 
 
 @dataclass(frozen=True)
 class ConfigFailure:
-    """Why a boot gave no machine, or a machine was lost."""
+    """A failed build, boot or switch, or the loss of a machine: the status, reason and log that its trials get."""
 
     status: Status
     reason: str
@@ -21,34 +23,37 @@ class ConfigFailure:
 class ConfigFailureError(Exception):
     """One config did not come up, or is not in force. The others can go on."""
 
-    def __init__(self, mishap: ConfigFailure) -> None:
-        super().__init__(mishap.reason)
-        self.failure = mishap
+    def __init__(self, failure: ConfigFailure) -> None:
+        super().__init__(failure.reason)
+        self.failure = failure
 
 
-def _lines(console: str) -> list[str]:
-    return [line.strip() for line in console.splitlines() if line.strip()]
+def _last_lines(console: str, count: int) -> list[str]:
+    return [line.strip() for line in console.splitlines() if line.strip()][-count:]
 
 
 def last_lines(console: str) -> str:
-    """To end a reason with."""
-    lines = [re.sub(r"^\[ *\d+\.\d+\] ", "", line)[:120] for line in _lines(console)[-_SHOWN_LINES:]]
+    """Returns a sentence that quotes the console's last lines, to append to a reason; "" for an empty console."""
+    lines = [_TIMESTAMP.sub("", line)[:120] for line in _last_lines(console, _LINES_IN_REASON)]
     return f". The console ends: {' | '.join(lines)}" if lines else ""
 
 
 def as_log(console: str) -> str:
-    return "".join(f"{line}\n" for line in ["[the console's last lines]", *_lines(console)[-_LOGGED_LINES:]]) * bool(
-        console
-    )
+    """Returns the end of the console's text under a heading, for a trial's log; "" for an empty console."""
+    if not console:
+        return ""
+    return "\n".join(["[the console's last lines]", *_last_lines(console, _LINES_IN_LOG)]) + "\n"
 
 
 def diagnosis(console: str, *, booting: bool, hang: str | None, otherwise: str) -> ConfigFailure:
-    """A panic if the console shows one; else a hang if that is what was seen; else `otherwise`."""
+    """Returns why a machine was lost: a panic if the console shows one, else the `hang` if any, else `otherwise`."""
     when = "while booting" if booting else "during the trial"
+    status = Status.NOEXIT
     if panic := _PANIC.search(console):
-        status, reason = Status.NOEXIT, f"kernel panic {when}: {panic[0].removeprefix('Kernel panic - ')[:200]}"
+        reason = f"kernel panic {when}: {panic[0].removeprefix('Kernel panic - ')[:200]}"
     elif hang:
-        status, reason = Status.NOTERM, f"hang {when}: {hang}{last_lines(console)}"
+        status = Status.NOTERM
+        reason = f"hang {when}: {hang}{last_lines(console)}"
     else:
-        status, reason = Status.NOEXIT, f"{otherwise} {when}{last_lines(console)}"
+        reason = f"{otherwise} {when}{last_lines(console)}"
     return ConfigFailure(Status.NORUN if booting else status, reason, as_log(console))

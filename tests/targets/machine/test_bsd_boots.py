@@ -1,7 +1,7 @@
 """The BSDs' test boots and the ways back from them, on scripted hosts."""
 
 import pytest
-from scripted_bsd import TARGET, scripted_bsds
+from scripted_bsd import TARGET
 from support import GETPPID, PTI, SIDES, by_config, cli, cli_json, codes, eventually, passed, run, spawn, write_plan
 
 import kerncost
@@ -17,15 +17,9 @@ softraid0 0 Online       536871947776 sd0     RAID1
           0 Online       536871947776 0:0.0   noencl <sd1a>"""
 
 
-@pytest.fixture
-def bsds(scratch, tmp_path_factory, monkeypatch):
-    with scripted_bsds(scratch, tmp_path_factory, monkeypatch) as hosts:
-        yield hosts
-
-
 def in_one_boot(**settings):
-    """Two configs that share their boot."""
-    return {name: own | settings for name, own in SIDES.items()}
+    """Returns two configs that share their boot."""
+    return {name: side | settings for name, side in SIDES.items()}
 
 
 def kernel_plan(image, target=INSTALLING):
@@ -33,7 +27,7 @@ def kernel_plan(image, target=INSTALLING):
 
 
 def boot_into(host, image, target=INSTALLING):
-    """A trial of a run that boots one kernel, and must leave the machine as it was."""
+    """Boots one kernel, checks that the run leaves the machine as it was, and returns a trial."""
     before = host.files()
     trial, _ = run(VERSION, configs=in_one_boot(kernel=image), target=target, rounds=1).trials
     assert host.files() == before

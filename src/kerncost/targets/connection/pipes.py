@@ -1,40 +1,37 @@
-"""A program on the controller whose input and output lead to something on a target."""
+"""Child processes of the controller, such as ssh or QEMU, whose input and output lead to a target."""
 
 import os
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from subprocess import TimeoutExpired
 from typing import IO, Self, cast
 
 from kerncost.errors import TargetError
 from kerncost.formats.text import printable
-from kerncost.secrecy import environment_for_others
-from kerncost.targets.connection.agent import PATIENCE_SECONDS, Agent
+from kerncost.processes import PIPE, start_program
+from kerncost.targets.connection.agent import RESPONSE_SECONDS, Agent
 
-_KEPT = 1 << 16
+_LOG_TAIL_BYTES = 1 << 16
 
 
 class Pipe:
-    """What the program writes to standard error is kept; so is its output, if it is only a `log`."""
+    """A running program with pipes to its input and output, and a log of what it writes to standard error."""
 
-    def __init__(self, arguments: Sequence[str], first_input: str = "", *, log: bool = False, cwd: str | None = None):
-        self._errors = tempfile.TemporaryFile("a+b")  # noqa: SIM115
-        self.agent: Agent | None = None
+    def __init__(
+        self, arguments: Sequence[str], first_input: str = "", *, log_output: bool = False, cwd: str | None = None
+    ) -> None:
+        """Starts the program and sends it `first_input`. With `log_output`, its output goes to the log too."""
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self._agent: Agent | None = None
+        output = self._log if log_output else PIPE
         try:
             # In a session of its own it outlives a Ctrl-C or kill, sees its input close, and cleans up.
-            self._process = subprocess.Popen(
-                arguments,
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=self._errors if log else subprocess.PIPE,
-                stderr=self._errors,
-                cwd=cwd,
-                env=environment_for_others(),
-                start_new_session=True,
+            self._process = start_program(
+                arguments, cwd=cwd, stdin=PIPE, stdout=output, stderr=self._log, new_session=True
             )
         except OSError as error:
-            self._errors.close()
+            self._log.close()
             raise TargetError(f"cannot start {arguments[0]}: {error.strerror}") from None
         self._input = cast(IO[bytes], self._process.stdin)
         with suppress(BrokenPipeError):
@@ -46,42 +43,43 @@ class Pipe:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @property
-    def position(self) -> int:
-        return os.fstat(self._errors.fileno()).st_size
-
-    def text(self, since: int = 0) -> str:
-        """The end of what was kept."""
-        start = max(self.position - _KEPT, since)
-        return printable(os.pread(self._errors.fileno(), _KEPT, start).decode(errors="replace"))
+    def log_tail(self) -> str:
+        """Returns the end of the log, made safe to print."""
+        descriptor = self._log.fileno()
+        start = max(os.fstat(descriptor).st_size - _LOG_TAIL_BYTES, 0)
+        return printable(os.pread(descriptor, _LOG_TAIL_BYTES, start).decode(errors="replace"))
 
     def _await_exit(self) -> int:
+        """Returns the program's exit status, and kills it if it takes too long to end."""
         try:
-            return self._process.wait(self.agent.seconds_to_end if self.agent else PATIENCE_SECONDS)
-        except subprocess.TimeoutExpired:
+            return self._process.wait(self._agent.seconds_to_exit if self._agent else RESPONSE_SECONDS)
+        except TimeoutExpired:
             with suppress(PermissionError):
                 self._process.kill()
             return self._process.wait()
 
-    def _last_words(self) -> str:
+    def _explain_exit(self) -> str:
+        """Waits for the program to end. Returns the last lines of its log, or else its exit status."""
         code = self._await_exit()
         ending = f"killed by signal {-code}" if code < 0 else f"exit status {code}"
-        return "\n".join(self.text().strip().splitlines()[-10:]) or ending
+        return "\n".join(self.log_tail().strip().splitlines()[-10:]) or ending
 
-    def await_agent(self, seconds: float = PATIENCE_SECONDS) -> Agent:
+    def await_agent(self, seconds: float = RESPONSE_SECONDS) -> Agent:
+        """Waits for the greeting of the agent at the other end, and returns a client for it."""
         output = cast(IO[bytes], self._process.stdout)
-        self.agent = Agent(self._input.fileno(), output.fileno(), self._last_words, seconds)
-        return self.agent
+        self._agent = Agent(self._input.fileno(), output.fileno(), self._explain_exit, seconds)
+        return self._agent
 
     def hang_up(self) -> int:
-        """Ends the program. What it has written can still be read."""
-        if self.agent:
-            self.agent.stop_sending()
-        for end in (self._input, self._process.stdout):
-            if end:
-                end.close()
+        """Ends the program by closing its pipes, and returns its exit status. The log can still be read."""
+        if self._agent:
+            self._agent.stop_sending()
+        self._input.close()
+        if self._process.stdout:
+            self._process.stdout.close()
         return self._await_exit()
 
     def close(self) -> None:
+        """Ends the program, and discards its log."""
         self.hang_up()
-        self._errors.close()
+        self._log.close()

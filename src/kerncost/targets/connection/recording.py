@@ -9,12 +9,14 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from kerncost.errors import TargetError
 
 Arguments = ParamSpec("Arguments")
-Owner = TypeVar("Owner")
+Instance = TypeVar("Instance")
 Reply = TypeVar("Reply")
 
 
 @dataclass
 class Recording:
+    """The requests of a rehearsal, each with its reply or error. Tests replay these without the machine."""
+
     # The step of the rehearsal that is under way.
     step: str = ""
     exchanges: list[dict[str, Any]] = field(default_factory=list)
@@ -23,11 +25,16 @@ class Recording:
 current_recording: ContextVar[Recording | None] = ContextVar("current_recording", default=None)
 
 
-def recorded(method: Callable[Concatenate[Owner, Arguments], Reply]) -> Callable[Concatenate[Owner, Arguments], Reply]:
-    """Makes a method add its positional arguments, and its reply or error, to the current recording."""
+def recorded(
+    method: Callable[Concatenate[Instance, Arguments], Reply],
+) -> Callable[Concatenate[Instance, Arguments], Reply]:
+    """Makes a method add its positional arguments, and its reply or error, to the current recording.
+
+    The method's name is stored too, so renaming the method makes earlier recordings useless.
+    """
 
     @wraps(method)
-    def recording_method(self: Owner, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Reply:
+    def recording_method(self: Instance, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Reply:
         if not (recording := current_recording.get()):
             return method(self, *arguments, **options)
         request = {"step": recording.step, "call": method.__name__, "arguments": arguments}

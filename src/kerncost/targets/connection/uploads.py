@@ -10,18 +10,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 
-# Beside a run, only a command that looks at the machine uploads, and it has used its files long before this.
+# While a run holds the machine, only commands that look at it upload, and they are done long before this.
 _MINUTES_KEPT = 60
-_NAME = re.compile(r"([0-9a-f]{8})-([0-9a-f]{8})-(\d{1,9})-\d+")
-_numbers = count()
+_FOLDER_NAME = re.compile(r"([0-9a-f]{8})-([0-9a-f]{8})-(\d{1,9})-\d+")
+_folder_numbers = count()
 
 
 def _digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:8]
 
 
-def _controller() -> str:
-    """The same for two processes only if a process id means the same to both."""
+def _controller_id() -> str:
+    """Returns an id that two processes share only if a process id means the same to both."""
     namespace = ""
     with suppress(OSError):
         namespace = os.readlink("/proc/self/ns/pid")
@@ -36,21 +36,27 @@ def _has_ended(pid: int) -> bool:
     return False
 
 
-def folder_name(host: str) -> str:
-    """A new one, for this process."""
-    return f"{_digest(host)}-{_controller()}-{os.getpid()}-{next(_numbers)}"
+def new_upload_folder(host: str) -> str:
+    """Returns an unused name for a folder of this process's uploads to a host."""
+    return f"{_digest(host)}-{_controller_id()}-{os.getpid()}-{next(_folder_numbers)}"
 
 
-def removal_of_abandoned(names: Sequence[str], own: str) -> str:
-    """Shell that removes those among the folders which nobody uses. The run that has `own` must hold the machine."""
-    own_host, own_controller = own.split("-")[:2]
-    lines = [":"]
-    for match in filter(None, map(_NAME.fullmatch, names)):
-        name, host, controller, pid = match[0], *match.groups()
-        if host != own_host or name == own:
+def cleanup_command(folders: Sequence[str], our_folder: str) -> str:
+    """Returns a shell command that removes those of the folders which nobody uses any more.
+
+    The run that uploads to `our_folder` must hold the machine's lock.
+    """
+    our_host, our_controller = our_folder.split("-")[:2]
+    commands = [":"]
+    for folder in folders:
+        if folder == our_folder or not (match := _FOLDER_NAME.fullmatch(folder)):
             continue
-        if controller != own_controller:
-            lines.append(f'[ -z "$(find {name} -prune -mmin +{_MINUTES_KEPT})" ] || rm -rf {name}')
+        host, controller, pid = match.groups()
+        if host != our_host:
+            continue
+        if controller != our_controller:
+            # Another controller's processes cannot be seen from here, so the folder's age decides.
+            commands.append(f'[ -z "$(find {folder} -prune -mmin +{_MINUTES_KEPT})" ] || rm -rf {folder}')
         elif _has_ended(int(pid)):
-            lines.append(f"rm -rf {name}")
-    return "; ".join(lines)
+            commands.append(f"rm -rf {folder}")
+    return "; ".join(commands)

@@ -1,4 +1,4 @@
-"""Where a run on the controller's own machine stands, kept across the reboots that end its process."""
+"""Where a run stands among its boots. A run on the controller's own machine saves this, since a reboot ends it."""
 
 import json
 import os
@@ -12,6 +12,8 @@ from kerncost.records import as_dict, json_keys
 from kerncost.settings.host import must, text_of
 from kerncost.targets.connection.machine_connection import MachineConnection
 
+# In the state folder. The name is released, and the boot hook and the guard's script use it too.
+_FILE_NAME = "itinerary"
 # What commands and Python need of the user's environment. The rest may be secret, and stays off the disk.
 _KEPT_VARIABLES = ("PATH", "HOME", "LANG", "PYTHONPATH", "TMPDIR", "XDG_CACHE_HOME", "SUDO_USER", "KERNCOST_STATE")
 
@@ -19,6 +21,8 @@ _KEPT_VARIABLES = ("PATH", "HOME", "LANG", "PYTHONPATH", "TMPDIR", "XDG_CACHE_HO
 @json_keys("round attempt started")
 @dataclass(frozen=True)
 class RoundAttempt:
+    """One attempt at a round: the round's number, the attempt's, and when it started."""
+
     round: int
     attempt: int
     # By the wall clock, since the round outlasts this process.
@@ -28,35 +32,42 @@ class RoundAttempt:
 @json_keys("position purpose token boots setup_entries boot_entries kernels")
 @dataclass
 class BootState:
+    """The latest test boot of a run, the number of boots so far, and the kernels that the run has installed."""
+
+    # The latest boot: its round, what it is for, and its token.
     position: RoundAttempt | None = None
-    # The boot that is under way: what it is for, and its token.
     purpose: str = ""
     token: str = ""
     boots: int = 0
-    # The journal's entries that last for the whole run.
+    # The journal's entries up to this number last for the whole run.
     setup_entries: int = 0
-    # And those that last for this boot too: a kernel that was built for it.
+    # Those up to this number last for the latest boot too, such as a kernel that was built for it.
     boot_entries: int = 0
-    # By digest, the fields of each kernel that is installed.
+    # By digest, the fields of each `InstalledKernel`.
     kernels: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, link: MachineConnection) -> "BootState | None":
-        if not (text := text_of(link.root, f"{link.folder}/itinerary")):
+    def of(cls, connection: MachineConnection) -> "BootState | None":
+        """Returns the state that is saved on a machine, or None if there is none."""
+        if not (text := text_of(connection.root, f"{connection.folder}/{_FILE_NAME}")):
             return None
         fields = json.loads(text)
-        return cls(**fields | {"position": fields["position"] and RoundAttempt(**fields["position"])})
+        if fields["position"]:
+            fields["position"] = RoundAttempt(**fields["position"])
+        return cls(**fields)
 
-    def save(self, link: MachineConnection) -> None:
-        link.root.save(f"{link.folder}/itinerary", json.dumps(self, default=as_dict))
+    def save(self, connection: MachineConnection) -> None:
+        """Saves the state on the machine, which makes the boot hook resume the run after the next boot."""
+        connection.root.save(f"{connection.folder}/{_FILE_NAME}", json.dumps(self, default=as_dict))
 
     @staticmethod
-    def cancel(link: MachineConnection) -> None:
-        must(link.root, f"rm -f {shlex.quote(link.folder)}/itinerary")
+    def cancel(connection: MachineConnection) -> None:
+        """Removes the saved state, so that the next boot does not resume the run."""
+        must(connection.root, f"rm -f {shlex.quote(connection.folder)}/{_FILE_NAME}")
 
 
 def own_command(arguments: Sequence[str], more_variables: Mapping[str, str]) -> str:
-    """A line for the shell that starts this kerncost again after a boot."""
+    """Returns a shell command that starts this installation of kerncost again after a boot, with these arguments."""
     variables = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ} | dict(more_variables)
     assignments = [f"{name}={value}" for name, value in variables.items()]
     return shlex.join(["env", *assignments, sys.executable, "-m", "kerncost", *arguments])

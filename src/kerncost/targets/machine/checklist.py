@@ -9,7 +9,7 @@ from kerncost.records import json_keys
 from kerncost.targets.connection.recording import current_recording
 from kerncost.targets.failures import ConfigFailureError
 
-# In the order in which the steps are shown.
+# What to do if a step fails, in the order in which the steps are shown.
 _REMEDIES = {
     "connection": "Make `ssh HOST true` work with no password and no question.",
     "agent": "The user who logs in needs a cache folder that allows programs; and cc, on another kind of system.",
@@ -32,6 +32,8 @@ _REMEDIES = {
 @json_keys("step outcome detail remedy")
 @dataclass(frozen=True)
 class Check:
+    """One step of a rehearsal, and how it went."""
+
     step: str
     outcome: Literal["passed", "failed", "not_needed", "not_reached"]
     # What was seen, the cause of a failure, or why the step was left out.
@@ -40,15 +42,18 @@ class Check:
 
 
 class Checklist:
-    def __init__(self, tell: Callable[[str], None]) -> None:
-        self._tell = tell
+    """Takes the steps of one target's rehearsal, and collects their outcomes."""
+
+    def __init__(self, report_step: Callable[[str], None]) -> None:
+        self._report_step = report_step
+        # The steps that have been taken or skipped so far.
         self.done: dict[str, Check] = {}
         # True if the run would be refused before it starts, rather than fail on the way.
         self.is_refused = False
 
     def attempt(self, step: str, action: Callable[[], str]) -> bool:
         """Takes a step, and returns whether it passed. The action returns what it saw, or raises."""
-        self._tell(f"checking: {step}")
+        self._report_step(f"checking: {step}")
         if recording := current_recording.get():
             recording.step = step
         try:
@@ -61,11 +66,14 @@ class Checklist:
         return self.done[step].outcome == "passed"
 
     def fail(self, step: str, cause: str) -> None:
+        """Marks a step as failed."""
         self.done[step] = Check(step, "failed", cause, _REMEDIES[step])
 
     def leave_out(self, reason: str, *steps: str) -> None:
+        """Marks steps as not needed, unless they have an outcome already."""
         for step in steps:
             self.done.setdefault(step, Check(step, "not_needed", reason))
 
     def checks(self) -> tuple[Check, ...]:
+        """Returns the outcome of every step, in order. A step without one counts as not reached."""
         return tuple(self.done.get(step) or Check(step, "not_reached", "an earlier step failed") for step in _REMEDIES)

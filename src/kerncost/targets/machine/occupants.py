@@ -1,4 +1,4 @@
-"""Who and what would be thrown off a machine that is rebooted."""
+"""Finds the users, guests and programs that a reboot would throw off a machine."""
 
 import json
 import re
@@ -25,9 +25,11 @@ _PRINT_INHIBITORS = (
 )
 
 
-def _logins(host: Host) -> set[str]:
+def _logged_in_users(host: Host) -> set[str]:
     names = {line.split()[0] for line in host.shell("who 2>/dev/null").text.splitlines() if line.strip()}
-    for paragraph in host.shell(_PRINT_SESSIONS).text.split("\n\n") if host.os == "Linux" else ():
+    if host.os != "Linux":
+        return names
+    for paragraph in host.shell(_PRINT_SESSIONS).text.split("\n\n"):
         session = dict(re.findall(r"^(\w+)=(.*)$", paragraph, re.MULTILINE))
         # Besides "user", there are "user-early" for root and "user-light".
         if session.get("Class", "").startswith("user") and session.get("State") != "closing":
@@ -35,7 +37,8 @@ def _logins(host: Host) -> set[str]:
     return names
 
 
-def _guests(host: Host) -> set[str]:
+def _running_guests(host: Host) -> set[str]:
+    """Returns the names of the programs that run virtual machines or containers, and of FreeBSD's jails."""
     programs = (name.strip() for name in host.shell(_PRINT_PROGRAMS).text.splitlines())
     names = {name for name in programs if _GUEST_PROGRAMS.search(name)}
     if host.os == "Linux":
@@ -45,22 +48,23 @@ def _guests(host: Host) -> set[str]:
     return names
 
 
-def _inhibitors(host: Host) -> list[str]:
-    """The programs that have asked systemd to block a shutdown, each with its reason."""
-    if host.os != "Linux" or not (listed := host.shell(_PRINT_INHIBITORS)).ok:
+def _shutdown_inhibitors(host: Host) -> list[str]:
+    """Returns the programs that have asked systemd to block a shutdown, each with its reason."""
+    if host.os != "Linux" or not (listing := host.shell(_PRINT_INHIBITORS)).ok:
         return []
     return sorted(
         f"{who} ({why})"
-        for what, who, why, mode, *_ in json.loads(listed.text)["data"][0]
+        for what, who, why, mode, *_ in json.loads(listing.text)["data"][0]
         if "shutdown" in what.split(":") and mode.startswith("block")
     )
 
 
-def hazards_to_occupants(host: Host, own_name: str) -> Iterator[Hazard]:
-    # Not the logins of one's own account: kerncost has one, and its user may be watching.
-    if others := sorted(_logins(host) - {own_name}):
-        yield Hazard("users", f"others are logged in: {', '.join(others)}")
-    if guests := sorted(_guests(host)):
-        yield Hazard("guests", f"it runs guests or containers: {', '.join(guests)}")
-    if inhibitors := _inhibitors(host):
-        yield Hazard("inhibitors", f"programs have asked not to be shut down: {', '.join(inhibitors)}")
+def occupant_hazards(host: Host, login_user: str) -> Iterator[Hazard]:
+    """Yields a hazard if there are other users, guests or containers, or programs that block a shutdown."""
+    # The login user does not count: kerncost has a session of that account, and its user may be watching.
+    if others := sorted(_logged_in_users(host) - {login_user}):
+        yield Hazard(f"others are logged in: {', '.join(others)}", "users")
+    if guests := sorted(_running_guests(host)):
+        yield Hazard(f"it runs guests or containers: {', '.join(guests)}", "guests")
+    if inhibitors := _shutdown_inhibitors(host):
+        yield Hazard(f"programs have asked not to be shut down: {', '.join(inhibitors)}", "inhibitors")

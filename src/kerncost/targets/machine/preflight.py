@@ -1,4 +1,7 @@
-"""What must hold before a real machine is changed."""
+"""The checks that must pass before a real machine is changed: consent, valid settings, and a safe reboot.
+
+`needed` maps the words that a run needs in the target's `allow` to a setting that needs each.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,13 +11,13 @@ from kerncost.settings.levels import Settings
 from kerncost.settings.system import System
 from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.kernels import Kernel
-from kerncost.targets.machine import hazards
-from kerncost.targets.machine.hazards import Hazard
-from kerncost.targets.machine.loaders import installing
+from kerncost.targets.machine.hazards import Hazard, encryption_hazards, signature_hazards
+from kerncost.targets.machine.loaders.installing import hazards_of, is_installed
 from kerncost.targets.machine.loaders.loader import BootLoader
-from kerncost.targets.machine.occupants import hazards_to_occupants
+from kerncost.targets.machine.occupants import occupant_hazards
 
-_MEANINGS = {
+# By word of `allow`, what a setting that needs it does.
+_EFFECTS = {
     "runtime": "changes the whole running system",
     "reboot": "takes a reboot",
     "install": "puts a kernel on the machine",
@@ -24,7 +27,7 @@ _MEANINGS = {
 
 
 def consents_needed(system: System, all_settings: Sequence[Settings]) -> dict[str, str]:
-    """Each word for `allow`, with a setting that needs it."""
+    """Returns the words that `allow` must have for these settings, each with the name of a setting that needs it."""
     needed: dict[str, str] = {}
     for name in sorted({name for settings in all_settings for name in settings}):
         needed.setdefault("runtime" if system.scope(name) == "runtime" else "reboot", name)
@@ -34,53 +37,60 @@ def consents_needed(system: System, all_settings: Sequence[Settings]) -> dict[st
 
 
 def missing_consent(target: Target, needed: dict[str, str]) -> str | None:
+    """Returns a message that says what to add to the target's `allow`, or None if it has all that is needed."""
     if not (missing := [word for word in needed if word not in target.allow]):
         return None
     words = ", ".join(f'"{word}"' for word in (*target.allow, *missing))
-    return f"{needed[missing[0]]} {_MEANINGS[missing[0]]}. To permit that, give the target: allow = [{words}]"
+    return f"{needed[missing[0]]} {_EFFECTS[missing[0]]}. To permit that, give the target: allow = [{words}]"
 
 
 def require_consent(target: Target, needed: dict[str, str]) -> None:
+    """Raises PlanError unless the target's `allow` has all the words that are needed."""
     if problem := missing_consent(target, needed):
         raise PlanError(problem)
 
 
-def require_root_for(needed: dict[str, str], target: Target, link: MachineConnection) -> None:
-    if "reboot" in needed and target.kind == "local" and not link.transport.identity.is_root:
+def require_root_for(needed: dict[str, str], target: Target, connection: MachineConnection) -> None:
+    """Raises InputError if the run would reboot the controller's own machine, but was not started as root."""
+    transport = connection.transport
+    if "reboot" in needed and not transport.is_remote and not transport.identity.is_root:
         raise InputError("a run that reboots this machine must be started as root, to go on after each boot")
 
 
 def require_valid(system: System, all_settings: Sequence[Settings]) -> None:
+    """Raises a PlanError that lists every setting and value which this system does not have."""
     mistakes = {
-        f"{name}: {why}."
+        f"{name}: {mistake}."
         for settings in all_settings
         for name, value in settings.items()
-        if (why := system.mistake(name, value, settings))
+        if (mistake := system.mistake(name, value, settings))
     }
     if mistakes:
         raise PlanError("\n".join(sorted(mistakes)))
 
 
-def _hazards(
-    link: MachineConnection, loader: BootLoader, kernels: list[Kernel], builds_kernels: bool
+def _reboot_hazards(
+    connection: MachineConnection, loader: BootLoader, kernels: list[Kernel], builds_kernels: bool
 ) -> Iterator[Hazard]:
-    yield from (Hazard("", obstacle) for obstacle in loader.obstacles())
-    yield from hazards.encrypted_disks(link.root, loader.kernel_folder)
-    yield from hazards_to_occupants(link.root, link.transport.identity.user)
-    if link.root.os == "Linux" and (
-        builds_kernels or not all(installing.is_installed(link, kernel) for kernel in kernels)
-    ):
-        yield from hazards.signature_checks(link.root, by_kexec=loader.name == "kexec")
-    yield from installing.hazards_of(link, loader, kernels)
+    host = connection.root
+    yield from map(Hazard, loader.obstacles())
+    yield from encryption_hazards(host, loader.kernel_folder)
+    yield from occupant_hazards(host, connection.transport.identity.user)
+    if host.os == "Linux" and (builds_kernels or not all(is_installed(host, kernel) for kernel in kernels)):
+        yield from signature_hazards(host, by_kexec=loader.name == "kexec")
+    yield from hazards_of(connection, loader, kernels)
 
 
 def require_safe_to_reboot(
-    link: MachineConnection, loader: BootLoader, kernels: list[Kernel], *, builds_kernels: bool
+    connection: MachineConnection, loader: BootLoader, kernels: list[Kernel], *, builds_kernels: bool
 ) -> None:
-    lines = [
-        f'  {text} (despite = ["{code}"] goes ahead all the same)' if code else f"  {text}"
-        for code, text in _hazards(link, loader, kernels, builds_kernels)
-        if code not in link.target.despite
-    ]
+    """Raises an InputError that lists every hazard of a reboot which the target's `despite` does not overrule."""
+    lines = []
+    for hazard in _reboot_hazards(connection, loader, kernels, builds_kernels):
+        if not hazard.code:
+            lines.append(f"  {hazard.text}")
+        elif hazard.code not in connection.target.despite:
+            lines.append(f'  {hazard.text} (despite = ["{hazard.code}"] goes ahead all the same)')
     if lines:
-        raise InputError("\n".join([f"{link.label} is not safe to reboot, so nothing was changed on it:", *lines]))
+        heading = f"{connection.label} is not safe to reboot, so nothing was changed on it:"
+        raise InputError("\n".join([heading, *lines]))

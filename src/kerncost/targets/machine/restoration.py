@@ -1,4 +1,7 @@
-"""Putting a real machine back as it was, whichever controller changed it."""
+"""Putting a real machine back as it was, whichever controller changed it.
+
+`owner` is the record that `Journal.owner` returns: the run that changed the machine, and the state before it.
+"""
 
 import time
 from collections.abc import Mapping
@@ -17,13 +20,15 @@ from kerncost.targets.machine.boot_state import BootState
 from kerncost.targets.machine.journal import Journal
 from kerncost.targets.machine.reboots import POLL_SECONDS, Reboots
 
-# For a guard to undo a journal, apart from any reboot.
+# How long a guard may take to undo a journal, apart from any reboot.
 _RESCUE_SECONDS = 60
 
 
 @json_keys("machine run rebooted settings")
 @dataclass(frozen=True)
 class Restoration:
+    """The result of restoring a machine."""
+
     machine: str
     # The run whose changes were undone; None if there were none.
     run: str | None
@@ -32,70 +37,81 @@ class Restoration:
     settings: Mapping[str, str]
 
 
-def current_settings(link: MachineConnection) -> dict[str, str]:
-    system = System.of(link.root, {})
+def current_settings(connection: MachineConnection) -> dict[str, str]:
+    """Reads the machine's settings as they are now."""
+    system = System.of(connection.root, {})
     return system.states(system.usual)
 
 
-def _default_kernel(link: MachineConnection, owner: Mapping[str, Any] | None) -> str | None:
-    """The kernel that ran before the run, where only that tells a test boot from the default."""
-    return None if link.boot_commands.loader_passes_token or not owner else owner.get("kernel")
+def _kernel_change(connection: MachineConnection, owner: Mapping[str, Any] | None) -> str | None:
+    """Returns how the running kernel differs from that before the run, on a system whose loader passes no token."""
+    if connection.boot_commands.loader_passes_token or not owner or not owner.get("kernel"):
+        return None
+    running = running_kernel(connection.root)
+    return None if running == owner["kernel"] else f"its kernel was {owner['kernel']} and is {running}"
 
 
-def require_as_before(link: MachineConnection, owner: Mapping[str, Any] | None) -> dict[str, str]:
-    """Returns the machine's settings. TargetError if they or its kernel are not those in the run's record."""
-    now = current_settings(link)
+def require_as_before(connection: MachineConnection, owner: Mapping[str, Any] | None) -> dict[str, str]:
+    """Returns the machine's settings. Raises TargetError if they or its kernel are not those from before the run."""
+    now = current_settings(connection)
     before = owner["settings"] if owner else {}
-    changed = [f"{name} was {was} and is {now[name]}" for name, was in before.items() if now.get(name, was) != was]
-    if (kernel := _default_kernel(link, owner)) and (running := running_kernel(link.root)) != kernel:
-        changed.append(f"its kernel was {kernel} and is {running}")
-    if changed:
-        raise TargetError(f"kerncost has undone its changes, but {link.label} is NOT as it was: {'; '.join(changed)}")
+    changes = [f"{name} was {old} and is {now[name]}" for name, old in before.items() if now.get(name, old) != old]
+    if kernel_change := _kernel_change(connection, owner):
+        changes.append(kernel_change)
+    if changes:
+        raise TargetError(
+            f"kerncost has undone its changes, but {connection.label} is NOT as it was: {'; '.join(changes)}"
+        )
     return now
 
 
-def restore(link: MachineConnection, reboots: Reboots) -> Restoration:
-    """TargetError unless the machine ends in a default boot, with the settings that it had before the run."""
-    journal = Journal(link)
+def restore(connection: MachineConnection, rebooter: Reboots) -> Restoration:
+    """Undoes the machine's journal, and reboots it if it is in a test boot.
+
+    Raises TargetError unless it ends in its default boot, with the settings that it had before the run.
+    """
+    journal = Journal(connection)
     owner = journal.owner()
-    kernel = _default_kernel(link, owner)
-    rebooted = bool(link.token() or (kernel and kernel != running_kernel(link.root)))
-    if rebooted:
+    needs_reboot = bool(connection.token() or _kernel_change(connection, owner))
+    if needs_reboot:
         if owner:
-            # The hooks stay: if this controller is gone after the boot, the guard cleans up.
+            # The boot hooks stay: if this controller is gone after the boot, the guard cleans up.
             journal.undo_to(owner["hooks"])
-            is_awaited = link.target.kind != "local" or BootState.of(link)
-            journal.set_grace(link.target.boot_timeout if is_awaited else 1)
-        reboots.reboot()
-        if link.token():
-            raise TargetError(f"{link.label} came back in a test boot, and is NOT in its default state")
+            controller_will_return = connection.transport.is_remote or BootState.of(connection)
+            journal.set_grace(connection.target.boot_timeout if controller_will_return else 1)
+        rebooter.reboot()
+        if connection.token():
+            raise TargetError(f"{connection.label} came back in a test boot, and is NOT in its default state")
     if journal.owner():
-        journal.end()
-    return Restoration(link.label, owner["run"] if owner else None, rebooted, require_as_before(link, owner))
+        journal.undo_and_remove()
+    settings = require_as_before(connection, owner)
+    return Restoration(connection.label, owner["run"] if owner else None, needs_reboot, settings)
 
 
-def _has_journal(link: MachineConnection) -> bool:
-    """Asks without the agent, whose lock would hold the guard back. A machine that is down still has it."""
+def _has_journal(connection: MachineConnection) -> bool:
+    """True if the machine still has a journal, or is down. It asks without the agent, whose lock holds the guard."""
     with suppress(TargetError):
-        return link.transport.peek(f"[ -e {Journal(link).quoted('rescue')} ]").ok
+        return connection.transport.peek(f"[ -e {Journal(connection).quoted('rescue')} ]").ok
     return True
 
 
-def await_rescue(link: MachineConnection, reboots: Reboots) -> None:
-    """Hangs up, and waits until the guard has restored the machine. TargetError if it does not."""
-    journal = Journal(link)
+def await_rescue(connection: MachineConnection, rebooter: Reboots) -> None:
+    """Closes the connection, waits until the guard has restored the machine, and checks that. Raises TargetError."""
+    journal = Journal(connection)
     owner = journal.owner()
-    seconds = _RESCUE_SECONDS + (link.target.boot_timeout if link.token() else 0)
+    seconds = float(_RESCUE_SECONDS)
+    if connection.token():
+        seconds += connection.target.boot_timeout
     journal.set_grace(1)
-    link.close()
+    connection.close()
     deadline = time.monotonic() + seconds
-    while _has_journal(link):
+    while _has_journal(connection):
         if time.monotonic() > deadline:
-            raise TargetError(f"the guard has not restored {link.label} in {format_duration(seconds)}")
+            raise TargetError(f"the guard has not restored {connection.label} in {format_duration(seconds)}")
         time.sleep(POLL_SECONDS)
         heed_halt()
-    if not reboots.await_boot(None, link.target.boot_timeout):
-        raise TargetError(f"{link.label} cannot be reached after its guard has restored it")
-    if link.token():
-        raise TargetError(f"the guard has left {link.label} in a test boot")
-    require_as_before(link, owner)
+    if not rebooter.await_boot(None, connection.target.boot_timeout):
+        raise TargetError(f"{connection.label} cannot be reached after its guard has restored it")
+    if connection.token():
+        raise TargetError(f"the guard has left {connection.label} in a test boot")
+    require_as_before(connection, owner)

@@ -1,4 +1,4 @@
-"""QEMU's command line."""
+"""Builds the command line of QEMU, and that of the guest's kernel."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,16 +10,20 @@ from kerncost.settings.host import Host
 from kerncost.targets.qemu.emulator import Emulator
 
 # With -no-reboot, a panic ends QEMU at once.
-_EVERY_GUEST = "panic=-1 oops=panic cryptomgr.notests"
+_COMMON_FLAGS = "panic=-1 oops=panic cryptomgr.notests"
 
 
 @dataclass(frozen=True)
 class Board:
+    """The virtual hardware of an architecture's guests."""
+
+    # The value of -M.
     machine: str
-    # One that has the flaws, so that there are mitigations to switch.
+    # A model that has the flaws, so that there are mitigations to switch.
     emulated_cpu: str
+    # The options that give the guest a serial port for the agent.
     agent_port: tuple[str, ...]
-    flags: str
+    kernel_flags: str
 
 
 BOARDS = {
@@ -32,7 +36,8 @@ BOARDS = {
 
 
 def default_cmdline(guest: Guest, architecture: str) -> str:
-    return f"{BOARDS[architecture].flags} {_EVERY_GUEST} {guest.cmdline}"
+    """Returns the kernel's command line for a guest with no settings."""
+    return f"{BOARDS[architecture].kernel_flags} {_COMMON_FLAGS} {guest.cmdline}"
 
 
 def _why_no_kvm(host: Host, architecture: str) -> str | None:
@@ -44,27 +49,36 @@ def _why_no_kvm(host: Host, architecture: str) -> str | None:
 
 
 def accelerator(host: Host, guest: Guest, architecture: str) -> str:
-    obstacle = "it was not asked for" if guest.accel == "tcg" else _why_no_kvm(host, architecture)
+    """Returns "kvm" where the plan and the host permit it, else "tcg". Raises InputError if the plan needs KVM."""
+    if guest.accel == "tcg":
+        return "tcg"
+    obstacle = _why_no_kvm(host, architecture)
     if obstacle and guest.accel == "kvm":
-        raise InputError(f"the machine that is to run the guest has no KVM: {obstacle}")
+        raise InputError(f'the machine that is to run the guest has no KVM: {obstacle}. To emulate, use accel = "tcg".')
     return "tcg" if obstacle else "kvm"
 
 
-def _option(text: str) -> str:
+def _escape_commas(text: str) -> str:
     return text.replace(",", ",,")
 
 
 @dataclass(frozen=True)
 class QemuCommand:
+    """The part of QEMU's command line that is the same for all guests of a run."""
+
     guest: Guest
     architecture: str
+    # "kvm" or "tcg".
     accel: str
+    # "raw" or "qcow2"; "" for a guest without a disk.
     image_format: str
     emulator: Emulator
 
     @property
     def cpu(self) -> str:
-        cpu = self.guest.cpu or ("host" if self.accel == "kvm" else BOARDS[self.architecture].emulated_cpu)
+        """The guest's CPU model with its features, for -cpu."""
+        default = "host" if self.accel == "kvm" else BOARDS[self.architecture].emulated_cpu
+        cpu = self.guest.cpu or default
         if self.architecture != "x86_64" or cpu.split(",")[0] != "host":
             return cpu
         # Else QEMU hides what could not move to another machine, such as the invariant TSC.
@@ -76,21 +90,24 @@ class QemuCommand:
         return cpu
 
     def arguments(self, kernel: str, initramfs: str, flags: Sequence[str], shares: Sequence[str]) -> list[str]:
-        guest, board = self.guest, BOARDS[self.architecture]
-        # Else QEMU lists, on the console's channel, every feature that it does not emulate.
-        unchecked = ",check=off" * (self.architecture == "x86_64")
-        words = [self.emulator.program, "-accel", self.accel, "-M", board.machine, "-cpu", self.cpu + unchecked]
+        """Returns the command that boots one guest. The agent is on its input and output, the console on its errors."""
+        guest = self.guest
+        board = BOARDS[self.architecture]
+        cpu = self.cpu
+        if self.architecture == "x86_64":
+            # Else QEMU lists, on the console's channel, every feature that it does not emulate.
+            cpu += ",check=off"
+        words = [self.emulator.program, "-accel", self.accel, "-M", board.machine, "-cpu", cpu]
         words += ["-smp", f"{guest.cpus},sockets=1,threads={guest.threads}", "-m", f"{guest.memory >> 20}M"]
         words += ["-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"]
         words += ["-chardev", "file,id=console,path=/dev/stderr,append=on", "-serial", "chardev:console"]
         words += ["-chardev", "stdio,id=agent,signal=off", *board.agent_port]
         words += ["-kernel", kernel, "-initrd", initramfs, "-append", " ".join(flags)]
         for number, folder in enumerate(shares):
-            words += [
-                "-fsdev",
-                f"local,id=share{number},path={_option(folder)},security_model=none,readonly=on,multidevs=remap",
-            ]
+            options = f"path={_escape_commas(folder)},security_model=none,readonly=on,multidevs=remap"
+            words += ["-fsdev", f"local,id=share{number},{options}"]
             words += ["-device", f"virtio-9p-pci,fsdev=share{number},mount_tag=share{number}"]
         if guest.image:
-            words += ["-drive", f"file={_option(guest.image)},format={self.image_format},if=virtio,snapshot=on"]
+            image = _escape_commas(guest.image)
+            words += ["-drive", f"file={image},format={self.image_format},if=virtio,snapshot=on"]
         return words

@@ -1,1 +1,1 @@
-"""Ways to boot a real machine once into something other than its default."""
+"""The boot loaders, each of which can boot a real machine once into something other than its default."""

@@ -1,4 +1,4 @@
-"""The text of OpenBSD's /etc/boot.conf, whose lines are commands for boot(8)."""
+"""Reads and edits the text of OpenBSD's /etc/boot.conf, whose lines are commands for boot(8)."""
 
 import re
 
@@ -6,7 +6,7 @@ import re
 _NEUTRAL_LINE = re.compile(
     r"|#.*|(stty|machine|echo)\b.*|set\s+(tty|timeout|howto|debug|db_console)\b.*|boot(\s+-\w+)*"
 )
-# Up to a kernel's name, with its device if it has one; and then that name.
+# A command that names a kernel. The group has all before the name, including a device.
 _NAMED_KERNEL = re.compile(r"^([ \t]*(?:set[ \t]+image|boot)[ \t]+(?:\w+:)?)(?!-)[^\s:]+(?!\S)", re.MULTILINE)
 
 
@@ -16,5 +16,5 @@ def may_choose_kernel(text: str) -> bool:
 
 
 def with_kernel(text: str, path: str) -> str:
-    """The file, changed so that it boots this kernel."""
-    return f"set image {path}\n" + _NAMED_KERNEL.sub(lambda named: named[1] + path, text) + "\n"
+    """Returns the file's text, changed so that it boots this kernel."""
+    return f"set image {path}\n" + _NAMED_KERNEL.sub(lambda match: match[1] + path, text) + "\n"

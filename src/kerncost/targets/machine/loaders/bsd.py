@@ -1,4 +1,4 @@
-"""How FreeBSD, DragonFly and OpenBSD boot once: with a one-shot where there is one, else with a journalled edit."""
+"""Test boots on FreeBSD, DragonFly and OpenBSD: by a one-shot boot where there is one, else by a journalled edit."""
 
 import re
 import shlex
@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from kerncost.settings.host import Host, must, text_of
-from kerncost.targets.connection.boot_commands import TOKEN
+from kerncost.targets.connection.boot_commands import TOKEN_PARAMETER
 from kerncost.targets.kernels import Kernel
 from kerncost.targets.machine.journal import Journal
 from kerncost.targets.machine.loaders import boot_conf
@@ -35,31 +35,37 @@ class _FileSystem(NamedTuple):
 
 
 def _boot_file_system(host: Host) -> _FileSystem:
-    """Of FreeBSD's /boot. Both are empty if df fails."""
+    """Returns the device and the kind of the file system under FreeBSD's /boot. Both are empty if df fails."""
     ok, table = host.shell("df -T /boot")
-    fields = table.rpartition("\n")[2].split() if ok else []
-    return _FileSystem(*[*fields, "", ""][:2])
+    last_row = table.rpartition("\n")[2] if ok else ""
+    device, kind, *_ = [*last_row.split(), "", ""]
+    return _FileSystem(device, kind)
 
 
 def _tunables(entry: BootEntry) -> dict[str, str]:
+    """Returns the loader variables of a test boot: the requested ones, and its token."""
     # A panic must reboot, and not wait in the debugger.
-    return {"debug.debugger_on_panic": "0", **entry.request.tunables, TOKEN: entry.token}
+    return {"debug.debugger_on_panic": "0", **entry.request.tunables, TOKEN_PARAMETER: entry.token}
 
 
-class _Bsd(BootLoader):
-    system: str
+class _BsdLoader(BootLoader):
+    """The base of the BSDs' loaders, of which each system has exactly one."""
+
+    # As `uname -s` prints it.
+    os: str
 
     def is_in_use(self) -> bool:
-        return self.host.os == self.system
+        """True if the machine runs this loader's system."""
+        return self.host.os == self.os
 
     @property
     def _release(self) -> tuple[int, ...]:
-        """The default kernel's, such as (14, 1)."""
+        """The default kernel's release, such as (14, 1)."""
         return tuple(int(number) for number in re.findall(r"\d+", self.default_boot["release"])[:2])
 
 
-class _WithKernelFolders(_Bsd):
-    """FreeBSD and DragonFly name a kernel by its folder, and seek its modules there and not in the default one's."""
+class _KernelFolderLoader(_BsdLoader):
+    """A loader that names a kernel by its folder, and looks for its modules only there: FreeBSD's and DragonFly's."""
 
     def _read_default_boot(self) -> dict[str, str]:
         name = PurePosixPath(self.host.shell("sysctl -n kern.bootfile").text).parent.name
@@ -70,18 +76,25 @@ class _WithKernelFolders(_Bsd):
     def _default_folder(self) -> str:
         return self.default_boot.get("folder", "/boot/kernel")
 
-    def room_for(self, kernel: Kernel) -> int:
+    def bytes_needed_for(self, kernel: Kernel) -> int:
+        """Returns the size of the image, plus that of the default kernel's folder."""
         kibibytes = re.match(r"\d+", self.host.shell(f"du -sk {shlex.quote(self._default_folder)}/").text)
-        return super().room_for(kernel) + (int(kibibytes[0]) << 10 if kibibytes else 0)
+        module_bytes = int(kibibytes[0]) * 1024 if kibibytes else 0
+        return super().bytes_needed_for(kernel) + module_bytes
 
     def copy_kernel(self, image: str, path: str) -> None:
+        """Makes a folder with the image, and with copies of the default kernel's modules."""
         must(self.host, _COPY_BESIDE_MODULES, {"FROM": self._default_folder, "TO": path, "IMAGE": image})
 
 
-class Nextboot(_WithKernelFolders):
-    name, system = "nextboot", "FreeBSD"
+class FreeBsdNextboot(_KernelFolderLoader):
+    """FreeBSD's loader, to which nextboot(8) gives variables and a kernel for one boot."""
+
+    name = "nextboot"
+    os = "FreeBSD"
 
     def obstacles(self) -> Iterator[str]:
+        """Yields a reason if the loader could not clear a one-shot boot, or another one is waiting."""
         device, kind = _boot_file_system(self.host)
         if kind not in ("ufs", "zfs"):
             yield "nextboot works only where /boot is on UFS or ZFS"
@@ -91,53 +104,68 @@ class Nextboot(_WithKernelFolders):
         if device.startswith(("/dev/mirror/", "/dev/raid/")):
             yield "/boot is on a GEOM mirror, where the loader cannot be relied on to clear a one-shot boot"
         # On ZFS the file does not say whether it is armed. But every boot deletes it.
-        waiting = text_of(self.host, _NEXTBOOT_CONF)
-        if waiting and (kind == "zfs" or not waiting.startswith('nextboot_enable="NO"')):
+        pending = text_of(self.host, _NEXTBOOT_CONF)
+        if pending and (kind == "zfs" or not pending.startswith('nextboot_enable="NO"')):
             yield "someone has already set up the next boot with nextboot"
 
     def _pool_flags_command(self) -> str | None:
-        """The start of a command for the loader's variables in the pool; None on UFS."""
+        """Returns the start of a command for the loader's variables in the ZFS pool; None on UFS."""
         device, kind = _boot_file_system(self.host)
         return f"zfsbootcfg -z {shlex.quote(device.partition('/')[0])} -n freebsd:nvstore" if kind == "zfs" else None
 
     def arm(self, entry: BootEntry, journal: Journal) -> None:
-        words = [word for name, value in _tunables(entry).items() for word in ("-e", f"{name}={value}")]
+        """Runs nextboot with the entry's tunables and kernel."""
+        command = ["nextboot"]
+        for name, value in _tunables(entry).items():
+            command += ["-e", f"{name}={value}"]
+        if entry.kernel:
+            command += ["-k", entry.kernel.image]
         journal.keep(_NEXTBOOT_CONF)
         if pool_flags := self._pool_flags_command():
             # `nextboot -D` leaves this. Without the file it does nothing, so a failure must not hold up a restore.
             journal.record(f"{pool_flags} -k nextboot_enable -v NO || true")
-        must(self.host, shlex.join(["nextboot", *words, *(["-k", entry.kernel.image] if entry.kernel else [])]))
+        must(self.host, shlex.join(command))
 
     def is_still_armed(self) -> bool:
-        """Can tell only on ZFS, where a loader from before 13 may still be on the disk. On UFS, rc deletes the file."""
+        """True if the pool's flag is still set, as a loader from before 13 leaves it. On UFS, rc deletes the file."""
         pool_flags = self._pool_flags_command()
         return bool(pool_flags and re.search(r"nextboot_enable\W+YES", self.host.shell(f"{pool_flags} -p").text))
 
 
-class DragonFlyEdit(_WithKernelFolders):
-    name, system = "loader.conf", "DragonFly"
+class DragonFlyLoader(_KernelFolderLoader):
+    """DragonFly's loader. It has no one-shot boot, so loader.conf is edited until the test boot is up."""
+
+    name = "loader.conf"
+    os = "DragonFly"
 
     @property
     def consent(self) -> str:
+        """The word "edit_boot", since there is no one-shot boot."""
         return "edit_boot"
 
     def arm(self, entry: BootEntry, journal: Journal) -> None:
-        # The loader's menu ignores `kernel`.
-        settings = _tunables(entry) | ({"default_kernel": entry.kernel.image} if entry.kernel else {})
-        journal.add_to("/boot/loader.conf", "\n".join(f'{name}="{value}"' for name, value in settings.items()))
+        """Appends the entry's tunables and kernel to loader.conf."""
+        variables = _tunables(entry)
+        if entry.kernel:
+            # The loader's menu ignores `kernel`.
+            variables["default_kernel"] = entry.kernel.image
+        journal.add_to_file("/boot/loader.conf", "\n".join(f'{name}="{value}"' for name, value in variables.items()))
 
 
-class OpenBsdBoot(_Bsd):
-    """Boots a kernel as /bsd.upgrade, which the loader prefers once. Where that cannot work, it edits boot.conf."""
+class OpenBsdLoader(_BsdLoader):
+    """OpenBSD's loader, which prefers /bsd.upgrade for one boot. Where that cannot work, boot.conf is edited."""
 
-    name, system = "boot(8)", "OpenBSD"
+    name = "boot(8)"
+    os = "OpenBSD"
 
     @property
     def consent(self) -> str:
+        """The word "reboot" where /bsd.upgrade boots only once, and else "edit_boot"."""
         return "reboot" if self._has_one_shot() else "edit_boot"
 
     @property
     def kernel_folder(self) -> str:
+        """The root folder, where OpenBSD keeps its kernels."""
         return "/"
 
     def _is_root_on_softraid(self) -> bool:
@@ -154,9 +182,11 @@ class OpenBsdBoot(_Bsd):
 
     def _is_upgrade_armed(self) -> bool:
         # Older loaders take the file whatever its mode.
-        return self.host.shell(f"[ {'-x' if self._release >= _UPGRADE_BOOTS_ONCE else '-e'} {_UPGRADE} ]").ok
+        file_test = "-x" if self._release >= _UPGRADE_BOOTS_ONCE else "-e"
+        return self.host.shell(f"[ {file_test} {_UPGRADE} ]").ok
 
     def obstacles(self) -> Iterator[str]:
+        """Yields a reason if a real upgrade is waiting for the next boot."""
         if self._is_upgrade_armed():
             yield f"an upgrade is waiting in {_UPGRADE}, and a reboot would start it"
 
@@ -173,6 +203,7 @@ class OpenBsdBoot(_Bsd):
         self.host.save(journal.path("token"), entry.token)
 
     def _arm_upgrade(self, entry: BootEntry, journal: Journal) -> None:
+        """Puts the entry's kernel, or the default one, at /bsd.upgrade."""
         if self.host.shell(f"[ -e {_UPGRADE} ]").ok:
             # Left by an upgrade that failed.
             aside = "/kerncost-old-upgrade"
@@ -181,13 +212,14 @@ class OpenBsdBoot(_Bsd):
         journal.record(f"rm -f {_UPGRADE} {_UPGRADE}.kerncost-new")
         # The default kernel goes the same way, so that a rehearsal shows whether this loader clears the bits.
         # It is copied, since the loader would change the mode of /bsd through a link.
-        make = f"ln {shlex.quote(f'/{entry.kernel.image}')}" if entry.kernel else "cp /bsd"
+        link_or_copy = f"ln {shlex.quote(f'/{entry.kernel.image}')}" if entry.kernel else "cp /bsd"
         draft = f"{_UPGRADE}.kerncost-new"
-        must(self.host, f"{make} {draft} && chmod 700 {draft} && sync && mv {draft} {_UPGRADE} && sync")
+        must(self.host, f"{link_or_copy} {draft} && chmod 700 {draft} && sync && mv {draft} {_UPGRADE} && sync")
 
     def arm(self, entry: BootEntry, journal: Journal) -> None:
+        """Saves the token, makes a panic reboot, and chooses the entry's kernel for the next boot."""
         self._arm_token(entry, journal)
-        journal.add_to("/etc/sysctl.conf", "ddb.panic=0")
+        journal.add_to_file("/etc/sysctl.conf", "ddb.panic=0")
         if self._has_one_shot():
             self._arm_upgrade(entry, journal)
         elif entry.kernel:
@@ -195,7 +227,8 @@ class OpenBsdBoot(_Bsd):
             self.host.save(_BOOT_CONF, boot_conf.with_kernel(text_of(self.host, _BOOT_CONF), f"/{entry.kernel.image}"))
 
     def is_still_armed(self) -> bool:
+        """True if /bsd.upgrade has booted and would boot again, unless the target allows that risk."""
         # A file that sticks is no worse than the edit. And the loader leaves the bits of a kernel that it cannot load.
-        if "edit_boot" in self._link.target.allow or not self._link.token():
+        if "edit_boot" in self._connection.target.allow or not self._connection.token():
             return False
         return self._is_upgrade_armed()

@@ -1,4 +1,4 @@
-"""Putting a kernel beside the default one, under names that no boot menu picks up."""
+"""Installs a kernel beside the default one, under names that no boot menu picks up."""
 
 import shlex
 import tarfile
@@ -7,89 +7,107 @@ from pathlib import Path
 from posixpath import join
 
 from kerncost.errors import InputError
-from kerncost.settings.host import must
+from kerncost.settings.host import Host, must
 from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.kernels import Kernel
-from kerncost.targets.machine.hazards import ROOM_FOR_AN_ENTRY, Hazard, lack_of_room
+from kerncost.targets.machine.hazards import Hazard, lack_of_room
 from kerncost.targets.machine.journal import Journal
 from kerncost.targets.machine.loaders.loader import BootLoader, InstalledKernel
 from kerncost.temporary import TemporaryFolder
 
+# For a boot entry and its backups.
+_BYTES_FOR_AN_ENTRY = 1 << 20
 # Few initial file systems are larger.
-_ROOM_FOR_AN_INITRD = 100 << 20
+_BYTES_FOR_AN_INITRD = 100 << 20
 _MAKE_INITRD = """if command -v mkinitramfs >/dev/null; then mkinitramfs -o "$FILE" "$RELEASE"
 elif command -v dracut >/dev/null; then dracut --force "$FILE" "$RELEASE"
 else mkinitcpio -k "$RELEASE" -g "$FILE"; fi"""
 
 
-def _has_modules(link: MachineConnection, kernel: Kernel) -> bool:
-    return kernel.release in link.root.names_in("/lib/modules")
+def _has_modules(host: Host, kernel: Kernel) -> bool:
+    """True if the machine has modules for the kernel's release."""
+    return kernel.release in host.names_in("/lib/modules")
 
 
-def is_installed(link: MachineConnection, kernel: Kernel) -> bool:
-    places = (
-        f"/boot/vmlinuz-{shlex.quote(kernel.release or '')} /lib/modules/{shlex.quote(kernel.release or '')}/vmlinuz"
-    )
-    return kernel.digest in link.root.shell(f"sha256sum {places}").text
+def is_installed(host: Host, kernel: Kernel) -> bool:
+    """True if this very image is one of a Linux machine's own kernels."""
+    release = shlex.quote(kernel.release or "")
+    return kernel.digest in host.shell(f"sha256sum /boot/vmlinuz-{release} /lib/modules/{release}/vmlinuz").text
 
 
-def hazards_of(link: MachineConnection, loader: BootLoader, kernels: list[Kernel]) -> Iterator[Hazard]:
-    room_for_initrd = _ROOM_FOR_AN_INITRD if link.root.os == "Linux" else 0
-    needed = sum(loader.room_for(kernel) + room_for_initrd for kernel in kernels)
-    yield from lack_of_room(link.root, loader.kernel_folder, ROOM_FOR_AN_ENTRY + needed)
-    releases = [kernel.release for kernel in kernels if kernel.modules]
+def _modules_would_clash(host: Host, kernel: Kernel, all_kernels: list[Kernel]) -> bool:
+    """True if another build, in the plan or on the machine, needs the same folder in /lib/modules."""
+    if not kernel.modules:
+        return False
+    releases = [other.release for other in all_kernels if other.modules]
+    return releases.count(kernel.release) > 1 or (_has_modules(host, kernel) and not is_installed(host, kernel))
+
+
+def hazards_of(connection: MachineConnection, loader: BootLoader, kernels: list[Kernel]) -> Iterator[Hazard]:
+    """Yields the reasons why the machine cannot take a boot entry and these kernels."""
+    host = connection.root
+    initrd_bytes = _BYTES_FOR_AN_INITRD if host.os == "Linux" else 0
+    kernel_bytes = sum(loader.bytes_needed_for(kernel) + initrd_bytes for kernel in kernels)
+    yield from lack_of_room(host, loader.kernel_folder, _BYTES_FOR_AN_ENTRY + kernel_bytes)
     for kernel in kernels:
-        if kernel.architecture != link.root.architecture:
-            yield Hazard("", f"{kernel.image} is no kernel for {link.root.architecture}")
-        elif kernel.why_without_modules and not _has_modules(link, kernel):
-            yield Hazard("", kernel.why_without_modules)
-        elif kernel.modules and (
-            releases.count(kernel.release) > 1 or (_has_modules(link, kernel) and not is_installed(link, kernel))
-        ):
-            yield Hazard("", f"another build of {kernel.release} has its modules there. Give this one a LOCALVERSION")
-        yield from loader.hazards_of(kernel)
+        if kernel.architecture != host.architecture:
+            yield Hazard(f"{kernel.image} is no kernel for {host.architecture}")
+        elif kernel.why_without_modules and not _has_modules(host, kernel):
+            yield Hazard(kernel.why_without_modules)
+        elif _modules_would_clash(host, kernel, kernels):
+            yield Hazard(f"another build of {kernel.release} has its modules there. Give this one a LOCALVERSION")
 
 
-def _install_modules(link: MachineConnection, journal: Journal, modules: Path, release: str) -> None:
+def _install_modules(connection: MachineConnection, journal: Journal, modules: Path, release: str) -> None:
     folder = shlex.quote(f"/lib/modules/{release}")
     with TemporaryFolder() as scratch:
-        with tarfile.open(archive := Path(scratch, "modules.tar"), "w") as tar:
+        archive = Path(scratch, "modules.tar")
+        with tarfile.open(archive, "w") as tar:
             tar.add(modules, ".")
-        placed = shlex.quote(link.transport.place(archive))
+        uploaded = shlex.quote(connection.transport.place(archive))
         journal.record(f"rm -rf {folder}")
-        must(link.root, f"mkdir {folder} && tar -xof {placed} -C {folder} && depmod {shlex.quote(release)}")
-        link.transport.discard(archive)
+        must(connection.root, f"mkdir {folder} && tar -xof {uploaded} -C {folder} && depmod {shlex.quote(release)}")
+        connection.transport.discard(archive)
 
 
-def _install_initrd(link: MachineConnection, journal: Journal, kernel: Kernel, path: str) -> None:
-    release = kernel.release or ""
+def _install_config(host: Host, journal: Journal, image: Path, release: str) -> None:
+    """Copies the kernel's configuration to /boot, where mkinitramfs looks up which compressions it can unpack."""
+    name = f"config-{release}"
+    config = next((path for path in (image.with_name(name), image.with_name("config")) if path.exists()), None)
+    if config and name not in host.names_in("/boot"):
+        journal.keep(f"/boot/{name}")
+        host.save(f"/boot/{name}", config.read_text())
+
+
+def _install_initrd(host: Host, journal: Journal, image: Path, release: str, path: str) -> None:
+    """Copies the machine's initrd for this release to `path`, or makes one if it has none."""
     # dracut writes to a file beside it first.
     journal.record(f"rm -f {shlex.quote(path)} {shlex.quote(path)}.tmp")
-    usual = {f"initrd.img-{release}", f"initramfs-{release}.img"} & set(link.root.names_in("/boot"))
-    variables = {"FILE": path, "RELEASE": release, "USUAL": min(usual, default="")}
-    # mkinitramfs looks in the kernel's configuration for the compressions that it can unpack.
-    config_name = f"config-{release}"
-    places = (kernel.image.with_name(config_name), kernel.image.with_name("config"))
-    config = next((place for place in places if place.exists()), None)
-    if not usual and config and config_name not in link.root.names_in("/boot"):
-        journal.keep(f"/boot/{config_name}")
-        link.root.save(f"/boot/{config_name}", config.read_text())
-    must(link.root, 'cp "/boot/$USUAL" "$FILE"' if usual else _MAKE_INITRD, variables)
+    existing = {f"initrd.img-{release}", f"initramfs-{release}.img"} & set(host.names_in("/boot"))
+    variables = {"FILE": path, "RELEASE": release, "USUAL": min(existing, default="")}
+    if existing:
+        must(host, 'cp "/boot/$USUAL" "$FILE"', variables)
+    else:
+        _install_config(host, journal, image, release)
+        must(host, _MAKE_INITRD, variables)
 
 
-def install(link: MachineConnection, loader: BootLoader, journal: Journal, kernel: Kernel) -> InstalledKernel:
+def install(connection: MachineConnection, loader: BootLoader, journal: Journal, kernel: Kernel) -> InstalledKernel:
+    """Copies a kernel to the machine; for Linux with modules, also those and an initrd. All of it is journalled."""
+    host = connection.root
     name = f"kerncost-{kernel.digest}"
-    path, image = join(loader.kernel_folder, name), link.transport.place(kernel.image)
+    path = join(loader.kernel_folder, name)
+    uploaded = connection.transport.place(kernel.image)
     journal.record(f"rm -rf {shlex.quote(path)}")
-    loader.copy_kernel(image, path)
-    if link.root.os != "Linux":
+    loader.copy_kernel(uploaded, path)
+    if host.os != "Linux":
         return InstalledKernel(name)
     if not kernel.release:
         raise InputError(f"{kernel.image} is no Linux kernel")
-    if kernel.modules and not _has_modules(link, kernel):
-        _install_modules(link, journal, kernel.modules, kernel.release)
-    if not _has_modules(link, kernel):
+    if kernel.modules and not _has_modules(host, kernel):
+        _install_modules(connection, journal, kernel.modules, kernel.release)
+    if not _has_modules(host, kernel):
         return InstalledKernel(name)
-    _install_initrd(link, journal, kernel, join(loader.kernel_folder, f"{name}.initrd"))
-    must(link.root, "sync")
+    _install_initrd(host, journal, kernel.image, kernel.release, f"{path}.initrd")
+    must(host, "sync")
     return InstalledKernel(name, f"{name}.initrd")

@@ -1,4 +1,4 @@
-"""systemd-boot, whose one-shot entry is an EFI variable that the loader deletes as it reads it."""
+"""Test boots through systemd-boot."""
 
 import re
 import shlex
@@ -8,73 +8,93 @@ from posixpath import basename
 
 from kerncost.settings.host import must, text_of
 from kerncost.targets.machine.journal import Journal
-from kerncost.targets.machine.loaders.loader import ENTRY, BootEntry, BootLoader
+from kerncost.targets.machine.loaders.loader import ENTRY_ID, BootEntry, BootLoader
 
-_VARIABLE = "/sys/firmware/efi/efivars/{}-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
+_EFI_VARIABLE = "/sys/firmware/efi/efivars/{}-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
 
 
-def _entry_id(name: str) -> str:
-    """An entry's file name as the loader compares it: in lower case, and without a boot counter such as +2-1."""
+def _comparable_name(name: str) -> str:
+    """Returns an entry's name as the loader compares it: in lower case, and without a boot counter such as +2-1."""
     return re.sub(r"(\+\d+(-\d+)?)?(\.conf)?$", "", name.lower())
 
 
 class SystemdBoot(BootLoader):
+    """systemd-boot, whose one-shot entry is an EFI variable that the loader deletes as it reads it."""
+
     name = "systemd-boot"
 
-    def _variable(self, name: str) -> str:
+    def _read_variable(self, name: str) -> str:
+        """Returns one of the loader's EFI variables, or "" if it is not set."""
         # Four bytes of attributes, then ASCII as UTF-16.
-        return "".join(char for char in text_of(self.host, _VARIABLE.format(name)) if char.isprintable())
+        return "".join(char for char in text_of(self.host, _EFI_VARIABLE.format(name)) if char.isprintable())
 
     def is_in_use(self) -> bool:
-        return self._variable("LoaderInfo").startswith("systemd-boot")
+        """True if systemd-boot has started the running boot."""
+        return self._read_variable("LoaderInfo").startswith("systemd-boot")
 
     @cached_property
     def kernel_folder(self) -> str:
+        """The partition that holds the loader's entries and kernels."""
         return must(self.host, "bootctl --print-boot-path 2>/dev/null")
 
     def _read_default_boot(self) -> dict[str, str]:
-        return super()._read_default_boot() | {"entry": self._variable("LoaderEntrySelected")}
+        return super()._read_default_boot() | {"entry": self._read_variable("LoaderEntrySelected")}
 
     @property
-    def _selected(self) -> str:
+    def _default_entry_name(self) -> str:
         return self.default_boot["entry"]
 
     @cached_property
-    def _default_pairs(self) -> list[tuple[str, str]]:
-        entries = self._entries_in(f"{self.kernel_folder}/loader/entries")
-        return next((pairs for name, pairs in entries.items() if _entry_id(name) == _entry_id(self._selected)), [])
+    def _default_entry(self) -> list[tuple[str, str]]:
+        """The keys and values in the default boot's entry file; none if it has no such file."""
+        entries = self._read_entry_files(f"{self.kernel_folder}/loader/entries")
+        wanted = _comparable_name(self._default_entry_name)
+        return next((pairs for name, pairs in entries.items() if _comparable_name(name) == wanted), [])
 
     def default_initrds(self) -> list[str] | None:
-        if not self._default_pairs:
+        """Returns the file names of the default entry's initrds; None if it has no entry file."""
+        if not self._default_entry:
             return None
-        return [basename(path) for key, path in self._default_pairs if key == "initrd"]
+        return [basename(path) for key, path in self._default_entry if key == "initrd"]
 
     def obstacles(self) -> Iterator[str]:
-        if "linux" not in dict(self._default_pairs):
+        """Yields a reason if the default entry cannot be copied, or another one-shot entry is waiting."""
+        if "linux" not in dict(self._default_entry):
             yield (
-                f"the running entry, {self._selected}, is no file with a `linux` line. A unified image "
-                'takes no other command line; loader = "kexec" does without it'
+                f"the running entry, {self._default_entry_name}, is no file with a `linux` line. A unified "
+                'image takes no other command line; loader = "kexec" does without it'
             )
-        if pending := self._variable("LoaderEntryOneShot"):
+        if pending := self._read_variable("LoaderEntryOneShot"):
             yield f"someone has already chosen the next boot's entry: {pending}"
 
-    def arm(self, entry: BootEntry, journal: Journal) -> None:
-        kept = ("devicetree", "devicetree-overlay", "architecture", *(() if entry.kernel else ("linux", "initrd")))
-        pairs = [("title", "kerncost test boot"), *(pair for pair in self._default_pairs if pair[0] in kept)]
+    def _entry_text(self, entry: BootEntry) -> str:
+        """Returns the text of the test boot's entry file, which takes what it can from the default entry."""
+        copied_keys = ["devicetree", "devicetree-overlay", "architecture"]
+        if not entry.kernel:
+            copied_keys += ["linux", "initrd"]
+        lines = ["title kerncost test boot"]
+        lines += [f"{key} {value}" for key, value in self._default_entry if key in copied_keys]
         if entry.kernel:
-            pairs += [
-                ("linux", f"/{entry.kernel.image}"),
-                *[("initrd", f"/{entry.kernel.initrd}")] * bool(entry.kernel.initrd),
-            ]
-        pairs.append(("options", " ".join(entry.flags)))
+            lines.append(f"linux /{entry.kernel.image}")
+            if entry.kernel.initrd:
+                lines.append(f"initrd /{entry.kernel.initrd}")
+        lines.append(f"options {' '.join(entry.flags)}")
+        return "\n".join(lines) + "\n"
+
+    def arm(self, entry: BootEntry, journal: Journal) -> None:
+        """Writes an entry file for the test boot, and makes it the one-shot entry."""
+        text = self._entry_text(entry)
         # A new file may sort first, or be remembered as the last choice; either would make it the default.
-        journal.record(f"bootctl set-default {shlex.quote(self._variable('LoaderEntryDefault'))}")
-        must(self.host, f"bootctl set-default {shlex.quote(self._selected)}")
-        path = f"{self.kernel_folder}/loader/entries/{ENTRY}.conf"
+        journal.record(f"bootctl set-default {shlex.quote(self._read_variable('LoaderEntryDefault'))}")
+        must(self.host, f"bootctl set-default {shlex.quote(self._default_entry_name)}")
+        path = f"{self.kernel_folder}/loader/entries/{ENTRY_ID}.conf"
         journal.keep(path)
-        self.host.save(path, "".join(f"{key} {value}\n" for key, value in pairs))
+        self.host.save(path, text)
         journal.record("bootctl set-oneshot ''")
-        must(self.host, f"bootctl set-oneshot {ENTRY}{'.conf' * self._selected.endswith('.conf')}")
+        # Only some versions of the loader have the suffix in an entry's name.
+        suffix = ".conf" if self._default_entry_name.endswith(".conf") else ""
+        must(self.host, f"bootctl set-oneshot {ENTRY_ID}{suffix}")
 
     def is_still_armed(self) -> bool:
-        return self._variable("LoaderEntryOneShot").startswith(ENTRY)
+        """True if the one-shot variable still names the test boot's entry."""
+        return self._read_variable("LoaderEntryOneShot").startswith(ENTRY_ID)
