@@ -19,9 +19,10 @@ POWER_OFF = "#include <sys/reboot.h>\nint main(void) { return reboot(RB_AUTOBOOT
 
 
 def bare_boot(kernel: Path) -> list[str]:
-    """The same QEMU and flags, with a first process that ends the guest at once."""
+    """Returns kerncost's QEMU command, with a first process that ends the guest at once."""
     subprocess.run(["cc", "-static", "-x", "c", "-", "-o", FOLDER / "init"], input=POWER_OFF.encode(), check=True)
-    archive, guest = CpioArchive(), Guest()
+    archive = CpioArchive()
+    guest = Guest()
     archive.add("/init", FOLDER / "init")
     with (FOLDER / "initramfs").open("wb") as file:
         archive.write(file)
@@ -30,9 +31,11 @@ def bare_boot(kernel: Path) -> list[str]:
 
 
 def guest_trial() -> Iterator[Figure]:
+    """Times a trial in a guest against a bare boot of the same kernel."""
     subprocess.run([ROOT / "scripts/test-kernels", ROOT / "build/kernels", "cloud"], check=True)
     package = str(ROOT / "build/kernels/cloud.deb")
-    command, target = bare_boot(find_kernel(package).image), {"kind": "qemu", "kernel": package, "accel": "tcg"}
+    command = bare_boot(find_kernel(package).image)
+    target = {"kind": "qemu", "kernel": package, "accel": "tcg"}
     cpus = os.sched_getaffinity(0)
     # On one CPU, so that guests which boot side by side gain nothing.
     os.sched_setaffinity(0, {max(cpus)})
@@ -44,7 +47,7 @@ def guest_trial() -> Iterator[Figure]:
             bare.append(time.perf_counter() - start)
         result = run({"a": {"pti": "on"}, "b": {"pti": "on"}}, [{"use": "getppid"}], target=target, rounds=3)
         # The first round also calibrates.
-        trials += [done.seconds / 2 for done in result.run.rounds[1:]]
+        trials += [finished.seconds / 2 for finished in result.run.rounds[1:]]
     os.sched_setaffinity(0, cpus)
     ours, theirs = statistics.median(trials), statistics.median(bare)
     measured = f"{ours / theirs:.2f} ({ours:.2f} against {theirs:.2f} s)"

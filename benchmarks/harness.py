@@ -1,4 +1,4 @@
-"""What the benchmarks share."""
+"""The scratch folder, the type of result and the helpers that all benchmarks share."""
 
 import subprocess
 import sys
@@ -18,6 +18,8 @@ FOLDER = Path(SCRATCH.name)
 
 @dataclass(frozen=True)
 class Figure:
+    """One line of results: what was measured, its value, and the goal if it has one."""
+
     what: str
     measured: str
     goal: str = ""
@@ -25,17 +27,20 @@ class Figure:
 
 
 def run(configs: dict, workloads: list[dict], target: dict | None = None, **stop: object) -> kerncost.Result:
+    """Runs a plan of these configs and workloads. `stop` has the keys of its [stop] table."""
     document = {"target": target or {}, "configs": configs, "workloads": workloads, "stop": stop}
     plan = resolve(document, source="benchmark", folder=FOLDER)
     return kerncost.run_plan(plan, store=FOLDER / "store.sqlite")
 
 
 def primaries(result: kerncost.Result) -> list:
-    return [each for each in result.findings.comparisons if each.primary]
+    """Returns the comparisons of each workload's primary metric."""
+    return [comparison for comparison in result.findings.comparisons if comparison.primary]
 
 
 @cache
 def bare_loop() -> Path:
+    """Compiles and returns a program that calls getppid N times, and prints the nanoseconds per call."""
     program = FOLDER / "bare"
     subprocess.run(["cc", "-O2", "-static", Path(__file__).with_name("bare_getppid.c"), "-o", program], check=True)
     return program

@@ -13,33 +13,35 @@ SEED = 2024
 
 
 def bisection() -> Iterator[Figure]:
+    """Measures how often simulated bisections are right, and the builds and trials that they take."""
     import simulation
 
-    for what, most, conditions in (
+    for what, limit, conditions in (
         ("noise 1%", 60, {"noise": 0.01}),
         ("noise 1%, paired under drift", 180, {"noise": 0.01, "drift": 0.03, "paired": True}),
         ("noise 3%", 260, {"noise": 0.03}),
     ):
-        found = simulation.bisections(500, seed=SEED, **conditions)
-        met = found["right"] >= 0.97 and found["builds"] <= 14 and found["trials"] <= most
-        measured = "{right:.1%} right, {builds:.1f} builds, {trials:.0f} trials".format(**found)
-        yield Figure(what, measured, f"97%, 14, {most}", met)
-    found = simulation.bisections(500, seed=SEED, noise=0.01, offset=0.0075)
-    measured = "{wrong:.1%} wrong and confident, {right:.1%} right, {builds:.1f} builds".format(**found)
-    yield Figure("noise 1%, a fixed offset of 0.75% a build", measured, "under 5%", found["wrong"] < 0.05)
+        rates = simulation.bisections(500, seed=SEED, **conditions)
+        met = rates["right"] >= 0.97 and rates["builds"] <= 14 and rates["trials"] <= limit
+        measured = "{right:.1%} right, {builds:.1f} builds, {trials:.0f} trials".format(**rates)
+        yield Figure(what, measured, f"97%, 14, {limit}", met)
+    rates = simulation.bisections(500, seed=SEED, noise=0.01, offset=0.0075)
+    measured = "{wrong:.1%} wrong and confident, {right:.1%} right, {builds:.1f} builds".format(**rates)
+    yield Figure("noise 1%, a fixed offset of 0.75% a build", measured, "under 5%", rates["wrong"] < 0.05)
 
 
 def change_points() -> Iterator[Figure]:
+    """Measures false alarms on flat histories, and the time to analyse a long one."""
     import simulation
 
     rng = np.random.default_rng(SEED)
-    for kind, most in (("normal", 0.01), ("spiky", 0.01), ("autocorrelated", 0.03)):
+    for kind, limit in (("normal", 0.01), ("spiky", 0.01), ("autocorrelated", 0.03)):
         rates = [
             np.mean([bool(segment(simulation.flat(rng, kind, count)).steps) for _ in range(3000)])
             for count in (20, 50, 150, 500)
         ]
         measured = ", ".join(f"{rate:.1%}" for rate in rates)
-        yield Figure(f"alarms, {kind}, 20, 50, 150 and 500 points", measured, f"{most:.0%}", max(rates) <= most)
+        yield Figure(f"alarms, {kind}, 20, 50, 150 and 500 points", measured, f"{limit:.0%}", max(rates) <= limit)
     seconds = []
     for count in (5000, 20_000):
         values = simulation.flat(rng, "spiky", count) + rng.normal(0, 5, count // 100).repeat(100)

@@ -25,8 +25,8 @@ OTAVA_SCRIPT = """
 import json, sys, time
 from otava.analysis import compute_change_points
 series, start = json.load(sys.stdin), time.perf_counter()
-found = [[int(point.index) for point in compute_change_points(each)[0]] for each in series]
-json.dump([found, time.perf_counter() - start], sys.stdout)
+changes = [[int(point.index) for point in compute_change_points(values)[0]] for values in series]
+json.dump([changes, time.perf_counter() - start], sys.stdout)
 """
 # Prints the median of some runs. With a threshold, it fails above that.
 STEP = """
@@ -37,20 +37,18 @@ echo $median; [ $# = 2 ] || awk "BEGIN { exit $median > $3 }"
 
 
 def _git_bisect(repository, runs: int) -> str:
-    """The usual script: a threshold halfway between the ends."""
-    ends, step = (
-        (repository.revisions[-1], repository.revisions[0]),
-        ["sh", "-c", STEP, "-", str(bare_loop()), str(runs)],
-    )
+    """Returns the culprit that `git bisect run` finds with the usual script: a threshold halfway between the ends."""
+    ends = (repository.revisions[-1], repository.revisions[0])
+    step = ["sh", "-c", STEP, "-", str(bare_loop()), str(runs)]
     levels = []
     for revision in ends:
         repository.git("checkout", "-q", revision)
         levels.append(float(subprocess.run(step, cwd=repository.path, check=True, capture_output=True).stdout))
     repository.git("bisect", "start", *ends)
     repository.git("bisect", "run", *step, str(statistics.mean(levels)))
-    found = repository.git("rev-parse", "refs/bisect/bad").strip()
+    culprit = repository.git("rev-parse", "refs/bisect/bad").strip()
     repository.git("bisect", "reset", "main")
-    return found
+    return culprit
 
 
 def _kerncost_bisect(repository, **keys: str) -> str | None:
@@ -63,7 +61,7 @@ def _kerncost_bisect(repository, **keys: str) -> str | None:
 
 
 def peers_bisection() -> Iterator[Figure]:
-    """Real timings, in repositories where one commit adds 5% to the work."""
+    """Compares bisections on real timings, in repositories where one commit adds 5% to the work."""
     from sources import GitRepository
 
     tools = {
@@ -74,54 +72,69 @@ def peers_bisection() -> Iterator[Figure]:
     }
     # As in `peers`, and for all the tools alike.
     os.sched_setaffinity(0, sorted(usual := os.sched_getaffinity(0))[-1:])
-    rng, answers, seconds = random.Random(SEED), {name: Counter() for name in tools}, Counter()
+    rng = random.Random(SEED)
+    answers = {name: Counter() for name in tools}
+    seconds = Counter()
     for number in range(TRIES):
         (folder := FOLDER / f"bisection{number}").mkdir()
         with chdir(folder):
-            repository, guilty = GitRepository(), rng.randrange(1, COMMITS)
-            for place in range(COMMITS):
-                repository.commit({"calls": f"{CALLS + CALLS // 20 * (place >= guilty)}\n", "note": f"{place}\n"})
+            repository = GitRepository()
+            guilty = rng.randrange(1, COMMITS)
+            for index in range(COMMITS):
+                calls = CALLS + CALLS // 20 if index >= guilty else CALLS
+                repository.commit({"calls": f"{calls}\n", "note": f"{index}\n"})
             for name, tool in tools.items():
-                start, found = time.perf_counter(), tool(repository)
+                start = time.perf_counter()
+                culprit = tool(repository)
                 seconds[name] += time.perf_counter() - start
-                answers[name]["right" if found == repository.revisions[guilty] else "wrong" if found else "none"] += 1
+                if not culprit:
+                    answers[name]["none"] += 1
+                elif culprit == repository.revisions[guilty]:
+                    answers[name]["right"] += 1
+                else:
+                    answers[name]["wrong"] += 1
     os.sched_setaffinity(0, usual)
-    for name, own in answers.items():
-        measured = f"{own['right']} right, {own['wrong']} wrong, {own['none']} without a culprit"
+    for name, counts in answers.items():
+        measured = f"{counts['right']} right, {counts['wrong']} wrong, {counts['none']} without a culprit"
         yield Figure(name, f"{measured}; {seconds[name] / TRIES:.1f} s each")
 
 
 def _otava(series: list[np.ndarray]) -> tuple[list[list[int]], float]:
-    """It pins other versions of our libraries, so it has an environment of its own."""
+    """Returns Otava's changes in each series, and its seconds. It pins other libraries, so it has a separate venv."""
     if not (OTAVA_FOLDER / "bin" / "otava").exists():
         subprocess.run([sys.executable, "-m", "venv", OTAVA_FOLDER], check=True)
         subprocess.run([OTAVA_FOLDER / "bin" / "pip", "install", "--quiet", OTAVA], check=True)
-    text = json.dumps([each.tolist() for each in series])
+    text = json.dumps([values.tolist() for values in series])
     command = [OTAVA_FOLDER / "bin" / "python", "-W", "ignore", "-c", OTAVA_SCRIPT]
     return json.loads(subprocess.run(command, input=text, text=True, check=True, stdout=subprocess.PIPE).stdout)
 
 
 def _ours(series: list[np.ndarray]) -> tuple[list[list[int]], float]:
+    """Returns kerncost's changes in each series, and its seconds."""
     start = time.perf_counter()
-    return [[step.index for step in segment(each).steps] for each in series], time.perf_counter() - start
+    return [[step.index for step in segment(values).steps] for values in series], time.perf_counter() - start
+
+
+def _share_found(reported: list[list[int]], positions: np.ndarray) -> float:
+    """Returns the share of series in which a reported change lies within 3 points of the true one."""
+    pairs = zip(reported, positions, strict=True)
+    return np.mean([any(abs(change - position) <= 3 for change in changes) for changes, position in pairs])
 
 
 def peers_change_points() -> Iterator[Figure]:
-    """300 series of 150 points for each row, the same for both."""
+    """Compares false alarms, detection and speed with Otava's, on the same 300 series of 150 points a row."""
     from simulation import flat
 
-    rng, count = np.random.default_rng(SEED), 300
+    rng = np.random.default_rng(SEED)
+    count = 300
     for kind in ("normal", "spiky", "autocorrelated"):
         series = [flat(rng, kind, 150) for _ in range(count)]
-        ours, theirs = (np.mean([bool(each) for each in tool(series)[0]]) for tool in (_ours, _otava))
+        ours, theirs = (np.mean([bool(changes) for changes in tool(series)[0]]) for tool in (_ours, _otava))
         yield Figure(f"flat series with an alarm, {kind}", f"{ours:.1%}, Otava {theirs:.1%}")
     for size, first, last in ((1, 20, 130), (2, 20, 130), (4, 20, 130), (4, 147, 148)):
-        places = rng.integers(first, last, count)
-        series = [flat(rng, "normal", 150) + size * (np.arange(150) >= place) for place in places]
-        ours, theirs = (
-            np.mean([any(abs(each - place) <= 3 for each in own) for own, place in zip(found, places, strict=True)])
-            for found, _ in (_ours(series), _otava(series))
-        )
+        positions = rng.integers(first, last, count)
+        series = [flat(rng, "normal", 150) + np.where(np.arange(150) >= position, size, 0) for position in positions]
+        ours, theirs = (_share_found(tool(series)[0], positions) for tool in (_ours, _otava))
         where = "in the last 3 points" if first > 140 else "anywhere"
         yield Figure(f"steps of {size} deviations, {where}, found within 3 points", f"{ours:.0%}, Otava {theirs:.0%}")
     series = [flat(rng, "normal", 5000) + rng.normal(0, 5, 50).repeat(100)]

@@ -23,20 +23,21 @@ PLAN = {"source": {"repo": "linux"}}
 
 
 def revision(number: int) -> str:
+    """Returns the hash of the commit with this number."""
     return hashlib.sha1(str(number).encode()).hexdigest()
 
 
 def level(workload: int, number: int) -> float:
-    """Every tenth workload gets 5% slower once in each 100 revisions."""
+    """Returns a workload's true time at a commit. Every tenth workload gets 5% slower once in each 100 commits."""
     return (10 + workload) * 1.05 ** (0 if workload % 10 else (number + 50) // 100)
 
 
 def add_run(store: Store, campaign: Campaign, number: int, before: int | None = None) -> None:
-    """Each trial has a state and a log. With `before`, the run confirms a change."""
-    rng, started = random.Random(f"{campaign.machine} {number} {before}"), START + timedelta(hours=number)
-    sides = ({REFERENCE: 0} if before is None else {short_revision(revision(before)): before}) | {
-        short_revision(revision(number)): number
-    }
+    """Stores a run of one commit, with a state and a log for each trial. With `before`, it confirms a change."""
+    rng = random.Random(f"{campaign.machine} {number} {before}")
+    started = START + timedelta(hours=number)
+    baseline = {REFERENCE: 0} if before is None else {short_revision(revision(before)): before}
+    sides = baseline | {short_revision(revision(number)): number}
     rounds = range(1, (REPEATS if before is None else 10) + 1)
     run = Run(
         id=str(uuid.UUID(int=rng.getrandbits(128))),
@@ -44,13 +45,13 @@ def add_run(store: Store, campaign: Campaign, number: int, before: int | None = 
         started=started,
         seed=1,
         baseline=next(iter(sides)),
-        configs=tuple(Config(name, {"revision": revision(own)}) for name, own in sides.items()),
+        configs=tuple(Config(name, {"revision": revision(commit_number)}) for name, commit_number in sides.items()),
         workloads=WORKLOADS,
         machines={"lab": Machine(campaign.machine, {"hostname": campaign.machine, "cpu": "Some CPU", "os": "Linux"})},
         plan=PLAN,
         plan_text="",
         version="0",
-        rounds=tuple(Round(each, 1, 100.0) for each in rounds),
+        rounds=tuple(Round(round_number, 1, 100.0) for round_number in rounds),
         stop_reason=StopReason.ROUNDS,
     )
     trials = [
@@ -58,25 +59,26 @@ def add_run(store: Store, campaign: Campaign, number: int, before: int | None = 
             target="lab",
             workload=workload.name,
             config=name,
-            round=each,
-            started=started + timedelta(seconds=100 * each + index),
-            values={"time": (value := level(index, own) * rng.gauss(1, 0.005))},
-            state={"clocksource": "tsc", "revision": revision(own)},
+            round=round_number,
+            started=started + timedelta(seconds=100 * round_number + index),
+            values={"time": (value := level(index, commit_number) * rng.gauss(1, 0.005))},
+            state={"clocksource": "tsc", "revision": revision(commit_number)},
             log=f"{workload.name} is done\ntime: {value} ms\n",
         )
-        for each in rounds
+        for round_number in rounds
         for index, workload in enumerate(WORKLOADS)
-        for name, own in sides.items()
+        for name, commit_number in sides.items()
     ]
     point = Point(campaign.id, "sweep", revision(number))
     if before is not None:
         point = Point(
-            campaign.id, "confirm", point.revision, revision(before), {each.name: 5 for each in WORKLOADS[::10]}
+            campaign.id, "confirm", point.revision, revision(before), {workload.name: 5 for workload in WORKLOADS[::10]}
         )
     store.add_run(run, trials, point)
 
 
 def add_sweep(store: Store, machine: str, numbers: range) -> None:
+    """Stores a sweep over these commits, with its line of commits and its runs."""
     request = {"start": revision(numbers[0]), "end": revision(numbers[-1]), "step": 1, "rounds": REPEATS}
     request |= {
         "reference": revision(0),

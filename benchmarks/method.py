@@ -1,4 +1,4 @@
-"""Is the method honest on real hardware? Each function yields figures for docs/benchmarks.md."""
+"""Checks of the statistical method on real hardware. Each function yields figures for docs/benchmarks.md."""
 
 import statistics
 import subprocess
@@ -19,8 +19,13 @@ GETPPID = [{"use": "getppid"}]
 TRIES = 100
 
 
+def _excludes_zero(comparison) -> bool:
+    low, high = comparison.interval
+    return low > 0 or high < 0
+
+
 def false_alarms() -> Iterator[Figure]:
-    """Identical configs, with the stop rule on."""
+    """Counts the runs that find a difference between identical configs, with the stop rule on."""
     cases = {
         "getppid": (GETPPID, "2s"),
         "the six default probes": ([{"use": name} for name in DEFAULT_PROBES], "5s"),
@@ -28,12 +33,12 @@ def false_alarms() -> Iterator[Figure]:
     }
     for name, (workloads, budget) in cases.items():
         runs = [primaries(run(TWINS, workloads, budget=budget)) for _ in range(TRIES)]
-        alarms = sum(any(each.interval[0] > 0 or each.interval[1] < 0 for each in found) for found in runs)
+        alarms = sum(any(map(_excludes_zero, comparisons)) for comparisons in runs)
         yield Figure(f"false alarms, {name}", f"{alarms} of {TRIES} runs", "at most 10", alarms <= 10)
 
 
 def needless_warnings() -> Iterator[Figure]:
-    """Clean runs of commands that compute, wait and write files, under configs that differ per process."""
+    """Counts warnings in clean runs of commands that compute, wait and write files, under per-process configs."""
     (FOLDER / "clean.sh").write_text("head -c 3000000 /dev/zero | cksum > sum; date +%N | dd of=stamp; sleep 0.03\n")
     configs = {"a": {"env.SIDE": "a"}, "b": {"env.SIDE": "b"}}
     workloads = [{"command": "sh clean.sh"}, {"command": "head -c 3000000 /dev/zero | cksum"}]
@@ -44,21 +49,22 @@ def needless_warnings() -> Iterator[Figure]:
 
 
 def precision() -> Iterator[Figure]:
-    """The time that getppid takes to reach ±1%; and against itself, where the run also waits for rare stalls."""
+    """Times getppid's way to ±1%: with a planted cost, and against itself, where it also waits for rare stalls."""
     for name, cost, goal in (("with a planted 5%", {"planted.cost": "5%"}, 2), ("against itself", {}, 10)):
-        configs, workloads = {"a": {}, "b": cost}, [{"use": "getppid", "margin": "2%"}]
+        configs = {"a": {}, "b": cost}
+        workloads = [{"use": "getppid", "margin": "2%"}]
         seconds = sorted(run(configs, workloads, precision="1%", budget="20s").run.seconds for _ in range(TRIES // 2))
         measured = f"median {statistics.median(seconds):.2f} s, longest {seconds[-1]:.2f} s"
         yield Figure(f"getppid to ±1%, {name}", measured, f"{goal} s", statistics.median(seconds) <= goal)
 
 
 def planted_costs() -> Iterator[Figure]:
-    """A real 2% cost must not pass as equivalent, however it is paid."""
+    """Counts how often a real 2% cost passes as equivalent, whether it is paid evenly or rarely."""
     for name, every in (("evenly", 1), ("in one slice of 50", 50)):
         configs = {"a": {}, "b": {"planted": {"cost": "2%", "every": every}}}
-        found = [primaries(run(configs, GETPPID, budget="2s"))[0] for _ in range(TRIES)]
-        verdicts = Counter(each.verdict for each in found)
-        mean = statistics.mean(each.change_percent for each in found)
+        comparisons = [primaries(run(configs, GETPPID, budget="2s"))[0] for _ in range(TRIES)]
+        verdicts = Counter(comparison.verdict for comparison in comparisons)
+        mean = statistics.mean(comparison.change_percent for comparison in comparisons)
         measured = (
             f"{verdicts['equivalent']} of {TRIES} equivalent, {verdicts['different']} different; mean {mean:+.2f}%"
         )
@@ -66,19 +72,24 @@ def planted_costs() -> Iterator[Figure]:
 
 
 def slices_and_blocks() -> Iterator[Figure]:
-    """Both ways of taking turns, in the same rounds: on each mitigation, and on a planted cost."""
+    """Compares both ways of taking turns in the same rounds: on each mitigation, and on a planted cost."""
     configs = {"plain": {}, "planted 10%": {"planted.cost": "10%"}}
     configs |= {setting.removeprefix("process."): {setting: "on"} for setting in survey().switchable}
     names = [name for name, kind in catalogue().items() if kind.turns(kind.defaults) == "slices"]
     workloads = [{"use": name, "name": f"{name} {way}", "turns": way} for name in names for way in ("slices", "blocks")]
-    found = {(each.workload, each.config): each for each in primaries(run(configs, workloads, rounds=20))}
+    comparisons = {
+        (comparison.workload, comparison.config): comparison
+        for comparison in primaries(run(configs, workloads, rounds=20))
+    }
     for name in names:
         pairs = {
-            config: (found[f"{name} slices", config], found[f"{name} blocks", config]) for config in list(configs)[1:]
+            config: (comparisons[f"{name} slices", config], comparisons[f"{name} blocks", config])
+            for config in list(configs)[1:]
         }
         shown = "; ".join(f"{config} {_brief(pair[0])} / {_brief(pair[1])}" for config, pair in pairs.items())
         overlap = all(
-            max(each.interval_percent[0] for each in pair) <= min(each.interval_percent[1] for each in pair)
+            max(comparison.interval_percent[0] for comparison in pair)
+            <= min(comparison.interval_percent[1] for comparison in pair)
             for pair in pairs.values()
         )
         yield Figure(f"slices / blocks, {name}", shown, "intervals overlap", overlap)
@@ -90,6 +101,7 @@ def _brief(comparison) -> str:
 
 
 def start_up() -> Iterator[Figure]:
+    """Times `kerncost --help` against an empty Python."""
     commands = [[Path(sys.executable).with_name("kerncost"), "--help"], [sys.executable, "-c", "pass"]]
     times: list[list[float]] = [[], []]
     for _ in range(30):

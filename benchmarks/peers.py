@@ -27,11 +27,12 @@ def _output(*command: object) -> str:
 
 @cache
 def _cpu() -> str:
-    """Every tool is pinned. Else two programs that alternate tend to get a CPU each, and one CPU may be slower."""
+    """Returns the CPU that every tool is pinned to. Else two programs tend to get a CPU each, and one may be slower."""
     return survey().machine.state["probe_cpu"]
 
 
 def _sign(comparison) -> int:
+    """Returns 1 if the interval lies above zero, -1 if below, else 0."""
     return (comparison.interval[0] > 0) - (comparison.interval[1] < 0)
 
 
@@ -39,6 +40,7 @@ def _sign(comparison) -> int:
 
 
 def probe(cost: float, runs: int) -> int:
+    """Judges the cost with kerncost's getppid probe."""
     configs = {"a": {}, "b": {"planted.cost": f"{cost}%"} if cost else {}}
     return _sign(*primaries(run(configs, [{"use": "getppid"}], rounds=runs)))
 
@@ -47,19 +49,22 @@ def _calls(cost: float) -> dict[str, int]:
     return {"a": CALLS, "b": round(CALLS * (1 + cost / 100))}
 
 
-def _counting(cost: float, calls: int = CALLS) -> dict:
+def _configs_with_calls(cost: float, calls: int = CALLS) -> dict:
     return {
-        name: {"env.CALLS": round(own * calls / CALLS), "process.cpus": _cpu()} for name, own in _calls(cost).items()
+        name: {"env.CALLS": round(side_calls * calls / CALLS), "process.cpus": _cpu()}
+        for name, side_calls in _calls(cost).items()
     }
 
 
 def command(cost: float, runs: int, **keys: str) -> int:
+    """Judges the cost with kerncost timing a command."""
     workload = {"command": f"exec {bare_loop()} $CALLS", **keys}
-    return _sign(*primaries(run(_counting(cost), [workload], rounds=runs)))
+    return _sign(*primaries(run(_configs_with_calls(cost), [workload], rounds=runs)))
 
 
 def hyperfine(cost: float, runs: int) -> int:
-    commands = (f"{bare_loop()} {each}" for each in _calls(cost).values())
+    """Judges the cost with ministat, on hyperfine's times."""
+    commands = (f"{bare_loop()} {calls}" for calls in _calls(cost).values())
     _output(
         "taskset",
         "-c",
@@ -75,13 +80,15 @@ def hyperfine(cost: float, runs: int) -> int:
         *commands,
     )
     for name, result in zip("ab", json.loads((FOLDER / "times.json").read_text())["results"], strict=True):
-        (FOLDER / name).write_text("".join(f"{each}\n" for each in result["times"]))
-    found = re.search(r"Difference at 95.0% confidence\s+(-?)", _output("ministat", "-A", FOLDER / "a", FOLDER / "b"))
-    return 0 if not found else -1 if found[1] else 1
+        (FOLDER / name).write_text("".join(f"{seconds}\n" for seconds in result["times"]))
+    match = re.search(r"Difference at 95.0% confidence\s+(-?)", _output("ministat", "-A", FOLDER / "a", FOLDER / "b"))
+    if not match:
+        return 0
+    return -1 if match[1] else 1
 
 
 def benchstat(cost: float, runs: int) -> int:
-    """Interleaved, as its manual advises, and timed from inside, as Go's benchmarks are."""
+    """Judges the cost with benchstat: interleaved, as its manual advises, and timed from inside, as in Go."""
     lines = {"a": "", "b": ""}
     for _ in range(runs):
         for name, calls in _calls(cost).items():
@@ -90,8 +97,8 @@ def benchstat(cost: float, runs: int) -> int:
     for name, text in lines.items():
         (FOLDER / name).write_text(text)
     table = _output(Path(sys.executable).with_name("benchstat"), FOLDER / "a", FOLDER / "b")
-    found = re.search(r"(~|[+-])[\d.%]* +\(p=", table)
-    return {"~": 0, "+": 1, "-": -1}[found[1]]
+    match = re.search(r"(~|[+-])[\d.%]* +\(p=", table)
+    return {"~": 0, "+": 1, "-": -1}[match[1]]
 
 
 TOOLS = {
@@ -105,47 +112,54 @@ WHOLE_RUNS = list(TOOLS)[2:]
 
 
 def peers_false_alarms() -> Iterator[Figure]:
-    """The tools take turns, so that all meet the same noise."""
+    """Counts each tool's false alarms. The tools take turns, so that all meet the same noise."""
     alarms = dict.fromkeys(TOOLS, 0)
     for _ in range(TRIES):
         for name, tool in TOOLS.items():
             alarms[name] += bool(tool(0, 10))
-    for name, own in alarms.items():
-        is_ours = name.startswith("kerncost")
-        yield Figure(f"false alarms, {name}", f"{own} of {TRIES}", "at most 10" * is_ours, own <= 10 or not is_ours)
+    for name, alarm_count in alarms.items():
+        what = f"false alarms, {name}"
+        if name.startswith("kerncost"):
+            yield Figure(what, f"{alarm_count} of {TRIES}", "at most 10", alarm_count <= 10)
+        else:
+            yield Figure(what, f"{alarm_count} of {TRIES}")
 
 
-def _resolving(cost: float) -> dict[str, tuple[float, int]]:
-    """By tool, the seconds and the runs a side with which 8 of 10 tries find the cost. 0 runs if it gave up."""
-    found, ladder = {}, chain([3], (5 << step for step in count()))
-    while left := [name for name in TOOLS if name not in found]:
-        runs = next(ladder)
-        tries: dict[str, list[tuple[bool, float]]] = {name: [] for name in left}
+def _effort_to_find(cost: float) -> dict[str, tuple[float, int]]:
+    """Returns by tool the seconds and the runs a side with which 8 of 10 tries find the cost. 0 runs if it gave up."""
+    efforts = {}
+    run_counts = chain([3], (5 << step for step in count()))
+    while undecided := [name for name in TOOLS if name not in efforts]:
+        runs = next(run_counts)
+        tries_by_tool: dict[str, list[tuple[bool, float]]] = {name: [] for name in undecided}
         for _ in range(10):
-            for name, own in tries.items():
-                if (hits := sum(hit for hit, _ in own)) < 8 and len(own) - hits < 3:
+            for name, tries in tries_by_tool.items():
+                if (hits := sum(hit for hit, _ in tries)) < 8 and len(tries) - hits < 3:
                     start = time.perf_counter()
-                    own.append((TOOLS[name](cost, runs) == 1, time.perf_counter() - start))
-        for name, own in tries.items():
-            seconds, is_resolved = statistics.median(each for _, each in own), sum(hit for hit, _ in own) == 8
-            if is_resolved or seconds > LONGEST_SECONDS:
-                found[name] = seconds, runs * is_resolved
-    return found
+                    tries.append((TOOLS[name](cost, runs) == 1, time.perf_counter() - start))
+        for name, tries in tries_by_tool.items():
+            seconds = statistics.median(duration for _, duration in tries)
+            if sum(hit for hit, _ in tries) == 8:
+                efforts[name] = seconds, runs
+            elif seconds > LONGEST_SECONDS:
+                efforts[name] = seconds, 0
+    return efforts
 
 
 def peers_resolving() -> Iterator[Figure]:
+    """Measures how long each tool takes to find a cost of 5%, and of 1%."""
     for cost in (5, 1):
-        found = _resolving(cost)
+        efforts = _effort_to_find(cost)
         for name in TOOLS:
-            seconds, runs = found[name]
+            seconds, runs = efforts[name]
             yield Figure(f"{cost}%, {name}", f"{seconds:.2f} s, {runs} runs" if runs else f"over {seconds:.0f} s")
     for name in WHOLE_RUNS:
-        ratio = found[name][0] / found["kerncost, probe"][0]
+        ratio = efforts[name][0] / efforts["kerncost, probe"][0]
         yield Figure(f"1%, {name} over the probe", f"× {ratio:.1f}", "at least 30", ratio >= 30)
 
 
 def probe_overhead() -> Iterator[Figure]:
-    """On one CPU, in turn in every round."""
+    """Compares probes with a bare loop and with perf bench, on one CPU and in turn in every round."""
 
     def timing(line: str, pattern: str, unit: str) -> dict:
         return {"command": line, "metrics": {"time": {"pattern": pattern, "unit": unit, "better": "lower"}}}
@@ -158,8 +172,10 @@ def probe_overhead() -> Iterator[Figure]:
         timing("perf bench syscall basic -l 100000", r"(\S+) usecs/op", "us"),
         timing("perf bench sched pipe -l 10000", r"(\S+) usecs/op", "us"),
     ]
-    found = primaries(run({"a": pinned, "b": pinned}, workloads, rounds=50))
-    call, pipe, loop, perf_call, perf_pipe = (sum(each.mean) / 2 * (1000 if each.unit != "ns" else 1) for each in found)
+    comparisons = primaries(run({"a": pinned, "b": pinned}, workloads, rounds=50))
+    call, pipe, loop, perf_call, perf_pipe = (
+        sum(comparison.mean) / 2 * (1000 if comparison.unit != "ns" else 1) for comparison in comparisons
+    )
     for what, ours, theirs in (
         ("getppid over a bare loop", call, loop),
         ("getppid over perf bench syscall basic", call, perf_call),
@@ -170,14 +186,14 @@ def probe_overhead() -> Iterator[Figure]:
 
 
 def commands_in_slices() -> Iterator[Figure]:
-    """Slices and whole runs in the same rounds, on one CPU: is the change the same, and the interval narrower?"""
-    (FOLDER / "numbers").write_text("".join(f"{each * 7919 % 1000003}\n" for each in range(150_000)))
+    """Compares slices with whole runs in the same rounds: is the change the same, and the interval narrower?"""
+    (FOLDER / "numbers").write_text("".join(f"{number * 7919 % 1000003}\n" for number in range(150_000)))
     lines = {
         "system calls": f"exec {bare_loop()} $CALLS",
         "sort": "head -n $CALLS numbers | sort -n > /dev/null",
         "processes": "i=0; while [ $i -lt $((CALLS / 1000)) ]; do /bin/true; i=$((i + 1)); done",
     }
-    plain, planted = _counting(5, 100_000).values()
+    plain, planted = _configs_with_calls(5, 100_000).values()
     configs = {"plain": plain, "control": plain, "5% more work": planted}
     configs |= {name.removeprefix("process."): plain | {name: "on"} for name in survey().switchable}
     workloads = [
@@ -185,7 +201,10 @@ def commands_in_slices() -> Iterator[Figure]:
         for name, line in lines.items()
         for way, keys in (("slices", {"turns": "slices"}), ("whole", {}))
     ]
-    changes = {(each.workload, each.config): each for each in primaries(run(configs, workloads, rounds=60))}
+    changes = {
+        (comparison.workload, comparison.config): comparison
+        for comparison in primaries(run(configs, workloads, rounds=60))
+    }
     for name in lines:
         for config in list(configs)[1:]:
             pair = [changes[f"{name} {way}", config].interval_percent for way in ("slices", "whole")]

@@ -23,6 +23,7 @@ else:
 
 
 def sample(count: int, seed: int, suffix: str = ".txt") -> Path:
+    """Returns a file of that many normally distributed values."""
     path = FOLDER / f"{count}-{seed}{suffix}"
     if not path.exists():
         subprocess.run([sys.executable, "-c", WRITER, path, str(count), str(seed)], check=True)
@@ -30,7 +31,7 @@ def sample(count: int, seed: int, suffix: str = ".txt") -> Path:
 
 
 def in_turn(commands: list[list], rounds: int) -> list[tuple[float, float]]:
-    """Each command's median seconds, and its peak memory in MiB."""
+    """Runs the commands in turn, and returns each one's median seconds and its peak memory in MiB."""
     costs: list[list[tuple[float, float]]] = [[] for _ in commands]
     for _ in range(rounds):
         for command, taken in zip(commands, costs, strict=True):
@@ -44,6 +45,7 @@ def in_turn(commands: list[list], rounds: int) -> list[tuple[float, float]]:
 
 
 def ministat_speed() -> Iterator[Figure]:
+    """Times `kerncost ministat` on large files against Debian's, and on small ones against an empty Python."""
     large, small = ([sample(count, seed) for seed in (1, 2)] for count in (5_000_000, 10))
     (ours, _), (theirs, _) = in_turn([[KERNCOST, "ministat", "-A", *large], ["ministat", "-A", *large]], 5)
     measured = f"{ours / theirs:.2f} ({ours:.2f} against {theirs:.2f} s)"
@@ -55,7 +57,7 @@ def ministat_speed() -> Iterator[Figure]:
 
 
 def growth() -> Iterator[Figure]:
-    """Four times the values, at sizes where they outweigh the start-up."""
+    """Measures how time and memory grow with four times the values, at sizes that outweigh the start-up."""
     cases = {
         "ministat -A": (["ministat", "-A"], 2_500_000, lambda count: [sample(count, 1), sample(count, 2)]),
         "compare, plain files": (["compare"], 1_250_000, lambda count: [sample(count, 1), sample(count, 2)]),

@@ -16,20 +16,24 @@ from kerncost.experiment.checks.survey import survey
 from kerncost.report.wording import describe_machine
 
 BENCHMARKS = {
-    each.__name__: each
-    for part in (method, peers, reading, guests, studies, history, history_peers, reports, stores)
-    for each in part.BENCHMARKS
+    benchmark.__name__: benchmark
+    for module in (method, peers, reading, guests, studies, history, history_peers, reports, stores)
+    for benchmark in module.BENCHMARKS
 }
 
 
 def main(names: list[str]) -> int:
+    """Prints the figures of the named benchmarks. Returns 1 if one misses its goal."""
     if unknown := set(names) - set(BENCHMARKS):
         sys.exit(f"No benchmark is named {min(unknown)}. Choose from: {', '.join(BENCHMARKS)}")
     print(describe_machine(survey().machine.state), flush=True)
     missed = 0
     for name in names or BENCHMARKS:
         for figure in BENCHMARKS[name]():
-            status, goal = ("met" if figure.met else "MISSED", f" [{figure.goal}]") if figure.goal else ("", "")
+            status = goal = ""
+            if figure.goal:
+                status = "met" if figure.met else "MISSED"
+                goal = f" [{figure.goal}]"
             print(f"{status:6} {figure.what}: {figure.measured}{goal}", flush=True)
             missed += not figure.met
     return int(missed > 0)

@@ -12,11 +12,12 @@ from kerncost.store import schema
 from kerncost.store.store import Store
 
 MACHINES, REVISIONS, PER_SWEEP = 20, 1000, 10
-TABLES = [each for each in schema.metadata.sorted_tables if each is not schema.logs]
+TABLES = [table for table in schema.metadata.sorted_tables if table is not schema.logs]
 SHIFT = 1_000_000
 
 
 def _copied(column: Column, number: int) -> ColumnElement:
+    """Returns a column's value in the copy of a row for the machine with this number."""
     if column.name == "id" or column.foreign_keys:
         return column + number * SHIFT
     if column.name == "uuid":
@@ -25,7 +26,7 @@ def _copied(column: Column, number: int) -> ColumnElement:
 
 
 def fill(location: object) -> int:
-    """One machine's history goes through kerncost, and SQL copies it for the others. Returns the number of values."""
+    """Fills a store, and returns its number of values. kerncost writes one machine's history, and SQL copies it."""
     invent(location, 0, REVISIONS, PER_SWEEP)
     with Store(location) as store:
         for table in TABLES:
@@ -34,9 +35,9 @@ def fill(location: object) -> int:
             for number in range(1, MACHINES):
                 with store.writing() as connection:
                     if connection.dialect.name == "postgresql":
-                        # Checking each row's keys would take most of the time.
+                        # Checking column row's keys would take most of the time.
                         connection.exec_driver_sql("SET LOCAL session_replication_role = replica")
-                    copy = select(*(_copied(each, number) for each in table.c)).where(original)
+                    copy = select(*(_copied(column, number) for column in table.c)).where(original)
                     connection.execute(table.insert().from_select(list(table.c), copy))
         with store.writing() as connection:
             if connection.dialect.name == "postgresql":
@@ -46,7 +47,7 @@ def fill(location: object) -> int:
 
 
 def measure(kind: str, large: object, small: object, values: int) -> Iterator[Figure]:
-    """Start-up is what the same command takes on a store of one revision."""
+    """Times commands on the large store. Start-up is what they take on the small one, which has one revision."""
     for what, has_goal in (
         ("list", True),
         ("show RUN", True),
@@ -63,12 +64,13 @@ def measure(kind: str, large: object, small: object, values: int) -> Iterator[Fi
         yield Figure(
             f"{what}, {kind}, {values:,} values",
             measured,
-            "1 s" * has_goal,
+            "1 s" if has_goal else "",
             seconds - start_up < 1 or not has_goal,
         )
 
 
 def large_store() -> Iterator[Figure]:
+    """Times the common commands on a large SQLite store, and on a large PostgreSQL store."""
     from servers import Postgres
 
     with Postgres("fsync=off", "max_wal_size=8GB") as server:

@@ -13,20 +13,21 @@ from kerncost.plan.resolve import resolve
 
 
 def quick_suite() -> Iterator[Figure]:
-    """Needs the programs that `make test` installs."""
+    """Times three rounds of the suite at its quick size. It needs the programs that `make test` installs."""
     workloads = tomllib.loads(template("suite"))["workloads"]
     can_switch = "process.ssbd" in survey().switchable
     configs = {state: {"process.ssbd": state} if can_switch else {} for state in ("off", "on")}
     document = {"size": "quick", "configs": configs, "workloads": workloads, "stop": {"rounds": 3}}
     start = time.monotonic()
     result = kerncost.run_plan(resolve(document, source="suite", folder=FOLDER), store=FOLDER / "store.sqlite")
-    minutes, measured = (time.monotonic() - start) / 60, sum(each.status == "measured" for each in primaries(result))
+    minutes = (time.monotonic() - start) / 60
+    measured = sum(comparison.status == "measured" for comparison in primaries(result))
     figure = f"{minutes:.1f} min, {measured} of {len(workloads)} workloads measured"
     yield Figure(
         f"the suite at quick size, {'SSBD off and on' if can_switch else 'two configs alike'}, 3 rounds",
         figure,
         "20 min",
-        minutes <= 20 and measured >= sum(not each.get("optional") for each in workloads),
+        minutes <= 20 and measured >= sum(not workload.get("optional") for workload in workloads),
     )
 
 

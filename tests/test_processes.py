@@ -2,23 +2,58 @@
 
 import ast
 import os
+import re
 import resource
 import subprocess
 from pathlib import Path
 
+import pytest
 from sources import GitRepository, history, source_plan
 from support import GETPPID, KERNCOST, ROOT, cli, need, run, write
 
+STARTS_A_PROGRAM = re.compile(
+    r"subprocess\.(run|Popen|call|check_call|check_output|getoutput|getstatusoutput)"
+    r"|os\.(system|popen|exec\w+|spawn\w+|posix_spawnp?)|pty\.spawn|asyncio\.create_subprocess_\w+"
+)
 
-def test_every_child_process_gets_an_environment_of_our_choosing():
-    calls = [
-        (f"{path.name}:{node.lineno}", node)
-        for path in (ROOT / "src/kerncost").rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("subprocess.run", "subprocess.Popen")
-    ]
-    assert len(calls) > 5
-    assert [place for place, call in calls if "env" not in [keyword.arg for keyword in call.keywords]] == []
+
+def lines_that_start_programs(code):
+    """Returns the numbers of the lines that call such a function, under whatever name they import it."""
+    nodes = list(ast.walk(ast.parse(code)))
+    full_names = {}
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            full_names |= {alias.asname or alias.name: alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            full_names |= {alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names}
+    lines = []
+    for node in nodes:
+        if isinstance(node, ast.Call):
+            first, dot, rest = ast.unparse(node.func).partition(".")
+            if STARTS_A_PROGRAM.fullmatch(full_names.get(first, first) + dot + rest):
+                lines.append(node.lineno)
+    return lines
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import subprocess; subprocess.run(x)",
+        "import subprocess as sp; sp.check_output(x)",
+        "from subprocess import Popen as start; start(x)",
+        "import os; os.system(x)",
+        "from os import execvp; execvp(x, y)",
+    ],
+)
+def test_each_way_to_start_a_program_is_recognised(code):
+    assert lines_that_start_programs(code) == [1]
+
+
+def test_only_one_module_starts_programs():
+    """That module removes the store's password from their environment."""
+    package = ROOT / "src/kerncost"
+    starters = [path for path in package.rglob("*.py") if lines_that_start_programs(path.read_text())]
+    assert [str(path.relative_to(package)) for path in starters] == ["processes.py"]
 
 
 def test_git_and_a_build_do_not_get_the_stores_password(scratch, monkeypatch):
@@ -37,5 +72,5 @@ def test_a_report_under_a_small_address_space_is_refused_in_words():
     def limit():
         resource.setrlimit(resource.RLIMIT_AS, (8 << 30, 8 << 30))
 
-    done = subprocess.run([*KERNCOST, "report", "--out", "site"], preexec_fn=limit, capture_output=True, text=True)
-    assert (done.returncode, "ulimit -v" in done.stderr) == (2, True)
+    result = subprocess.run([*KERNCOST, "report", "--out", "site"], preexec_fn=limit, capture_output=True, text=True)
+    assert (result.returncode, "ulimit -v" in result.stderr) == (2, True)

@@ -23,12 +23,12 @@ from kerncost.cli import main
 from kerncost.formats.wire import Message, encode
 from kerncost.lab.config import load_config
 from kerncost.plan.builtin import template
-from kerncost.source.cvs import steps_in
+from kerncost.source.cvs import commits_in_log
 from kerncost.targets.connection.agent import Agent
 from kerncost.targets.connection.local import agent_program
 
 NUMBERS = [b"0", b"-1", b"1e308", b"1e999", b"1e-320", b"nan", b"inf", b"9" * 30, b"9" * 5000, b"0x", b"1,5", b".", b""]
-SCRAPS = [*NUMBERS, *(bytes([each]) for each in b"\0\n\r\t \"',;:=%[]{}<>\\\xff"), b"null", b"[]", b"{}", "²٣".encode()]
+SCRAPS = [*NUMBERS, *(bytes([byte]) for byte in b"\0\n\r\t \"',;:=%[]{}<>\\\xff"), b"null", b"[]", b"{}", "²٣".encode()]
 VALUES = [
     0,
     -1,
@@ -52,26 +52,32 @@ VALUES += [[], [[]], [""], ["a", "a"], [1], {}, {"": {}}, {"a": 1}, "{x}", "{", 
 
 
 def mutated(data, rng):
+    """Returns the bytes with a few tokens dropped, doubled or replaced, and now and then cut short."""
     for _ in range(rng.choice([1, 1, 2, 4])):
-        tokens = [each.span() for each in re.finditer(rng.choice([rb"[\d.]+", rb"\w+", rb".*\n", rb"(?s)."]), data)]
+        tokens = [match.span() for match in re.finditer(rng.choice([rb"[\d.]+", rb"\w+", rb".*\n", rb"(?s)."]), data)]
         start, end = rng.choice(tokens or [(0, 0)])
         other = data[slice(*rng.choice(tokens or [(0, 0)]))]
         new = rng.choice([b"", data[start:end] * 2, other, rng.choice(SCRAPS), rng.choice(NUMBERS)])
-        data = data[:start] + new + data[end:] * (rng.random() > 0.05)
+        rest = data[end:] if rng.random() > 0.05 else b""
+        data = data[:start] + new + rest
     return data
 
 
 def rearranged(document, rng, values=VALUES):
+    """Returns a copy of the document with one or two values deleted or replaced."""
     document = copy.deepcopy(document)
 
     def places(node):
-        for key in list(node) if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ():
+        if not isinstance(node, dict | list):
+            return
+        keys = list(node) if isinstance(node, dict) else range(len(node))
+        for key in keys:
             yield node, key
             yield from places(node[key])
 
     for _ in range(rng.choice([1, 1, 2])):
-        if every := list(places(document)):
-            (node, key), (other, other_key) = rng.choice(every), rng.choice(every)
+        if positions := list(places(document)):
+            (node, key), (other, other_key) = rng.choice(positions), rng.choice(positions)
             if rng.random() < 0.15:
                 del node[key]
             else:
@@ -121,11 +127,11 @@ def test_results(name):
 
 @pytest.mark.parametrize("name", ["hyperfine", "fio", "own"])
 def test_results_in_json(name):
-    own = kerncost.compare(write("file", RESULTS["long"])).to_json()
-    rng, document = (
-        random.Random(name),
-        own if name == "own" else json.loads(RESULTS[name].partition("warning")[2] or RESULTS[name]),
-    )
+    rng = random.Random(name)
+    if name == "own":
+        document = kerncost.compare(write("file", RESULTS["long"])).to_json()
+    else:
+        document = json.loads(RESULTS[name].partition("warning")[2] or RESULTS[name])
     for _ in range(30 * EFFORT):
         write("file", data := json.dumps(rearranged(document, rng, [*VALUES, None])))
         assert_cli_copes(data, "compare", "file", "--json")
@@ -134,7 +140,8 @@ def test_results_in_json(name):
 @pytest.mark.parametrize("command", ["changes", "ministat"])
 def test_series(command):
     rng = random.Random(command)
-    text = "".join(f"{f'r{n},' * (command == 'changes')}{100 + n % 3 + 20 * (n > 7)}\n" for n in range(16))
+    values = [(120 if n > 7 else 100) + n % 3 for n in range(16)]
+    text = "".join(f"r{n},{value}\n" if command == "changes" else f"{value}\n" for n, value in enumerate(values))
     for _ in range(30 * EFFORT):
         write("file", data := mutated(text.encode(), rng))
         assert_cli_copes(data, command, "file")
@@ -147,7 +154,8 @@ def plans():
 
 
 def test_plans_and_configurations_of_workers():
-    rng, texts = random.Random(1), list(plans())
+    rng = random.Random(1)
+    texts = list(plans())
     for _ in range(300 * EFFORT):
         text = rng.choice(texts)
         data = (
@@ -159,11 +167,12 @@ def test_plans_and_configurations_of_workers():
 
 def test_the_log_of_cvs():
     entry = "-" * 28 + "\nrevision 1.{0}\ndate: 2024-01-0{0} 12:00:00 +0000;  author: tests;  state: Exp;\nChange\n"
-    rng, log = random.Random(1), "\nRCS file: /cvs/a.c,v\n" + entry.format(2) + entry.format(1) + "=" * 77 + "\n"
-    assert len(steps_in(log.splitlines(keepends=True))) == 2
+    rng = random.Random(1)
+    log = "\nRCS file: /cvs/a.c,v\n" + entry.format(2) + entry.format(1) + "=" * 77 + "\n"
+    assert len(commits_in_log(log.splitlines(keepends=True))) == 2
     for _ in range(100 * EFFORT):
         with understood_or_refused(data := mutated(log.encode(), rng)):
-            steps_in(data.decode(errors="replace").splitlines(keepends=True))
+            commits_in_log(data.decode(errors="replace").splitlines(keepends=True))
 
 
 @pytest.mark.agent
@@ -184,7 +193,8 @@ def test_requests_to_the_agent(scratch):
         "run child=ID timeout_ms=200",
         "end child=ID",
     ]
-    rng, variables = random.Random(1), {"PATH": f"{scratch}/bin", "ASAN_OPTIONS": "detect_leaks=0"}
+    rng = random.Random(1)
+    variables = {"PATH": f"{scratch}/bin", "ASAN_OPTIONS": "detect_leaks=0"}
     for _ in range(40 * EFFORT):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         with subprocess.Popen([agent_program(), "serve"], env=variables, bufsize=0, **pipes) as agent:
@@ -203,7 +213,10 @@ def test_requests_to_the_agent(scratch):
 
 @pytest.mark.agent
 def test_a_garbled_reply_never_gives_a_number(monkeypatch):
-    receive, rng, left = Agent._receive_line, random.Random(1), [0]
+    receive = Agent._receive_line
+    rng = random.Random(1)
+    # The number of replies until one is garbled.
+    left = [0]
 
     def garbling(agent, seconds):
         line = spoilt = receive(agent, seconds)
@@ -228,7 +241,7 @@ def test_what_fuzzing_has_found():
         text = RESULTS["tcpbench"].replace("Conn: 1", f"Conn: {'9' * 5000}", 1)
         text = text if name == "tcpbench" else RESULTS[name].replace("0   receiver", f"0.1 ms 1/{'9' * 5000} receiver")
         assert kerncost.compare(write("file", text), format=name).analysis.dataset.series
-    assert steps_in(["-" * 28 + "\n", "revision 1.2\n", "date: 2024-01-00 12:00:00;  author: x;\n"]) == []
+    assert commits_in_log(["-" * 28 + "\n", "revision 1.2\n", "date: 2024-01-00 12:00:00;  author: x;\n"]) == []
     run({"command": "true"})
     write("store.sqlite", Path("store.sqlite").read_bytes().replace(b"CREATE TABLE runs", b"CREATE \xd8ABLE runs"))
     assert "damaged" in cli("list", status=2).stderr

@@ -22,20 +22,22 @@ _PROCESSES = multiprocessing.get_context("fork")
 
 
 def controller(calls, last, number):
+    """Runs the plan, and sends itself the signal `number` at the moment `last`."""
+
     def count(frame, event, _):
         if event in ("call", "c_return") and frame.f_code.co_filename.startswith(PARTS):
             calls.value += 1
             if calls.value == last:
                 os.kill(os.getpid(), number)
 
-    sys.stdout = sys.stderr = open("said", "w", buffering=1)  # noqa: SIM115
+    sys.stdout = sys.stderr = open("output", "w", buffering=1)  # noqa: SIM115
     signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.setprofile(count)
     main(["run", "plan.toml"])
 
 
-def controlled(last=0, number=0):
-    """Returns its exit status, and its number of moments."""
+def run_controller(last=0, number=0):
+    """Runs the controller in a child process. Returns its exit status, and its number of moments."""
     calls = _PROCESSES.RawValue("q")
     process = _PROCESSES.Process(target=controller, args=(calls, last, number))
     process.start()
@@ -43,7 +45,7 @@ def controlled(last=0, number=0):
     return process.exitcode, calls.value
 
 
-def left_behind():
+def surviving_processes():
     mark = f"KERNCOST_STATE={os.environ['KERNCOST_STATE']}\0".encode()
     for path in Path("/proc").glob("[0-9]*/environ"):
         with suppress(OSError):
@@ -62,7 +64,7 @@ def moments(scratch):
     cli("enroll", write_plan(counter, GETPPID, target={"allow": ["runtime"]}, **keys))
     # The first run has the imports and the store's tables to make.
     cli("run", "plan.toml")
-    status, count = controlled()
+    status, count = run_controller()
     assert status == 0
     return count
 
@@ -73,17 +75,17 @@ def test_no_moment_loses_a_trial_or_leaves_a_setting_or_a_process(moments, numbe
     for last in random.Random(seed + 100 * number).sample(range(1, moments * 97 // 100), min(times, 3 * EFFORT)):
         print("moment", last, "of", moments)
         earlier = kerncost.load_run()
-        known = {each.id for each in kerncost.list_runs()}
+        known = {run.id for run in kerncost.list_runs()}
         write("count", "")
-        status, _ = controlled(last, number)
+        status, _ = run_controller(last, number)
         if number == signal.SIGINT:
-            said = Path("said").read_text()
-            assert (status, "Interrupted" in said, "Traceback" in said) == (3, True, False), said
+            output = Path("output").read_text()
+            assert (status, "Interrupted" in output, "Traceback" in output) == (3, True, False), output
         else:
             assert status == -number
         eventually(restores, pause=0.1)
         assert Path("shield").read_text().split()[-1] == "up"
-        eventually(lambda: not list(left_behind()), pause=0.05)
+        eventually(lambda: not list(surviving_processes()), pause=0.05)
         with closing(sqlite3.connect("store.sqlite")) as store:
             assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         runs = kerncost.list_runs()
@@ -100,10 +102,11 @@ def restores():
 
 
 def assert_resumes_with_all_but_the_last_trial():
-    stored, begun = kerncost.load_run().trials, len(Path("count").read_text())
-    scores = [each.values["score"] for each in stored if each.workload == "count" and each.values]
+    stored = kerncost.load_run().trials
+    begun = len(Path("count").read_text())
+    scores = [trial.values["score"] for trial in stored if trial.workload == "count" and trial.values]
     assert scores in (list(range(1, begun + 1)), list(range(1, begun)))
     result = kerncost.resume_run()
     assert result.trials[: len(stored)] == stored
     assert result.findings.complete
-    assert [each.n for each in result.findings.comparisons if each.primary] == [(2, 2)] * 2
+    assert [comparison.n for comparison in result.findings.comparisons if comparison.primary] == [(2, 2)] * 2

@@ -33,7 +33,7 @@ def left_by_a_killed_controller(code, *arguments):
 
 
 @pytest.fixture(params=["the target's scratch", "the controller's TMPDIR"])
-def place(request, scratch, monkeypatch):
+def folder_and_next_run(request, scratch, monkeypatch):
     """A folder that the next run clears, by its agent or by itself; and that run."""
     (folder := scratch / "place").mkdir()
     if "TMPDIR" in request.param:
@@ -43,13 +43,13 @@ def place(request, scratch, monkeypatch):
 
 
 @pytest.mark.agent
-def test_the_next_run_removes_abandoned_folders_and_no_live_one(place):
-    folder, next_run = place
+def test_the_next_run_removes_abandoned_folders_and_no_live_one(folder_and_next_run):
+    folder, next_run = folder_and_next_run
     with local_agent() as agent, TemporaryFolder(folder):
         agent.make_scratch(f"{folder}/kerncost-live")
         live = set(os.listdir(folder))
         left_by_a_killed_controller(
-            "from kerncost.targets.temporary import TemporaryFolder\nheld = TemporaryFolder(Path(sys.argv[1]))", folder
+            "from kerncost.temporary import TemporaryFolder\nheld = TemporaryFolder(Path(sys.argv[1]))", folder
         )
         left_by_a_killed_agent(folder / "kerncost-killed")
         assert len(os.listdir(folder)) == 8
@@ -59,8 +59,8 @@ def test_the_next_run_removes_abandoned_folders_and_no_live_one(place):
 
 
 @pytest.mark.agent
-def test_it_removes_nothing_that_is_not_its_own(place, scratch):
-    folder, next_run = place
+def test_it_removes_nothing_that_is_not_its_own(folder_and_next_run, scratch):
+    folder, next_run = folder_and_next_run
     left_by_a_killed_agent(scratch / "kerncost-model")
     claim = (scratch / "kerncost-model.claim").read_text()
     claims = {"unclaimed": None, "other-host": "kerncost on elsewhere\n", "being-made": "", "linked-claim": None}
@@ -92,10 +92,11 @@ def test_a_benchmark_has_the_room_that_a_killed_run_took(scratch, monkeypatch):
 @pytest.mark.slow
 def test_the_next_run_removes_a_killed_controllers_uploads(scratch):
     upload = """import kerncost
-from kerncost.targets.ssh import SshAccess
-SshAccess(kerncost.load_plan(sys.argv[1]).target).place(Path(sys.argv[1]))"""
+from kerncost.targets.connection.ssh import SshTransport
+SshTransport(kerncost.load_plan(sys.argv[1]).target).place(Path(sys.argv[1]))"""
     with sshd("lab") as table:
-        files, file = scratch / "lab/cache/kerncost/files", Path(write("kernel", "image"))
+        files = scratch / "lab/cache/kerncost/files"
+        file = Path(write("kernel", "image"))
         live = SshTransport(make_plan(GETPPID, target=table).target)
         in_use = Path(live.place(file)).parent
         left_by_a_killed_controller(upload, write_plan(TRUE, target=table))

@@ -30,6 +30,7 @@ WORKLOAD = {"name": "work", "command": "./program", "metrics": SCORE}
 
 
 def work(steps):
+    """Returns the file that makes the program's score about `steps`."""
     return {"work.c": f"long work(void) {{ long n = 0; while (n < {steps}) n++; return n; }}\n"}
 
 
@@ -37,23 +38,26 @@ BROKEN = {"work.c": "long work(void) { return undeclared; }\n"}
 
 
 class GitRepository:
-    """Its commits are a day apart, and have the same ids every time."""
+    """A git repository whose commits are a day apart, and have the same ids every time."""
 
     def __init__(self, path="repo"):
-        self.path, self.revisions = Path(path).absolute(), []
+        self.path = Path(path).absolute()
+        self.revisions = []
         self.path.mkdir(exist_ok=True)
         self.source = {"repo": str(self.path)}
         self.git("init", "-q", "-b", "main")
 
     def git(self, *arguments):
+        """Runs git in the repository, and returns its output."""
         date = (START + timedelta(days=len(self.revisions))).isoformat()
-        who = {"NAME": "tests", "EMAIL": "tests@example.org", "DATE": date}
-        variables = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in who.items()}
+        identity = {"NAME": "tests", "EMAIL": "tests@example.org", "DATE": date}
+        variables = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in identity.items()}
         variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "PATH": os.environ["PATH"]}
         command = [need("git"), "-c", "gc.auto=0", *arguments]
         return subprocess.run(command, cwd=self.path, env=variables, check=True, capture_output=True, text=True).stdout
 
     def commit(self, files, subject=None):
+        """Commits files, given as texts by name, and returns the new revision."""
         for name, text in files.items():
             write(self.path / name, text)
         self.git("add", "-Af", "--", *(files or ["."]))
@@ -63,15 +67,17 @@ class GitRepository:
 
 
 class CvsRepository:
-    """Written with RCS's own file format, since `cvs commit` cannot be given a date."""
+    """A CVS repository. It is written in RCS's file format, since `cvs commit` cannot be given a date."""
 
     def __init__(self, path="cvsroot"):
-        self.path, self.revisions, self._files = Path(path).absolute(), [], {}
+        self.path = Path(path).absolute()
+        self.revisions = []
+        self._files = {}
         subprocess.run([need("cvs"), "-Q", "-d", self.path, "init"], check=True)
         self.source = {"repo": str(self.path), "module": "src"}
 
     def commit(self, files, subject=None):
-        """File by file, ten seconds apart."""
+        """Commits files one by one, ten seconds apart, and returns the new revision."""
         for number, (name, text) in enumerate(files.items()):
             moment = START + timedelta(days=len(self.revisions), seconds=10 * number)
             self._files.setdefault(name, []).append((moment, subject or f"Change {len(self.revisions)}", text))
@@ -81,10 +87,12 @@ class CvsRepository:
 
     @staticmethod
     def _archive(versions):
-        head, texts = f"head 1.{len(versions)}; access; symbols; locks; strict;\n\n", "\ndesc\n@@\n"
+        """Returns the RCS file for the versions of one file, each a time, a subject and a text."""
+        head = f"head 1.{len(versions)}; access; symbols; locks; strict;\n\n"
+        texts = "\ndesc\n@@\n"
         for number in range(len(versions), 0, -1):
             moment, subject, text = versions[number - 1]
-            earlier = f"1.{number - 1}" * (number > 1)
+            earlier = f"1.{number - 1}" if number > 1 else ""
             head += (
                 f"1.{number}\ndate {moment:%Y.%m.%d.%H.%M.%S}; author tests; state Exp;\nbranches;\nnext {earlier};\n\n"
             )
@@ -96,7 +104,7 @@ class CvsRepository:
 
 
 def history(repository, count, changes):
-    """`changes` has the files of some commits; the others touch only a note."""
+    """Adds `count` commits of the program. `changes` has the files of some, by number; the others touch a note."""
     repository.commit(PROGRAM | work(1000))
     for number in range(1, count):
         repository.commit({"note": f"{number}\n"} | changes.get(number, {}))
@@ -104,7 +112,7 @@ def history(repository, count, changes):
 
 
 def source_plan(repository, *workloads, name="plan.toml", source=None, **tables):
-    """A key of `source` that is None is left out."""
+    """Writes a plan that builds the repository, and returns its file. A key of `source` that is None is left out."""
     keys = repository.source | RECIPE | {"workspace": str(Path("workspace").absolute())} | (source or {})
     table = {key: value for key, value in keys.items() if value is not None}
     return write(name, tomli_w.dumps({"seed": 1, "source": table, "workloads": list(workloads or [WORKLOAD])} | tables))

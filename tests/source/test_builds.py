@@ -46,8 +46,12 @@ def test_uncommitted_changes_are_tried_and_the_checkout_is_untouched(repo):
     write(repo.path / "work.c", '#include "new.h"\n' + work("STEPS")["work.c"])
     write(repo.path / "new.h", "#define STEPS 1320\n")
     before = snapshot(repo.path)
-    (found, *_) = cli_json("try", source_plan(repo), "--rounds", 4)["comparisons"]
-    assert (found["config"], found["verdict"], round(found["change"])) == ("uncommitted", "different", 220)
+    (comparison, *_) = cli_json("try", source_plan(repo), "--rounds", 4)["comparisons"]
+    assert (comparison["config"], comparison["verdict"], round(comparison["change"])) == (
+        "uncommitted",
+        "different",
+        220,
+    )
     assert snapshot(repo.path) == before
 
 
@@ -84,10 +88,10 @@ def test_only_what_differs_is_compiled_again_in_either_direction(repo, monkeypat
 
 def test_a_revision_that_does_not_build_is_recorded_with_its_log(repo):
     result = run(source_plan(repo, configs=at(repo, 0, 2, 5)))
-    found = by_config(result)
-    assert (found["r2"].status, found["r5"].status) == ("failed", "measured")
-    assert "does not build: work.c:1" in found["r2"].reason
-    assert "undeclared" in kerncost.load_log("last", next(each for each in result.trials if each.config == "r2"))
+    comparisons = by_config(result)
+    assert (comparisons["r2"].status, comparisons["r5"].status) == ("failed", "measured")
+    assert "does not build: work.c:1" in comparisons["r2"].reason
+    assert "undeclared" in kerncost.load_log("last", next(trial for trial in result.trials if trial.config == "r2"))
 
 
 @pytest.mark.parametrize("order", [(0, 2, 3), (3, 2, 0), (2, 3, 0)])
@@ -102,7 +106,7 @@ def test_a_quirk_holds_in_its_range_in_any_order(repo, order):
     ]
     quirks += [{"name": "future", "from": "2999-01-01", "command": "false"}]
     result = run(source_plan(repo, source={"quirks": quirks}, configs=at(repo, *order)), rounds=1)
-    assert {each.config: each.values["score"] // 100 for each in result.trials} == {"r0": 10, "r2": 20, "r3": 10}
+    assert {trial.config: trial.values["score"] // 100 for trial in result.trials} == {"r0": 10, "r2": 20, "r3": 10}
 
 
 def test_a_stored_plan_means_the_same_when_the_branch_and_the_patch_have_gone(repo):
@@ -129,7 +133,7 @@ def test_variance_is_split_among_repeats_rounds_and_layouts(repo):
     document = cli_json("run", source_plan(repo, source=source, configs=at(repo, 0, 5)), "--rounds", 12)
     assert document["comparisons"][0]["n"] == [6, 6]
     (variance,) = document["variances"]
-    assert [(each["levels"], round(each["share_percent"])) for each in variance["sources"]] == [
+    assert [(part["levels"], round(part["share_percent"])) for part in variance["sources"]] == [
         (["repeats"], 0),
         (["rounds"], 0),
         (["layouts"], 100),

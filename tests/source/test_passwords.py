@@ -108,9 +108,9 @@ def test_a_history_that_holds_the_password_goes_on_and_does_not_show_it(remote):
 def test_the_key_of_a_released_history_is_the_same():
     source = '[source]\nrepo = ":pserver:anna:sesame@cvs.example.org:/cvs"\nmodule = "src"\nbuild = "make"\n'
     plan = load_for_history(Path(write("plan.toml", f'{source}[[workloads]]\ncommand = "true"\n')), {})
-    origin = PinnedSource(plan)
-    origin.revision = lambda name: name
-    assert history_key(plan, origin, None) == "43d83c170463d8c3"
+    pinned = PinnedSource(plan)
+    pinned.revision = lambda name: name
+    assert history_key(plan, pinned, None) == "43d83c170463d8c3"
 
 
 def test_a_submitted_job_does_not_hold_it(remote, postgres):

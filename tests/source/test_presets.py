@@ -10,9 +10,10 @@ from support import GETPPID
 
 import kerncost
 from kerncost.errors import TargetError
-from kerncost.source.builds import Builder, Layout
+from kerncost.source.build_host import BuildHost
+from kerncost.source.builds import Builder
+from kerncost.source.cache import Layout
 from kerncost.source.pinned import PinnedSource
-from kerncost.source.trees import BuildHost
 from kerncost.targets.connection.machine_connection import MachineConnection
 
 
@@ -30,10 +31,11 @@ def preset_plan(preset, files, **keys):
 
 
 def kernels_of(plan, *layouts):
-    variant = (origin := PinnedSource(plan)).variant({})
-    with closing(MachineConnection(plan.target, as_root=False)) as link:
-        link.open_to_look()
-        with closing(Builder(origin, lambda: BuildHost(link.work, link.access), print)) as builder:
+    source = PinnedSource(plan)
+    variant = source.variant({})
+    with closing(MachineConnection(plan.target, as_root=False)) as connection:
+        connection.open_to_look()
+        with closing(Builder(source, lambda: BuildHost(connection.agent, connection.transport), print)) as builder:
             builder.build(variant, layouts)
             return [(builder.built(variant, layout).files / plan.source.kernel).read_text() for layout in layouts]
 

@@ -1,1 +1,1 @@
-"""Revisions of a source tree, and their builds."""
+"""Reads revisions from git and CVS, builds them, and caches the builds."""

@@ -1,46 +1,63 @@
-"""The trunk of a CVS module, by date."""
+"""Reads the trunk of a CVS module as a line of commits.
+
+CVS versions each file by itself. Changes of files that lie close together in time are grouped into one commit,
+whose revision is the date of the last of them.
+"""
 
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 from itertools import dropwhile, groupby
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import NamedTuple
 
 from kerncost.errors import InputError
 from kerncost.model.history import Commit, CommitDetails
-from kerncost.secrecy import cvs_password_in, environment_for_others, public_repo
-from kerncost.source.repository import Repository, call, complaint, cut_diff, date_of, moment_of
+from kerncost.processes import run_program
+from kerncost.secrecy import cvs_password_in, public_repo
+from kerncost.source.repository import Repository, error_text, format_timestamp, moment_of, run_tool, truncate_diff
 
-# CVS commits file by file, so a tree between two commits this close may be half of one change.
-ONE_STEP_SECONDS = 60
+# CVS commits file by file, so a tree between two changes this close may be half of one commit.
+SAME_COMMIT_SECONDS = 60
 # A checkout by date follows the trunk, and the vendor's branch for files that were only imported.
-_ON_TRUNK = re.compile(r"revision (\d+\.\d+|1\.1\.1\.\d+)\s")
-_DATE = re.compile(r"date: (\d{4})[-/](\d\d)[-/](\d\d) (\d\d:\d\d:\d\d)(?: ([+-]\d{4}))?;\s+author: ([^;]*);")
-
-_RULES = ("-" * 28 + "\n", "=" * 77 + "\n")
+_TRUNK_REVISION = re.compile(r"revision (\d+\.\d+|1\.1\.1\.\d+)\s")
+_DATE_LINE = re.compile(r"date: (\d{4})[-/](\d\d)[-/](\d\d) (\d\d:\d\d:\d\d)(?: ([+-]\d{4}))?;\s+author: ([^;]*);")
+# The lines between the revisions, and between the files, of a log.
+_SEPARATORS = ("-" * 28 + "\n", "=" * 77 + "\n")
 # More than this would not fit a diff's limit anyway.
-_MOST_FILES_IN_A_DIFF = 500
+_MAX_FILES_IN_DIFF = 500
+# A date before any commit, in seconds since 1970.
+_BEFORE_ALL_COMMITS = 86400
 
 
 class _FileChange(NamedTuple):
+    """One revision of one file. `archive` is the path of the file's history in the repository."""
+
     time: int
     author: str
     message: str
     archive: str
 
+    @property
+    def subject(self) -> str:
+        """The first line of the message."""
+        return self.message.partition("\n")[0].strip()
 
-def _changes(log: Iterable[str]) -> Iterator[_FileChange]:
+
+def _parse_log(log: Iterable[str]) -> Iterator[_FileChange]:
+    """Yields the changes on the trunk, from the lines of `cvs rlog`."""
     archive = ""
-    for is_rule, group in groupby(log, lambda line: line in _RULES):
-        lines = [] if is_rule else list(group)
-        if len(lines) > 1 and _ON_TRUNK.match(lines[0]) and (found := _DATE.match(lines[1])):
-            year, month, day, clock, zone, author = found.groups()
+    for is_separator, group in groupby(log, lambda line: line in _SEPARATORS):
+        if is_separator:
+            continue
+        lines = list(group)
+        if len(lines) > 1 and _TRUNK_REVISION.match(lines[0]) and (date_line := _DATE_LINE.match(lines[1])):
+            year, month, day, clock, zone, author = date_line.groups()
             try:
                 moment = datetime.fromisoformat(f"{year}-{month}-{day}T{clock}{zone or 'Z'}")
             except ValueError:
@@ -52,107 +69,140 @@ def _changes(log: Iterable[str]) -> Iterator[_FileChange]:
             archive = header.removeprefix("RCS file: ").rstrip("\n")
 
 
-def steps_in(log: Iterable[str]) -> list[Commit]:
+def commits_in_log(log: Iterable[str]) -> list[Commit]:
+    """Returns the commits in the lines of `cvs rlog`, oldest first."""
+    # A log may have millions of changes, so only what a commit needs is kept of each.
+    changes = sorted({(change.time, change.author, change.subject) for change in _parse_log(log)})
     groups: list[list[tuple[int, str, str]]] = []
-    for change in sorted({(each.time, each.author, each.message.partition("\n")[0].strip()) for each in _changes(log)}):
-        if not groups or change[0] - groups[-1][-1][0] > ONE_STEP_SECONDS:
+    last_time = None
+    for time, author, subject in changes:
+        if last_time is None or time - last_time > SAME_COMMIT_SECONDS:
             groups.append([])
-        groups[-1].append(change)
-    steps: list[Commit] = []
+        groups[-1].append((time, author, subject))
+        last_time = time
+    commits: list[Commit] = []
     for group in groups:
-        authors, subjects = (dict.fromkeys(str(change[part]) for change in group) for part in (1, 2))
-        parents, end = [each.id for each in steps[-1:]], group[-1][0]
-        steps.append(Commit(date_of(end), parents, end, ", ".join(authors), "; ".join(subjects)))
-    return steps
+        times, authors, subjects = zip(*group, strict=True)
+        parents = [commits[-1].id] if commits else []
+        author = ", ".join(dict.fromkeys(authors))
+        subject = "; ".join(dict.fromkeys(subjects))
+        commits.append(Commit(format_timestamp(times[-1]), parents, times[-1], author, subject))
+    return commits
 
 
-def _for_cvs(date: str) -> str:
+def _as_cvs_date(date: str) -> str:
     return date.replace("T", " ").replace("Z", " UTC")
 
 
 class Cvs(Repository):
-    def __init__(self, root: str, module: str) -> None:
-        # -f ignores the user's .cvsrc. -R takes no locks in the repository, and is refused for a remote one.
-        is_local = root.startswith(("/", ":local:"))
-        self._cvs, self._module = ["cvs", "-f", "-Q", *(["-R"] if is_local else [])], module
-        self._root, self._folder = root, root[root.find("/") :]
-        self._label = f"{module} in {public_repo(root)}"
-        # As an argument, its password would show in ps. A checkout's own root goes before this, so cvs runs in none.
-        self._variables = {**environment_for_others(), "CVSROOT": root, "LC_ALL": "C", "TZ": "UTC"}
+    """The trunk of one module of a local or remote CVS repository. Its revisions are dates."""
 
-    def _complaint(self, done: subprocess.CompletedProcess[bytes]) -> str:
-        public = public_repo(self._root)
+    def __init__(self, root: str, module: str) -> None:
+        self._root = root
+        self._module = module
+        self._label = f"{module} in {public_repo(root)}"
+        # -f ignores the user's .cvsrc. -R takes no locks in the repository, and is refused for a remote one.
+        self._command = ["cvs", "-f", "-Q"]
+        if root.startswith(("/", ":local:")):
+            self._command.append("-R")
+        # As an argument, the root's password would show in ps. A checkout's root overrides this, so cvs runs in none.
+        self._variables = {"CVSROOT": root, "LC_ALL": "C", "TZ": "UTC"}
+
+    def _error_text(self, result: CompletedProcess[bytes]) -> str:
+        """Returns why cvs failed, without the password, and with advice if a login is missing."""
+        public_root = public_repo(self._root)
         if password := cvs_password_in(self._root):
-            done.stderr = done.stderr.replace(os.fsencode(f":{password}@"), b"@")
-        text = complaint(done)
-        if not password and public.startswith(":pserver") and "authorization failed" in text:
-            text += f"\nkerncost stores no password. Give it once, as the user who runs this: cvs -d {public} login"
+            result.stderr = result.stderr.replace(os.fsencode(f":{password}@"), b"@")
+        text = error_text(result)
+        if not password and public_root.startswith(":pserver") and "authorization failed" in text:
+            text += (
+                f"\nkerncost stores no password. Give it once, as the user who runs this: cvs -d {public_root} login"
+            )
         return text
 
-    def _log(self, *options: str) -> Iterator[str]:
+    def _read_log(self, *options: str) -> Iterator[str]:
         if not shutil.which("cvs"):
             raise InputError("cannot run cvs: it is not installed")
-        # The log of a system's tree is too large to hold.
+        # The log of an operating system's tree is too large to hold in memory.
         with tempfile.TemporaryFile("w+", errors="replace") as log:
-            arguments = [*self._cvs, "rlog", "-N", *options, "--", self._module]
-            done = subprocess.run(arguments, cwd="/", env=self._variables, stdout=log, stderr=subprocess.PIPE)
-            if done.returncode:
-                raise InputError(f"{self._label}: cvs failed: {self._complaint(done)}")
+            arguments = [*self._command, "rlog", "-N", *options, "--", self._module]
+            result = run_program(arguments, cwd="/", env=self._variables, stdout=log)
+            if result.returncode:
+                raise InputError(f"{self._label}: cvs failed: {self._error_text(result)}")
             log.seek(0)
             yield from log
 
     @cached_property
-    def _steps(self) -> list[Commit]:
-        return steps_in(self._log())
+    def _commits(self) -> list[Commit]:
+        return commits_in_log(self._read_log())
 
-    def _details(self, commit: Commit, changes: Sequence[_FileChange]) -> CommitDetails:
-        since = moment_of(commit.parents[0]) or 0 if commit.parents else 0
-        own = sorted(each for each in changes if since < each.time <= commit.time)
-        # An archive is ROOT/MODULE/…/NAME,v, and in a folder Attic once its file is removed.
-        paths = (each.archive.removeprefix(self._folder).removesuffix(",v").replace("/Attic/", "/") for each in own)
-        files = sorted({path.lstrip("/") for path in paths})
-        dates = ("-D", _for_cvs(date_of(since + 1 if since else 86400)), "-D", _for_cvs(commit.id))
-        arguments = [*self._cvs, "rdiff", "-u", *dates, "--", *files[:_MOST_FILES_IN_A_DIFF]]
-        diff = call(arguments, "/", self._variables).stdout if files else b""
-        return CommitDetails(commit.id, "\n\n".join(dict.fromkeys(each.message for each in own)), files, cut_diff(diff))
+    def _path_of(self, archive: str) -> str:
+        """Returns MODULE/…/NAME for the archive ROOT/MODULE/…/NAME,v. That of a removed file is in a folder Attic."""
+        root_folder = self._root[self._root.find("/") :]
+        return archive.removeprefix(root_folder).removesuffix(",v").replace("/Attic/", "/").lstrip("/")
+
+    def _details_of(self, commit: Commit, all_changes: Sequence[_FileChange]) -> CommitDetails:
+        parent_time = moment_of(commit.parents[0]) if commit.parents else None
+        changes = sorted(change for change in all_changes if (parent_time or 0) < change.time <= commit.time)
+        files = sorted({self._path_of(change.archive) for change in changes})
+        diff = b""
+        if files:
+            start = format_timestamp(parent_time + 1 if parent_time else _BEFORE_ALL_COMMITS)
+            dates = ("-D", _as_cvs_date(start), "-D", _as_cvs_date(commit.id))
+            arguments = [*self._command, "rdiff", "-u", *dates, "--", *files[:_MAX_FILES_IN_DIFF]]
+            diff = run_tool(arguments, "/", self._variables).stdout
+        message = "\n\n".join(dict.fromkeys(change.message for change in changes))
+        return CommitDetails(commit.id, message, files, truncate_diff(diff))
 
     def details(self, commits: Sequence[Commit]) -> list[CommitDetails]:
-        since = min(commit.parents[0] if commit.parents else date_of(86400) for commit in commits)
-        changes = list(_changes(self._log("-S", "-d", f">{_for_cvs(since)}")))
-        return [self._details(commit, changes) for commit in commits]
+        """Returns each commit's messages, files and diff. The log is read once for all of them."""
+        earliest = format_timestamp(_BEFORE_ALL_COMMITS)
+        since = min(commit.parents[0] if commit.parents else earliest for commit in commits)
+        changes = list(_parse_log(self._read_log("-S", "-d", f">{_as_cvs_date(since)}")))
+        return [self._details_of(commit, changes) for commit in commits]
 
     def resolve(self, name: str) -> str:
+        """Returns the date of the newest commit up to a date, or of the newest of all for HEAD."""
         if name != "HEAD" and moment_of(name) is None:
-            raise InputError(f"CVS is followed by date, and {name!r} is none. Give a date such as 2024-03-01, or HEAD.")
-        if not (earlier := self._steps if name == "HEAD" else self.first_parents(name)):
+            raise InputError(
+                f"CVS is followed by date, and {name!r} is not one. Give a date such as 2024-03-01, or HEAD."
+            )
+        earlier = self._commits if name == "HEAD" else self.first_parents(name)
+        if not earlier:
             raise InputError(f"{self._label} has no commit up to {name}")
         return earlier[-1].id
 
     def commit(self, revision: str) -> Commit:
-        # A step that has grown since it was resolved is still checked out as it was then.
-        usual = Commit(revision, [], moment_of(revision) or 0, "", "")
-        return next((each for each in reversed(self._steps) if each.id == revision), usual)
+        """Returns the commit that ends at this date."""
+        for commit in reversed(self._commits):
+            if commit.id == revision:
+                return commit
+        # A commit that has grown since it was resolved is still checked out as it was then.
+        return Commit(revision, [], moment_of(revision) or 0, "", "")
 
     def first_parents(self, revision: str) -> list[Commit]:
-        moment = moment_of(revision) or 0
-        return [each for each in self._steps if each.time <= moment]
+        """Returns all commits up to this date, oldest first."""
+        timestamp = moment_of(revision) or 0
+        return [commit for commit in self._commits if commit.time <= timestamp]
 
     def between(self, good: str, bad: str) -> list[Commit]:
-        return [each for each in self.first_parents(bad) if each.id > good]
+        """Returns the commits after `good` and up to `bad`, oldest first."""
+        return [commit for commit in self.first_parents(bad) if commit.id > good]
 
     def contains(self, revision: str, other: str) -> bool:
+        """True if `other` is not later than the revision."""
         return revision >= other
 
     def export(self, revision: str, tree: Path) -> None:
+        """Replaces `tree` with the module as it was at this date."""
         shutil.rmtree(tree, ignore_errors=True)
-        date = _for_cvs(revision)
-        done = call(
-            [*self._cvs, "export", "-D", date, "-d", tree.name, "--", self._module], tree.parent, self._variables
-        )
-        if done.returncode or not tree.is_dir():
-            raise InputError(f"{self._label}: cvs cannot export {revision}: {self._complaint(done)}")
+        arguments = [*self._command, "export", "-D", _as_cvs_date(revision), "-d", tree.name, "--", self._module]
+        result = run_tool(arguments, tree.parent, self._variables)
+        if result.returncode or not tree.is_dir():
+            raise InputError(f"{self._label}: cvs cannot export {revision}: {self._error_text(result)}")
 
     def uncommitted(self) -> bytes:
+        """Raises InputError, since kerncost knows of no CVS checkout."""
         raise InputError(
             "a CVS repository has no work tree. Save the changes with `cvs diff -uN`, and name that patch."
         )

@@ -1,4 +1,4 @@
-"""A git repository, read in place."""
+"""Reads a git repository in place, without touching the user's work tree, index or branches."""
 
 import fcntl
 import os
@@ -6,163 +6,184 @@ import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from subprocess import CompletedProcess
 
 from kerncost.errors import InputError
 from kerncost.model.history import Commit, CommitDetails, short_revision
-from kerncost.secrecy import environment_for_others, without_logins
-from kerncost.source.repository import Repository, call, complaint, cut_diff, moment_of
+from kerncost.secrecy import without_logins
+from kerncost.source.repository import Repository, error_text, moment_of, run_tool, truncate_diff
 from kerncost.temporary import TemporaryFolder
 
-# What the user has set for their own work tree must not shape ours, or make git write to theirs.
-_PLAIN = ("core.sparseCheckout=false", "core.splitIndex=false", "core.fsmonitor=false", "core.autocrlf=false")
-_PLAIN_GIT = ["git", *(word for each in (*_PLAIN, "core.hooksPath=/dev/null") for word in ("-c", each))]
-# Set when kerncost is started by one of git's hooks.
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX", "GIT_COMMON_DIR")
+# What the user has configured for their work tree must not shape ours, or make git write to theirs.
+_NEUTRAL_CONFIG = (
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.fsmonitor=false",
+    "core.autocrlf=false",
+    "core.hooksPath=/dev/null",
+)
+_NEUTRAL_OPTIONS = [word for setting in _NEUTRAL_CONFIG for word in ("-c", setting)]
+# These are set when kerncost is started by one of git's hooks.
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX", "GIT_COMMON_DIR")
 
 
-def environment(**more: str) -> dict[str, str]:
-    return (
-        {name: value for name, value in environment_for_others().items() if name not in _OF_A_HOOK}
-        | {"LC_ALL": "C"}
-        | more
-    )
+def git_environment(**variables: str) -> dict[str, str | None]:
+    """Returns the changes to the environment for git: English messages, nothing from a hook, and these variables."""
+    return {**dict.fromkeys(_HOOK_VARIABLES), "LC_ALL": "C", **variables}
 
 
 class Git(Repository):
+    """A git clone on the controller. Dates are looked up along `branch`."""
+
     def __init__(self, path: str, branch: str) -> None:
-        """Dates are looked up along `branch`."""
-        self._path, self._branch = path, "HEAD" if moment_of(branch) else branch
+        self._path = path
+        self._branch = "HEAD" if moment_of(branch) else branch
         if not os.path.isdir(path):
-            # It may be a URL or a CVS root, which the plan's folder was put before.
+            # It may be a URL or a CVS root with a password, to which the plan's folder was prefixed.
             shown = re.sub(r":[^:/]*@", "@", without_logins(path))
             raise InputError(f"source.repo: {shown} is no folder. Name a clone on this machine.")
         if os.path.isdir(f"{path}/CVSROOT"):
             raise InputError(f'source.repo: {path} is a CVS repository. Name what to check out with module = "NAME".')
         self._git_folder = self._text("rev-parse", "--absolute-git-dir")
         if self._text("rev-parse", "--show-prefix"):
-            raise InputError(f"source.repo: {path} is not the top of a git repository.")
+            raise InputError(f"source.repo: {path} is not the top of a git repository. Name the folder that has .git.")
         self._resolved: dict[str, str] = {}
 
+    def _run(self, *arguments: str, folder: Path | None = None, **variables: str) -> CompletedProcess[bytes]:
+        """Runs git in the clone, or else in `folder`, and returns the result even if it fails."""
+        return run_tool(["git", *arguments], folder or self._path, git_environment(**variables))
+
     def _output(self, *arguments: str, folder: Path | None = None, **variables: str) -> bytes:
-        # The user's own settings decide what counts as a change in their work tree.
-        program = _PLAIN_GIT if folder else ["git"]
-        done = call([*program, *arguments], folder or self._path, environment(**variables))
-        if done.returncode:
-            raise InputError(f"{self._path}: git failed: {complaint(done)}")
-        return done.stdout
+        """Runs git and returns its output. Raises InputError if it fails."""
+        result = self._run(*arguments, folder=folder, **variables)
+        if result.returncode:
+            raise InputError(f"{self._path}: git failed: {error_text(result)}")
+        return result.stdout
 
     def _text(self, *arguments: str) -> str:
         return self._output(*arguments).decode(errors="replace").rstrip("\n")
 
-    def _log(self, *arguments: str) -> list[Commit]:
-        layout = "--format=%H%x00%P%x00%ct%x00%an%x00%s"
-        lines = self._text("rev-list", "--encoding=UTF-8", layout, *arguments, "--").split("\n")
-        rows = (line.split("\0") for line in lines if "\0" in line)
-        return [Commit(row[0], row[1].split(), int(row[2] or 0), row[3], row[4]) for row in rows]
+    def _list_commits(self, *arguments: str) -> list[Commit]:
+        line_format = "--format=%H%x00%P%x00%ct%x00%an%x00%s"
+        commits = []
+        for line in self._text("rev-list", "--encoding=UTF-8", line_format, *arguments, "--").split("\n"):
+            if "\0" in line:
+                revision, parents, timestamp, author, subject, *_ = line.split("\0")
+                commits.append(Commit(revision, parents.split(), int(timestamp or 0), author, subject))
+        return commits
 
     def _look_up(self, name: str) -> str:
-        if (moment := moment_of(name)) is not None:
-            earlier = [each for each in self.first_parents(self.resolve(self._branch)) if each.time <= moment]
+        if (timestamp := moment_of(name)) is not None:
+            earlier = [commit for commit in self.first_parents(self.resolve(self._branch)) if commit.time <= timestamp]
             if not earlier:
                 raise InputError(f"{self._path} has no commit up to {name}")
             return earlier[-1].id
-        done = call(
-            ["git", "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"], self._path, environment()
-        )
-        if done.returncode:
-            raise InputError(f"{self._path} has no revision {name!r}" + ", or several" * (b"ambiguous" in done.stderr))
-        return done.stdout.decode().strip()
+        result = self._run("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+        if result.returncode:
+            ambiguity = ", or several" if b"ambiguous" in result.stderr else ""
+            raise InputError(f"{self._path} has no revision {name!r}{ambiguity}")
+        return result.stdout.decode().strip()
 
     def resolve(self, name: str) -> str:
+        """Returns the hash that a name or a date stands for. The answer stays the same until `fetch`."""
         if name not in self._resolved:
             self._resolved[name] = self._look_up(name)
         return self._resolved[name]
 
     def commit(self, revision: str) -> Commit:
-        return self._log("-1", revision)[0]
+        """Returns the commit that has this hash."""
+        return self._list_commits("-1", revision)[0]
 
-    def _details(self, commit: Commit) -> CommitDetails:
+    def _details_of(self, commit: Commit) -> CommitDetails:
         message = self._text("rev-list", "-1", "--encoding=UTF-8", "--format=%B", commit.id, "--").partition("\n")[2]
-        sides = (*(commit.parents[:1] or ["--root"]), commit.id, "--")
-        files = self._text("diff-tree", "-r", "--no-commit-id", "--name-only", "-z", *sides).split("\0")[:-1]
-        diff = self._output("diff-tree", "--no-commit-id", "--patch", *sides)
-        return CommitDetails(commit.id, message, files, cut_diff(diff))
+        base = commit.parents[0] if commit.parents else "--root"
+        names = self._text("diff-tree", "-r", "--no-commit-id", "--name-only", "-z", base, commit.id, "--")
+        diff = self._output("diff-tree", "--no-commit-id", "--patch", base, commit.id, "--")
+        return CommitDetails(commit.id, message, names.split("\0")[:-1], truncate_diff(diff))
 
     def details(self, commits: Sequence[Commit]) -> list[CommitDetails]:
-        return [self._details(commit) for commit in commits]
+        """Returns each commit's message, and its files and diff against its first parent."""
+        return [self._details_of(commit) for commit in commits]
 
     def first_parents(self, revision: str) -> list[Commit]:
-        return self._log("--first-parent", "--reverse", revision)
+        """Returns the line of first parents that ends at the revision, oldest first."""
+        return self._list_commits("--first-parent", "--reverse", revision)
 
     def between(self, good: str, bad: str) -> list[Commit]:
-        return self._log("--topo-order", "--reverse", bad, f"^{good}")
+        """Returns the commits of good..bad, parents before children."""
+        return self._list_commits("--topo-order", "--reverse", bad, f"^{good}")
+
+    def count_between(self, good: str, bad: str) -> int:
+        """Returns the number of commits in good..bad."""
+        return int(self._text("rev-list", "--count", bad, f"^{good}", "--"))
 
     def contains(self, revision: str, other: str) -> bool:
-        return not call(["git", "merge-base", "--is-ancestor", other, revision], self._path, environment()).returncode
+        """True if `other` is the revision itself, or one of its ancestors."""
+        return self._run("merge-base", "--is-ancestor", other, revision).returncode == 0
 
     def fetch(self, branch: str) -> str:
-        """No local branch or work tree moves, so a branch's upstream stands in for it."""
+        """Fetches all remotes. No local branch moves, so this returns the name of the branch's upstream, if any."""
         try:
-            # The nights of several machines begin at the same moment.
+            # The nightly jobs of several machines begin at the same moment.
             with open(f"{self._git_folder}/kerncost-fetch", "w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                options = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=600"]
-                self._output(*options, "fetch", "--all", "--quiet", folder=None, GIT_TERMINAL_PROMPT="0")
+                stall_limit = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=600"]
+                self._output(*stall_limit, "fetch", "--all", "--quiet", GIT_TERMINAL_PROMPT="0")
         except OSError as error:
             raise InputError(f"cannot fetch into {self._path}: {error.strerror}") from None
         self._resolved.clear()
         upstream = f"{branch}@{{upstream}}"
-        found = call(["git", "rev-parse", "--verify", "--end-of-options", upstream], self._path, environment())
-        return branch if found.returncode else upstream
-
-    def count_between(self, good: str, bad: str) -> int:
-        return int(self._text("rev-list", "--count", bad, f"^{good}", "--"))
+        has_upstream = self._run("rev-parse", "--verify", "--end-of-options", upstream).returncode == 0
+        return upstream if has_upstream else branch
 
     def merge_base(self, first: str, second: str) -> str:
-        done = call(["git", "merge-base", first, second], self._path, environment())
-        if done.returncode:
+        """Returns the newest commit that both contain. Raises InputError if there is none."""
+        result = self._run("merge-base", first, second)
+        if result.returncode:
             is_shallow = self._text("rev-parse", "--is-shallow-repository") == "true"
             advice = " The clone is shallow; get the rest with: git fetch --unshallow" if is_shallow else ""
             raise InputError(f"{short_revision(first)} and {short_revision(second)} have no commit in common.{advice}")
-        return done.stdout.decode().strip()
+        return result.stdout.decode().strip()
 
-    def _tag_rows(self, *filters: str) -> list[list[str]]:
-        """Each tag's name, its object, and last the commit."""
-        layout = "--format=%(refname:strip=2) %(objectname) %(*objectname)"
-        lines = self._text("for-each-ref", "--sort=version:refname", layout, *filters, "refs/tags").splitlines()
-        return [line.split() for line in lines]
+    def _tagged_revisions(self, *filters: str) -> dict[str, str]:
+        """Returns the commit of each tag that passes the filters of `git for-each-ref`, in the order of versions."""
+        # The last word is the commit: an annotated tag points to it, and a lightweight tag is it.
+        line_format = "--format=%(refname:strip=2) %(objectname) %(*objectname)"
+        lines = self._text("for-each-ref", "--sort=version:refname", line_format, *filters, "refs/tags").splitlines()
+        return {name: revision for name, *_, revision in map(str.split, lines)}
 
     def tags(self) -> dict[str, list[str]]:
+        """Returns the names of all tags, by revision."""
         tags: dict[str, list[str]] = {}
-        for name, *_, revision in self._tag_rows():
+        for name, revision in self._tagged_revisions().items():
             tags.setdefault(revision, []).append(name)
         return tags
 
     def tags_between(self, start: str, end: str) -> tuple[list[str], list[str]]:
-        merged = self._tag_rows(f"--merged={end}", f"--no-merged={start}")
-        unmerged = self._tag_rows(f"--contains={start}", f"--no-merged={end}", f"--no-contains={end}")
-        return [row[0] for row in merged], [row[0] for row in unmerged]
+        """Returns the tags after `start`: those merged into `end`, and those on branches that it never merged."""
+        merged = self._tagged_revisions(f"--merged={end}", f"--no-merged={start}")
+        unmerged = self._tagged_revisions(f"--contains={start}", f"--no-merged={end}", f"--no-contains={end}")
+        return list(merged), list(unmerged)
 
     def export(self, revision: str, tree: Path) -> None:
+        """Checks the revision out into `tree`. With a separate index, only the files that differ are written."""
         tree.mkdir(exist_ok=True)
-        # With an index of our own, only the files that differ are written.
         index = tree.with_name("index")
         index.with_suffix(".lock").unlink(missing_ok=True)
-        ours = {"GIT_DIR": self._git_folder, "GIT_WORK_TREE": str(tree), "GIT_INDEX_FILE": str(index)}
-        self._output("read-tree", "--reset", "-u", "--no-recurse-submodules", revision, folder=tree, **ours)
-        self._output("clean", "-ffdxq", folder=tree, **ours)
+        variables = {"GIT_DIR": self._git_folder, "GIT_WORK_TREE": str(tree), "GIT_INDEX_FILE": str(index)}
+        for command in (["read-tree", "--reset", "-u", "--no-recurse-submodules", revision], ["clean", "-ffdxq"]):
+            self._output(*_NEUTRAL_OPTIONS, *command, folder=tree, **variables)
 
     def uncommitted(self) -> bytes:
-        """With the new files that are not ignored."""
+        """Returns the work tree's changes and new files as a patch. The user's git config decides what counts."""
+        user_index = Path(self._path, self._text("rev-parse", "--git-path", "index"))
+        user_objects = Path(self._path, self._text("rev-parse", "--git-path", "objects"))
         with TemporaryFolder() as scratch:
-            theirs = {
-                name: Path(self._path, self._text("rev-parse", "--git-path", name)) for name in ("index", "objects")
-            }
-            if theirs["index"].exists():
-                shutil.copy2(theirs["index"], scratch)
-            ours = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_OBJECT_DIRECTORY": scratch}
-            self._output("-c", "core.splitIndex=false", "add", "--all", folder=None, **ours)
+            if user_index.exists():
+                shutil.copy2(user_index, scratch)
+            variables = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_OBJECT_DIRECTORY": scratch}
+            self._output("-c", "core.splitIndex=false", "add", "--all", folder=None, **variables)
             # Only now, or git would touch those of the user's objects that it was about to write.
-            ours["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(theirs["objects"])
-            compare = ("diff-index", "--cached", "--patch", "--binary", "--ignore-submodules", "HEAD", "--")
-            return self._output(*compare, folder=None, **ours)
+            variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(user_objects)
+            command = ("diff-index", "--cached", "--patch", "--binary", "--ignore-submodules", "HEAD", "--")
+            return self._output(*command, folder=None, **variables)

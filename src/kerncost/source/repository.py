@@ -1,106 +1,120 @@
-"""What kerncost needs of a version control system. Only `fetch` writes to the user's repository."""
+"""The interface to a version control system, and what git and CVS share in implementing it."""
 
 import re
-import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from subprocess import CompletedProcess
 
 from kerncost.errors import InputError
 from kerncost.formats.text import printable
 from kerncost.model.history import DIFF_LIMIT, Commit, CommitDetails
+from kerncost.processes import run_program
 from kerncost.secrecy import without_logins
 
 
 def moment_of(text: str) -> int | None:
-    """The seconds since 1970, if the text is a date. Without a zone it is UTC."""
+    """Returns a date as seconds since 1970, or None if the text is no date. Without a zone it is UTC."""
     if not re.match(r"\d{4}-\d\d-\d\d($|[T ]\d)", text):
         return None
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
         raise InputError(f"{text!r} is no valid date. Write it like 2024-03-01 or 2024-03-01T12:00:00Z.") from None
-    return int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+    if not moment.tzinfo:
+        moment = moment.replace(tzinfo=UTC)
+    return int(moment.timestamp())
 
 
-def date_of(moment: int) -> str:
-    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%SZ}"
+def format_timestamp(timestamp: int) -> str:
+    """Returns seconds since 1970 as a date, such as 2024-03-01T12:00:00Z."""
+    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def call(
-    arguments: Sequence[str], folder: Path | str, variables: Mapping[str, str], data: bytes = b""
-) -> subprocess.CompletedProcess[bytes]:
+def run_tool(
+    arguments: Sequence[str], folder: Path | str, env: Mapping[str, str | None], input_data: bytes | None = None
+) -> CompletedProcess[bytes]:
+    """Runs git, cvs or tar on the controller, with changes to the environment. Raises InputError if it cannot start."""
     try:
-        return subprocess.run(arguments, cwd=folder, env=variables, input=data, capture_output=True)
+        return run_program(arguments, cwd=folder, env=env, input_data=input_data)
     except OSError as error:
         cause = "it is not installed" if error.filename == arguments[0] else f"{error.filename}: {error.strerror}"
         raise InputError(f"cannot run {arguments[0]}: {cause}") from None
 
 
-def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
-    errors = without_logins(printable(done.stderr.decode(errors="replace")))
-    return errors.strip()[-500:] or f"exit status {done.returncode}"
+def error_text(result: CompletedProcess[bytes]) -> str:
+    """Returns the end of a failed tool's error output, without logins in its URLs; or else its exit status."""
+    errors = without_logins(printable(result.stderr.decode(errors="replace")))
+    return errors.strip()[-500:] or f"exit status {result.returncode}"
 
 
-def cut_diff(diff: bytes) -> str:
-    rest = f"\n[{len(diff) - DIFF_LIMIT:,} more bytes are left out]\n" if len(diff) > DIFF_LIMIT else ""
-    return diff[:DIFF_LIMIT].decode(errors="replace") + rest
+def truncate_diff(diff: bytes) -> str:
+    """Returns a diff as text. One longer than DIFF_LIMIT is cut, with a note that says so."""
+    text = diff[:DIFF_LIMIT].decode(errors="replace")
+    if len(diff) > DIFF_LIMIT:
+        text += f"\n[{len(diff) - DIFF_LIMIT:,} more bytes are left out]\n"
+    return text
 
 
 class Repository(ABC):
-    """A revision is a full id, as `resolve` gives it."""
+    """The user's repository, to which only `fetch` writes. A revision is a full id, as `resolve` returns it."""
 
     @abstractmethod
     def resolve(self, name: str) -> str:
-        """A date stands for the newest revision up to then."""
+        """Returns the revision that a name stands for. A date stands for the newest revision up to then."""
 
     @abstractmethod
-    def commit(self, revision: str) -> Commit: ...
+    def commit(self, revision: str) -> Commit:
+        """Returns the parents, time, author and subject of a revision."""
 
     @abstractmethod
-    def details(self, commits: Sequence[Commit]) -> list[CommitDetails]: ...
+    def details(self, commits: Sequence[Commit]) -> list[CommitDetails]:
+        """Returns the message, files and diff of each commit."""
 
     @abstractmethod
     def first_parents(self, revision: str) -> list[Commit]:
-        """From the very first commit up to this one."""
+        """Returns the line of first parents, from the very first commit up to this one."""
 
     @abstractmethod
     def between(self, good: str, bad: str) -> list[Commit]:
-        """What `bad` has and `good` lacks, parents before children."""
+        """Returns the commits that `bad` has and `good` lacks, parents before children."""
 
     @abstractmethod
-    def contains(self, revision: str, other: str) -> bool: ...
+    def contains(self, revision: str, other: str) -> bool:
+        """True if `other` is the revision itself, or one of its ancestors."""
 
     def count_between(self, good: str, bad: str) -> int:
-        """How many commits `bad` has that `good` lacks."""
+        """Returns how many commits `bad` has that `good` lacks."""
         return len(self.between(good, bad))
 
     def merge_base(self, first: str, second: str) -> str:
-        """The newest revision that both contain."""
+        """Returns the newest revision that both contain."""
         return second if self.contains(first, second) else first
 
     def tags(self) -> dict[str, list[str]]:
-        """The names of the tags, by revision."""
+        """Returns the names of the tags, by revision."""
         return {}
 
     def tags_between(self, start: str, end: str) -> tuple[list[str], list[str]]:
-        """The tags that came after `start`: those that `end` contains, and those on branches that it never merged."""
+        """Returns the tags after `start`: those that `end` contains, and those on branches that it never merged."""
         return [], []
 
     @abstractmethod
     def export(self, revision: str, tree: Path) -> None:
-        """Makes the folder hold the revision's files, and nothing else."""
+        """Makes the folder `tree` hold the revision's files, and nothing else."""
 
     @abstractmethod
     def uncommitted(self) -> bytes:
-        """The changes of the user's work tree, as a patch."""
+        """Returns the changes in the user's work tree, as a patch."""
 
     def fetch(self, branch: str) -> str:
-        """Gets what is new elsewhere, and returns the name that the branch's newest revision now has."""
+        """Fetches new commits from the remotes, and returns the name that the branch's newest revision now has."""
         return branch
 
-    def has_reached(self, revision: str, name: str) -> bool:
-        """For a bound of a range, which may lie in the future if it is a date."""
-        moment = moment_of(name)
-        return self.contains(revision, self.resolve(name)) if moment is None else self.commit(revision).time >= moment
+    def has_reached(self, revision: str, bound: str) -> bool:
+        """True if the revision is at or after the bound of a range: a revision's name, or a date, even a future one."""
+        timestamp = moment_of(bound)
+        if timestamp is None:
+            return self.contains(revision, self.resolve(bound))
+        return self.commit(revision).time >= timestamp

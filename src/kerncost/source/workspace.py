@@ -1,89 +1,136 @@
-"""The controller's folder for one source, where a variant is checked out with its quirks and patches."""
+"""Checks out variants of a source on the controller, and applies their quirks and patches."""
 
 import fcntl
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from importlib.resources import files
+from importlib import resources
 from pathlib import Path
 
 from kerncost.errors import InputError, TargetError
-from kerncost.formats.text import printable
+from kerncost.formats.text import decoded_text, printable, unix_lines
 from kerncost.secrecy import public_repo
+from kerncost.source.git import git_environment
 from kerncost.source.pinned import PinnedSource, Variant, digest, is_file
-from kerncost.source.trees import BuildError, apply_patch
+from kerncost.source.repository import error_text, run_tool
 from kerncost.targets.connection.local import local_agent
 
-# In the tree: the preset's scripts and configuration, and what it yields.
-OWN = ".kerncost"
+# The folder that kerncost adds to a source tree, for the preset's scripts, its configuration and its results.
+SUPPORT_FOLDER = ".kerncost"
 
 
-def _script(name: str) -> bytes:
-    return files("kerncost.source").joinpath("presets", name).read_bytes()
+class BuildError(Exception):
+    """The failure to patch or build one variant, with its log. It does not stop the other variants."""
+
+    def __init__(self, reason: str, log: str = "") -> None:
+        super().__init__(reason)
+        self.log = log
+
+
+def apply_patch(name: str, patch: bytes, tree: Path) -> None:
+    """Applies a patch from git (-p1) or CVS (-p0), even one that Windows has saved. Raises BuildError."""
+    try:
+        decoded = decoded_text(patch, name)
+    except InputError as error:
+        raise BuildError(str(error)) from None
+    unix_text = unix_lines(decoded.text).removesuffix("\n") + "\n"
+    # A code page is only a guess, so such a patch keeps its bytes.
+    normalized = unix_text.encode(decoded.encoding if decoded.is_guessed else "utf-8")
+    # Inside some other repository, git would skip the patch without a word.
+    variables = git_environment(GIT_CEILING_DIRECTORIES=str(tree.parent))
+    errors = []
+    for data, depth in ((patch, 1), (patch, 0), (normalized, 1), (normalized, 0)):
+        result = run_tool(["git", "apply", "--whitespace=nowarn", f"-p{depth}"], tree, variables, data)
+        if result.returncode == 0:
+            return
+        errors.append(error_text(result))
+    cause = errors[0].splitlines()[0].removeprefix("error: ")
+    raise BuildError(f"{name} does not apply: {cause}", errors[0])
+
+
+def _read_preset_file(name: str) -> bytes:
+    return resources.files("kerncost.source").joinpath("presets", name).read_bytes()
 
 
 class Workspace:
-    def __init__(self, origin: PinnedSource, tell: Callable[[str], None]) -> None:
-        self._origin, self._source, self._tell = origin, origin.source, tell
-        self.home = Path(self._source.workspace, digest(public_repo(self._source.repo), self._source.module))
+    """The controller's folder for one source. It holds the checked-out tree and the cached builds."""
+
+    def __init__(self, source: PinnedSource, report_step: Callable[[str], None]) -> None:
+        self._source = source
+        self._table = source.source
+        self._report_step = report_step
+        self.path = Path(self._table.workspace, digest(public_repo(self._table.repo), self._table.module))
 
     @cached_property
-    def own_files(self) -> dict[str, bytes]:
-        source = self._source
-        scripts = {"layout.sh": "layout.sh"} | ({"preset.sh": f"{source.preset}.sh"} if source.preset else {})
-        scripts |= {"ld": "linux-ld.sh", "guest.config": "linux-guest.config"} if source.preset == "linux" else {}
-        own = {name: _script(file) for name, file in scripts.items()}
-        return own | {
-            f"config.{n}": self._origin.content(part) for n, part in enumerate(source.config) if is_file(part)
-        }
+    def support_files(self) -> dict[str, bytes]:
+        """The files that go into the tree's SUPPORT_FOLDER, by name."""
+        preset = self._table.preset
+        files = {"layout.sh": _read_preset_file("layout.sh")}
+        if preset:
+            files["preset.sh"] = _read_preset_file(f"{preset}.sh")
+        if preset == "linux":
+            files["ld"] = _read_preset_file("linux-ld.sh")
+            files["guest.config"] = _read_preset_file("linux-guest.config")
+        for index, part in enumerate(self._table.config):
+            if is_file(part):
+                files[f"config.{index}"] = self._source.content(part)
+        return files
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
+        """Keeps other kerncost processes out of the workspace during the block, and waits if one is in it."""
         try:
-            (self.home / "builds").mkdir(parents=True, exist_ok=True)
-            with (self.home / "lock").open("w") as lock:
+            (self.path / "builds").mkdir(parents=True, exist_ok=True)
+            with (self.path / "lock").open("w") as lock:
                 try:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except BlockingIOError:
-                    self._tell("waiting for another kerncost that builds this source")
+                    self._report_step("waiting for another kerncost that builds this source")
                     fcntl.flock(lock, fcntl.LOCK_EX)
                 yield
         except OSError as error:
-            raise TargetError(f"cannot build in {error.filename or self.home}: {error.strerror}") from None
+            raise TargetError(f"cannot build in {error.filename or self.path}: {error.strerror}") from None
 
     def check_out(self, variant: Variant) -> Path:
-        origin, tree = self._origin, self.home / "source"
-        origin.repository.export(variant.revision, tree)
-        for quirk in origin.quirks_at(variant.revision):
+        """Returns a clean tree of the variant, with its quirks, patches and support files. Raises BuildError."""
+        tree = self.path / "source"
+        self._source.repository.export(variant.revision, tree)
+        for quirk in self._source.quirks_at(variant.revision):
+            label = f"the quirk {quirk.name!r}"
             if quirk.patch:
-                apply_patch(f"the quirk {quirk.name!r}", origin.content(quirk.patch), tree)
+                apply_patch(label, self._source.content(quirk.patch), tree)
             if quirk.command:
-                with local_agent() as agent:
-                    line = f"set -e; cd {shlex.quote(str(tree))}\n{quirk.command}"
-                    ok, log = agent.shell(line, {"GIT_CEILING_DIRECTORIES": str(self.home)}, self._source.timeout)
-                if not ok:
-                    raise BuildError(
-                        f"the quirk {quirk.name!r} failed: {printable(log[-200:])}".removesuffix(": "), log
-                    )
+                self._run_quirk(label, quirk.command, tree)
         for name in variant.patches:
-            apply_patch(name, origin.content(name), tree)
-        (tree / OWN).mkdir(exist_ok=True)
-        for name, content in self.own_files.items():
-            (tree / OWN / name).write_bytes(content)
-            (tree / OWN / name).chmod(0o755)
+            apply_patch(name, self._source.content(name), tree)
+        support_folder = tree / SUPPORT_FOLDER
+        support_folder.mkdir(exist_ok=True)
+        for name, content in self.support_files.items():
+            (support_folder / name).write_bytes(content)
+            (support_folder / name).chmod(0o755)
         return tree
 
+    def _run_quirk(self, label: str, command: str, tree: Path) -> None:
+        script = f"set -e; cd {shlex.quote(str(tree))}\n{command}"
+        with local_agent() as agent:
+            ok, log = agent.shell(script, {"GIT_CEILING_DIRECTORIES": str(self.path)}, self._table.timeout)
+        if not ok:
+            raise BuildError(f"{label} failed: {printable(log[-200:])}".removesuffix(": "), log)
+
     def check_patches(self, variants: Iterable[Variant]) -> None:
-        """A patch that the user named and that does not apply is a mistake, and no result."""
-        for variant in dict.fromkeys(each for each in variants if each.patches):
+        """Raises InputError if one of the user's patches does not apply. That is a mistake, not a result."""
+        for variant in dict.fromkeys(variants):
+            if not variant.patches:
+                continue
             try:
-                with self.alone():
+                with self.locked():
                     self.check_out(variant)
             except BuildError as error:
                 raise InputError(f"{variant}: {error}") from None
 
     def keep_log(self, error: BuildError) -> Path:
-        """For a failure that has no trial to be stored with."""
-        (path := self.home / "failed.log").write_text(f"{error}\n{error.log}\n")
-        return path
+        """Saves the log of a failed build that has no trial to be stored with, and returns the file."""
+        file = self.path / "failed.log"
+        file.write_text(f"{error}\n{error.log}\n")
+        return file

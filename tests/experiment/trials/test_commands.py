@@ -161,16 +161,16 @@ def test_commands_in_slices_take_turns_on_one_cpu():
     """Each can end only once the other has written, and neither sleeps."""
     line = 'nproc; touch $SIDE; until [ -e a ] && [ -e b ]; do :; done; echo "$SIDE"'
     result = run({"command": line, "turns": "slices", "timeout": "1m"}, configs=SIDES, rounds=1)
-    assert {each.config: kerncost.load_log("last", each) for each in result.trials} == {"a": "1\na\n", "b": "1\nb\n"}
-    assert all(each.values["real"] > 0 for each in result.trials)
+    assert {trial.config: kerncost.load_log("last", trial) for trial in result.trials} == {"a": "1\na\n", "b": "1\nb\n"}
+    assert all(trial.values["real"] > 0 for trial in result.trials)
 
 
 @pytest.mark.agent
 def test_in_slices_a_failure_is_its_configs_own_and_waiting_is_warned_of():
     configs = {name: {"env.LINE": line} for name, line in (("a", "sleep 0.2"), ("b", "false"), ("c", "sleep 600"))}
     result = run({"command": "$LINE", "turns": "slices", "timeout": "2s"}, configs=configs, rounds=1)
-    assert {each.config: each.status for each in result.trials} == {"a": "PASS", "b": "NOEXIT", "c": "NOTERM"}
-    assert not any(is_alive(each.process) for each in result.trials)
+    assert {trial.config: trial.status for trial in result.trials} == {"a": "PASS", "b": "NOEXIT", "c": "NOTERM"}
+    assert not any(is_alive(trial.process) for trial in result.trials)
     assert "unfit_for_slices" in codes(result.findings)
     with pytest.raises(kerncost.PlanError, match="alive together"):
         run({"command": "make", "prepare": "make clean", "turns": "slices"})

@@ -132,7 +132,7 @@ while True:
 
 def test_work_that_a_running_server_does_is_named(scratch, monkeypatch):
     # On a busy machine the server gets only a part of the trial's time.
-    monkeypatch.setattr(outside_work, "_LEAST_SHARE_OF_TRIAL", 0.01)
+    monkeypatch.setattr(outside_work, "_MIN_SHARE_OF_TRIAL", 0.01)
     (scratch / "the-server").symlink_to(sys.executable)
     with subprocess.Popen(["./the-server", "-c", SERVER], stdout=subprocess.PIPE, text=True) as server:
         try:
@@ -155,12 +155,17 @@ def test_cpu_time_of_a_worker_that_ends_counts_once_for_its_parent():
 def interleaved(rng, rounds, *, left_behind=0.0, second_is_faster=0.0, noise=None):
     """A run of two configs in random order. A trial after one of b costs `left_behind` more."""
     run, trials = invented([0] * rounds, [0] * rounds)
-    ordered, previous = [], "a"
+    ordered = []
+    previous = "a"
     for number in range(rounds):
         drift = rng.normal(0, 3)
-        for place, trial in enumerate(rng.permutation(trials[2 * number : 2 * number + 2]).tolist()):
-            value = 100 + drift + 10 * (trial.config == "b") + left_behind * (previous == "b")
-            value += (noise or rng.normal)() - second_is_faster * place
+        for position, trial in enumerate(rng.permutation(trials[2 * number : 2 * number + 2]).tolist()):
+            value = 100 + drift
+            if trial.config == "b":
+                value += 10
+            if previous == "b":
+                value += left_behind
+            value += (noise or rng.normal)() - second_is_faster * position
             ordered.append(replace(trial, values={"time": value}))
             previous = trial.config
     return run, ordered
@@ -178,7 +183,7 @@ def test_that_warning_is_rare_without_a_cause(rounds, kind):
     rng = np.random.default_rng(2)
     keys = {
         "normal": {"noise": lambda: rng.normal(0, 5)},
-        "spiky": {"noise": lambda: rng.normal() + 50 * (rng.random() < 0.05)},
+        "spiky": {"noise": lambda: rng.normal() + (50 if rng.random() < 0.05 else 0)},
         "warm cache": {"second_is_faster": 5},
     }[kind]
     assert sum("carry_over" in codes(analyse(*interleaved(rng, rounds, **keys))) for _ in range(100)) <= 5

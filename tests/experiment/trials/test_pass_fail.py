@@ -7,7 +7,7 @@ from kerncost import PlanError
 
 
 def statuses(result):
-    return {(each["workload"], each["config"]): each["counts"] for each in result.to_json()["statuses"]}
+    return {(row["workload"], row["config"]): row["counts"] for row in result.to_json()["statuses"]}
 
 
 def test_a_test_runs_once_unless_the_rounds_are_exact():
@@ -15,7 +15,7 @@ def test_a_test_runs_once_unless_the_rounds_are_exact():
     result = run(*tests, {"name": "timed", "command": "true"}, budget="1ms")
     assert [statuses(result)[name, "b"] for name in ("ok", "bug", "timed")] == [{"PASS": 1}, {"XFAIL": 1}, {"PASS": 3}]
     assert result.findings.complete
-    assert {each.workload for each in result.findings.comparisons} == {"timed"}
+    assert {comparison.workload for comparison in result.findings.comparisons} == {"timed"}
     assert statuses(run(*tests, rounds=4))["bug", "a"] == {"XFAIL": 4}
 
 

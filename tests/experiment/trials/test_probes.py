@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from support import make_plan, need, primary, run
 
-from kerncost.experiment.trials.executor import TrialExecutor, TrialOutcome
+from kerncost.experiment.trials.executor import TrialExecutor
+from kerncost.experiment.trials.outcome import TrialOutcome
 from kerncost.experiment.trials.probe_process import ProbeProcess
 from kerncost.formats.wire import encode
 from kerncost.model.runs import Config, Status
@@ -28,15 +29,28 @@ def table(name):
     return {"use": name, "params": SMALL_HEAP if "area" in catalogue()[name].defaults else {}}
 
 
-def start_worker(agent, workload, settings=None, spare_mappings=60000):
+def start_probe(agent, workload, settings=None, spare_mappings=60000):
     config = Config("a", settings or {})
-    worker = ProbeProcess(TrialExecutor(agent, [config]), make_plan(workload).workloads[0], TrialOutcome(config))
-    worker.start(spare_mappings)
-    return worker
+    process = ProbeProcess(TrialExecutor(agent, [config]), make_plan(workload).workloads[0], TrialOutcome(config))
+    process.start(spare_mappings)
+    return process
 
 
-def turn(worker, calls):
-    return worker.ask(encode("turn", [("warm", 0), ("calls", calls)]), "took")
+def record_requests(monkeypatch):
+    """Returns a list that gets the lines of each `Agent.ask`, as pairs of a process's id and a line."""
+    requests = []
+    real_ask = Agent.ask
+
+    def recording_ask(agent, lines, *rest):
+        requests.append(lines)
+        return real_ask(agent, lines, *rest)
+
+    monkeypatch.setattr(Agent, "ask", recording_ask)
+    return requests
+
+
+def turn(process, calls):
+    return process.ask(encode("turn", [("warm", 0), ("calls", calls)]), "took")
 
 
 @pytest.mark.agent
@@ -54,7 +68,7 @@ def test_every_probe_measures_and_leaves_no_file(name, monkeypatch):
 
 
 def system_calls_of(name, calls):
-    """What a probe process does for one turn, by strace, talked to as the agent would."""
+    """Counts the system calls of a probe process that takes one turn, with strace."""
     probe = make_plan(table(name)).workloads[0]
     parameters = [(key, int(value)) for key, value in probe.parameters.items()]
     setup = encode("setup", [("name", probe.kind.code), ("spare_mappings", 60000), *parameters])
@@ -69,7 +83,7 @@ def system_calls_of(name, calls):
 
 
 @pytest.mark.parametrize(
-    ("name", "calls", "each"),
+    ("name", "calls", "per_call"),
     [
         ("getppid", "getppid", 1),
         ("working_set", "getppid", 1),
@@ -94,23 +108,23 @@ def system_calls_of(name, calls):
         ("epoll_1000", "epoll_wait epoll_pwait", 1),
     ],
 )
-def test_a_call_is_what_the_catalogue_says(name, calls, each):
+def test_a_call_is_what_the_catalogue_says(name, calls, per_call):
     need("strace")
     few, many = system_calls_of(name, 2), system_calls_of(name, 22)
-    assert sum(many[call] - few[call] for call in calls.split()) == 20 * each
+    assert sum(many[call] - few[call] for call in calls.split()) == 20 * per_call
 
 
 @pytest.mark.parametrize(("name", "faults"), [("page_fault", 1), ("mmap_touch", 256), ("mmap", 0), ("getppid", 0)])
 def test_faults_are_counted_per_call(name, faults):
     with local_agent() as agent:
-        worker = start_worker(agent, table(name))
-        turn(worker, 10)
-        assert turn(worker, 100).number("minor_faults") / 100 == pytest.approx(faults, abs=0.1)
+        process = start_probe(agent, table(name))
+        turn(process, 10)
+        assert turn(process, 100).number("minor_faults") / 100 == pytest.approx(faults, abs=0.1)
 
 
 def test_a_write_barrier_faults_on_most_writes_and_only_an_untouched_area_pages_in():
     with local_agent() as agent:
-        fresh, touched = (turn(start_worker(agent, table(name)), 3200) for name in ("segv_write", "segv_write_touched"))
+        fresh, touched = (turn(start_probe(agent, table(name)), 3200) for name in ("segv_write", "segv_write_touched"))
     # 32 writes to 256 cards between collections hit 30.1 different ones.
     assert fresh.number("events") / 3200 == pytest.approx(0.94, abs=0.02)
     assert fresh.number("minor_faults") == pytest.approx(fresh.number("events"), abs=20)
@@ -121,9 +135,9 @@ def test_a_write_barrier_faults_on_most_writes_and_only_an_untouched_area_pages_
 @pytest.mark.parametrize("name", ["mprotect_random", "segv_write"])
 def test_a_study_sized_area_stays_within_the_mapping_limit(name):
     with local_agent() as agent:
-        worker = start_worker(agent, {"use": name, "params": {"area": "8GiB"}}, spare_mappings=2000)
-        assert turn(worker, 9999)
-        assert 1500 < len(Path(f"/proc/{worker.id}/maps").read_text().splitlines()) < 2100
+        process = start_probe(agent, {"use": name, "params": {"area": "8GiB"}}, spare_mappings=2000)
+        assert turn(process, 9999)
+        assert 1500 < len(Path(f"/proc/{process.pid}/maps").read_text().splitlines()) < 2100
 
 
 def test_an_area_beyond_memory_is_refused_not_shrunk():
@@ -134,12 +148,9 @@ def test_an_area_beyond_memory_is_refused_not_shrunk():
 
 def test_areas_that_fit_only_one_at_a_time_are_measured_that_way(monkeypatch):
     monkeypatch.setattr(MachineInspector, "available_memory", lambda _: 15 << 20)
-    together, ask = [], Agent.ask
-    monkeypatch.setattr(
-        Agent, "ask", lambda self, lines, *rest: together.append(len(dict(lines))) or ask(self, lines, *rest)
-    )
+    requests = record_requests(monkeypatch)
     assert primary(run(table("mprotect_same_touched")).findings).n == (2, 2)
-    assert max(together) == 1
+    assert max(len(dict(lines)) for lines in requests) == 1
 
 
 @pytest.mark.parametrize("name", ["ffs", "ffsll", "sqrt", "pthread_once"])
@@ -151,10 +162,10 @@ def test_libc_probes_make_every_call_through_the_dynamic_linker(name):
     )
     subprocess.run(["cc", "-w", "-fno-builtin", "-shared", "-fPIC", "count.c", "-o", "count.so"], check=True)
     with local_agent() as agent:
-        worker = start_worker(agent, {"use": name}, {"env.LD_PRELOAD": str(Path("count.so").absolute())})
-        turn(worker, CALLS)
-        worker.finish()
-    assert worker.outcome.log == str(CALLS)
+        process = start_probe(agent, {"use": name}, {"env.LD_PRELOAD": str(Path("count.so").absolute())})
+        turn(process, CALLS)
+        process.finish()
+    assert process.outcome.log == str(CALLS)
 
 
 def test_the_agent_is_static():
@@ -163,8 +174,7 @@ def test_the_agent_is_static():
 
 
 def test_configs_take_turns_in_a_new_order_and_a_planted_cost_is_extra_calls(monkeypatch):
-    requests, ask = [], Agent.ask
-    monkeypatch.setattr(Agent, "ask", lambda self, lines, *rest: requests.append(lines) or ask(self, lines, *rest))
+    requests = record_requests(monkeypatch)
     result = run({"use": "getppid"}, configs={"a": {}, "b": {"planted": {"cost": "2%", "every": 50}}}, rounds=1)
     trials = {trial.process: trial for trial in result.trials}
     timed = [(trials[child].config, int(line.rpartition("=")[2])) for child, line in max(requests, key=len)[2:]]
@@ -178,11 +188,11 @@ def test_configs_take_turns_in_a_new_order_and_a_planted_cost_is_extra_calls(mon
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, Status.NOEXIT), (signal.SIGSTOP, Status.NOTERM)])
 def test_a_dead_or_hung_probe_gets_its_status_word(number, status):
     with local_agent() as agent:
-        worker = start_worker(agent, {"use": "pipe_processes", "timeout": "3s"})
-        group = worker.id
+        process = start_probe(agent, {"use": "pipe_processes", "timeout": "3s"})
+        group = process.pid
         os.kill(group, number)
-        assert turn(worker, 10) is None
-    assert worker.outcome.status is status
+        assert turn(process, 10) is None
+    assert process.outcome.status is status
     with pytest.raises(ProcessLookupError):
         os.killpg(group, 0)
 
@@ -199,6 +209,6 @@ def test_a_probe_that_cannot_set_up_says_why_and_the_rest_goes_on():
 @pytest.mark.parametrize("line", [b"nonsense\n", b"read path\n", b"read path=%Z\n", b"end child=1\n", b"run\n", b" \n"])
 def test_the_agent_refuses_a_bad_message(line):
     environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
-    done = subprocess.run([agent_program(), "serve"], input=line, capture_output=True, env=environment)
-    assert (done.returncode, done.stdout) == (1, b"\nkerncost-agent\n")
-    assert done.stderr.startswith(b"bad message")
+    result = subprocess.run([agent_program(), "serve"], input=line, capture_output=True, env=environment)
+    assert (result.returncode, result.stdout) == (1, b"\nkerncost-agent\n")
+    assert result.stderr.startswith(b"bad message")

@@ -1,4 +1,4 @@
-"""Where the steps of a benchmark run: on the target under test, or on a peer."""
+"""Runs the steps of a benchmark, such as `prepare` and `command`, on the target under test or on a peer."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from kerncost.errors import TargetError
-from kerncost.experiment.trials.executor import TrialExecutor, require_success
-from kerncost.experiment.trials.output import whole_output
+from kerncost.experiment.trials.endings import require_success
+from kerncost.experiment.trials.executor import TrialExecutor
+from kerncost.experiment.trials.output import open_output
 from kerncost.formats.wire import Fields, Message
 from kerncost.model.runs import Status
 from kerncost.model.targets import Target
@@ -16,31 +17,40 @@ from kerncost.settings.levels import Settings
 from kerncost.targets.connection.agent import AgentLostError, output_of
 from kerncost.workloads.benchmarks import Benchmark, Step
 
-# PostgreSQL refuses to run under an id that no user has.
-_USUAL_NOBODY, _NOBODY_BY_SYSTEM = 65534, {"OpenBSD": 32767}
-_USUAL_TMPFS = ("/dev/shm", "/tmp", "/var/run/shm")
+# The id of the user nobody. PostgreSQL refuses to run under an id that no user has.
+_USUAL_NOBODY = 65534
+_NOBODY_BY_SYSTEM = {"OpenBSD": 32767}
+_USUAL_TMPFS_FOLDERS = ("/dev/shm", "/tmp", "/var/run/shm")
 
 
-def tmpfs_of(host: Host) -> str | None:
-    """One that anyone may write to, and from which a build may run its own tools."""
+def find_tmpfs(host: Host) -> str | None:
+    """Returns a folder in memory that anyone may write to, and from which a build may run its tools."""
     table = text_of(host, "/proc/mounts") if host.os == "Linux" else host.shell("mount").text
-    lines = {place: line for line in table.splitlines() for place in _USUAL_TMPFS if f" {place} " in line}
-    usable = (place for place in _USUAL_TMPFS if re.search(r"\b(tmpfs|mfs)\b(?!.*noexec)", lines.get(place, "")))
-    return next(usable, None)
+    for folder in _USUAL_TMPFS_FOLDERS:
+        mounts = [line for line in table.splitlines() if f" {folder} " in line]
+        # The last mount hides the others.
+        if mounts and re.search(r"\b(tmpfs|mfs)\b(?!.*noexec)", mounts[-1]):
+            return folder
+    return None
 
 
 @dataclass(frozen=True)
 class BenchmarkHost:
+    """A machine that runs steps of benchmarks: the target under test, or a peer at the other end of its network."""
+
     target: Target
     executor: TrialExecutor
     is_peer: bool
 
     def scratch_for(self, benchmark: Benchmark) -> str | None:
-        return tmpfs_of(self.executor.agent) if benchmark.tmpfs and not self.is_peer else self.target.scratch
+        """Returns the folder for the benchmark's files; None if it asks for tmpfs and there is none."""
+        if benchmark.tmpfs and not self.is_peer:
+            return find_tmpfs(self.executor.agent)
+        return self.target.scratch
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """The loss of a peer is no failure of the machine under test."""
+    def naming_lost_peer(self) -> Iterator[None]:
+        """Raises the loss of a peer as a TargetError with its name, so that the target under test is not blamed."""
         try:
             yield
         except AgentLostError as error:
@@ -50,67 +60,78 @@ class BenchmarkHost:
 
 
 class StepRunner:
-    """One end of a benchmark during one trial: a folder, a user, and the settings of its processes."""
+    """Runs the steps of a benchmark's server or client during one trial, with that side's folder, user and settings."""
 
     def __init__(
-        self, place: BenchmarkHost, benchmark: Benchmark, folder: str, settings: Settings, *, as_nobody: bool
+        self, host: BenchmarkHost, benchmark: Benchmark, folder: str, settings: Settings, *, as_nobody: bool
     ) -> None:
-        self.place, self.agent, self.folder, self._benchmark = place, place.executor.agent, folder, benchmark
-        nobody = _NOBODY_BY_SYSTEM.get(self.agent.os, _USUAL_NOBODY)
-        self._user = nobody if as_nobody and self.agent.hello.number("uid") == 0 else None
-        self.settings = {
-            name: value for name, value in settings.items() if name.startswith("env.") or not place.is_peer
-        }
+        self.host = host
+        self.agent = host.executor.agent
+        self.folder = folder
+        self._benchmark = benchmark
+        self._user = None
+        if as_nobody and self.agent.hello.number("uid") == 0:
+            self._user = _NOBODY_BY_SYSTEM.get(self.agent.os, _USUAL_NOBODY)
+        # A peer is not under test, so it gets only the config's environment.
+        self.settings = {name: value for name, value in settings.items() if name.startswith("env.") or not host.is_peer}
+        # The environment of the steps: the benchmark's parameters, and its server's address.
         self.variables: Mapping[str, str] = {}
-        # Of the newest process.
+        # The state of the last step that started, and the output of the last that ended.
         self.state: dict[str, str] = {}
         self.log = ""
 
     def furnish(self, folder: str) -> None:
-        with self.place.blamed():
+        """Creates a folder for the steps' user, with the benchmark's files in it."""
+        with self.host.naming_lost_peer():
             self.agent.make_scratch(folder, self._user)
             for name, text in self._benchmark.files.items():
                 self.agent.save(f"{folder}/{name}", text)
 
-    def clear(self) -> None:
-        with self.place.blamed():
+    def remove_folder(self) -> None:
+        """Removes the trial's folder."""
+        with self.host.naming_lost_peer():
             self.agent.remove_scratch(self.folder)
 
-    def start(self, step: Step, more: Fields = (), *, folder: str | None = None, first: str = "") -> int:
+    def start(self, step: Step, extra_fields: Fields = (), *, folder: str | None = None, preface: str = "") -> int:
+        """Starts a process that waits to run a step, and returns its id. `preface` is shell text that runs first."""
         folder = folder or self.folder
-        variables = {**self.variables, "HOME": folder, "TMPDIR": folder, "AGENT": self.agent.hello.text("program")}
-        # A config's env.NAME goes before a parameter, so that any parameter can be a factor.
-        own = {name: value for name, value in variables.items() if f"env.{name}" not in self.settings}
-        script = "\n".join(["set -e", first, self._benchmark.script(step)])
-        fields = [("cwd", folder), *(("arg", word) for word in ("/bin/sh", "-c", script)), *more]
-        fields += [("env", f"{name}={value}") for name, value in (own | {"LC_ALL": "C"}).items()]
+        defaults = {**self.variables, "HOME": folder, "TMPDIR": folder, "AGENT": self.agent.hello.text("program")}
+        # A config's env.NAME overrides a parameter, so that any parameter can be a factor.
+        variables = {name: value for name, value in defaults.items() if f"env.{name}" not in self.settings}
+        variables["LC_ALL"] = "C"
+        script = "\n".join(["set -e", preface, self._benchmark.script(step)])
+        fields = [("cwd", folder), *(("arg", argument) for argument in ("/bin/sh", "-c", script)), *extra_fields]
+        fields += [("env", f"{name}={value}") for name, value in variables.items()]
         if self._user:
             fields.append(("user", self._user))
-        with self.place.blamed():
-            child, state = self.place.executor.start(self.settings, fields)
-        self.state = {name: value for name, value in state.items() if name.removeprefix("env.") not in (*own, "LC_ALL")}
+        with self.host.naming_lost_peer():
+            child, state = self.host.executor.start(self.settings, fields)
+        self.state = {name: value for name, value in state.items() if name.removeprefix("env.") not in variables}
         return child
 
     def finish(self, step: Step, child: int) -> Message:
-        """Lets a step run to its end. TrialError unless it succeeds."""
-        with self.place.blamed():
+        """Lets a started step run to its end, and returns how it ended. Raises TrialError unless it succeeds."""
+        with self.host.naming_lost_peer():
             ending = self.agent.run(child, self._benchmark.timeout)
         self.log = output_of(ending)
-        where = f"{step}: " * (step != "command") + f"on {self.place.target.name}: " * self.place.is_peer
+        reason_prefix = "" if step == "command" else f"{step}: "
+        if self.host.is_peer:
+            reason_prefix += f"on {self.host.target.name}: "
         on_error = Status.NOEXIT if step in ("command", "latency") else Status.NORUN
-        require_success(ending, self._benchmark.timeout, where, on_error)
+        require_success(ending, self._benchmark.timeout, reason_prefix, on_error)
         return ending
 
-    def output(self, ending: Message) -> str:
-        """All that the step has printed, if it was started with `spool`. ValueError if a part is lost."""
-        with self.place.blamed(), whole_output(self.agent, ending) as output:
-            return output.text()
-
-    @property
-    def spool(self) -> Fields:
-        """The fields for `start` that keep all of a long output."""
-        return [("spool", self.place.target.scratch)]
-
     def run(self, step: Step, folder: str | None = None) -> None:
+        """Runs a step, if the benchmark has it. Raises TrialError unless it succeeds."""
         if step in self._benchmark.steps:
             self.finish(step, self.start(step, folder=folder))
+
+    @property
+    def spool_fields(self) -> Fields:
+        """The fields for `start` that make the agent keep all of a long output."""
+        return [("spool", self.host.target.scratch)]
+
+    def read_output(self, ending: Message) -> str:
+        """Returns all that a step has printed, if it had the `spool_fields`. Raises ValueError if a part is lost."""
+        with self.host.naming_lost_peer(), open_output(self.agent, ending) as output:
+            return output.text()

@@ -1,4 +1,4 @@
-"""Trials of a benchmark: one after another, each with fresh folders and a fresh server."""
+"""Runs the trials of a benchmark: one after another, each with fresh folders and a fresh server."""
 
 import hashlib
 import random
@@ -10,163 +10,230 @@ from weakref import WeakSet
 
 from kerncost.errors import TargetError
 from kerncost.experiment.trials.benchmark_steps import BenchmarkHost, StepRunner
-from kerncost.experiment.trials.executor import ActiveConfig, TrialError, TrialExecutor, TrialOutcome
+from kerncost.experiment.trials.endings import require_settings_kept, timings_of
+from kerncost.experiment.trials.executor import ActiveConfig, TrialExecutor, WorkloadTrials
+from kerncost.experiment.trials.outcome import TrialError, TrialOutcome
 from kerncost.experiment.trials.outside_work import OutsideWork
-from kerncost.experiment.trials.servers import BenchmarkServer, serving
+from kerncost.experiment.trials.servers import BenchmarkServer, running_server
+from kerncost.formats.wire import Message
 from kerncost.model.runs import Status
 from kerncost.model.targets import Target
 from kerncost.plan.sections.benchmarks import CPUS
-from kerncost.settings import process
 from kerncost.settings.host import RefusedError
 from kerncost.targets.connection.agent import Agent
 from kerncost.targets.inspection.activity import forwarded_packets
 from kerncost.workloads.benchmarks import CPU_PER_REQUEST, P99_PATTERN, Benchmark
-from kerncost.workloads.commands import TIMINGS, matched_values
+from kerncost.workloads.commands import matched_values
 
-# A connection's start and end take fewer, and any test takes many more.
-FEWEST_FORWARDED = 20
+# Proves that the target routed the traffic. Opening and closing a connection takes fewer, and any test many more.
+MIN_FORWARDED_PACKETS = 20
 _LOOPBACK = "127.0.0.1"
 
 
 @dataclass(frozen=True)
 class RunMachines:
-    """The machines of a run."""
+    """The machines of a run: the target under test, and its peers by name."""
 
-    run: str
+    # Empty if the machines are only being checked.
+    run_id: str
     target: Target
     peers: Mapping[str, BenchmarkHost]
-    # Of the target under test in its default boot, so that every config does the same work.
+    # The number of CPUs that the target has in its default boot, so that every config does the same work.
     cpus: str
 
-    def place(self, role: str | None, bench: TrialExecutor) -> BenchmarkHost:
-        return self.peers[role] if role else BenchmarkHost(self.target, bench, False)
+    def host_for(self, peer: str | None, executor: TrialExecutor) -> BenchmarkHost:
+        """Returns the peer of that name; or for None the target under test, with the given executor."""
+        if peer:
+            return self.peers[peer]
+        return BenchmarkHost(self.target, executor, is_peer=False)
 
 
-class BenchmarkTrials:
-    def __init__(self, benchmark: Benchmark, cast: RunMachines, outside_work: OutsideWork | None = None) -> None:
-        self._benchmark, self._cast, self._outside_work = benchmark, cast, outside_work
-        # Set-up lasts as long as the agent that made its folder.
-        self._set_up: WeakSet[Agent] = WeakSet()
+@dataclass(frozen=True)
+class _BenchmarkTrial:
+    """One trial of a benchmark, with the runners of its steps. Without a server, the two are one object."""
+
+    outcome: TrialOutcome
+    # The executor of the target under test, which may be the server, the client, both, or a router between them.
+    executor: TrialExecutor
+    # Runs `setup`, `prepare`, `server` and `cleanup`.
+    server_side: StepRunner
+    # Runs `ready`, `warm`, `command` and `latency`.
+    client_side: StepRunner
+    logs: list[str]
+
+    @property
+    def sides(self) -> list[StepRunner]:
+        """The distinct runners."""
+        return list(dict.fromkeys([self.server_side, self.client_side]))
+
+
+class BenchmarkTrials(WorkloadTrials):
+    """Runs the trials of one benchmark. With `outside_work`, the first ones look for a server that does its work."""
+
+    def __init__(self, benchmark: Benchmark, machines: RunMachines, outside_work: OutsideWork | None = None) -> None:
+        self._benchmark = benchmark
+        self._machines = machines
+        self._outside_work = outside_work
+        # What `setup` makes lasts as long as the agent that made its folder.
+        self._agents_set_up: WeakSet[Agent] = WeakSet()
+        # The password of the benchmark's server, which no log may show.
         self._secret = secrets.token_hex(16)
 
-    def run(self, seats: Sequence[ActiveConfig], number: int, rng: random.Random) -> Iterator[list[TrialOutcome]]:
-        for config, bench in seats:
-            outcome, logs = TrialOutcome(config), list[str]()
-            with bench.watching([outcome]):
+    def run(self, configs: Sequence[ActiveConfig], number: int, rng: random.Random) -> Iterator[list[TrialOutcome]]:
+        """Runs the configs' trials in the given order, and yields each as it ends."""
+        for config, executor in configs:
+            outcome = TrialOutcome(config)
+            logs: list[str] = []
+            with executor.verifying_system([outcome]):
                 try:
                     if outcome.passing:
-                        self._try(outcome, bench, logs)
-                except (TrialError, RefusedError) as error:
-                    outcome.fail(error.status if isinstance(error, TrialError) else Status.NORUN, str(error))
+                        self._run_steps(self._new_trial(outcome, executor, logs))
+                except TrialError as error:
+                    outcome.fail(error.status, str(error))
+                except RefusedError as error:
+                    outcome.fail(Status.NORUN, str(error))
                 outcome.log = "".join([*logs, outcome.log]).replace(self._secret, "[secret]")
             yield [outcome]
 
-    def _folder(self, place: BenchmarkHost, purpose: str) -> str:
+    def _folder_on(self, host: BenchmarkHost, purpose: str) -> str:
         name = hashlib.sha256(self._benchmark.name.encode()).hexdigest()[:8]
-        return f"{place.scratch_for(self._benchmark)}/kerncost-{self._cast.run[:8]}-{name}-{purpose}"
+        return f"{host.scratch_for(self._benchmark)}/kerncost-{self._machines.run_id[:8]}-{name}-{purpose}"
 
-    def _sites(self, outcome: TrialOutcome, bench: TrialExecutor) -> tuple[StepRunner, StepRunner]:
-        """The server's and the client's; one and the same if there is no server."""
-        benchmark, settings = self._benchmark, outcome.config.settings
-        place = self._cast.place(benchmark.server, bench)
-        home = client = StepRunner(
-            place, benchmark, self._folder(place, "trial"), settings, as_nobody=benchmark.unprivileged
-        )
+    def _new_trial(self, outcome: TrialOutcome, executor: TrialExecutor, logs: list[str]) -> _BenchmarkTrial:
+        """Returns a trial whose runners have their machines, their folders' names and their environment."""
+        benchmark = self._benchmark
+        settings = outcome.config.settings
+        server_host = self._machines.host_for(benchmark.server, executor)
+        folder = self._folder_on(server_host, "trial")
+        server_side = StepRunner(server_host, benchmark, folder, settings, as_nobody=benchmark.unprivileged)
+        client_side = server_side
         if "server" in benchmark.steps:
-            other = self._cast.place(benchmark.client, bench)
-            client = StepRunner(other, benchmark, self._folder(other, "client"), settings, as_nobody=False)
-        variables = {name: self._cast.cpus if value == CPUS else value for name, value in benchmark.variables.items()}
-        variables |= {"CPUS": self._cast.cpus, "KEPT": self._folder(place, "kept"), "SECRET": self._secret}
+            client_host = self._machines.host_for(benchmark.client, executor)
+            folder = self._folder_on(client_host, "client")
+            client_side = StepRunner(client_host, benchmark, folder, settings, as_nobody=False)
+        server_side.variables = client_side.variables = self._step_variables(server_host)
+        return _BenchmarkTrial(outcome, executor, server_side, client_side, logs)
+
+    def _step_variables(self, server_host: BenchmarkHost) -> dict[str, str]:
+        """Returns the environment of one trial's steps. For a server, this chooses a free port."""
+        benchmark = self._benchmark
+        cpus = self._machines.cpus
+        variables = {name: cpus if value == CPUS else value for name, value in benchmark.variables.items()}
+        variables |= {"CPUS": cpus, "KEPT": self._folder_on(server_host, "kept"), "SECRET": self._secret}
         if "server" in benchmark.steps:
-            address = place.target.address if benchmark.client != benchmark.server else None
-            with place.blamed():
-                port = home.agent.free_port(address := address or _LOOPBACK)
+            address = _LOOPBACK
+            if benchmark.client != benchmark.server and server_host.target.address:
+                address = server_host.target.address
+            with server_host.naming_lost_peer():
+                port = server_host.executor.agent.free_port(address)
             endpoint = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
             variables |= {"ADDRESS": address, "PORT": str(port), "ENDPOINT": endpoint}
-        home.variables = client.variables = variables
-        return home, client
+        return variables
 
-    def _try(self, outcome: TrialOutcome, bench: TrialExecutor, logs: list[str]) -> None:
-        home, client = self._sites(outcome, bench)
+    def _run_steps(self, trial: _BenchmarkTrial) -> None:
+        """Runs all steps of a trial and stores its values. Whatever happens, its folders and daemons are removed."""
+        server_side = trial.server_side
         with ExitStack() as stack:
-            for site in {home, client}:
-                site.furnish(site.folder)
-                stack.callback(_clear, site)
+            for side in trial.sides:
+                side.furnish(side.folder)
+                stack.callback(_remove_folder, side)
             try:
-                if "setup" in self._benchmark.steps and home.agent not in self._set_up:
-                    home.furnish(home.variables["KEPT"])
-                    home.run("setup", home.variables["KEPT"])
-                    self._set_up.add(home.agent)
-                for site in {home.agent: home, client.agent: client}.values():
-                    with site.place.blamed():
-                        site.agent.begin_trial()
-                    stack.callback(_end_daemons, site, outcome)
-                home.run("prepare")
-                with serving(home, client, self._benchmark, logs) as server:
-                    client.run("warm")
-                    values = self._measure(outcome, bench, client, server, logs)
+                self._set_up_once(server_side)
+                one_side_per_agent = {side.agent: side for side in trial.sides}.values()
+                for side in one_side_per_agent:
+                    with side.host.naming_lost_peer():
+                        side.agent.begin_trial()
+                    stack.callback(_end_daemons, side, trial.outcome)
+                server_side.run("prepare")
+                with running_server(server_side, trial.client_side, self._benchmark, trial.logs) as server:
+                    trial.client_side.run("warm")
+                    values = self._measure(trial, server)
             except TrialError:
-                logs[:0] = [site.log for site in {home, client} if site.log not in logs]
+                trial.logs[:0] = [side.log for side in trial.sides if side.log not in trial.logs]
                 with suppress(TrialError):
-                    home.run("cleanup")
+                    server_side.run("cleanup")
                 raise
-            home.run("cleanup")
-        if outcome.passing:
-            outcome.values = values
+            server_side.run("cleanup")
+        if trial.outcome.passing:
+            trial.outcome.values = values
 
-    def _measure(
-        self,
-        outcome: TrialOutcome,
-        bench: TrialExecutor,
-        client: StepRunner,
-        server: BenchmarkServer | None,
-        logs: list[str],
-    ) -> dict[str, float]:
+    def _set_up_once(self, server_side: StepRunner) -> None:
+        """Runs `setup` in the folder $KEPT, unless an earlier trial has done so through the same agent."""
+        if "setup" in self._benchmark.steps and server_side.agent not in self._agents_set_up:
+            server_side.furnish(server_side.variables["KEPT"])
+            server_side.run("setup", server_side.variables["KEPT"])
+            self._agents_set_up.add(server_side.agent)
+
+    @property
+    def _parses_output(self) -> bool:
+        return bool(self._benchmark.parser or self._benchmark.patterns or self._benchmark.failure)
+
+    def _measure(self, trial: _BenchmarkTrial, server: BenchmarkServer | None) -> dict[str, float]:
+        """Runs and checks the timed `command`, then `latency`, and returns the trial's values."""
         benchmark = self._benchmark
-        forwards, has_cost = bool(benchmark.client and benchmark.server), CPU_PER_REQUEST in benchmark.metrics
-        packets = forwarded_packets(bench.agent) if forwards else 0
-        used = server.cpu_seconds() if server and has_cost else 0
-        is_read = benchmark.parser or benchmark.patterns or benchmark.failure
-        child = client.start("command", client.spool if is_read else ())
-        local = server if server and not benchmark.server else None
-        outcome.process = local.process if local else None if benchmark.client else child
-        outcome.state = local.state if local else {} if benchmark.client else client.state
-        outside_work = self._outside_work if not server else None
-        with (
-            bench.timing(outcome.process),
-            outside_work.watching(bench.agent, outcome) if outside_work else nullcontext(),
-        ):
-            ending = client.finish("command", child)
-        logs.append(client.log)
-        used = server.cpu_seconds() - used if server and has_cost else 0
-        state_after = client.state | process.state_from_proc_status(ending.text("proc_status"))
-        if problem := process.why_not_in_force(client.settings, state_after):
-            raise TrialError(Status.FAIL, f"the command changed its own settings: {problem}")
-        if forwards and (count := forwarded_packets(bench.agent) - packets) < FEWEST_FORWARDED:
-            name = self._cast.target.name
-            raise TrialError(Status.FAIL, f"the traffic did not pass through {name}, which forwarded {count} packets")
+        client_side = trial.client_side
+        target_is_router = bool(benchmark.client and benchmark.server)
+        packets_before = forwarded_packets(trial.executor.agent) if target_is_router else 0
+        cpu_before = self._server_cpu_seconds(server)
+        ending = self._run_timed_command(trial, server)
+        server_cpu_seconds = self._server_cpu_seconds(server) - cpu_before
+        require_settings_kept("the command", client_side.settings, client_side.state, ending.text("proc_status"))
+        if target_is_router:
+            self._require_forwarding(forwarded_packets(trial.executor.agent) - packets_before)
         try:
-            report = server.report() if server and benchmark.server_reports else ""
-            values, requests = benchmark.values_in(f"{client.output(ending) if is_read else ''}\n{report}")
-            if has_cost and not requests:
+            report = server.await_report() if server and benchmark.server_reports else ""
+            output = client_side.read_output(ending) if self._parses_output else ""
+            values, requests = benchmark.values_in(f"{output}\n{report}")
+            if CPU_PER_REQUEST in benchmark.metrics and not requests:
                 raise ValueError("the output does not say how many requests were made")
             if "latency" in benchmark.steps:
-                client.run("latency")
-                logs.append(client.log)
-                values |= matched_values(P99_PATTERN, [client.log])
+                client_side.run("latency")
+                trial.logs.append(client_side.log)
+                values |= matched_values(P99_PATTERN, [client_side.log])
         except ValueError as error:
             raise TrialError(Status.FAIL, str(error)) from None
-        values |= {CPU_PER_REQUEST.name: 1e6 * used / requests} if has_cost and requests else {}
-        return values | {metric: ending.number(key) / 1e9 for metric, key in TIMINGS.items()}
+        if CPU_PER_REQUEST in benchmark.metrics and requests:
+            values[CPU_PER_REQUEST.name] = 1e6 * server_cpu_seconds / requests
+        return values | timings_of(ending)
+
+    def _server_cpu_seconds(self, server: BenchmarkServer | None) -> float:
+        """Returns the server's CPU time so far, or 0 if no metric needs it."""
+        if server and CPU_PER_REQUEST in self._benchmark.metrics:
+            return server.cpu_seconds()
+        return 0
+
+    def _run_timed_command(self, trial: _BenchmarkTrial, server: BenchmarkServer | None) -> Message:
+        """Runs the step `command`, and returns how it ended."""
+        outcome = trial.outcome
+        client_side = trial.client_side
+        child = client_side.start("command", client_side.spool_fields if self._parses_output else ())
+        # The outcome describes the process on the target under test: the server if it is there, else the client.
+        if server and not self._benchmark.server:
+            outcome.process = server.pid
+            outcome.state = server.state
+        elif not self._benchmark.client:
+            outcome.process = child
+            outcome.state = client_side.state
+        outside_work = None if server else self._outside_work
+        watching = outside_work.watching(trial.executor.agent, outcome) if outside_work else nullcontext()
+        with trial.executor.timed_section(outcome.process), watching:
+            ending = client_side.finish("command", child)
+        trial.logs.append(client_side.log)
+        return ending
+
+    def _require_forwarding(self, packets: int) -> None:
+        if packets < MIN_FORWARDED_PACKETS:
+            name = self._machines.target.name
+            raise TrialError(Status.FAIL, f"the traffic did not pass through {name}, which forwarded {packets} packets")
 
 
-def _end_daemons(site: StepRunner, outcome: TrialOutcome) -> None:
+def _end_daemons(side: StepRunner, outcome: TrialOutcome) -> None:
     # If the agent cannot be reached, it ends them as it ends itself.
     with suppress(TargetError):
-        site.place.executor.end_daemons([outcome])
+        side.host.executor.end_daemons([outcome])
 
 
-def _clear(site: StepRunner) -> None:
+def _remove_folder(side: StepRunner) -> None:
     # If the agent cannot be reached, it removes the folder as it ends.
     with suppress(TargetError):
-        site.clear()
+        side.remove_folder()

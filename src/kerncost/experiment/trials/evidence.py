@@ -1,64 +1,76 @@
-"""Extra runs of a workload that are watched instead of timed."""
+"""Gathers evidence: extra runs of a workload, under event counters or a profiler, whose times are not used."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from signal import SIGINT
 
-from kerncost.experiment.trials.executor import START_SECONDS, ActiveConfig, TrialExecutor, TrialOutcome, Watcher
+from kerncost.experiment.trials.executor import START_SECONDS, ActiveConfig, Observer, TrialExecutor
+from kerncost.experiment.trials.outcome import TrialOutcome
 from kerncost.model.runs import PER_SECOND, Config, Status
 from kerncost.plan.resolve import Plan
 from kerncost.targets.connection.agent import output_of
 from kerncost.targets.inspection import activity
 
-# For a profiler to attach.
+# How long a profiler is given to attach.
 PROFILER_START_SECONDS = 1.0
 
 
-def _counter(bench: TrialExecutor, into: dict[str, str]) -> Watcher:
-    @contextmanager
-    def counting(_process: int | None) -> Iterator[None]:
-        before = activity.kernel_counts(bench.agent)
-        activity.start_counters(bench.root)
-        start = time.monotonic()
-        try:
-            yield
-        finally:
-            seconds, counts = time.monotonic() - start, bench.root.count()
-        counts |= {name: count - before[name] for name, count in activity.kernel_counts(bench.agent).items()}
-        into.update({PER_SECOND + name: repr(count / seconds) for name, count in counts.items()})
-
-    return counting
-
-
-def _profiler(plan: Plan, bench: TrialExecutor, workload: str, config: Config, into: list[str]) -> Watcher:
-    @contextmanager
-    def profiling(process: int | None) -> Iterator[None]:
-        variables = {"PID": process or "", "WORKLOAD": workload, "CONFIG": config.name}
-        # The shell outlives the signal, so that what follows the profiler can print a report.
-        words = ("/bin/sh", "-c", f"trap : INT\n{plan.profile}")
-        fields = [("cwd", plan.profile_folder), ("stop", str(int(SIGINT))), *(("arg", word) for word in words)]
-        child, _ = bench.root.start([*fields, *(("env", f"{k}={v}") for k, v in variables.items())], START_SECONDS)
-        bench.root.ask([(child, "go")], START_SECONDS)
-        time.sleep(PROFILER_START_SECONDS)
-        try:
-            yield
-        finally:
-            into.append(output_of(bench.root.end(child)))
-
-    return profiling
+@contextmanager
+def _counting_events(executor: TrialExecutor, rates: dict[str, str], _main_process: int | None) -> Iterator[None]:
+    """Counts the kernel's and the CPU's events during the block, and adds each one's count per second to `rates`."""
+    before = activity.kernel_counts(executor.agent)
+    activity.start_counters(executor.root)
+    started = time.monotonic()
+    try:
+        yield
+    finally:
+        seconds = time.monotonic() - started
+        counts = executor.root.count()
+    counts |= {name: count - before[name] for name, count in activity.kernel_counts(executor.agent).items()}
+    rates.update({PER_SECOND + name: repr(count / seconds) for name, count in counts.items()})
 
 
-def gather(plan: Plan, workload: str, seat: ActiveConfig, run_once: Callable[[], TrialOutcome]) -> TrialOutcome:
-    """Counting and profiling get a run each, since each would show in the other."""
-    (config, bench), state, logs = seat, dict[str, str](), list[str]()
-    watchers = [_counter(bench, state)] * plan.evidence + [_profiler(plan, bench, workload, config, logs)] * bool(
-        plan.profile
-    )
-    for watcher in watchers:
-        with bench.watched_by(watcher):
+@contextmanager
+def _profiling(
+    plan: Plan, executor: TrialExecutor, workload: str, config: Config, reports: list[str], main_process: int | None
+) -> Iterator[None]:
+    """Runs the plan's `profile` command during the block, then interrupts it and adds its output to `reports`."""
+    variables = {"PID": main_process or "", "WORKLOAD": workload, "CONFIG": config.name}
+    # The shell outlives the signal, so that what follows the profiler can print a report.
+    arguments = ("/bin/sh", "-c", f"trap : INT\n{plan.profile}")
+    fields = [("cwd", plan.profile_folder), ("stop", str(int(SIGINT)))]
+    fields += [("arg", argument) for argument in arguments]
+    fields += [("env", f"{name}={value}") for name, value in variables.items()]
+    child, _ = executor.root.start(fields, START_SECONDS)
+    executor.root.ask([(child, "go")], START_SECONDS)
+    time.sleep(PROFILER_START_SECONDS)
+    try:
+        yield
+    finally:
+        reports.append(output_of(executor.root.end(child)))
+
+
+def gather(plan: Plan, workload: str, active: ActiveConfig, run_once: Callable[[], TrialOutcome]) -> TrialOutcome:
+    """Gathers the evidence that the plan asks for, as an outcome with the event rates as state and the profile as log.
+
+    Counting and profiling get a run each, since each would show in the other.
+    """
+    config, executor = active
+    state: dict[str, str] = {}
+    reports: list[str] = []
+    observers: list[Observer] = []
+    if plan.evidence:
+        observers.append(partial(_counting_events, executor, state))
+    if plan.profile:
+        observers.append(partial(_profiling, plan, executor, workload, config, reports))
+    for observer in observers:
+        with executor.observed_by(observer):
             outcome = run_once()
         if not outcome.passing:
             # Evidence is optional, so the lack of it does not make a run incomplete.
             return TrialOutcome(config, status=Status.SKIP, reason=f"no evidence: {outcome.reason}", log=outcome.log)
-    return TrialOutcome(config, state=state | ({"profile": plan.profile} if plan.profile else {}), log="".join(logs))
+    if plan.profile:
+        state["profile"] = plan.profile
+    return TrialOutcome(config, state=state, log="".join(reports))

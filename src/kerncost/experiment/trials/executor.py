@@ -1,97 +1,33 @@
-"""A target made ready for trials: it starts processes under a config, and verifies them."""
+"""Starts the processes of trials on a target, and checks that the config's settings are in force around them."""
 
-import signal
+import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from typing import NamedTuple, Protocol
 
-from kerncost.formats.quantities import format_duration
-from kerncost.formats.text import printable
-from kerncost.formats.wire import Fields, Message
+from kerncost.experiment.trials.outcome import TrialError as TrialError
+from kerncost.experiment.trials.outcome import TrialOutcome as TrialOutcome
+from kerncost.formats.wire import Fields
 from kerncost.model.runs import Config, Status
 from kerncost.settings import process
 from kerncost.settings.host import text_of
 from kerncost.settings.levels import Settings
-from kerncost.targets.connection.agent import Agent, AgentLostError, output_of
+from kerncost.targets.connection.agent import Agent, AgentLostError
 from kerncost.targets.connection.boot_commands import boot_commands_of
 from kerncost.targets.failures import ConfigFailure, as_log, last_lines
 from kerncost.targets.inspection.inspector import MachineInspector
 from kerncost.targets.inspection.settling import await_final_clock
 
-# For a new process to apply its settings.
+# How long a new process may take to apply its settings.
 START_SECONDS = 60.0
-# The rest is left to the machine's other users.
+# The share of the available memory that trials may use. The rest is left to the machine's other users.
 MEMORY_SHARE = 0.8
-
-
-class TrialError(Exception):
-    def __init__(self, status: Status, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
-
-
-@dataclass
-class TrialOutcome:
-    """A trial in the making."""
-
-    config: Config
-    started: datetime = field(default_factory=lambda: datetime.now(UTC))
-    status: Status = Status.PASS
-    reason: str | None = None
-    values: dict[str, float] = field(default_factory=dict)
-    repeats: dict[str, tuple[float, ...]] = field(default_factory=dict)
-    calls: int | None = None
-    state: dict[str, str] = field(default_factory=dict)
-    build: str | None = None
-    layout: str | None = None
-    boot: str | None = None
-    process: int | None = None
-    log: str = ""
-
-    @property
-    def passing(self) -> bool:
-        return self.status is Status.PASS
-
-    def fail(self, status: Status, reason: str) -> None:
-        """Keeps the first failure. A failed trial never gives a number."""
-        if self.passing:
-            self.status, self.reason, self.values, self.repeats = status, reason, {}, {}
-
-    def fail_with(self, mishap: ConfigFailure) -> "TrialOutcome":
-        if self.passing:
-            self.fail(mishap.status, mishap.reason)
-            self.log += mishap.log
-        return self
-
-
-def timed_out(seconds: float) -> str:
-    return f"still running after {format_duration(seconds)}"
-
-
-def how_it_ended(ending: Message) -> str:
-    """The exit status or signal, with the last line of output, which usually has the cause."""
-    if "signal" in ending:
-        number = ending.number("signal")
-        how = f"killed by signal {number} ({signal.strsignal(number)})"
-    else:
-        how = f"exit status {ending.text('exit') or 'unknown'}"
-    last_line = printable(output_of(ending)[-1000:]).strip().rpartition("\n")[2]
-    return f"{how}: {last_line[:200]}" if last_line else how
-
-
-def require_success(ending: Message, seconds: float, where: str, on_error: Status) -> None:
-    if ending.number("timed_out"):
-        raise TrialError(Status.NOTERM, where + timed_out(seconds))
-    if (reply := ending.replies()[0]).verb == "error":
-        raise TrialError(Status.NORUN, where + reply.text("message"))
-    if ending.text("exit") != "0":
-        raise TrialError(on_error, where + how_it_ended(ending))
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    """The system around a bench, where a run has changed or booted it."""
+    """The system in which an executor runs trials, where a run has changed or booted it."""
 
     state: Mapping[str, str] = field(default_factory=dict)
     # What of the system's settings is no longer in force.
@@ -105,30 +41,49 @@ class Surroundings:
     builds: Mapping[str, str] = field(default_factory=dict)
 
 
-# Looks on during the timed part of a trial. It gets the id of the main process, if that is on this machine.
-Watcher = Callable[[int | None], AbstractContextManager[None]]
+# A counter or a profiler that is active during the timed part of a trial.
+# It is called with the id of the trial's main process, or with None if that runs on another machine.
+Observer = Callable[[int | None], AbstractContextManager[None]]
 
 
 class TrialExecutor:
+    """Starts and checks the processes of trials, in one boot of one machine or guest."""
+
     def __init__(self, agent: Agent, configs: Sequence[Config] = (), around: Surroundings | None = None) -> None:
-        self.agent, self._around = agent, around or Surroundings()
+        self.agent = agent
+        self._around = around or Surroundings()
         self.inspector = MachineInspector(agent)
+        # The kernel's id for this boot.
         self.boot = text_of(agent, boot_commands_of(agent.os).boot_id_file) or None
+        # The per-process state of a process that is given no settings.
         self.inherited_state = process.state_from(agent.hello)
+        # The environment variables that any config sets. Every process reports their values.
         self.variables = process.variables_in(config.settings for config in configs)
-        self.root, self.builds = self._around.root or agent, self._around.builds
+        self.root = self._around.root or agent
+        self.builds = self._around.builds
         self.console = self._around.console
-        self._watcher: Watcher | None = None
-        self._has_final_clock = False
+        # What happened to the machine, once it has been lost.
         self.loss: ConfigFailure | None = None
-        self._usual_state: Mapping[str, str] | None = None
+        self._observer: Observer | None = None
+        self._has_final_clock = False
+        self._expected_state: Mapping[str, str] | None = None
 
     def expect_state(self, state: Mapping[str, str]) -> None:
-        """Trials record where the machine departs from this state."""
-        self._usual_state = state
+        """Makes later trials record each fact in which the machine differs from this state."""
+        self._expected_state = state
+
+    def with_probe_cpu(self, settings: Settings) -> Settings:
+        """Returns the settings with the process pinned to the CPU for probes, unless they choose CPUs themselves."""
+        pinned = dict(settings)
+        if self.inspector.probe_cpu is not None:
+            pinned.setdefault("process.cpus", str(self.inspector.probe_cpu))
+        return pinned
 
     def start(self, settings: Settings, fields: Fields) -> tuple[int, dict[str, str]]:
-        """A waiting process in which the settings are in force, and its state. Else TrialError."""
+        """Starts a process that applies the settings and then waits. Returns its id and the state that it read back.
+
+        `fields` tell the agent what the process will run. Raises TrialError if a setting did not take effect.
+        """
         child, report = self.agent.start([*process.request_fields(settings, self.variables), *fields], START_SECONDS)
         if report.verb == "state":
             state = process.state_from(report)
@@ -140,21 +95,31 @@ class TrialExecutor:
         self.agent.end(child)
         raise TrialError(Status.NORUN, problem)
 
-    def timing(self, process: int | None) -> AbstractContextManager[None]:
-        """Around the timed part of a trial."""
+    def timed_section(self, main_process: int | None) -> AbstractContextManager[None]:
+        """Returns the context for the timed part of a trial. The first call waits for the final clocksource."""
         if not self._has_final_clock:
             await_final_clock(self.agent)
             self._has_final_clock = True
-        return self._watcher(process) if self._watcher else nullcontext()
+        return self._observer(main_process) if self._observer else nullcontext()
+
+    @contextmanager
+    def observed_by(self, observer: Observer) -> Iterator[None]:
+        """Makes the observer active in every timed section of the block."""
+        self._observer = observer
+        try:
+            yield
+        finally:
+            self._observer = None
 
     @contextmanager
     def ending_daemons(self, outcomes: Sequence[TrialOutcome]) -> Iterator[None]:
-        """Ends what these trials leave running outside their process groups, or it would serve the next config."""
+        """Ends what the block leaves running outside its process groups, which would else serve the next config."""
         self.agent.begin_trial()
         yield
         self.end_daemons(outcomes)
 
     def end_daemons(self, outcomes: Sequence[TrialOutcome]) -> None:
+        """Ends the processes that were started since `Agent.begin_trial`. The trials fail if one survives."""
         ended, survivors = self.agent.end_trial()
         for outcome in outcomes:
             if ended:
@@ -163,16 +128,8 @@ class TrialExecutor:
                 outcome.fail(Status.FAIL, f"it left {survivors[0]} running, which kerncost could not end")
 
     @contextmanager
-    def watched_by(self, watcher: Watcher) -> Iterator[None]:
-        self._watcher = watcher
-        try:
-            yield
-        finally:
-            self._watcher = None
-
-    @contextmanager
-    def guarding(self, outcomes: Sequence[TrialOutcome]) -> Iterator[None]:
-        """If a guest or a test boot is lost in here, that fails these trials and not the run."""
+    def catching_loss(self, outcomes: Sequence[TrialOutcome]) -> Iterator[None]:
+        """Catches the loss of a guest or a test boot in the block, so that it fails these trials and not the run."""
         try:
             yield
         except AgentLostError as error:
@@ -182,34 +139,64 @@ class TrialExecutor:
             for outcome in outcomes:
                 outcome.fail_with(self.loss)
 
-    def _look(self, outcomes: Sequence[TrialOutcome], on_problem: Status) -> dict[str, str]:
-        with self.guarding(outcomes):
+    @contextmanager
+    def verifying_system(self, outcomes: Sequence[TrialOutcome]) -> Iterator[None]:
+        """Fails the trials unless the system's settings hold and its state is the same before and after the block.
+
+        It also catches the loss of the machine, and records the state, the boot and the kernel in each outcome.
+        """
+        before = self._check_system(outcomes, Status.NORUN)
+        with self.catching_loss(outcomes):
+            yield
+        after = self._check_system(outcomes, Status.FAIL)
+        expected = before if self._expected_state is None else self._expected_state
+        notable = {
+            fact: value for fact, value in before.items() if fact == "clocksource" or value != expected.get(fact)
+        }
+        state_change = _describe_first_change(before, after)
+        for outcome in outcomes:
+            outcome.state |= notable | dict(self._around.state)
+            outcome.boot = self.boot
+            outcome.build = " ".join(self.agent.uname())
+            if state_change:
+                outcome.fail(Status.FAIL, state_change)
+            if outcome.status.failed and not self.loss:
+                self._attach_console(outcome)
+
+    def _check_system(self, outcomes: Sequence[TrialOutcome], on_problem: Status) -> dict[str, str]:
+        """Fails the trials if a system setting is not in force. Returns the machine's state, or {} if it is lost."""
+        with self.catching_loss(outcomes):
             if problem := self._around.problem():
                 for outcome in outcomes:
                     outcome.fail(on_problem, problem)
             return self.inspector.live_state()
         return {}
 
-    @contextmanager
-    def watching(self, outcomes: Sequence[TrialOutcome]) -> Iterator[None]:
-        """Fails the trials unless the system's settings hold, and its state is the same after them as before."""
-        before = self._look(outcomes, Status.NORUN)
-        with self.guarding(outcomes):
-            yield
-        after = self._look(outcomes, Status.FAIL)
-        usual = before if self._usual_state is None else self._usual_state
-        recorded = {fact: value for fact, value in before.items() if fact == "clocksource" or value != usual.get(fact)}
-        for outcome in outcomes:
-            outcome.state |= recorded | dict(self._around.state)
-            outcome.boot, outcome.build = self.boot, " ".join(self.agent.uname())
-            for fact in sorted(before.keys() | after.keys()):
-                if before.get(fact) != after.get(fact):
-                    change = f"from {before.get(fact, 'nothing')} to {after.get(fact, 'nothing')}"
-                    outcome.fail(Status.FAIL, f"{fact} changed {change} during the trial")
-            if outcome.status.failed and not self.loss and (console := self.console()):
-                outcome.log += as_log(console)
-                outcome.reason = f"{outcome.reason}{last_lines(console) * (outcome.status is Status.NOTERM)}"
+    def _attach_console(self, outcome: TrialOutcome) -> None:
+        """Adds the console's text to a failed trial's log. After a hang, its last lines go into the reason too."""
+        if console := self.console():
+            outcome.log += as_log(console)
+            if outcome.status is Status.NOTERM:
+                outcome.reason = f"{outcome.reason}{last_lines(console)}"
 
 
-# A config, and where it is in force.
-ActiveConfig = tuple[Config, TrialExecutor]
+def _describe_first_change(before: Mapping[str, str], after: Mapping[str, str]) -> str | None:
+    for fact in sorted(before.keys() | after.keys()):
+        if before.get(fact) != after.get(fact):
+            change = f"from {before.get(fact, 'nothing')} to {after.get(fact, 'nothing')}"
+            return f"{fact} changed {change} during the trial"
+    return None
+
+
+class ActiveConfig(NamedTuple):
+    """A config whose system settings are in force, with the executor for the system in which they are."""
+
+    config: Config
+    executor: TrialExecutor
+
+
+class WorkloadTrials(Protocol):
+    """Runs the trials of one workload, round after round. Probes, commands and benchmarks each implement it."""
+
+    def run(self, configs: Sequence[ActiveConfig], number: int, rng: random.Random) -> Iterator[list[TrialOutcome]]:
+        """Runs one trial of each config for round `number`. Trials that end together are yielded together."""

@@ -1,89 +1,113 @@
-"""Finds out whether a command only asks a running server to do its work, where per-process settings do not reach."""
+"""Detects a command that only asks a running server to do its work, where per-process settings do not reach."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from kerncost.experiment.trials.executor import TrialOutcome
+from kerncost.experiment.trials.outcome import TrialOutcome
 from kerncost.model.runs import OUTSIDE_WORK
 from kerncost.targets.connection.agent import Agent
 from kerncost.targets.inspection.activity import Process, descendants, processes
 
-# A process is named once it has worked during this many trials. Watching ends sooner if none did in two.
-_TRIALS_TO_NAME, _MISSES_TO_STOP, _MOST_TRIALS = 3, 2, 6
-# The kernel counts CPU time in steps of 10 ms.
-_LEAST_SECONDS = 0.025
-_LEAST_SHARE_OF_TRIAL = 0.25
-# A process that is as busy in this pause after the trial has work of its own.
+# A program is reported once it has worked during this many trials.
+_TRIALS_TO_REPORT = 3
+# Watching also ends after this many trials in which no program worked, or this many in all.
+_MAX_QUIET_TRIALS = 2
+_MAX_TRIALS = 6
+# The least CPU time that counts as work. The kernel counts it in steps of 10 ms.
+_MIN_SECONDS = 0.025
+_MIN_SHARE_OF_TRIAL = 0.25
+# A program that stays busy in a pause after the trial, at this share of its load or more, has work of its own.
 _PAUSE_SECONDS = 0.1
-_KTHREADD = 2
+_MAX_LOAD_IN_PAUSE = 1 / 3
+# The parent of all of Linux's kernel threads.
+_KTHREADD_PID = 2
 
-
-def _seconds_used(before: Mapping[int, Process], after: Mapping[int, Process]) -> dict[int, float]:
-    """The CPU time of each process between two readings, with that of its children which have ended."""
-    used = {pid: now.cpu_seconds - (before[pid].cpu_seconds if pid in before else 0) for pid, now in after.items()}
-    for pid in before.keys() - after.keys():
-        heir = before[pid].parent
-        while heir in before and heir not in after:
-            heir = before[heir].parent
-        if heir in used:
-            used[heir] -= before[pid].cpu_seconds
-    return used
+ProcessTable = Mapping[int, Process]
 
 
 class OutsideWork:
     """Watches a workload's first trials for a program that is busy while the command runs, and idle after it."""
 
     def __init__(self) -> None:
-        self._trials = self._misses = 0
-        self._hits: Counter[str] = Counter()
+        self._watched_trials = 0
+        self._quiet_trials = 0
+        self._busy_trials_by_program: Counter[str] = Counter()
 
     @property
     def _is_decided(self) -> bool:
-        is_named = max(self._hits.values(), default=0) >= _TRIALS_TO_NAME
-        return is_named or self._misses >= _MISSES_TO_STOP or self._trials >= _MOST_TRIALS
+        has_reported = max(self._busy_trials_by_program.values(), default=0) >= _TRIALS_TO_REPORT
+        return has_reported or self._quiet_trials >= _MAX_QUIET_TRIALS or self._watched_trials >= _MAX_TRIALS
 
     @contextmanager
     def watching(self, agent: Agent, outcome: TrialOutcome) -> Iterator[None]:
-        """Around the timed command. The trial that settles the question gets the program's name in its state."""
+        """Watches the timed command in the block. The trial that settles it gets the program's name in its state."""
         if self._is_decided:
             yield
             return
-        before, started = processes(agent), time.monotonic()
+        before = processes(agent)
+        started = time.monotonic()
         yield
-        seconds = time.monotonic() - started
-        names = self._busy_programs(agent, before, seconds)
-        self._trials += 1
-        self._hits.update(names)
-        if not names:
-            self._misses += 1
-        for name in names:
-            if self._hits[name] >= _TRIALS_TO_NAME:
-                outcome.state[OUTSIDE_WORK] = name
-
-    def _busy_programs(self, agent: Agent, before: Mapping[int, Process], seconds: float) -> list[str]:
-        after, paused = processes(agent), time.monotonic()
-        ours = descendants(after, agent.hello.number("pid")) | descendants(after, _KTHREADD)
-        by_name: dict[str, float] = {}
-        for pid, used in _seconds_used(before, after).items():
-            # A server was there before the trial, though its workers may be new.
-            if pid not in ours and (pid in before or after[pid].name == _name_of(before, after[pid].parent)):
-                by_name[after[pid].name] = by_name.get(after[pid].name, 0) + used
-        least = max(_LEAST_SECONDS, _LEAST_SHARE_OF_TRIAL * seconds)
-        if not (busy := {name: used for name, used in by_name.items() if used >= least}):
-            return []
-        time.sleep(_PAUSE_SECONDS)
-        later = processes(agent)
-        in_pause, pause = _seconds_used(after, later), time.monotonic() - paused
-        names = []
-        for name, used in busy.items():
-            roots = (pid for pid, process in later.items() if process.name == name)
-            family = set[int]().union(*(descendants(later, root) for root in roots))
-            if sum(in_pause[pid] for pid in family) / pause < used / seconds / 3:
-                names.append(name)
-        return names
+        programs = _programs_working_for_trial(agent, before, time.monotonic() - started)
+        self._watched_trials += 1
+        self._busy_trials_by_program.update(programs)
+        if not programs:
+            self._quiet_trials += 1
+        for program in programs:
+            if self._busy_trials_by_program[program] >= _TRIALS_TO_REPORT:
+                outcome.state[OUTSIDE_WORK] = program
 
 
-def _name_of(table: Mapping[int, Process], pid: int) -> str | None:
-    return table[pid].name if pid in table else None
+def _programs_working_for_trial(agent: Agent, before: ProcessTable, trial_seconds: float) -> list[str]:
+    """Returns the programs that were busy during the trial that has just ended, and are idle now."""
+    after = processes(agent)
+    pause_started = time.monotonic()
+    used_in_trial = _seconds_by_server(before, after, agent.hello.number("pid"))
+    threshold = max(_MIN_SECONDS, _MIN_SHARE_OF_TRIAL * trial_seconds)
+    loads = {program: seconds / trial_seconds for program, seconds in used_in_trial.items() if seconds >= threshold}
+    if not loads:
+        return []
+    time.sleep(_PAUSE_SECONDS)
+    later = processes(agent)
+    pause_seconds = time.monotonic() - pause_started
+    used_in_pause = _seconds_used(after, later)
+    idle_programs = []
+    for program, load in loads.items():
+        load_in_pause = sum(used_in_pause[pid] for pid in _process_tree_of(program, later)) / pause_seconds
+        if load_in_pause < _MAX_LOAD_IN_PAUSE * load:
+            idle_programs.append(program)
+    return idle_programs
+
+
+def _seconds_by_server(before: ProcessTable, after: ProcessTable, agent_pid: int) -> dict[str, float]:
+    """Returns the CPU time of each program that ran before the trial, apart from the agent's and the kernel's."""
+    excluded = descendants(after, agent_pid) | descendants(after, _KTHREADD_PID)
+    totals: dict[str, float] = defaultdict(float)
+    for pid, seconds in _seconds_used(before, after).items():
+        program = after[pid].name
+        parent = before.get(after[pid].parent)
+        # A server was there before the trial, though its workers may be new.
+        is_worker = parent is not None and parent.name == program
+        if pid not in excluded and (pid in before or is_worker):
+            totals[program] += seconds
+    return totals
+
+
+def _seconds_used(before: ProcessTable, after: ProcessTable) -> dict[int, float]:
+    """Returns the CPU time of each process between two readings, with that of its children which have ended."""
+    used = {pid: now.cpu_seconds - (before[pid].cpu_seconds if pid in before else 0) for pid, now in after.items()}
+    for pid in before.keys() - after.keys():
+        # An ancestor has been charged all the time of the ended process, including that before the first reading.
+        ancestor = before[pid].parent
+        while ancestor in before and ancestor not in after:
+            ancestor = before[ancestor].parent
+        if ancestor in used:
+            used[ancestor] -= before[pid].cpu_seconds
+    return used
+
+
+def _process_tree_of(program: str, table: ProcessTable) -> set[int]:
+    """Returns the ids of all processes of that name, and of their descendants."""
+    roots = [pid for pid, process in table.items() if process.name == program]
+    return {pid for root in roots for pid in descendants(table, root)}

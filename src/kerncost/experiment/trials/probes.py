@@ -1,4 +1,4 @@
-"""Trials of a probe: one process per config, taking turns with those that can be alive beside it."""
+"""Runs the trials of a probe: one process for each config, all alive together and taking short turns on one CPU."""
 
 import math
 import random
@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
-from kerncost.experiment.trials.executor import MEMORY_SHARE, ActiveConfig, TrialExecutor, TrialOutcome
+from kerncost.experiment.trials.executor import MEMORY_SHARE, ActiveConfig, TrialExecutor, WorkloadTrials
+from kerncost.experiment.trials.outcome import TrialOutcome
 from kerncost.experiment.trials.probe_process import ProbeProcess
 from kerncost.formats.quantities import parse_percent
 from kerncost.formats.wire import Message, encode
@@ -17,6 +19,8 @@ from kerncost.workloads.probes import COUNTERS, Probe, Turns
 
 @dataclass(frozen=True)
 class TurnSchedule:
+    """The number and the length of the turns that make up one trial of a probe."""
+
     turns: int
     turn_seconds: float
     # Untimed calls before each turn, as a share of the timed ones. They refill the caches and
@@ -25,150 +29,178 @@ class TurnSchedule:
 
     @property
     def trial_seconds(self) -> float:
+        """The time that one trial takes, with its untimed first turn and its untimed calls."""
         return self.turn_seconds * (1 + self.turns * (1 + self.warm_share))
 
 
 TURN_SCHEDULES: dict[Turns, TurnSchedule] = {
-    "slices": TurnSchedule(50, 0.0005, 0.125),
-    "blocks": TurnSchedule(4, 0.02, 1.0),
+    "slices": TurnSchedule(turns=50, turn_seconds=0.0005, warm_share=0.125),
+    "blocks": TurnSchedule(turns=4, turn_seconds=0.02, warm_share=1.0),
 }
-AFTER_A_REBOOT = TurnSchedule(20, 0.05, 0.25)
+# A trial that needs a reboot has cost minutes already, so it measures for longer.
+SCHEDULE_AFTER_REBOOT = TurnSchedule(turns=20, turn_seconds=0.05, warm_share=0.25)
 
 
-_Trial = tuple[TrialOutcome, TrialExecutor]
+class _ProbeTrial(NamedTuple):
+    """One config's trial, and the executor that runs it."""
+
+    outcome: TrialOutcome
+    executor: TrialExecutor
 
 
-def _by_bench(trials: Sequence[_Trial]) -> dict[TrialExecutor, list[TrialOutcome]]:
-    return {bench: [outcome for outcome, own in trials if own is bench] for _, bench in trials}
+def _outcomes_by_executor(trials: Sequence[_ProbeTrial]) -> dict[TrialExecutor, list[TrialOutcome]]:
+    grouped: dict[TrialExecutor, list[TrialOutcome]] = {}
+    for outcome, executor in trials:
+        grouped.setdefault(executor, []).append(outcome)
+    return grouped
 
 
-def _turn(warm: int, calls: int) -> str:
-    return encode("turn", [("warm", warm), ("calls", calls)])
+def _turn_request(untimed_calls: int, timed_calls: int) -> str:
+    return encode("turn", [("warm", untimed_calls), ("calls", timed_calls)])
 
 
 def _planted_calls(config: Config, calls: int, turn_number: int, rng: random.Random) -> int:
-    """Calls that are made but not counted: a real cost of a known size."""
-    every = int(config.settings.get("planted.every", 1))
-    if "planted.cost" not in config.settings or (turn_number + 1) % every:
+    """Returns the calls that a turn makes without counting them, to give its config a real cost of a known size."""
+    period = int(config.settings.get("planted.every", 1))
+    if "planted.cost" not in config.settings or (turn_number + 1) % period:
         return 0
     # Rounded at random, so that the mean is exact even with few calls in a turn.
-    return math.floor(calls * every * parse_percent(config.settings["planted.cost"]) / 100 + rng.random())
+    return math.floor(calls * period * parse_percent(config.settings["planted.cost"]) / 100 + rng.random())
 
 
-def _memory(probe: Probe, bench: TrialExecutor) -> tuple[int, float]:
-    """The bytes that one of the probe's processes needs, and those that the machine can spare."""
-    return probe.memory_needed(bench.inspector.page_size), MEMORY_SHARE * bench.inspector.available_memory()
+def _needed_and_spare_memory(probe: Probe, executor: TrialExecutor) -> tuple[int, float]:
+    """Returns the bytes that one of the probe's processes needs, and those that the machine can spare."""
+    return probe.memory_needed(executor.inspector.page_size), MEMORY_SHARE * executor.inspector.available_memory()
 
 
-def _too_little(needed: int, room: float) -> str:
-    return f"it needs {needed / 2**30:.1f} GiB of memory, and only {room / 2**30:.1f} GiB can be spared"
+def _describe_shortage(needed: int, spare: float) -> str:
+    return f"it needs {needed / 2**30:.1f} GiB of memory, and only {spare / 2**30:.1f} GiB can be spared"
 
 
-def lack_of_memory(probe: Probe, bench: TrialExecutor) -> str | None:
-    """Why the probe does not fit into the machine's memory, if it does not."""
-    needed, room = _memory(probe, bench)
-    return _too_little(needed, room) if needed > room else None
+def lack_of_memory(probe: Probe, executor: TrialExecutor) -> str | None:
+    """Returns why the probe does not fit into the machine's memory, or None if it fits."""
+    needed, spare = _needed_and_spare_memory(probe, executor)
+    return _describe_shortage(needed, spare) if needed > spare else None
 
 
-class ProbeTrials:
-    """With `after_reboots`, a trial is longer: it has cost minutes already."""
+class ProbeTrials(WorkloadTrials):
+    """Runs the trials of one probe. The first round finds out how many calls fill a turn, and all rounds use that."""
 
     def __init__(self, probe: Probe, *, after_reboots: bool = False) -> None:
-        self._probe, self._rhythm = probe, AFTER_A_REBOOT if after_reboots else TURN_SCHEDULES[probe.turns]
+        self._probe = probe
+        self._schedule = SCHEDULE_AFTER_REBOOT if after_reboots else TURN_SCHEDULES[probe.turns]
         self._spare_mappings: int | None = None
-        self._calls = 0
+        self._calls_per_turn = 0
 
-    def _room(self, outcomes: list[TrialOutcome], bench: TrialExecutor) -> int:
-        """For how many of the probe's processes. With none, the trials fail."""
-        with bench.guarding(outcomes):
-            if self._spare_mappings is None:
-                self._spare_mappings = bench.inspector.spare_mappings()
-            needed, room = _memory(self._probe, bench)
-            for outcome in outcomes if needed > room else ():
-                outcome.fail(Status.NORUN, _too_little(needed, room))
-            return int(room // max(needed, 1))
-        return 0
-
-    def run(self, seats: Sequence[ActiveConfig], number: int, rng: random.Random) -> Iterator[list[TrialOutcome]]:
-        trials = [(TrialOutcome(config), bench) for config, bench in seats]
-        fits = [self._room(outcomes, bench) >= len(outcomes) for bench, outcomes in _by_bench(trials).items()]
-        self._calls = calls = self._calls or self._calibrate(trials)
-        # What does not fit side by side goes one after another, still in the round's random order.
-        for group in [trials] if all(fits) else [[trial] for trial in trials]:
+    def run(self, configs: Sequence[ActiveConfig], number: int, rng: random.Random) -> Iterator[list[TrialOutcome]]:
+        """Runs the configs' trials together, or one after another in the given order if memory is too small."""
+        trials = [_ProbeTrial(TrialOutcome(config), executor) for config, executor in configs]
+        fits = [self._check_memory(outcomes, executor) for executor, outcomes in _outcomes_by_executor(trials).items()]
+        if not self._calls_per_turn:
+            self._calls_per_turn = self._calibrate(trials)
+        groups = [trials] if all(fits) else [[trial] for trial in trials]
+        for group in groups:
             with ExitStack() as stack:
-                for bench, outcomes in _by_bench(group).items():
-                    stack.enter_context(bench.watching(outcomes))
-                self._run_together([trial for trial in group if trial[0].passing], calls, number, rng)
-            yield [outcome for outcome, _ in group]
+                for executor, outcomes in _outcomes_by_executor(group).items():
+                    stack.enter_context(executor.verifying_system(outcomes))
+                self._run_together([trial for trial in group if trial.outcome.passing], number, rng)
+            yield [trial.outcome for trial in group]
 
-    def _started(self, outcome: TrialOutcome, bench: TrialExecutor) -> ProbeProcess:
-        worker = ProbeProcess(bench, self._probe, outcome)
-        worker.start(self._spare_mappings or 0)
-        return worker
+    def _check_memory(self, outcomes: list[TrialOutcome], executor: TrialExecutor) -> bool:
+        """True if a process for each trial fits into memory at once. If not even one does, the trials fail."""
+        with executor.catching_loss(outcomes):
+            if self._spare_mappings is None:
+                self._spare_mappings = executor.inspector.spare_mappings()
+            needed, spare = _needed_and_spare_memory(self._probe, executor)
+            if needed > spare:
+                for outcome in outcomes:
+                    outcome.fail(Status.NORUN, _describe_shortage(needed, spare))
+            return spare // max(needed, 1) >= len(outcomes)
+        return False
 
-    def _seconds_per_call(self, outcome: TrialOutcome, bench: TrialExecutor) -> float | None:
-        """Roughly, from a process of its own, so that no trial gets a head start."""
-        worker, calls = self._started(outcome, bench), 1
-        while True:
-            # The faster of two, since an interruption can only make a turn longer.
-            replies = [worker.ask(_turn(0, calls), "took") for _ in range(2)]
-            seconds = [reply.number("wall_ns") / 1e9 for reply in replies if reply]
-            if not outcome.passing:
-                return None
-            if min(seconds) > self._rhythm.turn_seconds / 4:
-                worker.end()
-                return min(seconds) / calls
-            calls *= 4
+    def _start_process(self, trial: _ProbeTrial) -> ProbeProcess:
+        process = ProbeProcess(trial.executor, self._probe, trial.outcome)
+        process.start(self._spare_mappings or 0)
+        return process
 
-    def _calibrate(self, trials: list[_Trial]) -> int:
-        """The calls that fill a turn on average over the configs; 0 if all of them fail."""
-        times = [seconds for trial in trials if trial[0].passing and (seconds := self._seconds_per_call(*trial))]
-        if not times:
+    def _calibrate(self, trials: list[_ProbeTrial]) -> int:
+        """Returns the number of calls that fills a turn, on average over the configs; 0 if all of them fail."""
+        call_seconds = []
+        for trial in trials:
+            if trial.outcome.passing and (seconds := self._estimate_call_seconds(trial)):
+                call_seconds.append(seconds)
+        if not call_seconds:
             return 0
         # Even the fastest config's turn has to dwarf the two clock reads around it.
-        return max(1, round(self._rhythm.turn_seconds / min(sum(times) / len(times), 3 * min(times))))
+        typical_seconds = min(sum(call_seconds) / len(call_seconds), 3 * min(call_seconds))
+        return max(1, round(self._schedule.turn_seconds / typical_seconds))
 
-    def _run_together(self, trials: list[_Trial], calls: int, number: int, rng: random.Random) -> None:
-        workers = [self._started(*trial) for trial in trials]
-        readings = self._take_turns([worker for worker in workers if worker.id], calls, number, rng)
-        for worker in workers:
-            worker.finish()
-            if worker.outcome.passing:
-                self._record(worker.outcome, calls, readings[worker])
+    def _estimate_call_seconds(self, trial: _ProbeTrial) -> float | None:
+        """Times one call roughly, in a separate process so that no trial gets a head start. None if that fails."""
+        process = self._start_process(trial)
+        calls = 1
+        while True:
+            # The faster of two, since an interruption can only make a turn longer.
+            replies = [process.ask(_turn_request(0, calls), "took") for _ in range(2)]
+            if not trial.outcome.passing:
+                return None
+            seconds = min(reply.number("wall_ns") / 1e9 for reply in replies if reply)
+            if seconds > self._schedule.turn_seconds / 4:
+                process.end()
+                return seconds / calls
+            calls *= 4
+
+    def _run_together(self, trials: list[_ProbeTrial], round_number: int, rng: random.Random) -> None:
+        processes = [self._start_process(trial) for trial in trials]
+        running = [process for process in processes if process.pid]
+        readings = self._take_turns(running, self._draw_turns(running, round_number, rng))
+        for process in processes:
+            process.finish()
+            if process.outcome.passing:
+                # The first turn was not timed.
+                self._record_values(process.outcome, readings[process][1:])
+
+    def _draw_turns(
+        self, processes: list[ProbeProcess], round_number: int, rng: random.Random
+    ) -> list[tuple[ProbeProcess, str]]:
+        """Returns all turns of one round, each as a process and its request. The order is shuffled for every turn."""
+        calls = self._calls_per_turn
+        untimed_calls = math.ceil(calls * self._schedule.warm_share)
+        # A new process starts cold, so its first turn is not timed.
+        turns = [(process, _turn_request(calls, 0)) for process in processes]
+        for turn_number in range((round_number - 1) * self._schedule.turns, round_number * self._schedule.turns):
+            for process in rng.sample(processes, len(processes)):
+                extra_calls = _planted_calls(process.outcome.config, calls, turn_number, rng)
+                turns.append((process, _turn_request(untimed_calls, calls + extra_calls)))
+        return turns
 
     def _take_turns(
-        self, workers: list[ProbeProcess], calls: int, number: int, rng: random.Random
+        self, processes: list[ProbeProcess], turns: list[tuple[ProbeProcess, str]]
     ) -> dict[ProbeProcess, list[Message]]:
-        rhythm = self._rhythm
-        # First a whole turn each that is not timed: a new process starts cold.
-        schedule = [(worker, _turn(calls, 0)) for worker in workers]
-        warm = math.ceil(calls * rhythm.warm_share)
-        for turn_number in range((number - 1) * rhythm.turns, number * rhythm.turns):
-            for worker in rng.sample(workers, len(workers)):
-                extra = _planted_calls(worker.outcome.config, calls, turn_number, rng)
-                schedule.append((worker, _turn(warm, calls + extra)))
-        readings: dict[ProbeProcess, list[Message]] = {worker: [] for worker in workers}
-        # Turns that follow each other in one kernel are one request.
-        for bench, stretch in groupby(schedule, lambda turn: turn[0].executor):
-            turns = [(worker, worker.id, line) for worker, line in stretch if worker.id]
-            with bench.guarding([worker.outcome for worker in workers if worker.executor is bench]):
-                lines = [(child, line) for _, child, line in turns]
-                with bench.timing(lines[0][0] if lines else None):
-                    replies = bench.agent.ask(lines, self._probe.timeout, bench.inspector.probe_cpu)
-                for (worker, _, _), reply in zip(turns, replies, strict=True):
-                    if worker.accepts(reply, "took"):
-                        readings[worker].append(reply)
-        return {worker: taken[1:] for worker, taken in readings.items()}
+        """Runs the turns, and returns each process's readings. Consecutive turns in one kernel are sent together."""
+        readings: dict[ProbeProcess, list[Message]] = {process: [] for process in processes}
+        for executor, consecutive in groupby(turns, lambda turn: turn[0].executor):
+            batch = [(process, process.pid, request) for process, request in consecutive if process.pid]
+            requests = [(pid, request) for _, pid, request in batch]
+            with executor.catching_loss([process.outcome for process in processes if process.executor is executor]):
+                with executor.timed_section(requests[0][0] if requests else None):
+                    replies = executor.agent.ask(requests, self._probe.timeout, executor.inspector.probe_cpu)
+                for (process, _, _), reply in zip(batch, replies, strict=True):
+                    if process.check_reply(reply, "took"):
+                        readings[process].append(reply)
+        return readings
 
-    def _record(self, outcome: TrialOutcome, calls: int, readings: list[Message]) -> None:
-        counters = {"time": "wall_ns"} | COUNTERS
+    def _record_values(self, outcome: TrialOutcome, readings: list[Message]) -> None:
+        """Stores the time and the counters per call, as means over the turns."""
+        calls = self._calls_per_turn
+        keys_by_metric = {"time": "wall_ns"} | COUNTERS
         if self._probe.kind.events:
-            counters[self._probe.kind.events] = "events"
+            keys_by_metric[self._probe.kind.events] = "events"
         outcome.calls = calls
         outcome.repeats = {"time": tuple(reading.number("wall_ns") / calls for reading in readings)}
         outcome.values = {
             metric: sum(reading.number(key) for reading in readings) / (calls * len(readings))
-            for metric, key in counters.items()
+            for metric, key in keys_by_metric.items()
         }
         if not all(outcome.repeats["time"]):
             outcome.fail(Status.FAIL, "the clock did not advance during a turn; the clocksource is too coarse")

@@ -1,7 +1,11 @@
-"""What the benchmarks of a plan need of each machine: checked before the first trial, and never installed."""
+"""Checks that each machine has the programs, disk space and memory that a plan's benchmarks need.
 
+This happens before the first trial. kerncost says how to install what is missing, and never installs it.
+"""
+
+import math
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kerncost.experiment.run.leftovers import remove_abandoned_scratch
@@ -14,7 +18,8 @@ from kerncost.targets.connection.transport import PRINT_ROOT_TOOL
 from kerncost.targets.machine.hazards import free_bytes
 from kerncost.workloads.benchmarks import Benchmark, package_of
 
-_INSTALL = {
+# By package manager, in the order in which they are looked for.
+_INSTALL_COMMANDS = {
     "apt-get": "apt-get install --no-install-recommends",
     "dnf": "dnf install",
     "zypper": "zypper install",
@@ -22,96 +27,135 @@ _INSTALL = {
     "pkg_add": "pkg_add",
     "pkg": "pkg install",
 }
+_MIB = 1 << 20
 
 
 @dataclass
 class UnmetRequirements:
+    """What the machines of a run lack for its benchmarks."""
+
     # Lines for the user. With any, the run cannot start.
     problems: list[str] = field(default_factory=list)
     # By name, why an optional workload is left out.
     skipped: dict[str, str] = field(default_factory=dict)
 
 
-def _test(need: str) -> str:
+def unmet_requirements(
+    benchmarks: Sequence[Benchmark], machines: RunMachines, executor: TrialExecutor
+) -> UnmetRequirements:
+    """Checks the target under test, through `executor`, and its peers. Returns what they lack."""
+    unmet = UnmetRequirements()
+    # By peer, or None for the target: each missing need, with the first benchmark that has it.
+    missing_by_machine: dict[str | None, dict[str, Benchmark]] = {peer: {} for peer in (None, *machines.peers)}
+    for benchmark in benchmarks:
+        wrong_system = _why_wrong_system(benchmark, machines.host_for(benchmark.server, executor))
+        missing = [
+            (peer, need)
+            for peer, needs in ((benchmark.server, benchmark.needs), (benchmark.client, benchmark.client_needs))
+            for need in _missing_needs(machines.host_for(peer, executor).executor.agent, benchmark, needs)
+        ]
+        if benchmark.optional and (wrong_system or missing):
+            unmet.skipped[benchmark.name] = wrong_system or f"{missing[0][1]} is not installed"
+        elif wrong_system:
+            unmet.problems.append(f"{benchmark.name}: {wrong_system}.")
+        else:
+            for peer, need in missing:
+                missing_by_machine[peer].setdefault(need, benchmark)
+    runnable = [benchmark for benchmark in benchmarks if benchmark.name not in unmet.skipped]
+    for peer, missing_needs in missing_by_machine.items():
+        host = machines.host_for(peer, executor)
+        if missing_needs:
+            unmet.problems += _installation_advice(host, missing_needs)
+        if hosted := [benchmark for benchmark in runnable if benchmark.server == peer]:
+            if machines.run_id:
+                _remove_leftovers(host, hosted)
+            unmet.problems += _disk_problems(host, hosted)
+            unmet.problems += _memory_problems(host, hosted)
+    return unmet
+
+
+def _why_wrong_system(benchmark: Benchmark, host: BenchmarkHost) -> str | None:
+    system = host.executor.agent.os
+    if benchmark.systems and system not in benchmark.systems:
+        return f"it runs on {' and '.join(benchmark.systems)}, not {system}"
+    return None
+
+
+def _shell_test_for(need: str) -> str:
+    """Returns shell text that succeeds if a need is met. A need is a path, which may have *, or programs split by |."""
     if "/" in need:
         # Only * is left for the shell to expand.
-        return f'{{ set -- {"*".join(map(shlex.quote, need.split("*")))}; [ -e "$1" ]; }}'
-    return " || ".join(f"command -v {shlex.quote(name)}" for name in need.split("|"))
+        pattern = "*".join(map(shlex.quote, need.split("*")))
+        return f'{{ set -- {pattern}; [ -e "$1" ]; }}'
+    return " || ".join(f"command -v {shlex.quote(program)}" for program in need.split("|"))
 
 
-def _missing(host: Host, benchmark: Benchmark, needs: Sequence[str]) -> list[str]:
+def _missing_needs(host: Host, benchmark: Benchmark, needs: Sequence[str]) -> list[str]:
     if not needs:
         return []
-    tests = (f"{{ {_test(need)}; }} >/dev/null || echo missing {number}" for number, need in enumerate(needs))
-    ok, text = host.shell("\n".join([benchmark.search_path, *tests]))
-    return [need for number, need in enumerate(needs) if not ok or f"missing {number}" in text.splitlines()]
+    tests = [f"{{ {_shell_test_for(need)}; }} >/dev/null || echo missing {index}" for index, need in enumerate(needs)]
+    ok, output = host.shell("\n".join([benchmark.search_path, *tests]))
+    return [need for index, need in enumerate(needs) if not ok or f"missing {index}" in output.splitlines()]
 
 
-def _advice(place: BenchmarkHost, lacking: dict[str, Benchmark]) -> Iterator[str]:
-    agent, name = place.executor.agent, place.target.name
-    yield f"{name} lacks {', '.join(need.replace('|', ' or ') for need in lacking)}."
-    if place.target.guest:
-        yield 'A guest has what this machine has, and all of it only with share = ["/usr"].'
+def _installation_advice(host: BenchmarkHost, missing: Mapping[str, Benchmark]) -> Iterator[str]:
+    """Yields lines that say what a machine lacks, and how to get it."""
+    agent = host.executor.agent
+    yield f"{host.target.name} lacks {', '.join(need.replace('|', ' or ') for need in missing)}."
+    if host.target.guest:
+        yield 'A guest gets its programs from its host. Install them there, and give the guest share = ["/usr"].'
         return
-    manager = next((each for each in _INSTALL if agent.shell(f"command -v {each}").ok), "")
-    packages = {need: each.packages.get(need) or package_of(need, manager) for need, each in lacking.items()}
-    if manager and (names := sorted(set(filter(None, packages.values())))):
-        sudo = f"{agent.shell(PRINT_ROOT_TOOL).text} " if agent.hello.number("uid") else ""
-        yield f"To install that{' there' * (place.target.kind == 'ssh')}: {sudo}{_INSTALL[manager]} {shlex.join(names)}"
-    for need in (need for need, package in packages.items() if manager and not package):
-        yield f"No package has {need}. optional = true leaves {lacking[need].name} out."
+    manager = next((name for name in _INSTALL_COMMANDS if agent.shell(f"command -v {name}").ok), None)
+    if not manager:
+        return
+    packages = {need: benchmark.packages.get(need) or package_of(need, manager) for need, benchmark in missing.items()}
+    if names := sorted({package for package in packages.values() if package}):
+        is_root = agent.hello.number("uid") == 0
+        sudo = "" if is_root else f"{agent.shell(PRINT_ROOT_TOOL).text} "
+        where = " there" if host.target.is_remote else ""
+        yield f"To install that{where}: {sudo}{_INSTALL_COMMANDS[manager]} {shlex.join(names)}"
+    for need, package in packages.items():
+        if not package:
+            workload = missing[need].name
+            yield f"No package has {need}. Install it by hand, or set optional = true to leave {workload} out."
 
 
-def _rounded_up(size: int) -> str:
-    return format_size(-(-size >> 20) << 20)
+def _remove_leftovers(host: BenchmarkHost, benchmarks: Sequence[Benchmark]) -> None:
+    """Removes the folders that killed runs have left, which may be all that fills the disk."""
+    for folder in {host.scratch_for(benchmark) for benchmark in benchmarks}:
+        if folder:
+            remove_abandoned_scratch(host.executor.agent, folder)
 
 
-def _lack_of_room(place: BenchmarkHost, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
-    name, folders = place.target.name, {each.name: place.scratch_for(each) for each in benchmarks}
-    for folder in set(folders.values()):
-        there = [each for each in benchmarks if folders[each.name] == folder]
+def _in_whole_mib(size: int) -> str:
+    return format_size(math.ceil(size / _MIB) * _MIB)
+
+
+def _disk_problems(host: BenchmarkHost, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
+    """Yields a line for each scratch folder that is missing or too small."""
+    name = host.target.name
+    benchmarks_by_folder: dict[str | None, list[Benchmark]] = {}
+    for benchmark in benchmarks:
+        benchmarks_by_folder.setdefault(host.scratch_for(benchmark), []).append(benchmark)
+    for folder, users in benchmarks_by_folder.items():
         if folder is None:
-            yield f"{there[0].name} asks for tmpfs, and {name} has none at /dev/shm or /tmp without noexec."
+            yield f"{users[0].name} asks for tmpfs, and {name} has none at /dev/shm or /tmp without noexec."
             continue
         # What a set-up makes stays for the whole run; all else goes after its trial.
-        needed = sum(each.setup_disk for each in there) + max(each.disk for each in there)
-        if (free := free_bytes(place.executor.agent, folder)) is not None and free < needed:
-            sizes = f"{_rounded_up(free)} free, and {_rounded_up(needed)} are needed"
-            yield f"{folder} on {name} has {sizes}. The target's `scratch` names another folder."
-    available = place.executor.inspector.available_memory()
-    for each in benchmarks:
-        if (needed := each.memory + (each.disk + each.setup_disk) * (each.tmpfs and not place.is_peer)) > available:
-            yield f"{each.name} needs {_rounded_up(needed)} of memory, and {name} has {_rounded_up(available)}."
+        needed = sum(benchmark.setup_disk for benchmark in users) + max(benchmark.disk for benchmark in users)
+        free = free_bytes(host.executor.agent, folder)
+        if free is not None and free < needed:
+            sizes = f"{_in_whole_mib(free)} free, and {_in_whole_mib(needed)} are needed"
+            yield f"{folder} on {name} has {sizes}. Make room, or name another folder in the target's `scratch`."
 
 
-def unmet_requirements(benchmarks: Sequence[Benchmark], cast: RunMachines, bench: TrialExecutor) -> UnmetRequirements:
-    found = UnmetRequirements()
-    lacking: dict[str | None, dict[str, Benchmark]] = {role: {} for role in (None, *cast.peers)}
-    for each in benchmarks:
-        system = cast.place(each.server, bench).executor.agent.os
-        wrong_system = f"it runs on {' and '.join(each.systems)}, not {system}" * (
-            system not in (each.systems or [system])
-        )
-        ends = ((each.server, each.needs), (each.client, each.client_needs))
-        missing = [
-            (role, need)
-            for role, needs in ends
-            for need in _missing(cast.place(role, bench).executor.agent, each, needs)
-        ]
-        if each.optional and (wrong_system or missing):
-            found.skipped[each.name] = wrong_system or f"{missing[0][1]} is not installed"
-        elif wrong_system:
-            found.problems.append(f"{each.name}: {wrong_system}.")
-        else:
-            for role, need in missing:
-                lacking[role].setdefault(need, each)
-    for role, needs in lacking.items():
-        place = cast.place(role, bench)
-        found.problems += _advice(place, needs) if needs else ()
-        if hosted := [each for each in benchmarks if each.server == role and each.name not in found.skipped]:
-            if cast.run:
-                # What a killed run has left may be all that takes the room.
-                for folder in filter(None, {place.scratch_for(benchmark) for benchmark in hosted}):
-                    remove_abandoned_scratch(place.executor.agent, folder)
-            found.problems += _lack_of_room(place, hosted)
-    return found
+def _memory_problems(host: BenchmarkHost, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
+    """Yields a line for each benchmark that needs more memory than is available. Files in tmpfs count too."""
+    available = host.executor.inspector.available_memory()
+    for benchmark in benchmarks:
+        needed = benchmark.memory
+        if benchmark.tmpfs and not host.is_peer:
+            needed += benchmark.disk + benchmark.setup_disk
+        if needed > available:
+            sizes = f"{_in_whole_mib(needed)} of memory, and {host.target.name} has {_in_whole_mib(available)}"
+            yield f"{benchmark.name} needs {sizes}."
