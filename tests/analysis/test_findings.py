@@ -104,9 +104,9 @@ STEP = np.arange(len(FLAT))
         ("drift", FLAT, FLAT + noise(0.2) + STEP / 5),
         ("drift", FLAT + STEP, FLAT + STEP + noise(0.2)),
         ("autocorrelation", FLAT, FLAT + np.sin(STEP / 2) * 3),
-        ("two_modes", FLAT, FLAT + 20 * (noise(1) > 0)),
+        ("two_modes", FLAT, FLAT + np.where(noise(1) > 0, 20, 0)),
         ("granularity", [266] * 10, [583] * 10),
-        ("uneven_cost", FLAT, FLAT + noise(0.1) + 10 * (STEP % 3 == 0)),
+        ("uneven_cost", FLAT, FLAT + noise(0.1) + np.where(STEP % 3 == 0, 10, 0)),
     ],
 )
 def test_patterns_are_flagged_and_no_value_is_dropped(code, baseline, other):

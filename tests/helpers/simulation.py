@@ -1,4 +1,4 @@
-"""Invented histories, for the tests and the benchmarks."""
+"""Simulated histories and series, for the tests and the benchmarks."""
 
 import numpy as np
 
@@ -11,71 +11,95 @@ from kerncost.model.workloads import Metric
 TIME = Metric("time", "ns", "lower", True)
 
 
-def straight(count):
-    """The good end is c0."""
+def linear_history(count):
+    """Returns the suspects c1 to c<count>, without merges. The good end is c0."""
     return Suspects([Commit(f"c{n}", [f"c{n - 1}"], n, "", "") for n in range(1, count + 1)])
 
 
-class World:
-    """Steps, noise, offsets and drift are shares of the level. Spikes are ten times the noise."""
+class SimulatedMachine:
+    """A machine that invents the trials of a history, in which `steps` has the cost of each culprit.
+
+    Steps, noise, the offset of each build and the machine's drift are shares of the level. `spikes` is the share of
+    trials that are off by ten times the noise, and the `broken` revisions do not build.
+    """
 
     def __init__(self, rng, suspects, steps, *, noise, offset=0.0, drift=0.0, spikes=0.0, broken=()):
-        self.rng, self.suspects, self.noise, self.offset = rng, suspects, noise, offset
-        self.drift, self.spikes, self.broken = drift, spikes, broken
+        self.rng = rng
+        self.suspects = suspects
+        self.noise = noise
+        self.offset = offset
+        self.drift = drift
+        self.spikes = spikes
+        self.broken = broken
         places = {commit.id: index for index, commit in enumerate(suspects.commits)}
         self._steps = {places[name]: step for name, step in steps.items()}
-        self.offsets, self._machine = {}, rng.normal(0, drift)
+        self.offsets = {}
+        self._slowdown = rng.normal(0, drift)
 
     def trial(self, revision):
-        contents = self.suspects.contents(revision)
+        """Returns the time of one trial of a revision."""
+        contents = self.suspects.contained_in(revision)
         level = 1 + sum(step for index, step in self._steps.items() if contents >> index & 1)
         level += self.offsets.setdefault(revision, self.rng.normal(0, self.offset))
-        self._machine = 0.98 * self._machine + self.rng.normal(0, self.drift * (1 - 0.98**2) ** 0.5)
-        noise = self.rng.normal(0, self.noise) + 10 * self.noise * (self.rng.random() < self.spikes)
-        return 100 * (level + noise) * (1 + self._machine)
+        self._slowdown = 0.98 * self._slowdown + self.rng.normal(0, self.drift * (1 - 0.98**2) ** 0.5)
+        noise = self.rng.normal(0, self.noise)
+        if self.rng.random() < self.spikes:
+            noise += 10 * self.noise
+        return 100 * (level + noise) * (1 + self._slowdown)
 
-    def measure(self, order, paired):
-        point = Point("", order.purpose, order.revision, order.before)
-        found = Measurement(run="", point=point, workload="w", definition="", metric=TIME, margin_percent=1)
-        sides = [REFERENCE] * paired + [each for each in (order.before, order.revision) if each]
-        for number in range(order.rounds):
+    def measure(self, request, paired):
+        """Returns the measurement of a run. With `paired`, the reference build runs in it too."""
+        point = Point("", request.purpose, request.revision, request.before)
+        measurement = Measurement(run="", point=point, workload="w", definition="", metric=TIME, margin_percent=1)
+        sides = [revision for revision in (request.before, request.revision) if revision]
+        if paired:
+            sides.insert(0, REFERENCE)
+        for number in range(request.rounds):
             for side in self.rng.permutation(sides).tolist():
                 if side in self.broken:
-                    found.failures.setdefault(side, []).append("NORUN: it does not build")
+                    measurement.failures.setdefault(side, []).append("NORUN: it does not build")
                 else:
-                    found.values.setdefault(side, {})[number] = self.trial(side)
-        return found
+                    measurement.values.setdefault(side, {})[number] = self.trial(side)
+        return measurement
 
     def bisect(self, *, paired=False, good="c0", most_trials=1000):
+        """Runs a bisection until it ends or has used its trials, and returns its last state."""
         measurements = []
         while True:
-            state = Bisection(self.suspects, good, self.suspects.commits[-1].id, measurements)
-            if not state.next_order or state.trials >= most_trials:
-                return state
-            measurements = [*measurements, self.measure(state.next_order, paired)]
+            bisection = Bisection(self.suspects, good, self.suspects.commits[-1].id, measurements)
+            if not bisection.next_order or bisection.trials >= most_trials:
+                return bisection
+            measurements = [*measurements, self.measure(bisection.next_order, paired)]
 
 
-def named(state):
-    return [lead.commits[0].id for lead in state.culprits]
+def culprits_of(bisection):
+    """Returns the ids of the commits that a bisection names."""
+    return [group.commits[0].id for group in bisection.culprits]
 
 
-def bisections(count, *, seed=1, paired=False, **world):
-    """Of 1,000 commits with a 3% step: the shares that are right and confidently wrong, the mean builds and trials."""
-    rng, suspects, rows = np.random.default_rng(seed), straight(1000), []
+def bisections(count, *, seed=1, paired=False, **conditions):
+    """Bisects 1,000 commits with a 3% step, `count` times.
+
+    Returns the shares that were right and confidently wrong, and the mean number of builds and trials.
+    """
+    rng = np.random.default_rng(seed)
+    suspects = linear_history(1000)
+    rows = []
     for _ in range(count):
         culprit = f"c{rng.integers(1, 1001)}"
-        state = World(rng, suspects, {culprit: 0.03}, **world).bisect(paired=paired)
-        sure = [lead for lead in state.leads if lead.confidence >= 0.95]
-        wrong = any(culprit not in [each.id for each in lead.commits] for lead in sure)
-        rows.append([named(state) == [culprit], wrong, state.builds, state.trials])
+        bisection = SimulatedMachine(rng, suspects, {culprit: 0.03}, **conditions).bisect(paired=paired)
+        sure = [group for group in bisection.leads if group.confidence >= 0.95]
+        wrong = any(culprit not in [commit.id for commit in group.commits] for group in sure)
+        rows.append([culprits_of(bisection) == [culprit], wrong, bisection.builds, bisection.trials])
     return dict(zip(("right", "wrong", "builds", "trials"), np.mean(rows, axis=0).tolist(), strict=True))
 
 
 def flat(rng, kind, count):
-    """Noise with a deviation of 1 around 100."""
+    """Returns a series around 100 with a deviation of 1, whose noise is normal, spiky or autocorrelated."""
     noise = rng.normal(size=count)
     if kind == "spiky":
-        noise += 10 * (rng.random(count) < 0.03)
-    for index in range(1, count) if kind == "autocorrelated" else ():
-        noise[index] = 0.5 * noise[index - 1] + 0.75**0.5 * noise[index]
+        noise[rng.random(count) < 0.03] += 10
+    if kind == "autocorrelated":
+        for index in range(1, count):
+            noise[index] = 0.5 * noise[index - 1] + 0.75**0.5 * noise[index]
     return 100 + noise

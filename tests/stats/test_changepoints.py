@@ -8,6 +8,10 @@ from kerncost.stats.changepoints import segment
 from kerncost.stats.variance import nested_components
 
 
+def step_at(index, size, count):
+    return np.where(np.arange(count) >= index, size, 0)
+
+
 def places(values):
     return [step.index for step in segment(np.asarray(values, dtype=float)).steps]
 
@@ -22,8 +26,8 @@ def test_a_flat_series_seldom_alarms(kind, most, count, tries):
 @pytest.mark.parametrize("kind", ["normal", "spiky", "autocorrelated"])
 def test_a_step_is_placed_and_its_interval_holds(kind):
     rng = np.random.default_rng(2)
-    found = [segment(flat(rng, kind, 150) + 4 * (np.arange(150) >= 60)).steps for _ in range(300)]
-    placed = [step for steps in found for step in steps if abs(step.index - 60) <= 1]
+    all_steps = [segment(flat(rng, kind, 150) + step_at(60, 4, 150)).steps for _ in range(300)]
+    placed = [step for steps in all_steps for step in steps if abs(step.index - 60) <= 1]
     assert len(placed) >= 0.92 * 300
     assert np.mean([low <= 4 <= high for low, high in (step.estimate.interval for step in placed)]) >= 0.92
 
@@ -31,7 +35,7 @@ def test_a_step_is_placed_and_its_interval_holds(kind):
 def test_a_wandering_series_does_not_hide_its_abrupt_steps():
     rng = np.random.default_rng(3)
     for _ in range(100):
-        values = 1000 + rng.normal(size=60).cumsum() + 15 * (np.arange(60) >= 20) - 200 * (np.arange(60) >= 54)
+        values = 1000 + rng.normal(size=60).cumsum() + step_at(20, 15, 60) + step_at(54, -200, 60)
         assert {20, 54} <= set(places(values))
 
 
@@ -59,8 +63,8 @@ def test_a_last_digit_that_flickers_is_noise():
 
 
 def test_spikes_are_named_and_left_out_of_the_levels():
-    found = segment(np.array([5] * 20 + [500] + [5] * 9 + [6] * 20, dtype=float))
-    assert (found.spikes, found.steps[0].estimate.mean) == ((20,), (5, 6))
+    segmentation = segment(np.array([5] * 20 + [500] + [5] * 9 + [6] * 20, dtype=float))
+    assert (segmentation.spikes, segmentation.steps[0].estimate.mean) == ((20,), (5, 6))
 
 
 def test_nested_variances_are_recovered():

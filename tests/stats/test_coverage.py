@@ -22,7 +22,7 @@ def skewed(rng, shape):
 
 
 def spiky(rng, shape):
-    return normal(rng, shape) + 10 * DEVIATION * (rng.random(shape) < 0.05)
+    return normal(rng, shape) + np.where(rng.random(shape) < 0.05, 10 * DEVIATION, 0)
 
 
 def drifting(rng, shape):
@@ -30,7 +30,8 @@ def drifting(rng, shape):
 
 
 def coverage(noise, comparisons):
-    rng, covered = np.random.default_rng(2026), 0
+    rng = np.random.default_rng(2026)
+    covered = 0
     truths = np.resize([5.0, 0.0, -3.0], comparisons)
     alpha = alpha_per_comparison(comparisons, adaptive=True)
     for half_width in np.resize(HALF_WIDTHS[comparisons], RUNS[comparisons]):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from kerncost.stats import anova, posthoc
-from kerncost.stats.intervals import welch
+from kerncost.stats.intervals import welch_estimate
 from kerncost.stats.student import table_t
 
 RNG = np.random.default_rng(5)
@@ -19,10 +19,10 @@ GROUPS = [RNG.normal(mean, deviation, n) for mean, deviation, n in ((10, 1, 5), 
 
 def test_welchs_interval_is_scipys_and_its_ratio_bounds_are_just_rejected():
     base, other = GROUPS[:2]
-    estimate, reference = welch(base, other, 0.05), stats.ttest_ind(other, base, equal_var=False)
+    estimate, reference = welch_estimate(base, other, 0.05), stats.ttest_ind(other, base, equal_var=False)
     assert (*estimate.interval, estimate.p) == pytest.approx((*reference.confidence_interval(0.95), reference.pvalue))
     for sign in (1, -1):
-        for bound in welch(sign * base, sign * other, 0.05).interval_percent:
+        for bound in welch_estimate(sign * base, sign * other, 0.05).interval_percent:
             scaled = (1 + sign * bound / 100) * base
             assert stats.ttest_ind(other, scaled, equal_var=False).pvalue == pytest.approx(0.05)
 
@@ -38,8 +38,8 @@ def test_welchs_interval_is_scipys_and_its_ratio_bounds_are_just_rejected():
 )
 def test_welchs_ratio_interval_covers_the_truth(sizes, deviations, least):
     rng = np.random.default_rng(6)
-    pairs = ([rng.normal(*each) for each in zip((100, 300), deviations, sizes, strict=True)] for _ in range(1500))
-    bounds = np.array([welch(*pair, 0.05).interval_percent for pair in pairs])
+    pairs = ([rng.normal(*shape) for shape in zip((100, 300), deviations, sizes, strict=True)] for _ in range(1500))
+    bounds = np.array([welch_estimate(*pair, 0.05).interval_percent for pair in pairs])
     assert least < np.mean((bounds[:, 0] < 200) & (bounds[:, 1] > 200)) < 0.975
 
 
@@ -49,11 +49,26 @@ def test_welchs_ratio_interval_covers_the_truth(sizes, deviations, least):
         (anova.one_way, stats.f_oneway),
         (anova.welch_anova, lambda *groups: stats.f_oneway(*groups, equal_var=False)),
         (anova.brown_forsythe, lambda *groups: stats.levene(*groups, center="median")),
-        (anova.levene, lambda *groups: stats.f_oneway(*((each - each.mean()) ** 2 for each in groups))),
+        (anova.levene, lambda *groups: stats.f_oneway(*((group - group.mean()) ** 2 for group in groups))),
     ],
 )
 def test_f_tests(ours, scipys):
     assert (ours(GROUPS).F, ours(GROUPS).p) == pytest.approx(tuple(scipys(*GROUPS)))
+
+
+def test_the_degrees_of_freedom_are_those_behind_scipys_p():
+    for test in (anova.welch_anova(GROUPS), anova.brown_forsythe(GROUPS)):
+        assert stats.f.sf(test.F, *test.df) == pytest.approx(test.p)
+
+
+@pytest.mark.parametrize("test", [anova.one_way, anova.welch_anova, anova.levene, anova.brown_forsythe])
+@pytest.mark.parametrize("levels", [(0.1, 0.1), (0.1, 0.7)])
+def test_constant_groups_give_no_test(test, levels):
+    assert test([np.full(5, level) for level in levels]) is None
+
+
+def test_one_constant_group_leaves_welchs_test_without_a_weight():
+    assert anova.welch_anova([np.full(5, 0.1), *GROUPS]) is None
 
 
 @pytest.mark.parametrize(("method", "equal_var"), [("tukey", True), ("games-howell", False)])
@@ -78,10 +93,10 @@ def test_waller_duncan_on_the_red_clover_example_of_sass_manual():
         [17.0, 19.4, 9.1, 11.9, 15.8],
         [14.3, 14.4, 11.8, 11.6, 14.2],
     ]
-    groups = [np.array(each) for each in clover]
+    groups = [np.array(values) for values in clover]
     assert posthoc.waller_t(anova.one_way(groups).F, 5, 24) == pytest.approx(1.91873, abs=2e-4)
     # The means are 28.82, 23.98, 19.92, 18.70, 14.64 and 13.26, and SAS's least difference is 4.1665.
-    letters = posthoc.letters([each.mean() for each in groups], posthoc.waller_duncan(groups))
+    letters = posthoc.letters([group.mean() for group in groups], posthoc.waller_duncan(groups))
     assert letters == ["A", "B", "BC", "CD", "DE", "E"]
 
 
@@ -97,18 +112,18 @@ def regression_f(cells, term):
     """Type III by its definition: what dropping a term from a sum-coded regression adds to the residuals."""
     shape = [max(levels) + 1 for levels in zip(*cells, strict=True)]
     codes = [np.vstack([np.eye(n - 1), -np.ones(n - 1)]) for n in shape]
-    terms = [each for size in range(len(shape) + 1) for each in combinations(range(len(shape)), size)]
+    terms = [factors for size in range(len(shape) + 1) for factors in combinations(range(len(shape)), size)]
     y = np.concatenate(list(cells.values()))
 
     def fit(kept):
         rows = [
-            [math.prod(parts) for each in kept for parts in product(*(codes[f][cell[f]] for f in each))]
+            [math.prod(parts) for factors in kept for parts in product(*(codes[f][cell[f]] for f in factors))]
             for cell, values in cells.items()
             for _ in values
         ]
         return np.linalg.lstsq(np.array(rows, dtype=float), y)[1][0], len(y) - len(rows[0])
 
-    (full, full_df), (reduced, reduced_df) = fit(terms), fit([each for each in terms if each != term])
+    (full, full_df), (reduced, reduced_df) = fit(terms), fit([other for other in terms if other != term])
     return (reduced - full) / (reduced_df - full_df) / (full / full_df)
 
 
@@ -139,7 +154,8 @@ def test_in_rounds_a_test_of_one_contrast_is_a_paired_t_test():
 @given(st.lists(st.booleans(), min_size=15, max_size=15), st.permutations(range(6)))
 def test_groups_share_a_letter_exactly_when_they_do_not_differ(differences, means):
     pairs = [
-        posthoc.Pair(*pair, different) for pair, different in zip(combinations(range(6), 2), differences, strict=True)
+        posthoc.PairTest(*pair, different)
+        for pair, different in zip(combinations(range(6), 2), differences, strict=True)
     ]
     letters = posthoc.letters(means, pairs)
     assert all(pair.different == set(letters[pair.first]).isdisjoint(letters[pair.second]) for pair in pairs)

@@ -1,1 +1,1 @@
-"""From samples to findings."""
+"""Turns trials and imported values into findings: comparisons, warnings, and changes along a history."""

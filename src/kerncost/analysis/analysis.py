@@ -1,5 +1,6 @@
-"""Everything that can be said of a dataset. Each part is worked out when it is first asked for."""
+"""`Analysis`, through which the reports reach everything that can be said of a dataset."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kerncost.analysis.compare.bill import Bill, bills_of
-from kerncost.analysis.compare.contrasts import measurements
+from kerncost.analysis.compare.contrasts import MetricKey, group_by_metric, metric_key
 from kerncost.analysis.compare.factors import LossMatrix, loss_matrix, with_adjusted_p
 from kerncost.analysis.compare.losses import DEFAULT_BINS, LossSummary, Scale, loss_percent, loss_summaries
 from kerncost.analysis.findings import judge
@@ -17,56 +18,69 @@ from kerncost.stats.summary import Summary, summarise
 if TYPE_CHECKING:
     from kerncost.analysis.compare.groups import GroupTests
 
+# Reports may not import kerncost.stats, so they get Summary from here.
 __all__ = ["Analysis", "Summary"]
+
+
+def _summary_of(series: Series) -> Summary | None:
+    if series.gap or not len(series.values):
+        return None
+    return summarise(np.asarray(series.values, dtype=np.float64))
 
 
 @dataclass(frozen=True)
 class Analysis:
+    """All the findings, tests and summaries of a dataset. Each is computed when it is first asked for."""
+
     dataset: Dataset
+    # The test of pairs that the user asked for; None chooses one from the data.
     posthoc: str | None = None
+    # The scale of losses, and the upper edges of the intervals in which they are counted.
     scale: Scale = "time"
     bins: tuple[float, ...] = DEFAULT_BINS
 
     @cached_property
     def findings(self) -> Findings:
+        """The comparison of every config with the baseline, and the warnings."""
         return judge(self.dataset)
 
     @cached_property
     def primary_measurements(self) -> list[list[Series]]:
-        return measurements(each for each in self.dataset.series if each.metric.primary)
+        """For each primary metric of a workload on a target, its series under all configs."""
+        return group_by_metric(series for series in self.dataset.series if series.metric.primary)
 
     @cached_property
     def summaries(self) -> list[tuple[Series, Summary | None]]:
-        return [
-            (each, summarise(np.asarray(each.values, dtype=np.float64)) if len(each.values) and not each.gap else None)
-            for each in self.dataset.series
-        ]
+        """Every series with its descriptive statistics; None where it has no usable values."""
+        return [(series, _summary_of(series)) for series in self.dataset.series]
 
     @cached_property
     def anova(self) -> "list[GroupTests]":
-        # Late, because SciPy's statistics take a second to import.
+        """For each primary metric, the tests of all its configs at once."""
+        # Imported here, because scipy.stats would add 0.6 s of CPU time to every `run` and `show`.
         from kerncost.analysis.compare.groups import group_tests
 
         return [tests for members in self.primary_measurements if (tests := group_tests(members, self.posthoc))]
 
     @cached_property
     def bills(self) -> list[Bill]:
+        """For each primary metric, what each group of mitigations costs. Only `attribute` runs have them."""
         return bills_of(self.dataset)
 
     @cached_property
     def losses(self) -> list[LossSummary]:
-        groups = {each.workload: each.group or each.workload for each in self.dataset.series}
-        return loss_summaries(self.findings.comparisons, groups, self.scale, self.bins)
+        """For each config on each target, its losses over all workloads."""
+        group_of_workload = {series.workload: series.group or series.workload for series in self.dataset.series}
+        return loss_summaries(self.findings.comparisons, group_of_workload, self.scale, self.bins)
 
     @cached_property
     def matrices(self) -> list[LossMatrix]:
-        losses: dict[tuple[str, str, str], dict[str, float | None]] = {}
-        for each in self.findings.comparisons:
-            losses.setdefault((each.target, each.workload, each.metric), {})[each.config] = loss_percent(
-                each, self.scale
-            )
-        dataset, matrices = self.dataset, []
-        for members in self.primary_measurements:
-            own = losses.get((members[0].target, members[0].workload, members[0].metric.name), {})
-            matrices.append(loss_matrix(members, dataset.configs, dataset.baseline, own, dataset.default))
+        """For each primary metric whose configs form a grid of factors, the loss in each cell."""
+        losses: dict[MetricKey, dict[str, float | None]] = defaultdict(dict)
+        for comparison in self.findings.comparisons:
+            key = (comparison.target, comparison.workload, comparison.metric)
+            losses[key][comparison.config] = loss_percent(comparison, self.scale)
+        matrices = (
+            loss_matrix(self.dataset, members, losses[metric_key(members[0])]) for members in self.primary_measurements
+        )
         return with_adjusted_p([matrix for matrix in matrices if matrix])

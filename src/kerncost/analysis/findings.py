@@ -1,52 +1,63 @@
-"""Series in, comparisons and warnings out: the same for a run as for files."""
+"""The two main steps: from a run's trials to a dataset, and from any dataset to comparisons and warnings."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
-from kerncost.analysis.compare.contrasts import Contrast, aligned, contrasts_in
-from kerncost.analysis.diagnostics.conditions import condition_caveats
+from kerncost.analysis.compare.contrasts import Contrast, aligned_values, contrasts_in
+from kerncost.analysis.diagnostics.conditions import condition_caveats, precision_caveats
 from kerncost.analysis.diagnostics.patterns import pattern_caveats
 from kerncost.analysis.diagnostics.portability import portability_caveats
 from kerncost.analysis.diagnostics.variance import variances_in
 from kerncost.analysis.samples import Samples, counted, evidence_in
-from kerncost.analysis.verdicts import judged, unless_identical, unmeasured
+from kerncost.analysis.verdicts import blank_comparison, fill_comparison, unless_identical
 from kerncost.model.findings import IDENTICAL_BUILDS, Caveat, Comparison, Dataset, Findings
-from kerncost.model.runs import Run, Trial
+from kerncost.model.provenance import ImportInfo
+from kerncost.model.runs import Run, StopReason, Trial
 from kerncost.settings.definitions import DEFAULT
 from kerncost.settings.levels import spelt_out
 from kerncost.stats import intervals
 
 _NOT_INTERLEAVED = Caveat(
     "not_interleaved",
-    "these values are not known to be interleaved, so a drift of the machine can pass for a difference",
+    "these values are not known to be interleaved, so a drift of the machine can pass for a difference. "
+    "If the configs did take turns, give --paired",
 )
 
 
 def _compare(contrast: Contrast, alpha: float) -> Comparison:
-    other, baseline = contrast.other, contrast.baseline.config
-    blank = unmeasured(
-        other.target, other.workload, other.metric, other.margin_percent, baseline=baseline, config=other.config
+    other = contrast.other
+    blank = blank_comparison(
+        other.target,
+        other.workload,
+        other.metric,
+        other.margin_percent,
+        baseline=contrast.baseline.config,
+        config=other.config,
     )
     if contrast.gap:
         return replace(blank, status=contrast.gap.status, reason=contrast.gap.reason)
-    estimate = (intervals.paired if contrast.paired else intervals.welch)(*contrast.values, alpha)
-    medians = aligned([contrast.baseline, other], medians=True)
-    typical = intervals.typical_percent(medians[0], medians[1], paired=contrast.paired)
-    return replace(judged(blank, estimate, alpha), typical_percent=typical)
+    estimator = intervals.paired if contrast.paired else intervals.welch_estimate
+    comparison = fill_comparison(blank, estimator(*contrast.values, alpha), alpha)
+    base_medians, other_medians = aligned_values([contrast.baseline, other], medians=True)
+    typical = intervals.typical_percent(base_medians, other_medians, is_paired=contrast.paired)
+    return replace(comparison, typical_percent=typical)
 
 
 def judge(dataset: Dataset) -> Findings:
+    """Compares every config with the baseline. The intervals of the primary metrics hold together."""
     contrasts = list(contrasts_in(dataset.series, dataset.baseline))
     measured = [contrast for contrast in contrasts if not contrast.gap]
     # A single value gives no interval, so it cannot raise a false alarm either.
-    family_size = sum(each.other.metric.primary and min(map(len, each.values)) > 1 for each in measured)
+    family_size = sum(contrast.other.metric.primary and min(map(len, contrast.values)) > 1 for contrast in measured)
     alpha = intervals.alpha_per_comparison(family_size, adaptive=dataset.adaptive)
-    identical = [caveat for caveat in dataset.caveats if caveat.code == IDENTICAL_BUILDS]
-    comparisons = [unless_identical(_compare(contrast, alpha), identical) for contrast in contrasts]
-    caveats = [*dataset.caveats, *([] if all(each.paired for each in measured) else [_NOT_INTERLEAVED])]
+    identical_builds = [caveat for caveat in dataset.caveats if caveat.code == IDENTICAL_BUILDS]
+    comparisons = [unless_identical(_compare(contrast, alpha), identical_builds) for contrast in contrasts]
+    caveats = list(dataset.caveats)
+    if not all(contrast.paired for contrast in measured):
+        caveats.append(_NOT_INTERLEAVED)
     for contrast, comparison in zip(contrasts, comparisons, strict=True):
         if not contrast.gap:
-            caveats += pattern_caveats(comparison, *contrast.values, paired=contrast.paired)
+            caveats += pattern_caveats(comparison, *contrast.values, is_paired=contrast.paired)
     return Findings(
         configs=dataset.configs,
         comparisons=tuple(comparisons),
@@ -57,11 +68,12 @@ def judge(dataset: Dataset) -> Findings:
 
 
 def judge_primary(dataset: Dataset) -> Findings:
-    return judge(replace(dataset, series=tuple(each for each in dataset.series if each.metric.primary)))
+    """Compares every config with the baseline, on the primary metrics only."""
+    return judge(replace(dataset, series=tuple(series for series in dataset.series if series.metric.primary)))
 
 
 def _default_config(run: Run) -> str | None:
-    """The config that sets exactly what the machine had anyway."""
+    """Returns the name of the config that sets exactly what the machines had anyway."""
     states = [machine.state for machine in run.machines.values()]
     for config in run.configs:
         settings = spelt_out(config.settings).items()
@@ -71,22 +83,33 @@ def _default_config(run: Run) -> str | None:
 
 
 def dataset_of(run: Run, all_trials: Iterable[Trial]) -> Dataset:
-    every = list(all_trials)
-    trials = counted(run, every)
+    """Returns the values of a measured or imported run, with the warnings about how they were measured."""
+    all_trials = list(all_trials)
+    trials = counted(run, all_trials)
     samples = Samples(run, trials)
     dataset = Dataset(series=tuple(samples.series()), configs=run.configs, baseline=run.baseline)
-    if run.imported:
-        caveats = tuple(Caveat(**caveat) for caveat in run.plan["warnings"])
-        return replace(dataset, caveats=caveats, **{key: run.plan[key] for key in ("default", "adaptive", "complete")})
+    provenance = run.provenance
+    if isinstance(provenance, ImportInfo):
+        return replace(
+            dataset,
+            default=provenance.default,
+            adaptive=provenance.adaptive,
+            complete=provenance.complete,
+            caveats=tuple(Caveat(**warning) for warning in provenance.warnings),
+        )
     dataset = replace(
         dataset,
         default=_default_config(run),
-        evidence=tuple(evidence_in(every)),
-        variances=tuple(variances_in(run, trials)) if "source" in run.plan else (),
+        evidence=tuple(evidence_in(all_trials)),
+        variances=tuple(variances_in(run, trials)),
         tallies=tuple(samples.tallies()),
-        groups=run.plan.get("attribute", {}),
+        groups=provenance.attribute,
         adaptive=any(workload.precision_percent for workload in run.workloads),
         complete=run.stop_reason is not None and not any(trial.status.failed for trial in trials),
     )
-    conditions = condition_caveats(run, trials, lambda: judge_primary(dataset).comparisons)
-    return replace(dataset, caveats=(*conditions, *portability_caveats(run, trials)))
+    caveats: list[Caveat] = []
+    if run.stop_reason in (StopReason.BUDGET, StopReason.BOOTS):
+        caveats += precision_caveats(run, judge_primary(dataset).comparisons)
+    caveats += condition_caveats(run, trials)
+    caveats += portability_caveats(run, trials)
+    return replace(dataset, caveats=tuple(caveats))

@@ -1,4 +1,4 @@
-"""Gates: whether the results stay within a limit, pass it, or cannot tell."""
+"""Gates, which turn results into an exit status: whether a loss stays within a limit, exceeds it, or is not known."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,22 +6,13 @@ from typing import Literal
 
 from kerncost.analysis.history.tracks import Change, Track
 from kerncost.errors import InputError
-from kerncost.model.findings import (
-    IDENTICAL_BUILDS,
-    NOT_COMPARED,
-    UNLIKE_SOURCES,
-    Caveat,
-    Comparison,
-    Findings,
-    Interval,
-)
-from kerncost.model.workloads import Better
+from kerncost.model.findings import IDENTICAL_BUILDS, NOT_COMPARED, UNLIKE_SOURCES, Caveat, Comparison, Findings
 
 Outcome = Literal["passed", "tripped", "undecided"]
 Flag = Literal["--fail-if-worse", "--require-within"]
 
-# With one of these, an interval inside the limit may not be about what the user meant to gate.
-_DOUBTS = (
+# With one of these warnings, an interval inside the limit may not be about what the user meant to gate.
+_CODES_THAT_CAST_DOUBT = (
     IDENTICAL_BUILDS,
     NOT_COMPARED,
     UNLIKE_SOURCES,
@@ -35,99 +26,107 @@ _DOUBTS = (
 
 @dataclass(frozen=True)
 class Gate:
-    """A gate, and how it came out."""
+    """A limit on the loss, in percent, and the results that are not within it."""
 
     flag: Flag
     percent: float
-    # Those whose whole interval is worse than the limit; and those that may be, or that have no interval.
+    # The results whose whole interval is worse than the limit.
     worse: Sequence[Comparison | Change]
+    # The results that may be worse than the limit, or that have no interval.
     unclear: Sequence[Comparison | Change]
-    # What else keeps it from passing.
+    # What else keeps the gate from passing, in words.
     doubts: Sequence[str]
 
     @property
     def outcome(self) -> Outcome:
+        """Whether the gate passed, tripped, or could not tell."""
         if self.worse:
             return "tripped"
         return "undecided" if self.unclear or self.doubts else "passed"
 
     @property
     def offenders(self) -> Sequence[Comparison | Change]:
-        """Those that make the command exit with 1."""
+        """The results that make the command exit with 1."""
         return [*self.worse, *self.unclear] if self.flag == "--require-within" else self.worse
 
 
-def _as_loss(interval: Interval, better: Better | None) -> Interval:
-    return (-interval[1], -interval[0]) if better == "higher" else interval
+def _baseline_of(result: Comparison | Change) -> float:
+    if isinstance(result, Change):
+        return result.before
+    return result.mean[0] if result.mean else 0
 
 
-def outcome_of(result: Comparison | Change, percent: float) -> Outcome:
-    """By the interval of the ratio; or by the absolute one, where the baseline may be zero and there is no ratio."""
+def _outcome_of(result: Comparison | Change, percent: float) -> Outcome:
+    """Holds one result to the limit: by its interval in percent, or by the absolute one if the baseline may be zero."""
     if result.interval_percent:
-        (best, worst), limit = _as_loss(result.interval_percent, result.better), percent
+        low, high = result.interval_percent
+        limit = percent
     elif result.interval:
-        baseline = result.before if isinstance(result, Change) else (result.mean or (0, 0))[0]
-        (best, worst), limit = _as_loss(result.interval, result.better), abs(baseline) * percent / 100
+        low, high = result.interval
+        limit = abs(_baseline_of(result)) * percent / 100
     else:
         return "undecided"
-    if best > limit:
+    least_loss, most_loss = (-high, -low) if result.better == "higher" else (low, high)
+    if least_loss > limit:
         return "tripped"
-    return "passed" if worst <= limit else "undecided"
+    return "passed" if most_loss <= limit else "undecided"
 
 
-def _no_direction(workload: str) -> InputError:
+def _unknown_direction_error(workload: str) -> InputError:
     return InputError(f"a gate must know which way is worse for {workload}. Give --better lower or higher.")
 
 
-def _doubts_in(warnings: Sequence[Caveat]) -> list[str]:
-    return [
-        f"a warning puts the result in doubt ({code})"
-        for code in _DOUBTS
-        if any(warning.code == code for warning in warnings)
-    ]
+def _doubts_from(warnings: Sequence[Caveat]) -> list[str]:
+    codes = {warning.code for warning in warnings}
+    return [f"a warning puts the result in doubt ({code})" for code in _CODES_THAT_CAST_DOUBT if code in codes]
 
 
 def require_something_to_gate(configs: int, metrics: int) -> None:
-    """A gate that could never trip would pass everything."""
+    """Raises an InputError unless there are enough configs and metrics. A gate that cannot trip passes everything."""
     if configs < 2:
-        raise InputError("a gate needs two configs to compare")
+        raise InputError("a gate needs two configs to compare. Add a config, or leave the gate out.")
     if not metrics:
         raise InputError("a gate needs a metric to compare, and a pass/fail test has none")
 
 
 def gate_on_findings(findings: Findings, flag: Flag, percent: float) -> Gate:
+    """Holds every primary comparison to the limit."""
     primary = [comparison for comparison in findings.comparisons if comparison.primary]
     require_something_to_gate(len(findings.configs), len(primary))
     for comparison in primary:
         if comparison.mean and not comparison.better:
-            raise _no_direction(comparison.workload)
-    outcomes = [(comparison, outcome_of(comparison, percent)) for comparison in primary]
+            raise _unknown_direction_error(comparison.workload)
     doubts = [] if findings.complete else ["the results are incomplete"]
     return Gate(
         flag,
         percent,
-        [comparison for comparison, outcome in outcomes if outcome == "tripped"],
-        [comparison for comparison, outcome in outcomes if outcome == "undecided"],
-        doubts + _doubts_in(findings.warnings),
+        worse=[comparison for comparison in primary if _outcome_of(comparison, percent) == "tripped"],
+        unclear=[comparison for comparison in primary if _outcome_of(comparison, percent) == "undecided"],
+        doubts=doubts + _doubts_from(findings.warnings),
     )
 
 
 def gate_on_history(tracks: Sequence[Track], warnings: Sequence[Caveat], percent: float, *, complete: bool) -> Gate:
-    """Judges each change, and the two ends of each series. Only what was found or confirmed can trip it."""
-    worse, unclear = list[Change](), list[Change]()
+    """Holds each change, and the two ends of each series, to the limit. Only a found or confirmed one can trip it."""
+    worse: list[Change] = []
+    unclear: list[Change] = []
     doubts = [] if complete else ["the sweep is incomplete"]
     for track in tracks:
         if not track.metric.better:
-            raise _no_direction(track.workload)
-        if not track.ends:
-            doubts.append(f"{track.workload} has too few points to compare its ends")
+            raise _unknown_direction_error(track.workload)
         steps = track.having("found", "confirmed", "unconfirmed")
-        for change in (*steps, *filter(None, [track.ends])):
-            outcome = outcome_of(change, percent)
+        changes = list(steps)
+        if track.ends:
+            changes.append(track.ends)
+        else:
+            doubts.append(f"{track.workload} has too few points to compare its ends")
+        for change in changes:
+            # The ends would only repeat what a step has shown.
             if change.kind == "ends" and any(step in worse for step in steps):
                 continue
+            outcome = _outcome_of(change, percent)
             if outcome == "tripped" and change.status in ("found", "confirmed"):
                 worse.append(change)
             elif outcome != "passed":
                 unclear.append(change)
-    return Gate("--fail-if-worse", percent, worse, unclear, doubts + _doubts_in(warnings))
+    return Gate("--fail-if-worse", percent, worse, unclear, doubts + _doubts_from(warnings))

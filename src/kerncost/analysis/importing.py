@@ -1,52 +1,57 @@
-"""A dataset as a run with trials, so that the store can keep it. `findings.dataset_of` is the way back."""
+"""Turns a dataset into a run with trials, so that the store can keep it. `findings.dataset_of` is the way back."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from kerncost.analysis.compare.contrasts import are_interleaved, measurements
+from kerncost.analysis.compare.contrasts import are_interleaved, group_by_metric
 from kerncost.errors import InputError
 from kerncost.model.findings import Dataset, Series
+from kerncost.model.provenance import ImportInfo
 from kerncost.model.runs import Run, Status, StopReason, Trial
 from kerncost.model.targets import Machine
-from kerncost.model.workloads import Metric, Workload
+from kerncost.model.workloads import Workload
 from kerncost.records import as_dict
 from kerncost.version import __version__
 
-# Each value becomes a row.
+# Each value becomes a row in the store.
 MOST_VALUES = 500_000
 
 
-def _workloads(series: Sequence[Series]) -> tuple[Workload, ...]:
-    metrics: dict[str, dict[Metric, None]] = {}
-    first: dict[str, Series] = {}
-    for each in series:
-        metrics.setdefault(each.workload, {})[each.metric] = None
-        first.setdefault(each.workload, each)
+def _workloads_in(all_series: Sequence[Series]) -> tuple[Workload, ...]:
+    by_workload: dict[str, list[Series]] = defaultdict(list)
+    for series in all_series:
+        by_workload[series.workload].append(series)
     return tuple(
         Workload(
             name=name,
-            metrics=tuple(metrics[name]),
-            group=each.group,
-            margin_percent=each.margin_percent,
+            metrics=tuple(dict.fromkeys(series.metric for series in members)),
+            group=members[0].group,
+            margin_percent=members[0].margin_percent,
             definition={"imported": name},
         )
-        for name, each in first.items()
+        for name, members in by_workload.items()
     )
 
 
-def _trials(series: Sequence[Series], paired: bool) -> list[Trial]:
-    values: dict[tuple[str, str, str, int], dict[str, float]] = {}
-    for each in series:
-        rounds = each.rounds if paired and each.rounds else range(1, len(each.values) + 1)
-        for number, value in zip(rounds, () if each.gap else each.values, strict=False):
-            values.setdefault((each.target, each.workload, each.config, number), {})[each.metric.name] = float(value)
+def _trials_for(all_series: Sequence[Series], *, is_paired: bool) -> list[Trial]:
+    """Returns a trial for each round of a workload and config, and one that gives the reason where there is none."""
+    values_by_trial: dict[tuple[str, str, str, int], dict[str, float]] = defaultdict(dict)
+    gaps = {}
+    for series in all_series:
+        subject = (series.target, series.workload, series.config)
+        if series.gap:
+            gaps[subject] = series.gap
+            continue
+        rounds = series.rounds if is_paired and series.rounds else range(1, len(series.values) + 1)
+        for number, value in zip(rounds, series.values, strict=False):
+            values_by_trial[*subject, number][series.metric.name] = float(value)
     trials = [
-        Trial(target=target, workload=workload, config=config, round=number, values=found)
-        for (target, workload, config, number), found in values.items()
+        Trial(target=target, workload=workload, config=config, round=number, values=values)
+        for (target, workload, config, number), values in values_by_trial.items()
     ]
-    measured = {key[:3] for key in values}
-    gaps = {(each.target, each.workload, each.config): each.gap for each in series if each.gap}
+    measured = {(trial.target, trial.workload, trial.config) for trial in trials}
     for (target, workload, config), gap in gaps.items():
         if (target, workload, config) not in measured:
             status = Status.FAIL if gap.status == "failed" else Status.SKIP
@@ -57,9 +62,19 @@ def _trials(series: Sequence[Series], paired: bool) -> list[Trial]:
 
 
 def as_run(dataset: Dataset, name: str, sources: Sequence[str]) -> tuple[Run, list[Trial]]:
-    if (count := sum(len(each.values) for each in dataset.series)) > MOST_VALUES:
+    """Returns a new imported run with the dataset's values. `sources` are the names of the files."""
+    count = sum(len(series.values) for series in dataset.series)
+    if count > MOST_VALUES:
         raise InputError(f"an import holds at most {MOST_VALUES:,} values, not {count:,}; `compare` takes more")
-    run_id, paired = str(uuid.uuid4()), all(map(are_interleaved, measurements(dataset.series)))
+    run_id = str(uuid.uuid4())
+    info = ImportInfo(
+        sources=list(sources),
+        paired=all(map(are_interleaved, group_by_metric(dataset.series))),
+        default=dataset.default,
+        adaptive=dataset.adaptive,
+        complete=dataset.complete,
+        warnings=[as_dict(caveat) for caveat in dataset.caveats],
+    )
     run = Run(
         id=run_id,
         name=name,
@@ -67,19 +82,12 @@ def as_run(dataset: Dataset, name: str, sources: Sequence[str]) -> tuple[Run, li
         seed=0,
         baseline=dataset.baseline,
         configs=dataset.configs,
-        workloads=_workloads(dataset.series),
-        # Nothing is known of these machines, so each is one of its own.
-        machines={each.target: Machine(f"{run_id}/{each.target}", {}) for each in dataset.series},
-        plan={
-            "sources": list(sources),
-            "paired": paired,
-            "default": dataset.default,
-            "adaptive": dataset.adaptive,
-            "complete": dataset.complete,
-            "warnings": [as_dict(caveat) for caveat in dataset.caveats],
-        },
+        workloads=_workloads_in(dataset.series),
+        # Nothing is known of these machines, so none is taken for the machine of another run.
+        machines={series.target: Machine(f"{run_id}/{series.target}", {}) for series in dataset.series},
+        plan=as_dict(info),
         plan_text="",
         version=__version__,
         stop_reason=StopReason.IMPORTED,
     )
-    return run, _trials(dataset.series, paired)
+    return run, _trials_for(dataset.series, is_paired=info.paired)

@@ -1,4 +1,4 @@
-"""The trials that count, as series of values."""
+"""Picks the trials of a run that count, and turns them into series of values."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -7,35 +7,33 @@ from itertools import product
 from statistics import fmean, median
 
 from kerncost.model.findings import Evidence, Gap, Series, StatusCounts
-from kerncost.model.runs import EVIDENCE_ROUND, PER_SECOND, Run, Status, Trial
+from kerncost.model.provenance import ImportInfo
+from kerncost.model.runs import PER_SECOND, Run, Status, Trial
 from kerncost.model.workloads import Metric, Workload
 
 
 def counted(run: Run, trials: Iterable[Trial]) -> list[Trial]:
-    """Leaves out the trials of rounds that were interrupted."""
-    finished = {(done.number, done.attempt) for done in run.rounds}
+    """Returns the trials of the rounds that were finished, without those of interrupted attempts."""
+    finished = {(finished_round.number, finished_round.attempt) for finished_round in run.rounds}
     return [trial for trial in trials if run.imported or (trial.round, trial.attempt) in finished]
 
 
 def evidence_in(trials: Iterable[Trial]) -> Iterator[Evidence]:
+    """Yields the counters of each untimed trial. It needs all of a run's trials, since it refers to them by number."""
     for number, trial in enumerate(trials, 1):
-        if trial.round == EVIDENCE_ROUND:
-            rates = {
-                name.removeprefix(PER_SECOND): float(text)
-                for name, text in trial.state.items()
-                if name.startswith(PER_SECOND)
-            }
-            yield Evidence(
-                trial.target,
-                trial.workload,
-                trial.config,
-                rates,
-                number if "profile" in trial.state else None,
-                trial.reason,
-            )
+        if trial.purpose != "evidence":
+            continue
+        rates = {
+            name.removeprefix(PER_SECOND): float(text)
+            for name, text in trial.state.items()
+            if name.startswith(PER_SECOND)
+        }
+        profile_trial = number if "profile" in trial.state else None
+        yield Evidence(trial.target, trial.workload, trial.config, rates, profile_trial, trial.reason)
 
 
-def _gap(trials: list[Trial]) -> Gap | None:
+def _gap_in(trials: list[Trial]) -> Gap | None:
+    """Returns why the trials of one workload and config give no values to compare; None if they do."""
     if skipped := next((trial for trial in trials if trial.status is Status.SKIP), None):
         return Gap("not_applicable", skipped.reason or "")
     failed = [trial for trial in trials if trial.status.failed]
@@ -45,31 +43,58 @@ def _gap(trials: list[Trial]) -> Gap | None:
     return None
 
 
-def _by_layout(series: Series, rounds_per_layout: int) -> Series:
-    """Rounds on one layout share its luck, so together they are one value."""
-    layouts: dict[int, list[float]] = defaultdict(list)
+def _average_by_layout(series: Series, rounds_per_layout: int) -> Series:
+    """Returns the series with one value for each layout, since the rounds on one layout share its luck."""
+    by_layout: dict[int, list[float]] = defaultdict(list)
     for number, value in zip(series.rounds or (), series.values, strict=True):
-        layouts[(number - 1) // rounds_per_layout + 1].append(value)
-    return replace(series, values=[fmean(each) for each in layouts.values()], rounds=list(layouts), medians=None)
+        by_layout[(number - 1) // rounds_per_layout + 1].append(value)
+    means = [fmean(values) for values in by_layout.values()]
+    return replace(series, values=means, rounds=list(by_layout), medians=None)
 
 
 class Samples:
+    """The trials of a run that count, grouped by target, workload and config. It grows as rounds finish."""
+
     def __init__(self, run: Run, trials: Iterable[Trial] = ()) -> None:
         self.run = run
         self._trials: dict[tuple[str, str, str], list[Trial]] = defaultdict(list)
         self.add(trials)
 
     def add(self, trials: Iterable[Trial]) -> None:
+        """Adds the trials of finished rounds."""
         for trial in trials:
             self._trials[trial.target, trial.workload, trial.config].append(trial)
 
     def of(self, target: str, workload: str, config: str) -> list[Trial]:
+        """Returns the trials of one workload under one config, in order."""
         return self._trials.get((target, workload, config), [])
 
-    def _series(self, target: str, workload: Workload, metric: Metric, config: str) -> Series:
+    def tallies(self) -> Iterator[StatusCounts]:
+        """Yields for each workload and config how many of its trials ended in each status."""
+        for target, workload, config in product(self.run.machines, self.run.workloads, self.run.configs):
+            if trials := self.of(target, workload.name, config.name):
+                counts = Counter(trial.status for trial in trials)
+                worst = max(counts, key=lambda status: status.severity)
+                reason = next(trial.reason for trial in reversed(trials) if trial.status is worst)
+                is_test = not workload.metrics
+                yield StatusCounts(target, workload.name, config.name, is_test, worst, reason, dict(counts))
+
+    def series(self, *, primary_only: bool = False) -> Iterator[Series]:
+        """Yields a series for each metric of each workload, on each target and under each config."""
+        for target, workload in product(self.run.machines, self.run.workloads):
+            metrics = [metric for metric in workload.metrics if metric.primary or not primary_only]
+            for metric, config in product(metrics, self.run.configs):
+                series = self._series_of(target, workload, metric, config.name)
+                # Files need not have every combination; a run that lacks one has to say so.
+                if series.values or series.gap or not self.run.imported:
+                    yield series
+
+    def _series_of(self, target: str, workload: Workload, metric: Metric, config: str) -> Series:
         trials = self.of(target, workload.name, config)
         passed = [trial for trial in trials if metric.name in trial.values]
         has_repeats = passed and all(metric.name in trial.repeats for trial in passed)
+        provenance = self.run.provenance
+        is_interleaved = provenance.paired if isinstance(provenance, ImportInfo) else True
         series = Series(
             target=target,
             workload=workload.name,
@@ -80,30 +105,8 @@ class Samples:
             values=[trial.values[metric.name] for trial in passed],
             medians=[median(trial.repeats[metric.name]) for trial in passed] if has_repeats else None,
             rounds=[trial.round for trial in passed],
-            interleaving=self.run.id if not self.run.imported or self.run.plan["paired"] else None,
-            gap=_gap(trials),
+            interleaving=self.run.id if is_interleaved else None,
+            gap=_gap_in(trials),
         )
-        boots = self.run.plan.get("source", {}).get("boots", 1)
-        return _by_layout(series, boots) if boots > 1 else series
-
-    def tallies(self) -> Iterator[StatusCounts]:
-        for target, workload, config in product(self.run.machines, self.run.workloads, self.run.configs):
-            if trials := self.of(target, workload.name, config.name):
-                counts = Counter(trial.status for trial in trials)
-                worst = max(counts, key=lambda status: status.severity)
-                reason = next(trial.reason for trial in reversed(trials) if trial.status is worst)
-                yield StatusCounts(
-                    target, workload.name, config.name, not workload.metrics, worst, reason, dict(counts)
-                )
-
-    def series(self, *, primary_only: bool = False) -> Iterator[Series]:
-        every = (
-            self._series(target, workload, metric, config.name)
-            for target in self.run.machines
-            for workload in self.run.workloads
-            for metric in workload.metrics
-            if metric.primary or not primary_only
-            for config in self.run.configs
-        )
-        # Files need not have every combination; a run that lacks one has to say so.
-        return (each for each in every if each.values or each.gap or not self.run.imported)
+        builds = self.run.builds
+        return _average_by_layout(series, builds.boots) if builds and builds.boots > 1 else series

@@ -1,4 +1,4 @@
-"""What an interval says: the verdict."""
+"""Reads the verdict off an interval, and puts both into a Comparison."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,6 +9,7 @@ from kerncost.stats.intervals import Estimate, adjusted_p, rarest_cost_seen
 
 
 def verdict_of(estimate: Estimate, margin_percent: float) -> Verdict:
+    """Returns `equivalent` if the interval is inside the margin, else `different` if it excludes zero."""
     if estimate.interval_percent and max(map(abs, estimate.interval_percent)) <= margin_percent:
         return Verdict.EQUIVALENT
     if estimate.interval and (estimate.interval[0] > 0 or estimate.interval[1] < 0):
@@ -16,10 +17,10 @@ def verdict_of(estimate: Estimate, margin_percent: float) -> Verdict:
     return Verdict.INCONCLUSIVE
 
 
-def unmeasured(
+def blank_comparison(
     target: str, workload: str, metric: Metric, margin_percent: float, *, baseline: str, config: str
 ) -> Comparison:
-    """It counts as failed until `judged` fills it."""
+    """Returns a comparison without numbers. It counts as failed until `fill_comparison` gives it some."""
     return Comparison(
         target=target,
         workload=workload,
@@ -34,8 +35,8 @@ def unmeasured(
     )
 
 
-def judged(blank: Comparison, estimate: Estimate, alpha: float) -> Comparison:
-    """Fills a comparison with an estimate made at `alpha`, and the verdict that follows."""
+def fill_comparison(blank: Comparison, estimate: Estimate, alpha: float) -> Comparison:
+    """Returns the comparison with an estimate that was made at `alpha`, and the verdict that follows."""
     return replace(
         blank,
         status="measured",
@@ -54,7 +55,7 @@ def judged(blank: Comparison, estimate: Estimate, alpha: float) -> Comparison:
 
 
 def unless_identical(comparison: Comparison, identical_builds: Iterable[Caveat]) -> Comparison:
-    """Takes back `equivalent` where both sides ran the same bytes, since the change itself was never measured."""
+    """Turns `equivalent` into `inconclusive` where both sides ran the same bytes, as the change was never measured."""
     if comparison.verdict is Verdict.EQUIVALENT and any(caveat.concerns(comparison) for caveat in identical_builds):
         return replace(comparison, verdict=Verdict.INCONCLUSIVE, reason="the builds are identical")
     return comparison

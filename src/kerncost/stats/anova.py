@@ -1,20 +1,21 @@
-"""Tests of several groups at once. A test that the data cannot support gives None."""
+"""Tests of several groups at once. Each returns None where the data cannot support it, as when no group varies."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations, product
+from typing import Self
 
 import numpy as np
 from scipy import stats
 
 from kerncost.records import json_keys
-from kerncost.stats.intervals import Values, centred
+from kerncost.stats.intervals import Values, mean_and_deviations
 
 Groups = Sequence[Values]
 
-# Above this, SciPy's p for the Shapiro-Wilk test is not reliable.
+# Above this many values, SciPy's p for the Shapiro-Wilk test is not reliable.
 SHAPIRO_LIMIT = 5000
 # Sums of squares this far below the total are rounding errors.
 _NEGLIGIBLE = 1e-20
@@ -23,6 +24,8 @@ _NEGLIGIBLE = 1e-20
 @json_keys("F df p")
 @dataclass(frozen=True)
 class FTest:
+    """The result of an F test. The degrees of freedom are those of the model, then those of the error."""
+
     F: float
     df: tuple[float, float]
     p: float
@@ -31,6 +34,8 @@ class FTest:
 @json_keys("H df p")
 @dataclass(frozen=True)
 class RankTest:
+    """The result of a Kruskal-Wallis test."""
+
     H: float
     df: int
     p: float
@@ -39,80 +44,103 @@ class RankTest:
 @json_keys("W p")
 @dataclass(frozen=True)
 class NormalityTest:
+    """The result of a Shapiro-Wilk test."""
+
     W: float
     p: float
 
 
 @dataclass(frozen=True)
-class Spread:
-    """The parts of a one-way layout."""
+class SumsOfSquares:
+    """The size, mean and sum of squared deviations of each group. SciPy's tests do not return these."""
 
     sizes: Values
     means: Values
-    # Each group's sum of squared deviations from its mean.
     squares: Values
 
     @classmethod
-    def of(cls, groups: Groups) -> "Spread":
-        means, deviations = zip(*map(centred, groups), strict=True)
+    def of(cls, groups: Groups) -> Self:
+        """Returns the sums of these groups."""
+        means, deviations_by_group = zip(*map(mean_and_deviations, groups), strict=True)
         sizes = np.array([len(group) for group in groups], dtype=np.float64)
-        return cls(sizes, np.array(means), np.array([each @ each for each in deviations]))
+        return cls(sizes, np.array(means), np.array([deviations @ deviations for deviations in deviations_by_group]))
 
     @property
     def model_squares(self) -> float:
+        """The sum of squares between the groups."""
         offsets = self.means - self.means[0]
         return float(self.sizes @ (offsets - np.average(offsets, weights=self.sizes)) ** 2)
 
     @property
     def error_squares(self) -> float:
+        """The sum of squares within the groups."""
         return float(self.squares.sum())
 
     @property
     def error_df(self) -> int:
+        """The degrees of freedom within the groups."""
         return int(self.sizes.sum()) - len(self.sizes)
 
 
+def _has_noise(model_squares: float, error_squares: float) -> bool:
+    """True if the values vary within groups by more than rounding errors. If not, SciPy gives NaN or infinity."""
+    return error_squares > 0 and error_squares > _NEGLIGIBLE * model_squares
+
+
 def _f_test(model_squares: float, model_df: int, error_squares: float, error_df: int) -> FTest | None:
-    if error_df < 1 or error_squares <= _NEGLIGIBLE * model_squares or not error_squares:
+    if error_df < 1 or not _has_noise(model_squares, error_squares):
         return None
     ratio = max(model_squares, 0) / model_df / (error_squares / error_df)
     return FTest(ratio, (model_df, error_df), float(stats.f.sf(ratio, model_df, error_df)))
 
 
 def one_way(groups: Groups) -> FTest | None:
-    """SciPy's f_oneway gives no sums of squares, and NaN or a warning for constant groups."""
-    spread = Spread.of(groups)
-    return _f_test(spread.model_squares, len(groups) - 1, spread.error_squares, spread.error_df)
+    """Tests whether the means differ, assuming equal variances.
+
+    SciPy's `f_oneway` finds the error's sum of squares by subtraction, which leaves no digits where the noise is tiny.
+    """
+    sums = SumsOfSquares.of(groups)
+    return _f_test(sums.model_squares, len(groups) - 1, sums.error_squares, sums.error_df)
 
 
 def welch_anova(groups: Groups) -> FTest | None:
-    spread, k = Spread.of(groups), len(groups)
-    if spread.squares.min() <= _NEGLIGIBLE * (spread.model_squares + spread.error_squares):
+    """Tests whether the means differ, where the variances may. Every group must vary."""
+    sums = SumsOfSquares.of(groups)
+    if sums.squares.min() <= _NEGLIGIBLE * (sums.model_squares + sums.error_squares):
         return None
-    weights = spread.sizes * (spread.sizes - 1) / (spread.squares / spread.squares.max())
-    between = float(weights @ (spread.means - np.average(spread.means, weights=weights)) ** 2 / spread.squares.max())
-    unevenness = float(((1 - weights / weights.sum()) ** 2 / (spread.sizes - 1)).sum()) / (k**2 - 1)
-    ratio, df = between / (k - 1) / (1 + 2 * (k - 2) * unevenness), 1 / (3 * unevenness)
-    return FTest(ratio, (k - 1, df), float(stats.f.sf(ratio, k - 1, df)))
+    result = stats.f_oneway(*groups, equal_var=False)
+    # SciPy does not return the degrees of freedom.
+    weights = sums.sizes * (sums.sizes - 1) / (sums.squares / sums.squares.max())
+    imbalance = float(((1 - weights / weights.sum()) ** 2 / (sums.sizes - 1)).sum()) / (len(groups) ** 2 - 1)
+    return FTest(float(result.statistic), (len(groups) - 1, 1 / (3 * imbalance)), float(result.pvalue))
 
 
-def _spread_test(deviations: Groups) -> FTest | None:
-    # The two deviations of a pair are always equal, so SAS too leaves such groups out.
-    usable = [each for each in deviations if len(each) > 2]
-    return one_way(usable) if len(usable) > 1 else None
+def _larger_than_pairs(groups: Groups) -> Groups:
+    """Returns the groups of three or more values. A pair's two deviations are always equal, so SAS too omits it."""
+    return [group for group in groups if len(group) > 2]
 
 
 def levene(groups: Groups) -> FTest | None:
-    """On squared deviations from the means, as SAS does by default."""
-    return _spread_test([centred(group)[1] ** 2 for group in groups])
+    """Tests whether the variances differ, on squared deviations from the means. This is SAS's form, not SciPy's."""
+    squared_deviations = [mean_and_deviations(group)[1] ** 2 for group in _larger_than_pairs(groups)]
+    return one_way(squared_deviations) if len(squared_deviations) > 1 else None
 
 
 def brown_forsythe(groups: Groups) -> FTest | None:
-    return _spread_test([np.abs(group - np.median(group)) for group in groups])
+    """Tests whether the variances differ, on distances from the medians."""
+    groups = _larger_than_pairs(groups)
+    if len(groups) < 2:
+        return None
+    sums = SumsOfSquares.of([np.abs(group - np.median(group)) for group in groups])
+    if not _has_noise(sums.model_squares, sums.error_squares):
+        return None
+    result = stats.levene(*groups, center="median")
+    return FTest(float(result.statistic), (len(groups) - 1, sums.error_df), float(result.pvalue))
 
 
 def shapiro_wilk(values: Values) -> NormalityTest | None:
-    deviations = centred(values[:: math.ceil(len(values) / SHAPIRO_LIMIT)])[1]
+    """Tests whether the values are normal. More than SHAPIRO_LIMIT of them are thinned out evenly."""
+    _, deviations = mean_and_deviations(values[:: math.ceil(len(values) / SHAPIRO_LIMIT)])
     if len(deviations) < 3 or not deviations.any():
         return None
     result = stats.shapiro(deviations / np.abs(deviations).max())
@@ -120,56 +148,69 @@ def shapiro_wilk(values: Values) -> NormalityTest | None:
 
 
 def standardised_residuals(groups: Groups) -> Values:
-    """Each in its own group's deviations, so that unequal spreads do not pass for a strange shape."""
-    deviations = [centred(group)[1] for group in groups if len(group) > 2]
-    scaled = [each / np.abs(each).max() for each in deviations if each.any()]
-    return np.concatenate([each / each.std() for each in scaled] or [np.zeros(1)])
+    """Returns the residuals, each in its group's standard deviations, so unequal spreads do not look non-normal."""
+    residuals = []
+    for group in _larger_than_pairs(groups):
+        _, deviations = mean_and_deviations(group)
+        if deviations.any():
+            scaled = deviations / np.abs(deviations).max()
+            residuals.append(scaled / scaled.std())
+    return np.concatenate(residuals) if residuals else np.zeros(1)
 
 
 def kruskal_wallis(groups: Groups) -> RankTest | None:
+    """Tests by ranks whether the groups differ."""
     if min(group.min() for group in groups) == max(group.max() for group in groups):
         return None
-    result = stats.kruskal(*groups)
-    statistic = max(float(result.statistic), 0.0)
+    # Rounding can leave SciPy's statistic just below zero.
+    statistic = max(float(stats.kruskal(*groups).statistic), 0.0)
     return RankTest(statistic, len(groups) - 1, float(stats.chi2.sf(statistic, len(groups) - 1)))
 
 
-def _within_rounds(groups: Groups, contrasts: Values) -> FTest | None:
+def _test_within_rounds(groups: Groups, contrasts: Values) -> FTest | None:
     """Tests contrasts between groups that share their rounds, against how those vary from round to round."""
     orthonormal = np.linalg.qr(contrasts.T)[0].T
-    means, deviations = zip(*map(centred, orthonormal @ (np.array(groups) - groups[0])), strict=True)
-    rounds, df = len(groups[0]), len(contrasts)
-    error_squares = sum(float(each @ each) for each in deviations)
-    return _f_test(rounds * sum(mean**2 for mean in means), df, error_squares, df * (rounds - 1))
+    contrast_values = orthonormal @ (np.array(groups) - groups[0])
+    means, deviations_by_contrast = zip(*map(mean_and_deviations, contrast_values), strict=True)
+    rounds = len(groups[0])
+    model_squares = rounds * sum(mean**2 for mean in means)
+    error_squares = sum(float(deviations @ deviations) for deviations in deviations_by_contrast)
+    return _f_test(model_squares, len(contrasts), error_squares, len(contrasts) * (rounds - 1))
 
 
-def _differences(levels: int) -> Values:
+def _test_between_cells(sums: SumsOfSquares, contrasts: Values) -> FTest | None:
+    """Tests contrasts between independent groups, against the noise within them."""
+    effects = contrasts @ (sums.means - sums.means[0])
+    model_squares = float(effects @ np.linalg.solve(contrasts / sums.sizes @ contrasts.T, effects))
+    return _f_test(model_squares, len(contrasts), sums.error_squares, sums.error_df)
+
+
+def _neighbour_contrasts(levels: int) -> Values:
+    """Returns a row for the difference between each level and the next."""
     return np.diff(np.eye(levels), axis=0)
 
 
 def randomised_blocks(groups: Groups) -> FTest | None:
-    """For groups that were measured in the same rounds."""
-    return _within_rounds(groups, _differences(len(groups)))
-
-
-def _between_cells(spread: Spread, contrasts: Values) -> FTest | None:
-    effects = contrasts @ (spread.means - spread.means[0])
-    squares = float(effects @ np.linalg.solve(contrasts / spread.sizes @ contrasts.T, effects))
-    return _f_test(squares, len(contrasts), spread.error_squares, spread.error_df)
+    """Tests whether the means differ, for groups that were measured in the same rounds."""
+    return _test_within_rounds(groups, _neighbour_contrasts(len(groups)))
 
 
 def factorial(cells: dict[tuple[int, ...], Values], *, in_rounds: bool) -> dict[tuple[int, ...], FTest | None]:
-    """Every main effect and interaction of a full factorial design, by the indexes of its factors.
+    """Tests every main effect and interaction of a full factorial design; the keys are the indexes of their factors.
 
-    Cells are keyed by their levels' indexes. The tests are of unweighted cell means (Type III), so
-    cells may differ in size.
+    Cells are keyed by their levels' indexes. The tests are of unweighted cell means (Type III), so cells may differ
+    in size. `in_rounds` says that all cells were measured in the same rounds.
     """
     shape = [max(levels) + 1 for levels in zip(*cells, strict=True)]
     groups = [cells[key] for key in product(*map(range, shape))]
-    spread, tests = Spread.of(groups), {}
+    sums = SumsOfSquares.of(groups)
+    tests = {}
     for size in range(1, len(shape) + 1):
         for term in combinations(range(len(shape)), size):
-            parts = (_differences(n) if factor in term else np.ones((1, n)) for factor, n in enumerate(shape))
+            parts = (
+                _neighbour_contrasts(levels) if factor in term else np.ones((1, levels))
+                for factor, levels in enumerate(shape)
+            )
             contrasts = np.asarray(reduce(np.kron, parts), dtype=np.float64)
-            tests[term] = _within_rounds(groups, contrasts) if in_rounds else _between_cells(spread, contrasts)
+            tests[term] = _test_within_rounds(groups, contrasts) if in_rounds else _test_between_cells(sums, contrasts)
     return tests

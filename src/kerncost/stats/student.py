@@ -1,15 +1,20 @@
-"""ministat's test: Student's t with a pooled deviation. Without SciPy, which takes too long to import."""
+"""ministat's test: Student's t with a pooled deviation.
+
+It does without SciPy's `stdtrit`, whose import would add 0.25 s of CPU time to every `kerncost ministat`.
+"""
 
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
-# Beyond this, ministat uses the normal distribution.
-_TABLE_DF = 100
+# ministat's table ends at these degrees of freedom. Beyond them it uses the normal distribution.
+_LAST_DF_IN_TABLE = 100
 
 
 @dataclass(frozen=True)
 class Moments:
+    """The size, mean and variance of a sample."""
+
     n: int
     mean: float
     variance: float
@@ -17,6 +22,8 @@ class Moments:
 
 @dataclass(frozen=True)
 class PooledTest:
+    """The difference of two means, absolute and in percent, each with the half-width of its interval."""
+
     difference: float
     reach: float
     percent: float
@@ -25,48 +32,56 @@ class PooledTest:
 
     @property
     def different(self) -> bool:
+        """True if the interval excludes zero."""
         return abs(self.difference) > self.reach
 
 
 def _central_probability(angle: float, df: int) -> float:
-    """P(|T| < sqrt(df) tan(angle)), by the finite series for whole degrees of freedom."""
-    odd, total = df % 2, 0.0
-    term = math.cos(angle) if odd else 1.0
-    for power in range(odd, df - 1, 2):
+    """Returns P(|T| < sqrt(df) tan(angle)), by the finite series for whole degrees of freedom."""
+    is_odd = df % 2 == 1
+    total = 0.0
+    term = math.cos(angle) if is_odd else 1.0
+    for power in range(df % 2, df - 1, 2):
         total += term
         term *= math.cos(angle) ** 2 * (power + 1) / (power + 2)
-    return 2 / math.pi * (angle + math.sin(angle) * total) if odd else math.sin(angle) * total
+    return 2 / math.pi * (angle + math.sin(angle) * total) if is_odd else math.sin(angle) * total
 
 
 def table_t(confidence_percent: float, df: int) -> float:
-    """The two-sided critical value to three decimals, as a printed table has it."""
-    level = confidence_percent / 100
-    if df > _TABLE_DF:
-        return round(NormalDist().inv_cdf((1 + level) / 2), 3)
+    """Returns the two-sided critical t to three decimals, as ministat's table has it."""
+    confidence = confidence_percent / 100
+    if df > _LAST_DF_IN_TABLE:
+        return round(NormalDist().inv_cdf((1 + confidence) / 2), 3)
     low, high = 0.0, math.pi / 2
     for _ in range(50):
         middle = (low + high) / 2
-        low, high = (middle, high) if _central_probability(middle, df) < level else (low, middle)
+        if _central_probability(middle, df) < confidence:
+            low = middle
+        else:
+            high = middle
     return round(math.sqrt(df) * math.tan(low), 3)
 
 
-def _divide(dividend: float, divisor: float) -> float:
-    """As C does, where Python would raise."""
+def _divide_as_in_c(dividend: float, divisor: float) -> float:
+    """Divides, and gives infinity or NaN where Python would raise."""
     return dividend / divisor if divisor else dividend * math.inf
 
 
 def pooled_test(baseline: Moments, other: Moments, confidence_percent: float) -> PooledTest:
+    """Compares two samples as ministat does."""
     df = baseline.n + other.n - 2
-    base_squares, other_squares = (baseline.n - 1) * baseline.variance, (other.n - 1) * other.variance
+    base_squares = (baseline.n - 1) * baseline.variance
+    other_squares = (other.n - 1) * other.variance
+    pooled_deviation = math.sqrt((base_squares + other_squares) / df)
     factor = table_t(confidence_percent, df) * math.sqrt(1 / baseline.n + 1 / other.n)
-    pooled, ratio = math.sqrt((base_squares + other_squares) / df), _divide(other.mean, baseline.mean)
     # The percentage also carries the error of the baseline that it is divided by.
-    ratio_reach = factor * math.sqrt((other_squares + base_squares * ratio * ratio) / df)
+    ratio = _divide_as_in_c(other.mean, baseline.mean)
+    half_width_for_ratio = factor * math.sqrt((other_squares + base_squares * ratio * ratio) / df)
     difference = other.mean - baseline.mean
     return PooledTest(
         difference,
-        factor * pooled,
-        _divide(100 * difference, baseline.mean),
-        _divide(100 * ratio_reach, baseline.mean),
-        pooled,
+        factor * pooled_deviation,
+        _divide_as_in_c(100 * difference, baseline.mean),
+        _divide_as_in_c(100 * half_width_for_ratio, baseline.mean),
+        pooled_deviation,
     )

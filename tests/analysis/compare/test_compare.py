@@ -52,7 +52,7 @@ VALUES = (
 def test_awkward_data_get_an_answer_or_a_statement_never_nan(groups, posthoc, better):
     names = ["a=0,b=0", "a=0,b=1", "a=1,b=0", "a=1,b=1"]
     result = kerncost.compare(
-        long_table({f'"{name}"': each for name, each in zip(names, groups, strict=False)}),
+        long_table({f'"{name}"': values for name, values in zip(names, groups, strict=False)}),
         posthoc=posthoc,
         better=better,
     )
@@ -69,7 +69,7 @@ def test_results_depend_on_neither_unit_nor_order(seed, scale, posthoc):
     groups = {name: rng.normal(mean, 1, 5) for name, mean in zip("abc", (20, 21, 23), strict=True)}
     shuffled = {name: rng.permutation(groups[name]) * scale for name in "cab"}
     first, second = (
-        kerncost.compare(long_table(each), baseline="a", posthoc=posthoc).to_json() for each in (groups, shuffled)
+        kerncost.compare(long_table(table), baseline="a", posthoc=posthoc).to_json() for table in (groups, shuffled)
     )
     assert first["anova"][0]["groups"] == second["anova"][0]["groups"]
     for key in ("F", "p", "levene_p"):
@@ -196,7 +196,7 @@ def test_files_with_the_same_configs_are_never_pooled_unasked():
 
     def compared(role):
         found = kerncost.compare(*files, sources_as=role).findings.comparisons
-        return [(each.target, each.workload, each.config, each.n) for each in found]
+        return [(comparison.target, comparison.workload, comparison.config, comparison.n) for comparison in found]
 
     assert compared(None) == [("x", "result", "on", (2, 2)), ("y", "result", "on", (2, 2))]
     assert compared("configs") == [("local", "off", "y", (2, 2)), ("local", "on", "y", (2, 2))]
@@ -206,7 +206,9 @@ def test_files_with_the_same_configs_are_never_pooled_unasked():
 def test_a_workload_that_one_file_lacks_is_shown_as_missing():
     files = write("a.csv", "test,value\nx,1\ny,2\n"), write("b.csv", "test,value\nx,2\nz,2\n")
     assert [
-        (each.workload, each.reason) for each in kerncost.compare(*files).findings.comparisons if not each.mean
+        (comparison.workload, comparison.reason)
+        for comparison in kerncost.compare(*files).findings.comparisons
+        if not comparison.mean
     ] == [
         ("y", "it has no values"),
         ("z", "the baseline has no values"),
@@ -225,13 +227,17 @@ def test_stored_runs():
     first, _ = (run(workload, configs={"a": {"env.N": n}, "b": {"env.N": 2 * n}}, rounds=3) for n in (100, 300))
     assert kerncost.compare(first.run.id).findings == first.findings
     assert primary(kerncost.compare("last", baseline="b").findings).change_percent == pytest.approx(-50, abs=1)
-    across = [each for each in kerncost.compare(first.run.id, "last").findings.comparisons if each.primary]
-    assert [(each.workload, each.method, round(each.change_percent, -1)) for each in across] == [
+    across = [
+        comparison for comparison in kerncost.compare(first.run.id, "last").findings.comparisons if comparison.primary
+    ]
+    assert [
+        (comparison.workload, comparison.method, round(comparison.change_percent, -1)) for comparison in across
+    ] == [
         ("w, a", "welch-fieller", 200),
         ("w, b", "welch-fieller", 200),
     ]
     side_by_side = kerncost.compare(f"x={first.run.id}", "y=last", sources_as="machines").findings.comparisons
-    assert [(each.target, each.method) for each in side_by_side if each.primary] == [
+    assert [(comparison.target, comparison.method) for comparison in side_by_side if comparison.primary] == [
         ("x", "paired-fieller"),
         ("y", "paired-fieller"),
     ]

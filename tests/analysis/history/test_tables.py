@@ -69,7 +69,7 @@ def test_each_column_is_a_series_and_a_gate_needs_a_direction():
     ],
 )
 def test_what_may_mislead_is_warned_of(text, code):
-    assert [each.code for each in kerncost.changes(write("history.csv", text)).warnings] == [code]
+    assert [warning.code for warning in kerncost.changes(write("history.csv", text)).warnings] == [code]
 
 
 @pytest.mark.parametrize(

@@ -1,33 +1,38 @@
-"""The bill of the mitigations: what each group costs, and what their interactions leave over."""
+"""The bill of the mitigations: what each group of them costs, and what their interactions leave over."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from kerncost.analysis.compare.contrasts import aligned, measurements
-from kerncost.analysis.verdicts import judged, unmeasured
+from kerncost.analysis.compare.contrasts import aligned_values, group_by_metric
+from kerncost.analysis.verdicts import blank_comparison, fill_comparison
 from kerncost.formats import units
 from kerncost.model.findings import Comparison, Dataset, Gap, Series
 from kerncost.records import json_keys
 from kerncost.stats import intervals
 
-Part = Literal["alone", "left_out", "interactions", "total"]
-# A config, as the groups that are on in it.
-_On = frozenset[str]
+# A group's cost when it alone is on; what leaving it out of all saves; the total less the former; and all against none.
+BillPart = Literal["alone", "left_out", "interactions", "total"]
+# A config, named by the groups that are on in it.
+_GroupsOn = frozenset[str]
 
 
 @json_keys("part group cost")
 @dataclass(frozen=True)
 class Item:
-    part: Part
+    """One line of a bill. The interactions and the total have no group."""
+
+    part: BillPart
     group: str | None
-    # Against all off: its `change` is the item, and its percentages are of all off. A rate is turned into a time.
+    # Its `change` is the cost, and its percentages are of the config with all off. A rate is turned into a time.
     cost: Comparison
 
 
 @json_keys("target workload metric groups items")
 @dataclass(frozen=True)
 class Bill:
+    """What the mitigations cost one workload on one target. `groups` has the settings of each group."""
+
     target: str
     workload: str
     metric: str
@@ -35,37 +40,38 @@ class Bill:
     items: tuple[Item, ...]
 
 
-def _contrasts(groups: Sequence[str]) -> Iterator[tuple[Part, str | None, list[tuple[int, _On]]]]:
-    """Each item as a weighted sum of configs."""
-    none, every = frozenset[str](), frozenset(groups)
+def _item_formulas(groups: Sequence[str]) -> Iterator[tuple[BillPart, str | None, list[tuple[int, _GroupsOn]]]]:
+    """Yields the part and the group of each item, with the weighted sum of configs that gives its cost."""
+    all_off = frozenset[str]()
+    all_on = frozenset(groups)
     for group in groups:
-        yield "alone", group, [(1, frozenset([group])), (-1, none)]
+        yield "alone", group, [(1, frozenset([group])), (-1, all_off)]
     if len(groups) > 1:
         for group in groups:
-            yield "left_out", group, [(1, every), (-1, every - {group})]
-        yield (
-            "interactions",
-            None,
-            [(1, every), *((-1, frozenset([group])) for group in groups), (len(groups) - 1, none)],
-        )
-    yield "total", None, [(1, every), (-1, none)]
+            yield "left_out", group, [(1, all_on), (-1, all_on - {group})]
+        less_groups_alone = [(-1, frozenset([group])) for group in groups]
+        yield "interactions", None, [(1, all_on), *less_groups_alone, (len(groups) - 1, all_off)]
+    yield "total", None, [(1, all_on), (-1, all_off)]
 
 
-def _cost(name: str, off: Series, terms: list[tuple[int, Series]], alpha: float) -> Comparison:
-    blank = unmeasured(off.target, off.workload, off.metric, off.margin_percent, baseline=off.config, config=name)
-    needed = [off, *(series for _, series in terms)]
+def _cost_of(name: str, all_off: Series, terms: list[tuple[int, Series]], alpha: float) -> Comparison:
+    """Estimates a weighted sum of series, round by round, as a change against the config with all off."""
+    blank = blank_comparison(
+        all_off.target, all_off.workload, all_off.metric, all_off.margin_percent, baseline=all_off.config, config=name
+    )
+    needed = [all_off, *(series for _, series in terms)]
     for series in needed:
         if series.gap:
             return replace(blank, status=series.gap.status, reason=f"{series.config}: {series.gap.reason}")
-    base, *values = aligned(needed)
+    base, *values_by_term = aligned_values(needed)
     if not len(base):
         return replace(blank, reason="no round has all the configs that it needs")
-    change = sum(weight * each for (weight, _), each in zip(terms, values, strict=True))
-    return judged(blank, intervals.paired(base, base + change, alpha), alpha)
+    change = sum(weight * values for (weight, _), values in zip(terms, values_by_term, strict=True))
+    return fill_comparison(blank, intervals.paired(base, base + change, alpha), alpha)
 
 
-def _as_cost(series: Series) -> Series:
-    """A rate as the time for the same work, since that is what adds up, and what rises with a cost."""
+def _rate_as_time(series: Series) -> Series:
+    """Turns a rate into the time for the same work, since that is what adds up. Other series stay as they are."""
     if series.metric.better != "higher":
         return series
     metric = replace(series.metric, unit=units.inverse(series.metric.unit), better="lower")
@@ -76,23 +82,26 @@ def _as_cost(series: Series) -> Series:
 
 
 def bills_of(dataset: Dataset) -> list[Bill]:
-    """The intervals hold together over all the bills."""
-    if not (groups := dataset.groups):
+    """Returns a bill for each primary metric, if the dataset has groups. The intervals of all bills hold together."""
+    groups = dataset.groups
+    if not groups:
         return []
-    on_in = {
-        config.name: frozenset(group for group, members in groups.items() if config.settings[members[0]] != "off")
+    groups_on = {
+        config.name: frozenset(group for group, settings in groups.items() if config.settings[settings[0]] != "off")
         for config in dataset.configs
     }
-    contrasts, measured = list(_contrasts(list(groups))), measurements(s for s in dataset.series if s.metric.primary)
+    formulas = list(_item_formulas(list(groups)))
+    by_metric = group_by_metric(series for series in dataset.series if series.metric.primary)
     # With one group, its cost is the total.
-    family_size = len(measured) * (len(contrasts) if len(groups) > 1 else 1)
-    alpha, bills = intervals.alpha_per_comparison(family_size, adaptive=dataset.adaptive), []
-    for members in measured:
-        series = {on_in[member.config]: _as_cost(member) for member in members}
-        off = series[frozenset()]
-        items = tuple(
-            Item(part, group, _cost(group or part, off, [(weight, series[on]) for weight, on in terms], alpha))
-            for part, group, terms in contrasts
-        )
-        bills.append(Bill(off.target, off.workload, off.metric.name, groups, items))
+    distinct_items = len(formulas) if len(groups) > 1 else 1
+    alpha = intervals.alpha_per_comparison(len(by_metric) * distinct_items, adaptive=dataset.adaptive)
+    bills = []
+    for members in by_metric:
+        times = {groups_on[series.config]: _rate_as_time(series) for series in members}
+        all_off = times[frozenset()]
+        items = []
+        for part, group, formula in formulas:
+            terms = [(weight, times[config]) for weight, config in formula]
+            items.append(Item(part, group, _cost_of(group or part, all_off, terms, alpha)))
+        bills.append(Bill(all_off.target, all_off.workload, all_off.metric.name, groups, tuple(items)))
     return bills

@@ -1,5 +1,6 @@
-"""Which series are compared with which, and on what values."""
+"""Decides which series are compared with which, and on which of their values."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -9,64 +10,92 @@ import numpy as np
 from kerncost.model.findings import Gap, Series
 from kerncost.stats.intervals import Values
 
-_ABSENT = Gap("not_applicable", "it has no values")
+# A target, a workload and a metric's name. Series with the same key differ only in their config.
+MetricKey = tuple[str, str, str]
+
+_NO_VALUES = Gap("not_applicable", "it has no values")
 
 
-def measurements(series: Iterable[Series]) -> list[list[Series]]:
-    """Each metric of each workload on each target, under all its configs."""
-    grouped: dict[tuple[str, str, str], list[Series]] = {}
-    for each in series:
-        grouped.setdefault((each.target, each.workload, each.metric.name), []).append(each)
-    return list(grouped.values())
+def metric_key(series: Series) -> MetricKey:
+    """Returns what a series measures."""
+    return series.target, series.workload, series.metric.name
 
 
-def about(series: Series) -> dict[str, str]:
-    return {"target": series.target, "workload": series.workload, "metric": series.metric.name}
+def group_by_metric(all_series: Iterable[Series]) -> list[list[Series]]:
+    """Returns, for each metric of each workload on each target, its series under all configs."""
+    groups: dict[MetricKey, list[Series]] = defaultdict(list)
+    for series in all_series:
+        groups[metric_key(series)].append(series)
+    return list(groups.values())
 
 
-def are_interleaved(series: Sequence[Series]) -> bool:
-    return series[0].interleaving is not None and len({each.interleaving for each in series}) == 1
+def are_interleaved(members: Sequence[Series]) -> bool:
+    """True if these series were all measured in common rounds."""
+    return members[0].interleaving is not None and len({series.interleaving for series in members}) == 1
 
 
-def aligned(series: Sequence[Series], *, medians: bool = False) -> list[Values]:
-    """The values of each. Interleaved series keep only the rounds that all of them have, in order."""
-    values = [np.asarray((medians and each.medians) or each.values, dtype=np.float64) for each in series]
-    if not are_interleaved(series):
-        return values
-    rounds = [np.asarray(each.rounds, dtype=np.int64) for each in series]
-    common = reduce(np.intersect1d, rounds)
-    return [each[np.intersect1d(own, common, return_indices=True)[1]] for each, own in zip(values, rounds, strict=True)]
+def aligned_values(members: Sequence[Series], *, medians: bool = False) -> list[Values]:
+    """Returns the values of each series. Interleaved ones keep only the rounds that all of them have, in order.
+
+    With `medians`, a series that has them gives the median of each trial's repeats in place of their mean.
+    """
+    all_values = [
+        np.asarray(series.medians if medians and series.medians else series.values, dtype=np.float64)
+        for series in members
+    ]
+    if not are_interleaved(members):
+        return all_values
+    all_rounds = [np.asarray(series.rounds, dtype=np.int64) for series in members]
+    common_rounds = reduce(np.intersect1d, all_rounds)
+    return [
+        values[np.intersect1d(rounds, common_rounds, return_indices=True)[1]]
+        for values, rounds in zip(all_values, all_rounds, strict=True)
+    ]
 
 
 @dataclass(frozen=True)
 class Contrast:
+    """Two series that are to be compared, and the values on which they are."""
+
     baseline: Series
     other: Series
+    # True if they are compared round by round.
     paired: bool
+    # The baseline's first.
     values: tuple[Values, Values]
+    # Why they cannot be compared, if they cannot.
     gap: Gap | None
 
 
-def _contrast(baseline: Series, other: Series) -> Contrast:
-    base_values, other_values = aligned([baseline, other])
-    gap = other.gap
-    if not gap and baseline.gap:
-        reason = "the baseline has no values" if baseline.gap is _ABSENT else f"the baseline: {baseline.gap.reason}"
-        gap = replace(baseline.gap, reason=reason)
-    if not gap and not (len(base_values) and len(other_values)):
+def _contrast_of(baseline: Series, other: Series) -> Contrast:
+    base_values, other_values = aligned_values([baseline, other])
+    gap = None
+    if other.gap:
+        gap = other.gap
+    elif baseline.gap is _NO_VALUES:
+        gap = replace(_NO_VALUES, reason="the baseline has no values")
+    elif baseline.gap:
+        gap = replace(baseline.gap, reason=f"the baseline: {baseline.gap.reason}")
+    elif not len(base_values) or not len(other_values):
         gap = Gap("failed", "no round was completed")
     return Contrast(baseline, other, are_interleaved([baseline, other]), (base_values, other_values), gap)
 
 
-def contrasts_in(series: Iterable[Series], baseline: str) -> Iterator[Contrast]:
-    """A config that has other values on a target, but none for some workload, shows as a gap there."""
-    every = list(series)
-    configs: dict[str, dict[str, None]] = {}
-    for each in every:
-        configs.setdefault(each.target, {})[each.config] = None
-    for members in measurements(every):
-        found = {each.config: each for each in members}
-        absent = replace(members[0], values=[], interleaving=None, gap=_ABSENT)
-        for config in configs[members[0].target]:
+def contrasts_in(all_series: Iterable[Series], baseline: str) -> Iterator[Contrast]:
+    """Yields every config against the baseline, for each metric.
+
+    A config that has other values on a target, but none for some workload, shows as a gap there.
+    """
+    all_series = list(all_series)
+    # The inner dicts are ordered sets.
+    configs_by_target: dict[str, dict[str, None]] = defaultdict(dict)
+    for series in all_series:
+        configs_by_target[series.target][series.config] = None
+    for members in group_by_metric(all_series):
+        configs = configs_by_target[members[0].target]
+        by_config = {series.config: series for series in members}
+        for config in {baseline, *configs} - by_config.keys():
+            by_config[config] = replace(members[0], config=config, values=[], interleaving=None, gap=_NO_VALUES)
+        for config in configs:
             if config != baseline:
-                yield _contrast(*(found.get(name) or replace(absent, config=name) for name in (baseline, config)))
+                yield _contrast_of(by_config[baseline], by_config[config])

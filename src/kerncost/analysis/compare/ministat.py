@@ -1,8 +1,13 @@
-"""What ministat works out of one file."""
+"""The figures that FreeBSD's ministat gives for each sample, computed as it does.
+
+`kerncost ministat` imports this module, so it must not import SciPy, not even through its siblings.
+"""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +15,15 @@ from numpy.typing import NDArray
 from kerncost.model.findings import Dataset, Series
 from kerncost.stats.student import Moments, PooledTest, pooled_test
 
+# ministat refuses fewer values, and has symbols for only this many samples beside the baseline.
+_FEWEST_VALUES = 3
+_MOST_BESIDE_BASELINE = 6
+
 
 @dataclass(frozen=True)
 class DataSet:
+    """One sample, with the figures of its row in ministat's table."""
+
     name: str
     ordered: NDArray[np.float64]
     moments: Moments
@@ -20,16 +31,18 @@ class DataSet:
 
     @property
     def deviation(self) -> float:
+        """The standard deviation."""
         return math.sqrt(self.moments.variance)
 
-    def against(self, baseline: "DataSet", confidence_percent: float) -> PooledTest:
+    def against(self, baseline: Self, confidence_percent: float) -> PooledTest:
+        """Returns ministat's test of this sample against the baseline."""
         return pooled_test(baseline.moments, self.moments, confidence_percent)
 
 
 def data_set(name: str, values: NDArray[np.float64]) -> DataSet:
-    """Sorts the values in place."""
+    """Returns the sample of these values, which it sorts in place."""
     n = len(values)
-    # ministat takes nan and inf, and so gives them.
+    # ministat accepts nan and inf, and so prints them.
     with np.errstate(all="ignore"):
         # Added one by one, as ministat does: the last bit of the mean can decide a cell of the plot.
         mean = float(np.cumsum(values)[-1]) / n
@@ -40,15 +53,21 @@ def data_set(name: str, values: NDArray[np.float64]) -> DataSet:
     return DataSet(name, values, Moments(n, mean, variance), median)
 
 
+def _suits_ministat(series: Series) -> bool:
+    """True for a primary metric or a CPU time, if it has enough values."""
+    is_cpu_time = series.metric.name in ("user", "sys") and series.metric.unit == "s"
+    return (series.metric.primary or is_cpu_time) and not series.gap and len(series.values) >= _FEWEST_VALUES
+
+
 def data_sets_of(dataset: Dataset) -> Iterator[tuple[Series, list[DataSet]]]:
-    """For each primary metric and each timing that ministat could take, with the baseline first."""
-    groups: dict[tuple[str, str, str], list[Series]] = {}
-    for each in sorted(dataset.series, key=lambda each: each.config != dataset.baseline):
-        is_wanted = each.metric.primary or (each.metric.name in ("user", "sys") and each.metric.unit == "s")
-        if is_wanted and not each.gap and len(each.values) >= 3:
-            groups.setdefault((each.target, each.workload, each.metric.name), []).append(each)
-    for first, *others in groups.values():
-        # ministat has symbols for seven.
-        for start in range(0, len(others) if first.config == dataset.baseline else 0, 6):
-            members = (first, *others[start : start + 6])
-            yield first, [data_set(each.config, np.array(each.values, dtype=np.float64)) for each in members]
+    """Yields the baseline's series and the samples of each plot, the baseline first. A plot holds up to seven."""
+    by_metric: dict[tuple[str, str, str], list[Series]] = defaultdict(list)
+    baseline_first = sorted(dataset.series, key=lambda series: series.config != dataset.baseline)
+    for series in filter(_suits_ministat, baseline_first):
+        by_metric[series.target, series.workload, series.metric.name].append(series)
+    for first, *others in by_metric.values():
+        if first.config != dataset.baseline:
+            continue
+        for start in range(0, len(others), _MOST_BESIDE_BASELINE):
+            members = (first, *others[start : start + _MOST_BESIDE_BASELINE])
+            yield first, [data_set(series.config, np.array(series.values, dtype=np.float64)) for series in members]

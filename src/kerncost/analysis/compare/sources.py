@@ -1,6 +1,6 @@
 """The files and runs that `compare` is given, and the warnings about comparing them with each other."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,10 +9,13 @@ from kerncost.formats.readers.reading import Role, some_of
 from kerncost.formats.text import printable
 from kerncost.model.findings import NOT_COMPARED, UNLIKE_SOURCES, Caveat, Series
 
+# In characters.
+_LONGEST_DIFFERENCES = 300
+
 
 @dataclass(frozen=True, kw_only=True)
 class ResultSource:
-    """One file or run."""
+    """The values of one file or run. The fields from `caveats` to `complete` are those of a Dataset."""
 
     label: str
     series: Sequence[Series]
@@ -20,6 +23,7 @@ class ResultSource:
     labelled: bool = False
     # What it stands for if other sources have the same configs.
     usual_role: Role = "machines"
+    # By config.
     settings: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     caveats: Sequence[Caveat] = ()
     baseline: str | None = None
@@ -32,11 +36,22 @@ class ResultSource:
 
     @property
     def configs(self) -> set[str]:
+        """The names of its configs."""
         return {series.config for series in self.series}
 
+    @property
+    def targets(self) -> set[str]:
+        """The names of its targets."""
+        return {series.target for series in self.series}
 
-def left_apart(sources: Sequence[ResultSource], role: Role | None) -> list[Caveat]:
-    """Says why the sources are not compared with each other, if they are not. Stored runs are then refused."""
+
+def overlap(sets: Sequence[Set[Hashable]]) -> bool:
+    """True if any two of the sets share a member."""
+    return sum(map(len, sets)) > len(set[Hashable]().union(*sets))
+
+
+def not_compared_caveats(sources: Sequence[ResultSource], role: Role | None) -> list[Caveat]:
+    """Returns a warning if the sources are not compared with each other. Runs with nothing in common are refused."""
     if len(sources) < 2 or any(len(source.configs) == 1 for source in sources):
         return []
     names = f"{sources[0].label} and {sources[1].label}" if len(sources) == 2 else "the sources"
@@ -46,8 +61,7 @@ def left_apart(sources: Sequence[ResultSource], role: Role | None) -> list[Cavea
             "other. To compare them, give --sources-as configs"
         )
         return [Caveat(NOT_COMPARED, message)]
-    measured = [{(series.target, series.workload) for series in source.series} for source in sources]
-    if role or sum(map(len, measured)) > len(set[tuple[str, str]]().union(*measured)):
+    if role or overlap([{(series.target, series.workload) for series in source.series} for source in sources]):
         return []
     if all(source.is_run for source in sources):
         workloads = "; ".join(f"{source.label} has {some_of(list(source.definitions))}" for source in sources)
@@ -55,40 +69,54 @@ def left_apart(sources: Sequence[ResultSource], role: Role | None) -> list[Cavea
             f"the runs have no workload and target in common, so they cannot be compared: {workloads}. "
             "To compare two commands, give both the same `name` in their plans."
         )
-    return [Caveat(NOT_COMPARED, f"{names} have no workload in common, so each is compared only within itself")]
+    message = (
+        f"{names} have no workload in common, so each is compared only within itself. "
+        "To compare them, give their workloads the same names"
+    )
+    return [Caveat(NOT_COMPARED, message)]
 
 
-def _flattened(definition: Mapping[str, Any]) -> dict[str, Any]:
-    """With each parameter as a key of its own. Two checkouts of a program are alike wherever they lie."""
+def _comparable_definition(definition: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a workload's definition with a key for each parameter. Its folder, which may be any, is left out."""
     flat = {key: value for key, value in definition.items() if key != "cwd"}
     if isinstance(flat.get("params"), Mapping):
         flat |= {f"params.{name.lower()}": value for name, value in flat.pop("params").items()}
     return flat
 
 
-def _differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> str:
-    keys = [key for key in {**first, **second} if first.get(key) != second.get(key)]
-    return "; ".join(f"{key} is {first.get(key, 'unset')} against {second.get(key, 'unset')}" for key in keys)
+def _mismatch_caveats(noun: str, descriptions: Iterable[tuple[str, str, Mapping[str, Any]]]) -> Iterator[Caveat]:
+    """Yields a warning wherever a source describes a name otherwise than the first source that has it.
+
+    A description is the source's label, the name of a workload or config, and its keys.
+    """
+    firsts: dict[str, tuple[str, Mapping[str, Any]]] = {}
+    for label, name, keys in descriptions:
+        first_label, first_keys = firsts.setdefault(name, (label, keys))
+        differences = "; ".join(
+            f"{key} is {first_keys.get(key, 'unset')} against {keys.get(key, 'unset')}"
+            for key in {**first_keys, **keys}
+            if first_keys.get(key) != keys.get(key)
+        )
+        if differences:
+            message = (
+                f"{name} is not the same {noun} in {first_label} and {label}: {differences[:_LONGEST_DIFFERENCES]}. "
+                "The results include that difference, so check that you meant it"
+            )
+            yield Caveat(UNLIKE_SOURCES, printable(message))
 
 
-def unlike_workloads(sources: Sequence[ResultSource]) -> Iterator[Caveat]:
-    firsts: dict[str, ResultSource] = {}
-    for source in sources:
-        for name, definition in source.definitions.items():
-            if "imported" in definition:
-                continue
-            first = firsts.setdefault(name, source)
-            if differences := _differences(_flattened(first.definitions[name]), _flattened(definition)):
-                message = f"{name} is not the same work in {first.label} and {source.label}: {differences[:300]}"
-                yield Caveat(UNLIKE_SOURCES, printable(message))
-
-
-def unlike_configs(sources: Sequence[ResultSource]) -> Iterator[Caveat]:
-    """Of sources with several configs. A source's only config is what is being compared."""
-    firsts: dict[str, ResultSource] = {}
-    for source in sources:
-        for name, settings in source.settings.items() if len(source.settings) > 1 else ():
-            first = firsts.setdefault(name, source)
-            if differences := _differences(first.settings[name], settings):
-                message = f"{name} is not the same config in {first.label} and {source.label}: {differences[:300]}"
-                yield Caveat(UNLIKE_SOURCES, printable(message))
+def unlike_source_caveats(sources: Sequence[ResultSource]) -> Iterator[Caveat]:
+    """Yields a warning for each workload or config whose name means different things in two sources."""
+    workloads = (
+        (source.label, name, _comparable_definition(definition))
+        for source in sources
+        for name, definition in source.definitions.items()
+        if "imported" not in definition
+    )
+    yield from _mismatch_caveats("work", workloads)
+    # A source's only config is what is being compared, so it is meant to differ.
+    with_several_configs = [source for source in sources if len(source.settings) > 1]
+    configs = (
+        (source.label, name, settings) for source in with_several_configs for name, settings in source.settings.items()
+    )
+    yield from _mismatch_caveats("config", configs)

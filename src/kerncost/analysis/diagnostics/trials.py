@@ -1,4 +1,4 @@
-"""A run's trials one by one: how far each lies from its like, and what was read back in it."""
+"""A run's trials one by one, for the site: how far each lies from its config's mean, and what it read back."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,21 +21,25 @@ Subject = tuple[str, str, str]
 
 @dataclass(slots=True)
 class Inspected:
+    """A trial, with its number in the run and its place among the trials of the same workload and config."""
+
+    # Counted from 1.
     number: int
     trial: Trial
+    # False if its round was interrupted, or it was not timed.
     counts: bool
-    # Of the primary metric.
+    # The value of the primary metric.
     value: float | None
-    # Its place among the inspection's `states`.
+    # The index of what it read back, in the inspection's `states`.
     state: int
-    # From the mean of its config.
+    # How far its value lies from the mean of its config.
     off_percent: float | None = None
     is_outlier: bool = False
 
 
 @dataclass(frozen=True)
-class State:
-    """What some trials read back, and what the baseline's did in the same round."""
+class ReadBackState:
+    """The state that some trials of one config read back, and the baseline's in the same round."""
 
     config: str
     facts: Mapping[str, str]
@@ -43,6 +47,7 @@ class State:
 
     @cached_property
     def differences(self) -> list[str]:
+        """The names of the facts that differ from the baseline's."""
         if self.baseline is None or not self.facts:
             return []
         return [name for name in {**self.facts, **self.baseline} if self.facts.get(name) != self.baseline.get(name)]
@@ -50,71 +55,92 @@ class State:
 
 @dataclass(frozen=True)
 class Verification:
+    """One setting of one config: the value that the plan asked for, and what its trials read back."""
+
     config: str
     setting: str
     asked: str
-    # How many trials that passed read back each value.
+    # For each value, how many trials read it back. Only trials that ran to their end count.
     readings: Mapping[str, int]
     # The kernel's own words, or what it was given.
     evidence: str
-    # Why the config has no such trial.
+    # Why the config has no such trial, if it has none.
     obstacle: str | None
 
 
 class Inspection:
-    def __init__(self, run: Run, trials: Sequence[Trial]) -> None:
-        self.run, self._counted = run, counted(run, trials)
-        self.metrics: dict[str, Metric] = {each.name: each.primary for each in run.workloads if each.metrics}
-        self.states: list[State] = []
-        self.trials = list(self._inspected(trials))
-        alike: dict[Subject, list[Inspected]] = defaultdict(list)
-        for each in self.trials:
-            if each.counts and each.value is not None:
-                alike[each.trial.target, each.trial.workload, each.trial.config].append(each)
-        self.summaries: dict[Subject, Summary] = {subject: _marked(own) for subject, own in alike.items()}
+    """All the trials of a run, with their outliers marked and their distinct states collected."""
 
-    def _inspected(self, trials: Sequence[Trial]) -> Iterator[Inspected]:
-        counting, places = {id(trial) for trial in self._counted}, dict[object, int]()
-        baselines = {
-            (each.target, each.workload, each.round, each.attempt): each.state
-            for each in trials
-            if each.config == self.run.baseline
+    def __init__(self, run: Run, trials: Sequence[Trial]) -> None:
+        self.run = run
+        self._counted_trials = counted(run, trials)
+        # The primary metric of each workload that has metrics.
+        self.metrics: dict[str, Metric] = {
+            workload.name: workload.primary for workload in run.workloads if workload.metrics
         }
+        self.states: list[ReadBackState] = []
+        self.trials = list(self._inspect(trials))
+        by_subject: dict[Subject, list[Inspected]] = defaultdict(list)
+        for inspected in self.trials:
+            if inspected.counts and inspected.value is not None:
+                trial = inspected.trial
+                by_subject[trial.target, trial.workload, trial.config].append(inspected)
+        self.summaries: dict[Subject, Summary] = {
+            subject: _summarise_and_mark(members) for subject, members in by_subject.items()
+        }
+
+    def _inspect(self, trials: Sequence[Trial]) -> Iterator[Inspected]:
+        """Yields each trial with its value, and adds its state to `states` if that is new."""
+        counted_ids = {id(trial) for trial in self._counted_trials}
+        baseline_states = {
+            (trial.target, trial.workload, trial.round, trial.attempt): trial.state
+            for trial in trials
+            if trial.config == self.run.baseline
+        }
+        state_indexes: dict[object, int] = {}
         for number, trial in enumerate(trials, 1):
-            baseline = baselines.get((trial.target, trial.workload, trial.round, trial.attempt)) or None
-            key = (trial.config, tuple(trial.state.items()), baseline and tuple(baseline.items()))
-            if key not in places:
-                places[key] = len(self.states)
-                self.states.append(State(trial.config, trial.state, baseline))
+            baseline = baseline_states.get((trial.target, trial.workload, trial.round, trial.attempt)) or None
+            key = (trial.config, tuple(trial.state.items()), tuple(baseline.items()) if baseline else None)
+            if key not in state_indexes:
+                state_indexes[key] = len(self.states)
+                self.states.append(ReadBackState(trial.config, trial.state, baseline))
             metric = self.metrics.get(trial.workload)
             value = trial.values.get(metric.name) if metric else None
-            yield Inspected(number, trial, id(trial) in counting, value, places[key])
+            yield Inspected(number, trial, id(trial) in counted_ids, value, state_indexes[key])
 
     @cached_property
     def tallies(self) -> list[StatusCounts]:
-        return list(Samples(self.run, self._counted).tallies())
+        """For each workload and config, how many of its trials ended in each status."""
+        return list(Samples(self.run, self._counted_trials).tallies())
 
     @cached_property
     def conditions(self) -> list[Caveat]:
-        """For a run with an exact number of rounds, the warnings that take no comparison."""
-        return condition_caveats(self.run, self._counted, tuple)
+        """The warnings that need no comparison."""
+        return condition_caveats(self.run, self._counted_trials)
 
     def verifications(self) -> Iterator[Verification]:
+        """Yields what was read back for each setting of each config."""
         for config in self.run.configs:
-            own = [trial for trial in self._counted if trial.config == config.name]
-            states = [trial.state for trial in own if trial.status in (Status.PASS, Status.XFAIL, Status.XPASS)]
-            obstacle = None if states else f"{own[-1].status}: {own[-1].reason}" if own else "it has no trial"
+            trials = [trial for trial in self._counted_trials if trial.config == config.name]
+            states = [trial.state for trial in trials if trial.status in (Status.PASS, Status.XFAIL, Status.XPASS)]
+            obstacle = None
+            if not trials:
+                obstacle = "it has no trial"
+            elif not states:
+                obstacle = f"{trials[-1].status}: {trials[-1].reason}"
             for name, asked in levels.spelt_out(config.settings).items():
-                level = levels.HOST * name.startswith(levels.HOST)
-                evidence = states[-1].get(level + levels.EVIDENCE + levels.bare(name), "") if states else ""
+                prefix = levels.HOST if name.startswith(levels.HOST) else ""
+                evidence = states[-1].get(prefix + levels.EVIDENCE + levels.bare(name), "") if states else ""
                 readings = Counter(state[name] for state in states if name in state)
                 yield Verification(config.name, name, asked, readings, evidence, obstacle)
 
 
-def _marked(trials: Sequence[Inspected]) -> Summary:
-    summary = summarise(np.array([each.value for each in trials]))
-    for each in trials if summary.relative_deviation is not None else ():
-        each.off_percent = 100 * ((each.value or 0) - summary.mean) / abs(summary.mean)
-    for place in summary.outliers:
-        trials[place].is_outlier = True
+def _summarise_and_mark(members: Sequence[Inspected]) -> Summary:
+    """Returns the summary of one config's trials, and sets `off_percent` and `is_outlier` in each."""
+    summary = summarise(np.array([inspected.value for inspected in members]))
+    if summary.relative_deviation is not None:
+        for inspected in members:
+            inspected.off_percent = 100 * ((inspected.value or 0) - summary.mean) / abs(summary.mean)
+    for index in summary.outliers:
+        members[index].is_outlier = True
     return summary

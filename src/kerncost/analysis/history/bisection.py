@@ -1,198 +1,263 @@
-"""The state of a bisection, worked out from its measurements alone: what is known, and what to measure next."""
+"""The state of a bisection, computed from its measurements alone: what is known, and what to measure next."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Literal
 
 import numpy as np
 
-from kerncost.analysis.history.suspects import Suspects, members
+from kerncost.analysis.history.suspects import CommitSet, Suspects
 from kerncost.analysis.verdicts import verdict_of
-from kerncost.model.campaigns import REFERENCE, Measurement, RunRequest
+from kerncost.model.campaigns import REFERENCE, Measurement, Purpose, RunRequest
 from kerncost.model.findings import Verdict
 from kerncost.model.history import Commit
 from kerncost.stats import intervals
-from kerncost.stats.culprits import Belief, readings_of
+from kerncost.stats.culprits import CulpritPosterior, revision_means
 from kerncost.stats.intervals import Estimate, Values
 
-Ending = Literal["found", "no_difference", "ends_fail", "ambiguous", "unconfirmed", "budget"]
+BisectionStatus = Literal["found", "no_difference", "ends_fail", "ambiguous", "unconfirmed", "budget"]
 
-FEWEST_ROUNDS, MOST_ROUNDS = 5, 100
-# Of the intervals that are shown.
+# The limits on the rounds of one comparison: of the two ends, or of a suspect and its parent.
+FEWEST_ROUNDS = 5
+MOST_ROUNDS = 100
+# The error rate of the intervals that are shown.
 ALPHA = intervals.alpha_per_comparison(1, adaptive=True)
 # The ends are looked at again and again, and everything rests on them: about four standard errors.
 ENDS_ALPHA = 0.0005
-# A suspect is measured against its parent from the first chance, and the search ends at the second. With less than the
-# third, it names no culprit.
-TO_CONFIRM, TO_END, TO_NAME = 0.75, 0.99, 0.95
-# In trials. It keeps the search at commits that are built while those still tell something.
+# From these chances on, a suspect is measured against its parent, may be named as a culprit, and ends the search.
+CHANCE_TO_CONFIRM = 0.75
+CHANCE_TO_NAME = 0.95
+CHANCE_TO_END = 0.99
+# A group with less of a chance than this is not listed.
+_CHANCE_TO_LIST = 0.01
+# In trials. It keeps the search at commits that are built, while those still tell something.
 PRICE_OF_A_BUILD = 7
-# In bits. Below this, the builds' own offsets hide the rest.
-_WORTH_A_RUN = 0.002
+# In bits. Below this a run is not worth making, as the builds' own offsets hide the rest.
+_LEAST_INFORMATION = 0.002
+# New builds are considered in this many of the likeliest groups.
 _GROUPS_TO_SPLIT = 3
-# A run of one commit is long enough to put its two possible levels so many standard errors apart.
-_VISIT = 2.0
+# A run is long enough to put a commit's two possible levels this many standard errors apart.
+_SEPARATION_TO_SEARCH = 2.0
+_SEPARATION_TO_CONFIRM = 3.0
 
 
 @dataclass(frozen=True)
 class SuspectGroup:
-    """Commits among which there may be a culprit, and that nothing measured tells apart."""
+    """Commits that nothing measured tells apart, with the chance that a culprit is among them."""
 
     commits: tuple[Commit, ...]
     confidence: float
-    # Against the parent, in runs made for that purpose.
+    # For a single commit: its change against its parent, from runs made for that purpose; and whether that is sure.
     estimate: Estimate | None = None
     confirmed: bool = False
 
 
 @dataclass(frozen=True)
 class Bisection:
+    """A bisection after some measurements. It changes nothing: make a new one after each run."""
+
     suspects: Suspects
     good: str
     bad: str
     measurements: Sequence[Measurement]
-    # False for revisions that need different releases installed; each then gets a run of its own.
+    # Whether two revisions can share a run. They cannot if they need different releases installed.
     can_share: Callable[[str, str], bool] = lambda before, after: True
 
     @cached_property
-    def _samples(self) -> dict[str, Values]:
-        found: dict[str, list[float]] = {self.good: [], self.bad: []}
-        for each in self.measurements:
-            for revision in each.values.keys() - {REFERENCE}:
-                found.setdefault(revision, []).extend(each.against_reference(revision))
-        order = [self.good, self.bad, *sorted(found.keys() - {self.good, self.bad})]
-        return {revision: np.array(found[revision]) for revision in order if found[revision]}
-
-    @cached_property
     def broken(self) -> dict[str, str]:
-        """Why each gave no number, in the last run that tried it."""
-        last = {side: each.failure(side) for each in self.measurements for side in (*each.values, *each.failures)}
-        return {side: reason for side, reason in last.items() if reason and side != REFERENCE}
-
-    @property
-    def _has_broken_end(self) -> bool:
-        return self.good in self.broken or self.bad in self.broken
+        """The revisions that gave no value in the last run that tried them, each with the reason."""
+        last_failures = {
+            revision: measurement.failure(revision)
+            for measurement in self.measurements
+            for revision in (*measurement.values, *measurement.failures)
+        }
+        return {revision: reason for revision, reason in last_failures.items() if reason and revision != REFERENCE}
 
     @property
     def builds(self) -> int:
-        return len(self._samples.keys() | self.broken.keys())
+        """The number of revisions that were built, with those that failed."""
+        return len(self._values_by_revision.keys() | self.broken.keys())
 
     @property
     def trials(self) -> int:
-        return sum(each.trials for each in self.measurements)
+        """The number of trials so far."""
+        return sum(measurement.trials for measurement in self.measurements)
 
-    def _between(self, before: str, after: str, purpose: str, alpha: float) -> Estimate | None:
-        runs = [each for each in self.measurements if each.point.purpose == purpose]
-        if not self.can_share(before, after):
-            sides = [[v for each in runs for v in each.against_reference(side)] for side in (before, after)]
-            return intervals.welch(np.array(sides[0]), np.array(sides[1]), alpha) if all(sides) else None
-        runs = [each for each in runs if (each.point.before, each.point.revision) == (before, after)]
-        pairs = [pair for each in runs for pair in zip(*each.paired(before, after), strict=True)]
-        return intervals.paired(np.array(pairs)[:, 0], np.array(pairs)[:, 1], alpha) if pairs else None
+    def compare_ends(self, alpha: float = ALPHA) -> Estimate | None:
+        """Returns the change from the good end to the bad; None until both have values."""
+        return self._compare(self.good, self.bad, "bisect", alpha)
 
-    def ends(self, alpha: float = ALPHA) -> Estimate | None:
-        return self._between(self.good, self.bad, "bisect", alpha)
-
-    @cached_property
-    def _ends_verdict(self) -> Verdict | None:
-        if self._has_broken_end or not (estimate := self.ends(ENDS_ALPHA)):
-            return None
-        verdict = verdict_of(estimate, self.measurements[0].margin_percent)
-        is_open = verdict is Verdict.INCONCLUSIVE and min(estimate.n) < MOST_ROUNDS
-        return None if is_open or min(estimate.n) < FEWEST_ROUNDS else verdict
-
-    def _belief(self, unbuilt: Sequence[str] = ()) -> tuple[Belief, list[int]]:
-        revisions = [*self._samples, *unbuilt]
-        groups, contents = self.suspects.groups(revisions), [self.suspects.contents(each) for each in revisions]
-        contains = np.array([[bool(group & own) for own in contents] for group in groups])
-        readings = readings_of([*self._samples.values(), *(np.array([]) for _ in unbuilt)])
-        return Belief(readings, contains, np.array([group.bit_count() for group in groups], dtype=np.float64)), groups
-
-    @cached_property
-    def _ranking(self) -> tuple[list[tuple[int, float]], int]:
-        """The groups by their chance, and the likelier number of culprits."""
-        belief, groups = self._belief()
-        ranked = sorted(zip(groups, belief.of_groups.tolist(), strict=True), key=lambda each: -each[1])
-        return ranked, 1 + (belief.of_two > 0.5)
-
-    def _lead(self, group: int, chance: float) -> SuspectGroup:
-        commits = tuple(self.suspects.commits[index] for index in members(group))
-        estimate = (
-            self._between(self.parent(commits[0]), commits[0].id, "confirm", ALPHA) if len(commits) == 1 else None
-        )
-        differs = estimate and verdict_of(estimate, 0) is Verdict.DIFFERENT
-        return SuspectGroup(commits, min(chance, 1), estimate, bool(differs))
-
-    def parent(self, commit: Commit) -> str:
-        return next((each for each in commit.parents if each not in self.broken), self.good)
+    def usable_parent(self, commit: Commit) -> str:
+        """Returns the revision to compare a commit with: its first parent that is not broken, or else the good end."""
+        return next((parent for parent in commit.parents if parent not in self.broken), self.good)
 
     @cached_property
     def leads(self) -> list[SuspectGroup]:
-        """The likeliest first; none until the ends are known to differ."""
+        """The groups that may hold a culprit, the likeliest first; none until the ends are known to differ."""
         if self._ends_verdict is not Verdict.DIFFERENT:
             return []
-        ranked, culprits = self._ranking
-        return [self._lead(*each) for place, each in enumerate(ranked) if place < culprits or each[1] >= 0.01]
-
-    @property
-    def _foremost(self) -> list[SuspectGroup]:
-        return self.leads[: self._ranking[1]] if self.leads else []
+        return [
+            self._suspect_group(group, chance)
+            for rank, (group, chance) in enumerate(self._ranked_groups)
+            if rank < self._culprit_count or chance >= _CHANCE_TO_LIST
+        ]
 
     @property
     def culprits(self) -> list[SuspectGroup]:
-        """The larger step first."""
-        named = [lead for lead in self._foremost if lead.confirmed and lead.confidence >= TO_NAME]
-        return sorted(named, key=lambda lead: -abs(lead.estimate.change if lead.estimate else 0))
-
-    def _rounds_for(self, standard_errors: float, fewest: int) -> int:
-        """Enough to put the step so many standard errors from nothing."""
-        deviation = readings_of(list(self._samples.values())).deviation * self._ranking[1]
-        return min(max(math.ceil((standard_errors * deviation) ** 2), fewest), MOST_ROUNDS // 2)
-
-    def _most_telling(self) -> RunRequest | None:
-        halves = (self.suspects.halving(group, self.broken) for group, _ in self._ranking[0] if group.bit_count() > 1)
-        unbuilt = [each for each, _ in zip(filter(None, halves), range(_GROUPS_TO_SPLIT), strict=False)]
-        rounds, revisions = self._rounds_for(_VISIT, 2), [*self._samples, *unbuilt]
-        bits = self._belief(unbuilt)[0].information(rounds) * [each not in self.broken for each in revisions]
-        prices = np.array([rounds + PRICE_OF_A_BUILD * (each in unbuilt) for each in revisions])
-        return (
-            RunRequest("bisect", revisions[int((bits / prices).argmax())], rounds)
-            if bits.max() >= _WORTH_A_RUN
-            else None
-        )
-
-    def _confirmations(self, chance: float) -> Iterator[RunRequest]:
-        for lead in (each for each in self._foremost if len(each.commits) == 1 and each.confidence >= chance):
-            rounds, done = self._rounds_for(3, FEWEST_ROUNDS), min(lead.estimate.n) if lead.estimate else 0
-            parent = self.parent(lead.commits[0])
-            # Spikes hardly sway the search, and they widen this interval.
-            most = max(4 * rounds, MOST_ROUNDS * (lead.confidence >= TO_END))
-            if not lead.confirmed and done < most and not self.broken.keys() & {parent, lead.commits[0].id}:
-                yield RunRequest("confirm", lead.commits[0].id, max(rounds, done // 2), parent)
+        """The single commits that are confirmed and likely enough to be named, the larger step first."""
+        named = [group for group in self._prime_suspects if group.confirmed and group.confidence >= CHANCE_TO_NAME]
+        return sorted(named, key=lambda group: -abs(group.estimate.change if group.estimate else 0))
 
     @cached_property
     def next_order(self) -> RunRequest | None:
+        """The run to make next; None if the bisection is over."""
         if self._has_broken_end:
             return None
         if not self._ends_verdict:
-            done = min(estimate.n) if (estimate := self.ends()) else 0
-            return RunRequest("bisect", self.bad, max(done // 3, 3) if done else FEWEST_ROUNDS, self.good)
+            estimate = self.compare_ends()
+            rounds = max(min(estimate.n) // 3, 3) if estimate else FEWEST_ROUNDS
+            return RunRequest("bisect", self.bad, rounds, self.good)
         if not self.leads:
             return None
-        if order := next(self._confirmations(TO_CONFIRM), None):
-            return order
-        if all(lead.confirmed and lead.confidence >= TO_END for lead in self._foremost):
+        if request := next(self._confirmation_requests(CHANCE_TO_CONFIRM), None):
+            return request
+        if all(group.confirmed and group.confidence >= CHANCE_TO_END for group in self._prime_suspects):
             return None
-        return self._most_telling() or next(self._confirmations(0.5), None)
+        # Where searching tells nothing more, even a doubtful suspect is worth measuring against its parent.
+        return self._most_informative_request() or next(self._confirmation_requests(0.5), None)
 
     @property
-    def ending(self) -> Ending:
+    def status(self) -> BisectionStatus:
+        """The outcome if the bisection stopped now. It is `budget` while there is more to measure."""
         if self.next_order:
             return "budget"
         if not self.leads:
             return "ends_fail" if self._has_broken_end else "no_difference"
         if self.culprits:
             return "found"
-        return "unconfirmed" if len(self.leads[0].commits) == 1 and self.leads[0].confidence >= TO_NAME else "ambiguous"
+        likeliest = self.leads[0]
+        return "unconfirmed" if len(likeliest.commits) == 1 and likeliest.confidence >= CHANCE_TO_NAME else "ambiguous"
+
+    @cached_property
+    def _values_by_revision(self) -> dict[str, Values]:
+        """The values of each revision that has any, against the reference. The good and the bad end come first."""
+        values: dict[str, list[float]] = defaultdict(list)
+        for measurement in self.measurements:
+            for revision in measurement.values.keys() - {REFERENCE}:
+                values[revision] += measurement.against_reference(revision)
+        revisions = [self.good, self.bad, *sorted(values.keys() - {self.good, self.bad})]
+        return {revision: np.array(values[revision]) for revision in revisions if values[revision]}
+
+    @property
+    def _has_broken_end(self) -> bool:
+        return self.good in self.broken or self.bad in self.broken
+
+    def _compare(self, before: str, after: str, purpose: Purpose, alpha: float) -> Estimate | None:
+        """Compares two revisions in the runs of one purpose: round by round if they can share a run."""
+        runs = [measurement for measurement in self.measurements if measurement.point.purpose == purpose]
+        is_paired = self.can_share(before, after)
+        before_values: list[float] = []
+        after_values: list[float] = []
+        for run in runs:
+            if not is_paired:
+                before_values += run.against_reference(before)
+                after_values += run.against_reference(after)
+            elif (run.point.before, run.point.revision) == (before, after):
+                more_before, more_after = run.paired(before, after)
+                before_values += more_before
+                after_values += more_after
+        if not before_values or not after_values:
+            return None
+        estimator = intervals.paired if is_paired else intervals.welch_estimate
+        return estimator(np.array(before_values), np.array(after_values), alpha)
+
+    @cached_property
+    def _ends_verdict(self) -> Verdict | None:
+        """Whether the two ends differ; None if one is broken, or while more rounds are needed to tell."""
+        if self._has_broken_end or not (estimate := self.compare_ends(ENDS_ALPHA)):
+            return None
+        verdict = verdict_of(estimate, self.measurements[0].margin_percent)
+        needed_rounds = MOST_ROUNDS if verdict is Verdict.INCONCLUSIVE else FEWEST_ROUNDS
+        return verdict if min(estimate.n) >= needed_rounds else None
+
+    def _fit_model(self, unbuilt: Sequence[str] = ()) -> tuple[CulpritPosterior, list[CommitSet]]:
+        """Returns the posterior and its groups, which the measured revisions and these unbuilt ones divide."""
+        revisions = [*self._values_by_revision, *unbuilt]
+        groups = self.suspects.groups(revisions)
+        contents = [self.suspects.contained_in(revision) for revision in revisions]
+        contains = np.array([[bool(group & contained) for contained in contents] for group in groups])
+        sizes = np.array([group.bit_count() for group in groups], dtype=np.float64)
+        observed = revision_means([*self._values_by_revision.values(), *(np.array([]) for _ in unbuilt)])
+        return CulpritPosterior(observed, contains, sizes), groups
+
+    @cached_property
+    def _model(self) -> tuple[CulpritPosterior, list[CommitSet]]:
+        """The posterior and its groups, for the measured revisions alone."""
+        return self._fit_model()
+
+    @cached_property
+    def _ranked_groups(self) -> list[tuple[CommitSet, float]]:
+        """Every group with the chance that it holds a culprit, the likeliest first."""
+        posterior, groups = self._model
+        return sorted(zip(groups, posterior.chance_by_group.tolist(), strict=True), key=lambda pair: -pair[1])
+
+    @property
+    def _culprit_count(self) -> int:
+        """One or two, whichever is likelier."""
+        posterior, _ = self._model
+        return 2 if posterior.chance_of_two > 0.5 else 1
+
+    @property
+    def _prime_suspects(self) -> list[SuspectGroup]:
+        """The likeliest groups, one for each culprit."""
+        return self.leads[: self._culprit_count] if self.leads else []
+
+    def _suspect_group(self, group: CommitSet, chance: float) -> SuspectGroup:
+        commits = tuple(self.suspects.commits_in(group))
+        estimate = None
+        if len(commits) == 1:
+            estimate = self._compare(self.usable_parent(commits[0]), commits[0].id, "confirm", ALPHA)
+        confirmed = estimate is not None and verdict_of(estimate, 0) is Verdict.DIFFERENT
+        return SuspectGroup(commits, min(chance, 1), estimate, confirmed)
+
+    def _rounds_for(self, standard_errors: float, fewest: int) -> int:
+        """Returns the rounds that put one culprit's step this many standard errors from zero."""
+        deviation = revision_means(list(self._values_by_revision.values())).deviation * self._culprit_count
+        return min(max(math.ceil((standard_errors * deviation) ** 2), fewest), MOST_ROUNDS // 2)
+
+    def _most_informative_request(self) -> RunRequest | None:
+        """Returns the run of one revision that tells most for its price; None if no run would tell enough."""
+        splittable = (group for group, _ in self._ranked_groups if group.bit_count() > 1)
+        midpoints = (self.suspects.midpoint(group, self.broken) for group in splittable)
+        unbuilt = list(islice(filter(None, midpoints), _GROUPS_TO_SPLIT))
+        revisions = [*self._values_by_revision, *unbuilt]
+        rounds = self._rounds_for(_SEPARATION_TO_SEARCH, fewest=2)
+        posterior, _ = self._fit_model(unbuilt)
+        bits = posterior.expected_information(rounds)
+        bits[[revision in self.broken for revision in revisions]] = 0
+        if bits.max() >= _LEAST_INFORMATION:
+            prices = np.array([rounds + PRICE_OF_A_BUILD if revision in unbuilt else rounds for revision in revisions])
+            return RunRequest("bisect", revisions[int((bits / prices).argmax())], rounds)
+        return None
+
+    def _confirmation_requests(self, least_chance: float) -> Iterator[RunRequest]:
+        """Yields a run against its parent for each prime suspect that is a single commit, and not yet confirmed."""
+        for group in self._prime_suspects:
+            if len(group.commits) > 1 or group.confidence < least_chance or group.confirmed:
+                continue
+            commit = group.commits[0]
+            parent = self.usable_parent(commit)
+            if parent in self.broken or commit.id in self.broken:
+                continue
+            rounds = self._rounds_for(_SEPARATION_TO_CONFIRM, fewest=FEWEST_ROUNDS)
+            most_rounds = 4 * rounds
+            if group.confidence >= CHANCE_TO_END:
+                # Spikes hardly sway the search, but they widen this interval.
+                most_rounds = max(most_rounds, MOST_ROUNDS)
+            rounds_so_far = min(group.estimate.n) if group.estimate else 0
+            if rounds_so_far < most_rounds:
+                yield RunRequest("confirm", commit.id, max(rounds, rounds_so_far // 2), parent)

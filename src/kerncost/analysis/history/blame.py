@@ -1,106 +1,129 @@
-"""The answer of a bisection."""
+"""The findings of a bisection, as they are reported: its culprits, its other suspects and its warnings."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from kerncost.analysis.diagnostics.reach import RESUMED_UNCHECKED
-from kerncost.analysis.history.bisection import ALPHA, Bisection, Ending, SuspectGroup
-from kerncost.analysis.history.sweeps import campaign_caveats
+from kerncost.analysis.diagnostics.campaigns import campaign_caveats
+from kerncost.analysis.diagnostics.validity import RESUMED_UNCHECKED_MESSAGE
+from kerncost.analysis.history.bisection import ALPHA, Bisection, BisectionStatus, SuspectGroup
 from kerncost.analysis.history.tracks import Failure
-from kerncost.analysis.verdicts import judged, unmeasured
+from kerncost.analysis.verdicts import blank_comparison, fill_comparison
 from kerncost.model.campaigns import Campaign
 from kerncost.model.findings import Caveat, Comparison, Verdict
 from kerncost.model.history import Commit, Mark, short_revision
 from kerncost.records import json_keys
 from kerncost.stats.intervals import Estimate
 
+_MARK_PHRASES = {
+    "release": "the release {name!r} starts",
+    "quirk": "the quirk {name!r} starts",
+    "quirk_end": "the quirk {name!r} ends",
+}
+
 
 @json_keys("commits confidence comparison")
 @dataclass(frozen=True)
 class Suspicion:
-    """One commit, or several that nothing measured tells apart."""
+    """One commit, or several that nothing measured tells apart, with the chance that a culprit is among them."""
 
     commits: Sequence[Commit]
     confidence: float
-    # Against its parent, if that was measured.
+    # A single commit against its parent, if that was measured.
     comparison: Comparison | None
 
 
 @json_keys("status good bad culprit confidence culprits suspects ends commits builds trials failures warnings")
 @dataclass(frozen=True, kw_only=True)
 class Blame:
-    status: Ending
+    """What a bisection has found, and what that took."""
+
+    status: BisectionStatus
     good: str
     bad: str
-    # Of the largest step, with the chance that it is one; else None, with the chance of the first suspects.
+    # The culprit with the largest step, and the chance that it is one; else None, and the chance of the first suspects.
     culprit: str | None
     confidence: float | None
     culprits: Sequence[Suspicion]
+    # Those that may be culprits, and are not named as such.
     suspects: Sequence[Suspicion]
+    # The bad end against the good.
     ends: Comparison | None
+    # How many commits lie between the ends, and how many revisions were built, with those that failed.
     commits: int
-    # Revisions that were built, with those that failed.
     builds: int
     trials: int
     failures: Sequence[Failure]
     warnings: Sequence[Caveat]
 
 
-def _comparison(state: Bisection, estimate: Estimate | None, before: str, after: str) -> Comparison | None:
+def _as_comparison(bisection: Bisection, estimate: Estimate | None, before: str, after: str) -> Comparison | None:
     if not estimate:
         return None
-    first = state.measurements[0]
-    blank = unmeasured("", first.workload, first.metric, first.margin_percent, baseline=before, config=after)
-    return judged(blank, estimate, ALPHA)
+    first = bisection.measurements[0]
+    blank = blank_comparison("", first.workload, first.metric, first.margin_percent, baseline=before, config=after)
+    return fill_comparison(blank, estimate, ALPHA)
 
 
-def _suspicion(state: Bisection, lead: SuspectGroup) -> Suspicion:
-    commit = lead.commits[0]
-    return Suspicion(lead.commits, lead.confidence, _comparison(state, lead.estimate, state.parent(commit), commit.id))
+def _finding_for(bisection: Bisection, group: SuspectGroup) -> Suspicion:
+    commit = group.commits[0]
+    comparison = _as_comparison(bisection, group.estimate, bisection.usable_parent(commit), commit.id)
+    return Suspicion(group.commits, group.confidence, comparison)
 
 
-def _caveats(state: Bisection, marks: Sequence[Mark]) -> Iterator[Caveat]:
-    named = {lead.commits[0].id for lead in state.culprits}
-    for mark in (mark for mark in marks if mark.revision in named):
-        what = {"release": "the release {} starts", "quirk": "the quirk {} starts", "quirk_end": "the quirk {} ends"}
-        message = (
-            f"{what[mark.kind].format(repr(mark.name))} at {short_revision(mark.revision)}, and may be the real cause"
-        )
-        yield Caveat("mark_at_culprit", message)
-    whole, parts = state.ends(), [lead.estimate for lead in state.culprits if lead.estimate]
-    if whole and whole.interval and parts:
-        reaches = [each.interval[1] - each.change for each in (whole, *parts) if each.interval]
-        rest = whole.change - sum(each.change for each in parts)
-        if abs(rest) > max(sum(reach**2 for reach in reaches) ** 0.5 * 1.5, abs(whole.change) / 5):
-            share = 1 - rest / whole.change
-            message = f"this accounts for {share:.0%} of the change between the ends; bisect either side for the rest"
-            yield Caveat("unexplained", message)
+def _mark_caveats(bisection: Bisection, marks: Sequence[Mark]) -> Iterator[Caveat]:
+    """Warns where a release or a quirk changes at a culprit."""
+    culprits = {group.commits[0].id for group in bisection.culprits}
+    for mark in marks:
+        if mark.revision in culprits:
+            event = _MARK_PHRASES[mark.kind].format(name=mark.name)
+            message = (
+                f"{event} at {short_revision(mark.revision)}, and may be the real cause. "
+                "Rule that out before you blame the commit"
+            )
+            yield Caveat("mark_at_culprit", message)
 
 
-def _unchecked(campaign: Campaign) -> Iterator[Caveat]:
-    if campaign.request.get("inputs_unchecked"):
-        yield Caveat("inputs_unchecked", RESUMED_UNCHECKED)
+def _unexplained_caveats(bisection: Bisection) -> Iterator[Caveat]:
+    """Warns if the culprits' steps miss the change between the ends by more than the noise, and by over a fifth."""
+    whole = bisection.compare_ends()
+    steps = [group.estimate for group in bisection.culprits if group.estimate]
+    if not whole or not whole.interval or not steps:
+        return
+    half_widths = [estimate.interval[1] - estimate.change for estimate in (whole, *steps) if estimate.interval]
+    unexplained = whole.change - sum(step.change for step in steps)
+    if abs(unexplained) > max(1.5 * math.hypot(*half_widths), abs(whole.change) / 5):
+        share = 1 - unexplained / whole.change
+        message = f"this accounts for {share:.0%} of the change between the ends; bisect either side for the rest"
+        yield Caveat("unexplained", message)
 
 
-def blame_of(campaign: Campaign, state: Bisection, marks: Sequence[Mark]) -> Blame:
-    runs = {side: each.run for each in state.measurements for side in each.failures}
-    first = next(iter(state.culprits or state.leads), None)
-    ends = _comparison(state, state.ends(), state.good, state.bad)
+def blame_of(campaign: Campaign, bisection: Bisection, marks: Sequence[Mark]) -> Blame:
+    """Returns the findings of a bisection, finished or not. `marks` are the releases and quirks among its commits."""
+    culprits = bisection.culprits
+    likeliest = next(iter(culprits or bisection.leads), None)
+    ends = _as_comparison(bisection, bisection.compare_ends(), bisection.good, bisection.bad)
     # The ends are held to a stricter test than their interval shows.
-    if ends and not state.leads and ends.verdict is Verdict.DIFFERENT:
+    if ends and not bisection.leads and ends.verdict is Verdict.DIFFERENT:
         ends = replace(ends, verdict=Verdict.INCONCLUSIVE)
+    failed_runs = {
+        revision: measurement.run for measurement in bisection.measurements for revision in measurement.failures
+    }
+    warnings = list(campaign_caveats(campaign))
+    if campaign.spec.inputs_unchecked:
+        warnings.append(Caveat("inputs_unchecked", RESUMED_UNCHECKED_MESSAGE))
     return Blame(
-        status=state.ending,
-        good=state.good,
-        bad=state.bad,
-        culprit=state.culprits[0].commits[0].id if state.culprits else None,
-        confidence=first.confidence if first else None,
-        culprits=[_suspicion(state, lead) for lead in state.culprits],
-        suspects=[_suspicion(state, lead) for lead in state.leads if lead not in state.culprits],
+        status=bisection.status,
+        good=bisection.good,
+        bad=bisection.bad,
+        culprit=culprits[0].commits[0].id if culprits else None,
+        confidence=likeliest.confidence if likeliest else None,
+        culprits=[_finding_for(bisection, group) for group in culprits],
+        suspects=[_finding_for(bisection, group) for group in bisection.leads if group not in culprits],
         ends=ends,
-        commits=len(state.suspects.commits),
-        builds=state.builds,
-        trials=state.trials,
-        failures=[Failure(revision, reason, runs[revision]) for revision, reason in state.broken.items()],
-        warnings=[*campaign_caveats(campaign), *_unchecked(campaign), *_caveats(state, marks)],
+        commits=len(bisection.suspects.commits),
+        builds=bisection.builds,
+        trials=bisection.trials,
+        failures=[Failure(revision, reason, failed_runs[revision]) for revision, reason in bisection.broken.items()],
+        warnings=[*warnings, *_mark_caveats(bisection, marks), *_unexplained_caveats(bisection)],
     )

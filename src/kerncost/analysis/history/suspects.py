@@ -1,62 +1,75 @@
-"""The commits that may be to blame, as a graph. A set of them is an integer, with a bit for each."""
+"""The commits between the two ends of a bisection, as a graph."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from kerncost.errors import InputError
 from kerncost.model.history import Commit
 
+# A set of suspects, with bit i for the commit at index i.
+CommitSet = int
+
 # The sets take the square of this, over 16, in bytes.
 MOST_SUSPECTS = 60_000
-# After so many failed builds in a row, the commits between them are not tried.
-_BROKEN_STRETCH = 6
+# After this many failed builds in a group, the commits between them are not tried.
+_MOST_FAILED_BUILDS = 6
 
 
-def members(group: int) -> Iterator[int]:
-    return (index for index, bit in enumerate(reversed(f"{group:b}")) if bit == "1")
+def _chance_to_build(place: int, failed: Sequence[int]) -> float:
+    """Returns a weight from 0 to 1 for the commit at this place in a group, given the sorted places that failed."""
+    if not failed:
+        return 1
+    # What breaks a build mostly lasts for a stretch, so each failure doubles the step aside.
+    distance = min(abs(place - failure) for failure in failed)
+    chance = min(distance / (1 << min(len(failed) - 1, 30)), 1)
+    if not failed[0] < place < failed[-1]:
+        return chance
+    return chance * 0.01 if len(failed) < _MOST_FAILED_BUILDS else 0
 
 
 class Suspects:
+    """The commits that may be to blame, and which of them each contains. Parents must come before their children."""
+
     def __init__(self, commits: Sequence[Commit]) -> None:
-        """Parents come before their children."""
         if len(commits) > MOST_SUSPECTS:
             raise InputError(f"{len(commits):,} commits are too many. Find the merge first, with --first-parent.")
-        self.commits, self._contents = commits, dict[str, int]()
-        self._halves: dict[tuple[int, frozenset[str]], str | None] = {}
+        self.commits = commits
+        self._ancestors: dict[str, CommitSet] = {}
+        self._midpoints: dict[tuple[CommitSet, frozenset[str]], str | None] = {}
         for index, commit in enumerate(commits):
-            contents = 1 << index
+            ancestors = 1 << index
             for parent in commit.parents:
-                contents |= self.contents(parent)
-            self._contents[commit.id] = contents
+                ancestors |= self.contained_in(parent)
+            self._ancestors[commit.id] = ancestors
 
-    def contents(self, revision: str) -> int:
-        """The suspects that a revision contains; none for one that the good end contains."""
-        return self._contents.get(revision, 0)
+    def contained_in(self, revision: str) -> CommitSet:
+        """Returns the suspects that a revision contains, itself included; none for the good end and its ancestors."""
+        return self._ancestors.get(revision, 0)
 
-    def groups(self, revisions: Sequence[str]) -> list[int]:
-        """The sets of suspects that these revisions cannot tell apart."""
+    def commits_in(self, group: CommitSet) -> list[Commit]:
+        """Returns the commits of a set, oldest first."""
+        return [self.commits[index] for index, bit in enumerate(reversed(f"{group:b}")) if bit == "1"]
+
+    def groups(self, revisions: Sequence[str]) -> list[CommitSet]:
+        """Splits the suspects into the sets that measuring these revisions cannot tell apart."""
         groups = [(1 << len(self.commits)) - 1]
-        for contents in map(self.contents, revisions):
-            groups = [part for group in groups for part in (group & contents, group & ~contents) if part]
+        for contained in map(self.contained_in, revisions):
+            groups = [part for group in groups for part in (group & contained, group & ~contained) if part]
         return groups
 
-    def _halving(self, group: int, broken: Collection[str]) -> str | None:
-        ids = [self.commits[index].id for index in members(group)]
-        failed = [place for place, revision in enumerate(ids) if revision in broken]
+    def midpoint(self, group: CommitSet, broken: Collection[str]) -> str | None:
+        """Returns the commit that splits a group most evenly and is likely to build; None if none is worth a try."""
+        key = (group, frozenset(broken))
+        if key not in self._midpoints:
+            self._midpoints[key] = self._find_midpoint(group, broken)
+        return self._midpoints[key]
 
-        def worth(place: int) -> float:
-            inside = (self._contents[ids[place]] & group).bit_count()
-            if not failed or place in failed:
-                return min(inside, len(ids) - inside) * (not failed)
-            # What breaks a build mostly lasts for a stretch, so each failure doubles the step aside.
-            builds = min(min(abs(place - other) for other in failed) / 2 ** min(len(failed) - 1, 30), 1)
-            enclosed = 0.01 * (len(failed) < _BROKEN_STRETCH) if failed[0] < place < failed[-1] else 1
-            return float(min(inside, len(ids) - inside) * builds * enclosed)
+    def _find_midpoint(self, group: CommitSet, broken: Collection[str]) -> str | None:
+        revisions = [commit.id for commit in self.commits_in(group)]
+        failed = [place for place, revision in enumerate(revisions) if revision in broken]
 
-        best = max(range(len(ids)), key=worth)
-        return ids[best] if worth(best) else None
+        def score(place: int) -> float:
+            inside = (self._ancestors[revisions[place]] & group).bit_count()
+            return min(inside, len(revisions) - inside) * _chance_to_build(place, failed)
 
-    def halving(self, group: int, broken: Collection[str]) -> str | None:
-        """The commit that splits a group most evenly and is likely to build."""
-        if (key := (group, frozenset(broken))) not in self._halves:
-            self._halves[key] = self._halving(group, broken)
-        return self._halves[key]
+        best = max(range(len(revisions)), key=score)
+        return revisions[best] if score(best) else None

@@ -1,7 +1,7 @@
-"""One metric along a history, and the places where it changes."""
+"""Tracks: the values of one metric along a history, from sweeps or from a table, with the places where it changes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean
 from typing import Literal
@@ -15,20 +15,23 @@ from kerncost.records import json_keys
 from kerncost.stats.changepoints import DRIFT_P, FEWEST_POINTS, Segmentation, segment
 from kerncost.stats.intervals import Estimate
 
-# A table's changes are only found; those of a sweep are measured again.
-Standing = Literal["found", "confirmed", "unconfirmed", "rejected"]
+# A table's changes are only found. Those of a sweep are measured again, which confirms or rejects them.
+ChangeStatus = Literal["found", "confirmed", "unconfirmed", "rejected"]
 
 
 @json_keys("revision value n spike runs repeats tag")
 @dataclass(frozen=True)
 class TrackPoint:
+    """The value of a metric at one revision: the mean of n trials."""
+
     revision: str
     value: float
     n: int
+    # True if it lies far from its neighbours, and is left out of their level.
     spike: bool = False
     # The stored runs behind it.
     runs: tuple[str, ...] = ()
-    # What the value is the mean of.
+    # The values of those trials.
     repeats: Sequence[float] = ()
     tag: str | None = None
 
@@ -36,6 +39,8 @@ class TrackPoint:
 @json_keys("revision reason run")
 @dataclass(frozen=True)
 class Failure:
+    """A revision that gave no value, with the reason and the run that tried it."""
+
     revision: str
     reason: str
     run: str | None = None
@@ -47,11 +52,13 @@ class Failure:
 )
 @dataclass(frozen=True, kw_only=True)
 class Change:
+    """The change of a metric from the revision `previous` to `revision`, and from the level `before` to `after`."""
+
     workload: str
     unit: str
     better: Better | None
-    status: Standing
-    # Of the first point after it, from 0.
+    status: ChangeStatus
+    # The index, from 0, of the first point after the change.
     index: int
     previous: str
     revision: str
@@ -61,19 +68,19 @@ class Change:
     interval: Interval | None
     change_percent: float | None
     interval_percent: Interval | None
-    # After `previous`, up to `revision`; a table knows of none.
+    # The commits after `previous`, up to `revision`, and their marks. A table knows of none.
     commits: Sequence[Commit] = ()
     marks: Sequence[Mark] = ()
     # The run that measured it again.
     run: str | None = None
-    # A change between two points; or between the ends of the series, which is a drift if no step explains it.
+    # A step between two points; or the change between the ends, which is a drift if no step explains it.
     kind: Literal["step", "ends", "drift"] = "step"
     previous_tag: str | None = None
     tag: str | None = None
 
     @property
     def loss_percent(self) -> float | None:
-        """The least that the interval allows; negative if it may be a gain."""
+        """The least loss that the interval allows; negative if it may be a gain."""
         if not self.interval_percent or not self.better:
             return None
         return self.interval_percent[0] if self.better == "lower" else -self.interval_percent[1]
@@ -82,29 +89,34 @@ class Change:
 @json_keys("workload metric points name machine history reference failures marks ends generation")
 @dataclass(frozen=True, kw_only=True)
 class Track:
+    """One metric of one workload along a history: its points, oldest first, and its changes."""
+
     workload: str
     metric: Metric
     points: Sequence[TrackPoint]
     # The plan's name and the machine, or the file.
     name: str = ""
     machine: str = ""
+    # For sweeps: the key of their history, and the revision of their reference build.
     history: str | None = None
     reference: str | None = None
     failures: Sequence[Failure] = ()
     marks: Sequence[Mark] = ()
-    # Of every standing.
+    # The steps, whatever their status.
     changes: Sequence[Change] = ()
     # The last point against the first.
     ends: Change | None = None
+    # A new generation starts when the inputs of the sweeps change.
     generation: str = ""
-    warnings: Sequence[Caveat] = field(default_factory=tuple)
+    warnings: Sequence[Caveat] = ()
 
     @property
     def drift(self) -> Change | None:
         """The change between the ends, if it is sure and no step explains it."""
         return self.ends if self.ends and self.ends.kind == "drift" else None
 
-    def change(self, first: int, index: int, estimate: Estimate, status: Standing) -> Change:
+    def make_change(self, first: int, index: int, estimate: Estimate, status: ChangeStatus) -> Change:
+        """Returns an estimate as the change from the point at `first` to that at `index`."""
         return Change(
             workload=self.workload,
             unit=self.metric.unit,
@@ -123,31 +135,27 @@ class Track:
             tag=self.points[index].tag,
         )
 
-    def having(self, *standings: Standing) -> list[Change]:
-        return [each for each in self.changes if each.status in standings]
+    def having(self, *statuses: ChangeStatus) -> list[Change]:
+        """Returns the changes that have one of these statuses."""
+        return [change for change in self.changes if change.status in statuses]
 
     def levels(self) -> list[tuple[int, int, float]]:
-        """Between the changes that are announced: the first and the last point, and the mean of all but spikes."""
-        cuts = sorted({0, *(each.index for each in self.having("found", "confirmed")), len(self.points)})
-        stretches = ((first, self.points[first:end]) for first, end in pairwise(cuts))
-        return [
-            (first, first + len(own) - 1, fmean([each.value for each in own if not each.spike] or [own[0].value]))
-            for first, own in stretches
-        ]
+        """Returns the first index, last index and mean of each stretch between sure changes. Spikes are left out."""
+        edges = sorted({0, *(change.index for change in self.having("found", "confirmed")), len(self.points)})
+        levels = []
+        for first, end in pairwise(edges):
+            values = [point.value for point in self.points[first:end] if not point.spike]
+            levels.append((first, end - 1, fmean(values) if values else self.points[first].value))
+        return levels
 
 
-def _segmentation(track: Track) -> Segmentation:
-    return segment(np.array([point.value for point in track.points]))
-
-
-def segmented(track: Track, status: Standing, found: Segmentation | None = None) -> Track:
-    """With the changes and spikes that its values show."""
-    found = found or _segmentation(track)
-    spikes = set(found.spikes)
+def with_segmentation(track: Track, segmentation: Segmentation, status: ChangeStatus) -> Track:
+    """Returns the track with its spikes marked, and with a change of this status at each step."""
+    spikes = set(segmentation.spikes)
     return replace(
         track,
         points=[replace(point, spike=True) if index in spikes else point for index, point in enumerate(track.points)],
-        changes=[track.change(step.index - 1, step.index, step.estimate, status) for step in found.steps],
+        changes=[track.make_change(step.index - 1, step.index, step.estimate, status) for step in segmentation.steps],
     )
 
 
@@ -157,23 +165,30 @@ def _table_caveats(track: Track) -> Iterator[Caveat]:
         message = f"it takes {FEWEST_POINTS} points to tell a change from noise; `kerncost compare` judges fewer"
         yield Caveat("too_few_points", message, about)
     elif track.points[-1].spike:
-        yield Caveat(
-            "last_point", "the last point is far from those before; more will tell a spike from a change", about
-        )
+        message = "the last point is far from those before; more will tell a spike from a change"
+        yield Caveat("last_point", message, about)
 
 
-def _table_ends(track: Track, found: Segmentation) -> Change | None:
-    if not found.ends:
+def _table_ends(track: Track, segmentation: Segmentation) -> Change | None:
+    """Returns the change between a table's ends. It is a drift if there is no step, and the slope is sure."""
+    estimate = segmentation.ends
+    if not estimate:
         return None
-    is_drift = not found.steps and found.ends.p is not None and found.ends.p < DRIFT_P
-    change = track.change(0, len(track.points) - 1, found.ends, "found" if found.steps or is_drift else "unconfirmed")
+    is_drift = not segmentation.steps and estimate.p is not None and estimate.p < DRIFT_P
+    status: ChangeStatus = "found" if segmentation.steps or is_drift else "unconfirmed"
+    change = track.make_change(0, len(track.points) - 1, estimate, status)
     return replace(change, kind="drift" if is_drift else "ends")
 
 
 def table_track(name: str, workload: str, metric: Metric, values: Mapping[str, Sequence[float]]) -> Track:
-    """`values` has the repeats of each revision; none where the table has a gap."""
-    points = [TrackPoint(revision, fmean(own), len(own), repeats=own) for revision, own in values.items() if own]
-    failures = [Failure(revision, "it has no value") for revision, own in values.items() if not own]
+    """Returns the track of one series in a table. `values` has each revision's repeats; none where it has a gap."""
+    points = [
+        TrackPoint(revision, fmean(repeats), len(repeats), repeats=repeats)
+        for revision, repeats in values.items()
+        if repeats
+    ]
+    failures = [Failure(revision, "it has no value") for revision, repeats in values.items() if not repeats]
+    segmentation = segment(np.array([point.value for point in points]))
     track = Track(name=name, workload=workload, metric=metric, points=points, failures=failures)
-    track = segmented(track, "found", found := _segmentation(track))
-    return replace(track, ends=_table_ends(track, found), warnings=tuple(_table_caveats(track)))
+    track = with_segmentation(track, segmentation, "found")
+    return replace(track, ends=_table_ends(track, segmentation), warnings=tuple(_table_caveats(track)))

@@ -1,0 +1,40 @@
+"""Warnings about a sweep or a bisection as a whole."""
+
+from collections.abc import Iterable, Iterator
+
+from kerncost.analysis.diagnostics.conditions import EMULATION_MESSAGE, ONE_LAYOUT_MESSAGE
+from kerncost.model.campaigns import REFERENCE, Campaign
+from kerncost.model.findings import Caveat
+
+# The codes that `campaign_caveats` gives once, and that every run of the campaign would repeat.
+OF_CAMPAIGNS = ("emulation", "one_layout")
+
+
+def campaign_caveats(campaign: Campaign) -> Iterator[Caveat]:
+    """Yields the warnings that hold for every run of a sweep or a bisection."""
+    if campaign.spec.is_emulated:
+        yield Caveat("emulation", EMULATION_MESSAGE)
+    if not campaign.spec.has_fresh_layouts:
+        yield Caveat("one_layout", ONE_LAYOUT_MESSAGE)
+
+
+def own_caveats(caveats: Iterable[Caveat]) -> list[Caveat]:
+    """Returns the warnings of a campaign's run, less those about the whole campaign or about the reference build."""
+    return [caveat for caveat in caveats if caveat.code not in OF_CAMPAIGNS and caveat.about.get("config") != REFERENCE]
+
+
+def sweep_caveats(sweep: Campaign) -> Iterator[Caveat]:
+    """Yields the warnings about what one sweep has left out, or has had to measure again."""
+    for gap in sweep.gaps:
+        yield Caveat("not_measured", gap)
+    if sweep.kind != "sweep":
+        return
+    if change := sweep.sweep_spec.inputs_changed:
+        message = (
+            f"{change} since the last sweep, so its points are kept apart and were measured again. "
+            "If that cannot matter, list it in the plan's ignore_changes"
+        )
+        yield Caveat("input_changed_between_sweeps", message)
+    if tags := sweep.sweep_spec.tags_left_out:
+        message = f"these tags were left out, since the last revision does not contain them: {', '.join(tags)}"
+        yield Caveat("tags_left_out", message)
