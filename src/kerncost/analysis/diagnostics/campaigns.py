@@ -27,8 +27,6 @@ def sweep_caveats(sweep: Campaign) -> Iterator[Caveat]:
     """Yields the warnings about what one sweep has left out, or has had to measure again."""
     for gap in sweep.gaps:
         yield Caveat("not_measured", gap)
-    if sweep.kind != "sweep":
-        return
     if change := sweep.sweep_spec.inputs_changed:
         message = (
             f"{change} since the last sweep, so its points are kept apart and were measured again. "
