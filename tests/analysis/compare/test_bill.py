@@ -14,11 +14,13 @@ GROUPS = {"pti": ["pti"], "branches": ["spectre_v2", "bhi"], "buffers": ["mds"]}
 
 def dataset(rng, groups=GROUPS, failed=None):
     """PTI costs 50, the branches 20, the buffers nothing; the first two together cost 10 more."""
-    configs, drift = attribution_configs(groups), rng.normal(0, 30, 8)
+    configs = attribution_configs(groups)
+    drift = rng.normal(0, 30, 8)
 
     def series(config):
         pti, branches = (config.settings.get(name, "off") != "off" for name in ("pti", "bhi"))
-        values = 200 + 50 * pti + 20 * branches + 10 * (pti and branches) + drift + rng.normal(0, 1, 8)
+        cost = {(False, False): 0, (True, False): 50, (False, True): 20, (True, True): 80}[pti, branches]
+        values = 200 + cost + drift + rng.normal(0, 1, 8)
         gap = Gap("failed", "it panicked") if config.name == failed else None
         known = {"workload": "w", "metric": Metric("time", "ns", primary=True), "interleaving": "run"}
         return Series(**known, config=config.name, values=values.tolist(), rounds=range(8), gap=gap)

@@ -131,7 +131,7 @@ def test_times_and_rates_are_counted_on_one_scale():
 def test_the_significance_table_follows_the_verdicts():
     shifts = {"far": (10, 1), "same": (0, 0.1), "noisy": (0, 20)}
     rows = [
-        f"{name},{config},{100 + shift * (config == 'on') + value * noise}"
+        f"{name},{config},{100 + (shift if config == 'on' else 0) + value * noise}"
         for name, (shift, noise) in shifts.items()
         for config in ("off", "on")
         for value in EVEN
