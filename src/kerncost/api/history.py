@@ -13,7 +13,6 @@ from kerncost.errors import InputError, suggestion
 from kerncost.experiment.campaigns import bisect as bisections
 from kerncost.experiment.campaigns import sweep as sweeps
 from kerncost.experiment.campaigns.answers import bisection_answer, sweep_answer
-from kerncost.experiment.campaigns.answers import warnings_of_runs as warnings_of  # noqa: F401  MERGE
 from kerncost.experiment.campaigns.resume import resume
 from kerncost.experiment.run.progress import OnProgress, ignore_progress
 from kerncost.formats.quantities import parse_duration
@@ -152,9 +151,6 @@ def load_campaign(run: str = "last", *, store: Location = None) -> Changes | Bis
     """Returns a stored sweep or bisection, by the start of its id."""
     with Store(store) as opened:
         return _result(opened, _find_campaign(opened, run))
-
-
-go_on = resume  # MERGE
 
 
 def resume_campaign(

@@ -62,7 +62,7 @@ class ProgressDisplay:
         if progress.news and not self._quiet:
             self._next_line_at = _SHORTEST_PAUSE_SECONDS
             self._print(progress.news)
-        if progress.step.startswith("warning: "):
+        if progress.step_kind == "warning":
             self._print(progress.step)
             return
         if self._quiet:

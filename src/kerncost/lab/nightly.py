@@ -7,12 +7,14 @@ from functools import partial
 from itertools import groupby
 
 from kerncost.analysis.history.tracks import Change
-from kerncost.api.history import bisected, go_on, warnings_of
+from kerncost.api.history import bisected
 from kerncost.api.history_results import Bisected
 from kerncost.api.reports import write_report
 from kerncost.errors import InputError
 from kerncost.experiment.campaigns import bisect, sweep
-from kerncost.experiment.campaigns.runner import history_key
+from kerncost.experiment.campaigns.answers import warnings_of_runs
+from kerncost.experiment.campaigns.resume import resume
+from kerncost.experiment.campaigns.sweep_strategy import analyse_history
 from kerncost.experiment.run.build_provider import NoReferenceError
 from kerncost.experiment.run.progress import OnProgress, Progress
 from kerncost.formats.quantities import count_of
@@ -108,7 +110,7 @@ class NightlyJob:
         if campaign.stop_reason:
             return campaign
         campaign = replace(campaign, plan=with_password_from(self._plan.document, campaign.plan))
-        return go_on(campaign, self._store, self._on_progress, partial(with_worker_targets, config=self._config))
+        return resume(campaign, self._store, self._on_progress, partial(with_worker_targets, config=self._config))
 
     def _start_sweep(self, campaign_id: str) -> Campaign:
         """Fetches, and sweeps up to the newest commit. Without `from`, a history's first sweep has only that one."""
@@ -118,7 +120,7 @@ class NightlyJob:
         if schedule.fetch:
             end = source.repository.fetch(end)
         start = schedule.start
-        if not start and not sweep.earlier_sweep(history_key(self._plan, source, None), self._store):
+        if not start and not sweep.last_sweep_of(self._plan, source, self._store):
             start = end
         request = sweep.SweepRequest(start=start, end=end, step=schedule.step, budget=schedule.budget)
         return sweep.start(self._plan, request, self._store, self._on_progress, campaign_id)
@@ -139,7 +141,7 @@ class NightlyJob:
 
     def _explain(self, series_key: str, change: Change, earlier: Sequence[ExplainedChange]) -> list[ExplainedChange]:
         """Returns the change once for each of its culprits, or once without any."""
-        warnings = [warning.text for warning in warnings_of(self._store, [change.run or ""], change.workload)]
+        warnings = [warning.text for warning in warnings_of_runs(self._store, [change.run or ""], change.workload)]
         if len(change.commits) == 1 and len(change.commits[0].parents) == 1:
             return [ExplainedChange(change, warnings, culprit=change.commits[0])]
         try:
@@ -159,7 +161,7 @@ class NightlyJob:
         workloads = {workload.name for workload in self._plan.workloads}
         changes = announced.new_changes(
             change
-            for analysis in sweep.courses_in(self._store, campaign.history)
+            for analysis in analyse_history(self._store, campaign.history)
             for change in analysis.track.having("confirmed")
             if change.workload in workloads
         )
@@ -175,7 +177,7 @@ class NightlyJob:
 
     def _announce_drifts(self, campaign: Campaign, announced: AnnouncementLog) -> int:
         """Sends a notice for each drift that is new or has doubled. Returns how many were sent."""
-        tracks = (analysis.track for analysis in sweep.courses_in(self._store, campaign.history, sweep=campaign))
+        tracks = (analysis.track for analysis in analyse_history(self._store, campaign.history, sweep=campaign))
         drifts = [
             track.drift
             for track in tracks

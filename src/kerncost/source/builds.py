@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kerncost.errors import InputError, TargetError
 from kerncost.formats.text import printable
+from kerncost.model.steps import ReportStep
 from kerncost.settings.host import must, text_of
 from kerncost.source.build_host import BuildFolder, BuildHost
 from kerncost.source.build_inputs import OUTER_MAKE_VARIABLES, BuildInputs
@@ -45,7 +46,7 @@ class Builder:
         self,
         source: PinnedSource,
         get_host: Callable[[], BuildHost],
-        report_step: Callable[[str], None],
+        report_step: ReportStep,
         ignored: Sequence[str] = (),
     ) -> None:
         self._source = source
@@ -160,7 +161,7 @@ class Builder:
             if build.folder.exists():
                 continue
             if len(layouts) > 1:
-                self._report_step(f"linking layout {number} of {len(layouts)}: {variant}")
+                self._report_step(f"linking layout {number} of {len(layouts)}: {variant}", "routine")
             started = time.monotonic()
             link_log = self._run_step(link_command, variant, layout, folder) if link_command else ""
             link_seconds = time.monotonic() - started

@@ -64,7 +64,6 @@ class PinnedSource:
         if not plan.source:
             raise InputError(f"the plan {plan.name} has no [source] to build. `kerncost init source` writes one.")
         self.table = table = plan.source
-        self.source = table  # MERGE
         self._folder = plan.folder
         if not repository:
             repository = Cvs(table.repo, table.module) if table.module else Git(table.repo, table.revision)

@@ -2,7 +2,7 @@
 
 import fcntl
 import shlex
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from importlib import resources
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kerncost.errors import InputError, TargetError
 from kerncost.formats.text import decoded_text, printable, unix_lines
+from kerncost.model.steps import ReportStep
 from kerncost.secrecy import public_repo
 from kerncost.source.git import git_environment
 from kerncost.source.pinned import PinnedSource, Variant, digest, is_file
@@ -56,7 +57,7 @@ def _read_preset_file(name: str) -> bytes:
 class Workspace:
     """The controller's folder for one source. It holds the checked-out tree and the cached builds."""
 
-    def __init__(self, source: PinnedSource, report_step: Callable[[str], None]) -> None:
+    def __init__(self, source: PinnedSource, report_step: ReportStep) -> None:
         self._source = source
         self._table = source.source
         self._report_step = report_step

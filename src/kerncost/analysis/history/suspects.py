@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from kerncost.analysis.history.failed_builds import best_place_to_try
 from kerncost.errors import InputError
 from kerncost.model.history import Commit
 
@@ -10,20 +11,6 @@ CommitSet = int
 
 # The sets take the square of this, over 16, in bytes.
 MOST_SUSPECTS = 60_000
-# After this many failed builds in a group, the commits between them are not tried.
-_MOST_FAILED_BUILDS = 6
-
-
-def _chance_to_build(place: int, failed: Sequence[int]) -> float:
-    """Returns a weight from 0 to 1 for the commit at this place in a group, given the sorted places that failed."""
-    if not failed:
-        return 1
-    # What breaks a build mostly lasts for a stretch, so each failure doubles the step aside.
-    distance = min(abs(place - failure) for failure in failed)
-    chance = min(distance / (1 << min(len(failed) - 1, 30)), 1)
-    if not failed[0] < place < failed[-1]:
-        return chance
-    return chance * 0.01 if len(failed) < _MOST_FAILED_BUILDS else 0
 
 
 class Suspects:
@@ -66,10 +53,6 @@ class Suspects:
     def _find_midpoint(self, group: CommitSet, broken: Collection[str]) -> str | None:
         revisions = [commit.id for commit in self.commits_in(group)]
         failed = [place for place, revision in enumerate(revisions) if revision in broken]
-
-        def score(place: int) -> float:
-            inside = (self._ancestors[revisions[place]] & group).bit_count()
-            return min(inside, len(revisions) - inside) * _chance_to_build(place, failed)
-
-        best = max(range(len(revisions)), key=score)
-        return revisions[best] if score(best) else None
+        sizes = [(self._ancestors[revision] & group).bit_count() for revision in revisions]
+        place = best_place_to_try([min(size, len(revisions) - size) for size in sizes], failed)
+        return None if place is None else revisions[place]

@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from kerncost.analysis.diagnostics.campaigns import OF_CAMPAIGNS, campaign_caveats, own_caveats, sweep_caveats
+from kerncost.analysis.history.failed_builds import best_place_to_try
 from kerncost.analysis.history.sweep_points import SweepPoints
 from kerncost.analysis.history.tracks import Change, ChangeStatus, Track
 from kerncost.analysis.verdicts import verdict_of
@@ -32,7 +33,6 @@ _SEPARATION_TO_CONFIRM = 4
 # The detector may place a step a point or two off. If its own pair does not differ, one this much wider is tried.
 _EXTRA_POINTS = 2
 # After this many failed builds between two points, the rest of the stretch is taken to be broken too.
-_MOST_FAILED_BUILDS = 6
 
 
 def _status_after_direct_run(estimate: Estimate, expected_percent: float, margin_percent: float) -> ChangeStatus:
@@ -177,15 +177,10 @@ class SweepAnalysis:
         """Returns the commit nearest to the middle of a change that is likely to build; None if none is left."""
         inside = self._points.span(change)[:-1]
         failed = {self._points.places[failure.revision] for failure in self._points.track.failures}
-        broken = failed.intersection(inside)
-        untried = [place for place in inside if place not in broken]
-        if not untried or len(broken) >= _MOST_FAILED_BUILDS:
-            return None
-        # What breaks a build mostly lasts for a stretch, so each failure doubles the step aside.
-        step_aside = 2 ** len(broken) // 2
-        clear = [place for place in untried if all(abs(place - failure) >= step_aside for failure in broken)]
-        middle = (inside.start + inside.stop - 1) / 2
-        return self._line.commits[min(clear or untried, key=lambda place: abs(place - middle))].id
+        # A commit is worth as many as it rules out for certain.
+        worths = [min(index + 1, len(inside) - index) for index in range(len(inside))]
+        best = best_place_to_try(worths, [index for index, place in enumerate(inside) if place in failed])
+        return None if best is None else self._line.commits[inside[best]].id
 
     @cached_property
     def _end_indexes(self) -> tuple[int, int] | None:

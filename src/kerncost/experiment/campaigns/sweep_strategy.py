@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from kerncost.analysis.history.failed_builds import best_place_to_try
 from kerncost.analysis.history.sweeps import SweepAnalysis, analyse_sweeps, without_outdated
 from kerncost.experiment.campaigns.runner import CampaignRunner
 from kerncost.model.campaigns import REFERENCE, Campaign, Measurement, Point, RunRequest
@@ -12,8 +13,21 @@ from kerncost.model.runs import Status
 from kerncost.store.store import Store
 from kerncost.workloads.benchmarks import Benchmark
 
-# Where the commit of a step fails, the distances at which another is tried.
-_DETOURS = (0, 1, 4, 16)
+# So many commits are tried for one step: its own, and those 1, 3, 7 and 15 further on.
+_MOST_TRIES_OF_A_STEP = 5
+
+
+def _places_to_try(step: int, neighbour: int) -> Iterator[int]:
+    """Yields the place of a step, and then those towards its neighbour that stand in if all before have failed."""
+    direction = 1 if neighbour > step else -1
+    worths = [1 / (1 + distance) for distance in range(max(abs(neighbour - step), 1))]
+    failed: list[int] = []
+    while len(failed) < _MOST_TRIES_OF_A_STEP:
+        distance = best_place_to_try(worths, failed)
+        if distance is None or (failed and distance < failed[-1]):
+            return
+        yield step + direction * distance
+        failed.append(distance)
 
 
 def _with_last(sweeps: Sequence[Campaign], last: Campaign | None) -> list[Campaign]:
@@ -74,10 +88,11 @@ class SweepStrategy:
                 passes.setdefault(revision, {})[measurement.workload] = not measurement.failure(revision)
         index_of = {commit.id: index for index, commit in enumerate(line.commits)}
         steps = [index_of[revision] for revision in self._spec.stops if revision in index_of]
-        # The last step looks back for its detours.
-        for here, neighbour in zip(steps, [*steps[1:], *(steps[-2:-1] or steps)], strict=False):
-            for distance in (distance for distance in _DETOURS if not distance or distance < abs(neighbour - here)):
-                revision = line.commits[here + (distance if neighbour > here else -distance)].id
+        # The last step looks back for a commit to stand in.
+        neighbours = [*steps[1:], *(steps[-2:-1] or steps)]
+        for step, neighbour in zip(steps, neighbours, strict=False):
+            for place in _places_to_try(step, neighbour):
+                revision = line.commits[place].id
                 if len(known := passes.get(revision, {})) < len(self._workloads):
                     yield RunRequest("sweep", revision, self._spec.rounds)
                 if any(known.values()):

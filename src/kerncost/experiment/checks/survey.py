@@ -160,7 +160,7 @@ def _refusals(session: TargetSession) -> Iterator[str]:
     consents = preflight.consents_needed(machine.system, all_settings)
     checks: list[Callable[[], object]] = [
         partial(preflight.require_consent, plan.target.real, consents),
-        partial(preflight.require_root_for, consents, plan.target.real, machine.connection),
+        partial(preflight.require_root_for, consents, machine.connection),
     ]
     if consents:
         checks.append(partial(require_enrolled, machine.connection))

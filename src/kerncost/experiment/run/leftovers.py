@@ -2,7 +2,6 @@
 
 from kerncost.targets.connection.agent import Agent
 from kerncost.targets.connection.machine_connection import MachineConnection
-from kerncost.targets.connection.ssh import SshTransport
 
 
 def remove_abandoned_scratch(agent: Agent, folder: str) -> None:
@@ -13,5 +12,4 @@ def remove_abandoned_scratch(agent: Agent, folder: str) -> None:
 def remove_leftovers(connection: MachineConnection) -> None:
     """Removes abandoned scratch folders and uploads, for a run that has just taken the machine."""
     remove_abandoned_scratch(connection.agent, connection.target.scratch)
-    if isinstance(connection.transport, SshTransport):
-        connection.transport.remove_abandoned_uploads(connection.agent.shell)
+    connection.transport.remove_abandoned_uploads(connection.agent.shell)

@@ -10,7 +10,7 @@ from kerncost.experiment.run.build_provider import BuildProvider
 from kerncost.experiment.run.inputs import RunInputs
 from kerncost.experiment.trials.benchmark_steps import BenchmarkHost
 from kerncost.experiment.trials.benchmarks import RunMachines
-from kerncost.experiment.trials.executor import Surroundings, TrialExecutor
+from kerncost.experiment.trials.executor import TrialExecutor
 from kerncost.experiment.trials.requirements import UnmetRequirements, unmet_requirements
 from kerncost.model.inputs import BUILD_OWNER, RECORD, InputRecord
 from kerncost.model.runs import Config
@@ -100,7 +100,7 @@ class TargetSession:
     def default_executor(self, *, may_build: bool = True) -> Iterator[TrialExecutor]:
         """Gives the target with no settings, and describes it. The real machine must be open."""
         with self.backend.default_system(may_build=may_build) as (system, description):
-            executor = TrialExecutor(system.agent)
+            executor = TrialExecutor(system)
             self.description, self.inherited_state = description, executor.inherited_state
             yield executor
 
@@ -116,7 +116,7 @@ class TargetSession:
                 connection.open()
             else:
                 connection.open_read_only()
-            peers[name] = BenchmarkHost(target, TrialExecutor(connection.agent, self.plan.configs), True)
+            peers[name] = BenchmarkHost(target, TrialExecutor(RunningSystem(connection.agent), self.plan.configs), True)
             state = peers[name].executor.inspector.machine().state
             self._add_facts({f"peer.{name}": ", ".join(state[fact] for fact in ("hostname", "cpu", "os", "kernel"))})
         self.machines = RunMachines(run_id or "", self.plan.target, peers, self.description.state["cpu_count"])
@@ -164,18 +164,12 @@ class TargetSession:
         return not machine.max_boots or machine.boot_state.boots + self.boots_per_round + 1 <= machine.max_boots
 
     def _new_executor(self, system: RunningSystem) -> TrialExecutor | ConfigFailure:
-        around = Surroundings(
-            system.state, system.find_problem, system.console, system.explain_loss, system.root, system.build_folders
-        )
         try:
-            executor = TrialExecutor(system.agent, self.plan.configs, around)
+            return TrialExecutor(system, self.plan.configs, self.description.state if system.is_unchanged else None)
         except AgentLostError as loss:
             if not system.explain_loss:
                 raise
             return system.explain_loss(loss)
-        if system.is_unchanged:
-            executor.expect_state(self.description.state)
-        return executor
 
     @contextmanager
     def activate(self, configs: Sequence[Config]) -> Iterator[ActiveConfigs]:

@@ -18,7 +18,7 @@ from kerncost.experiment.run.session import ActiveConfigs, TargetSession
 from kerncost.experiment.trials.benchmarks import BenchmarkTrials
 from kerncost.experiment.trials.commands import CommandTrials, SlicedTrials
 from kerncost.experiment.trials.evidence import gather
-from kerncost.experiment.trials.executor import ActiveConfig, TrialOutcome
+from kerncost.experiment.trials.executor import ActiveConfig, TrialOutcome, WorkloadTrials
 from kerncost.experiment.trials.outside_work import OutsideWork
 from kerncost.experiment.trials.probes import ProbeTrials
 from kerncost.experiment.trials.repeats import repeated
@@ -47,7 +47,7 @@ def _may_miss_a_server(workload: AnyWorkload, plan: Plan) -> bool:
     )
 
 
-def _trials_for(workload: AnyWorkload, session: TargetSession) -> ProbeTrials | CommandTrials | BenchmarkTrials:
+def _trials_for(workload: AnyWorkload, session: TargetSession) -> WorkloadTrials:
     """Returns what runs the trials of a workload."""
     if isinstance(workload, Probe):
         return ProbeTrials(workload, after_reboots=session.backend.scope == "boot")
@@ -188,7 +188,7 @@ class TargetRunner:
                 if isinstance(executor, ConfigFailure):
                     failed.append(TrialOutcome(config).fail_with(executor))
                 elif executor and not executor.loss:
-                    ready.append((config, executor))
+                    ready.append(ActiveConfig(config, executor))
             if failed:
                 self._record(current, workload, failed)
             if ready:

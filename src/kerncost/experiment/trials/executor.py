@@ -3,7 +3,6 @@
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from kerncost.experiment.trials.outcome import TrialError as TrialError
@@ -13,7 +12,8 @@ from kerncost.model.runs import Config, Status
 from kerncost.settings import process
 from kerncost.settings.host import text_of
 from kerncost.settings.levels import Settings
-from kerncost.targets.connection.agent import Agent, AgentLostError
+from kerncost.targets.backends.setup import RunningSystem
+from kerncost.targets.connection.agent import AgentLostError
 from kerncost.targets.connection.boot_commands import boot_commands_of
 from kerncost.targets.failures import ConfigFailure, as_log, last_lines
 from kerncost.targets.inspection.inspector import MachineInspector
@@ -21,24 +21,6 @@ from kerncost.targets.inspection.settling import await_final_clock
 
 # How long a new process may take to apply its settings.
 START_SECONDS = 60.0
-# The share of the available memory that trials may use. The rest is left to the machine's other users.
-MEMORY_SHARE = 0.8
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """The system in which an executor runs trials, where a run has changed or booted it."""
-
-    state: Mapping[str, str] = field(default_factory=dict)
-    # What of the system's settings is no longer in force.
-    problem: Callable[[], str | None] = lambda: None
-    console: Callable[[], str] = str
-    # What became of a machine that was lost. Without this, the loss ends the run.
-    explain: Callable[[AgentLostError], ConfigFailure] | None = None
-    # The agent with the most rights, if that is another.
-    root: Agent | None = None
-    # By config, the folder of the programs that were built for it.
-    builds: Mapping[str, str] = field(default_factory=dict)
 
 
 # A counter or a profiler that is active during the timed part of a trial.
@@ -49,9 +31,12 @@ Observer = Callable[[int | None], AbstractContextManager[None]]
 class TrialExecutor:
     """Starts and checks the processes of trials, in one boot of one machine or guest."""
 
-    def __init__(self, agent: Agent, configs: Sequence[Config] = (), around: Surroundings | None = None) -> None:
-        self.agent = agent
-        self._around = around or Surroundings()
+    def __init__(
+        self, system: RunningSystem, configs: Sequence[Config] = (), expected_state: Mapping[str, str] | None = None
+    ) -> None:
+        """With `expected_state`, trials record each fact in which the machine differs from it."""
+        self.agent = agent = system.agent
+        self._system = system
         self.inspector = MachineInspector(agent)
         # The kernel's id for this boot.
         self.boot = text_of(agent, boot_commands_of(agent.os).boot_id_file) or None
@@ -59,18 +44,14 @@ class TrialExecutor:
         self.inherited_state = process.state_from(agent.hello)
         # The environment variables that any config sets. Every process reports their values.
         self.variables = process.variables_in(config.settings for config in configs)
-        self.root = self._around.root or agent
-        self.builds = self._around.builds
-        self.console = self._around.console
+        self.root = self._system.root or agent
+        self.builds = self._system.build_folders
+        self.console = self._system.console
         # What happened to the machine, once it has been lost.
         self.loss: ConfigFailure | None = None
         self._observer: Observer | None = None
         self._has_final_clock = False
-        self._expected_state: Mapping[str, str] | None = None
-
-    def expect_state(self, state: Mapping[str, str]) -> None:
-        """Makes later trials record each fact in which the machine differs from this state."""
-        self._expected_state = state
+        self._expected_state = expected_state
 
     def with_probe_cpu(self, settings: Settings) -> Settings:
         """Returns the settings with the process pinned to the CPU for probes, unless they choose CPUs themselves."""
@@ -133,9 +114,9 @@ class TrialExecutor:
         try:
             yield
         except AgentLostError as error:
-            if not self._around.explain:
+            if not self._system.explain_loss:
                 raise
-            self.loss = self.loss or self._around.explain(error)
+            self.loss = self.loss or self._system.explain_loss(error)
             for outcome in outcomes:
                 outcome.fail_with(self.loss)
 
@@ -155,7 +136,7 @@ class TrialExecutor:
         }
         state_change = _describe_first_change(before, after)
         for outcome in outcomes:
-            outcome.state |= notable | dict(self._around.state)
+            outcome.state |= notable | dict(self._system.state)
             outcome.boot = self.boot
             outcome.build = " ".join(self.agent.uname())
             if state_change:
@@ -166,7 +147,7 @@ class TrialExecutor:
     def _check_system(self, outcomes: Sequence[TrialOutcome], on_problem: Status) -> dict[str, str]:
         """Fails the trials if a system setting is not in force. Returns the machine's state, or {} if it is lost."""
         with self.catching_loss(outcomes):
-            if problem := self._around.problem():
+            if problem := self._system.find_problem():
                 for outcome in outcomes:
                     outcome.fail(on_problem, problem)
             return self.inspector.live_state()

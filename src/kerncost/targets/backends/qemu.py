@@ -15,15 +15,13 @@ from kerncost.targets.backends.setup import RunningSystem, RunSetup
 from kerncost.targets.connection.agent import Agent, AgentLostError
 from kerncost.targets.connection.transport import Transport
 from kerncost.targets.failures import ConfigFailure
-from kerncost.targets.inspection.inspector import MachineInspector
+from kerncost.targets.inspection.inspector import MEMORY_SHARE, MachineInspector
 from kerncost.targets.machine import preflight
 from kerncost.targets.qemu.guest_files import BUILD
 from kerncost.targets.qemu.guests import BootSpec, GuestLauncher, GuestNeeds, RunningGuest
 
 # What QEMU takes beyond the guest's own memory.
 _QEMU_MEMORY = 200 << 20
-# The rest of the host's memory is left to its other users.
-_HOST_MEMORY_SHARE = 0.8
 
 
 class QemuBackend(TargetBackend):
@@ -112,7 +110,7 @@ class QemuBackend(TargetBackend):
         """Splits the configs so that the guests of each batch fit into the host's memory."""
         by_guest = self._configs_by_guest(configs)
         with self.machine.recovering_from_loss():
-            room = _HOST_MEMORY_SHARE * MachineInspector(self.machine.connection.agent).available_memory()
+            room = MEMORY_SHARE * MachineInspector(self.machine.connection.agent).available_memory()
         at_once = max(int(room // (self._guest.memory + _QEMU_MEMORY)), 1)
         return [
             [config for guest_configs in by_guest[first : first + at_once] for config in guest_configs]

@@ -4,7 +4,7 @@ import os
 import platform
 import pwd
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -84,4 +84,7 @@ class LocalTransport:
         shutil.copyfile(path, file)
 
     def tidy(self) -> None:
+        """Does nothing, since `place` makes no copies."""
+
+    def remove_abandoned_uploads(self, shell: Callable[[str], Output]) -> None:
         """Does nothing, since `place` makes no copies."""

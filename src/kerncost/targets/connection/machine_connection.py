@@ -108,5 +108,3 @@ class MachineConnection:
     def test_boot_token(self) -> str:
         """Returns the token of the test boot that the machine is in; empty in a default boot."""
         return must(self.root, self.boot_commands.print_token)
-
-    open_to_look, token = open_read_only, test_boot_token  # MERGE

@@ -1,6 +1,6 @@
 """The interface through which kerncost reaches a real machine. A new kind of target implements `Transport`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -86,3 +86,6 @@ class Transport(Protocol):
 
     def tidy(self) -> None:
         """Removes all the copies that `place` has made."""
+
+    def remove_abandoned_uploads(self, shell: Callable[[str], Output]) -> None:
+        """Removes the copies that killed controllers have left. `shell` runs commands through the caller's agent."""

@@ -13,6 +13,8 @@ from kerncost.settings.mitigations import FACT_PREFIX
 from kerncost.settings.process import MITIGATIONS, state_from
 from kerncost.targets.connection.agent import Agent
 
+# The share of the available memory that trials and guests may use. The rest is left to the machine's other users.
+MEMORY_SHARE = 0.8
 _CPU = "/sys/devices/system/cpu"
 _CLOCK = "/sys/devices/system/clocksource/clocksource0"
 _FLAWS = f"{_CPU}/vulnerabilities"

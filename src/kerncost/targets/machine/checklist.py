@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kerncost.errors import InputError, KerncostError, RebootingError
+from kerncost.model.steps import ReportStep
 from kerncost.records import json_keys
 from kerncost.targets.connection.recording import current_recording
 from kerncost.targets.failures import ConfigFailureError
@@ -44,7 +45,7 @@ class Check:
 class Checklist:
     """Takes the steps of one target's rehearsal, and collects their outcomes."""
 
-    def __init__(self, report_step: Callable[[str], None]) -> None:
+    def __init__(self, report_step: ReportStep) -> None:
         self._report_step = report_step
         # The steps that have been taken or skipped so far.
         self.done: dict[str, Check] = {}

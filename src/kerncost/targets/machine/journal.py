@@ -14,11 +14,10 @@ During a run the state folder holds:
 import json
 import math
 import shlex
-from collections.abc import Mapping
-from typing import Any
 
 from kerncost.settings.host import RefusedError, must, text_of
 from kerncost.targets.connection.machine_connection import MachineConnection
+from kerncost.targets.machine.run_record import RunRecord
 
 # The scripts `undo` and `rescue`, and the start of both.
 _SCRIPT_PREFACE = """#!/bin/sh
@@ -84,7 +83,7 @@ class Journal:
         """Returns the path of a file in the machine's state folder, quoted for the shell."""
         return shlex.quote(self.path(name))
 
-    def begin(self, owner: Mapping[str, Any]) -> None:
+    def begin(self, owner: RunRecord) -> None:
         """Creates an empty journal for a run, with the guard's program and scripts. It does not start the guard."""
         root = self._connection.root
         guard = self.quoted("guard")
@@ -98,18 +97,17 @@ class Journal:
         preface = _SCRIPT_PREFACE.format(folder=shlex.quote(self._folder))
         self._connection.root.save(self.path(name), preface + body, 0o700)
 
-    def owner(self) -> dict[str, Any] | None:
+    def owner(self) -> RunRecord | None:
         """Returns the record of the run that has changes on this machine, with the state before it; or None."""
         text = text_of(self._connection.root, self.path("owner"))
-        owner: dict[str, Any] | None = json.loads(text) if text else None
-        return owner
+        return RunRecord.from_json(json.loads(text)) if text else None
 
-    def set_owner(self, owner: Mapping[str, Any]) -> None:
+    def set_owner(self, owner: RunRecord) -> None:
         """Saves the run's record, and the script that the guard runs for it."""
         boot_commands = self._connection.boot_commands
         rescue = _RESCUE.format(
-            run=owner["run"],
-            hooks=owner["hooks"],
+            run=owner.run_id,
+            hooks=owner.last_hook_entry,
             print_token=boot_commands.print_token,
             reboot=boot_commands.reboot.ignoring_inhibitors,
             remove_run_files=_REMOVE_RUN_FILES,
@@ -117,7 +115,7 @@ class Journal:
             retry_seconds=_RESCUE_RETRY_SECONDS,
         )
         self._save_script("rescue", rescue)
-        self._connection.root.save(self.path("owner"), json.dumps(owner))
+        self._connection.root.save(self.path("owner"), json.dumps(owner.to_json()))
 
     # The guard.
 

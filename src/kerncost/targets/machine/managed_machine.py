@@ -4,8 +4,8 @@ import secrets
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
 
 from kerncost.errors import InUseError, KerncostError, RebootingError, SupersededError, TargetError
 from kerncost.formats.quantities import format_duration
@@ -32,6 +32,7 @@ from kerncost.targets.machine.loaders.choice import loader_of
 from kerncost.targets.machine.loaders.loader import BootEntry, BootLoader, InstalledKernel
 from kerncost.targets.machine.reboots import Reboots
 from kerncost.targets.machine.restoration import await_rescue, restore
+from kerncost.targets.machine.run_record import RunRecord
 
 # The limit for a machine that reboots itself with nobody watching.
 DEFAULT_MAX_LOCAL_BOOTS = 100
@@ -66,7 +67,7 @@ class ManagedMachine:
         self.is_controller = not transport.is_remote
         self.connection = MachineConnection(target, transport, as_root=self._makes_changes)
         self.journal = Journal(self.connection)
-        self.reboots = Reboots(self.connection, report_step)
+        self.rebooter = Reboots(self.connection, report_step)
         needed = preflight.consents_needed(
             System(transport.identity.os, transport.identity.architecture, {}, {}), all_settings
         )
@@ -78,7 +79,7 @@ class ManagedMachine:
         self.is_continuing_after_boot = False
         # How often the machine was lost and found again.
         self.losses = 0
-        self._owner: dict[str, Any] | None = None
+        self._owner: RunRecord | None = None
         self._kernels: dict[str, Kernel] = {}
         # The run whose changes are on the machine; None once it is restored.
         self._run_id: str | None = None
@@ -100,7 +101,7 @@ class ManagedMachine:
     def require_consent(self) -> None:
         """Raises InputError unless both the plan and the machine's owner allow the run's changes."""
         preflight.require_consent(self._target, self.consents)
-        preflight.require_root_for(self.consents, self._target, self.connection)
+        preflight.require_root_for(self.consents, self.connection)
         if self._makes_changes:
             require_enrolled(self.connection)
 
@@ -111,7 +112,7 @@ class ManagedMachine:
         self.connection.open()
         self._owner = self._take_over(run_id) if self._makes_changes else None
         # In a test boot, only the run's record knows the defaults.
-        defaults = self._owner["usual"] if self._owner else System.of(self.connection.root, self._customs).usual
+        defaults = self._owner.default_facts if self._owner else System.of(self.connection.root, self._customs).usual
         identity = self.connection.transport.identity
         self.system = System(identity.os, identity.architecture, defaults, self._customs)
         preflight.require_valid(self.system, self._all_settings)
@@ -124,20 +125,20 @@ class ManagedMachine:
             builds_kernels = any(settings.get("kernel", "").startswith(BUILT) for settings in self._all_settings)
             kernels = list(self._kernels.values())
             preflight.require_safe_to_reboot(self.connection, loader, kernels, builds_kernels=builds_kernels)
-        elif self._owner and "boot" in self._owner:
-            loader.default_boot = self._owner["boot"]
+        elif self._owner and self._owner.default_boot is not None:
+            loader.default_boot = self._owner.default_boot
         return loader
 
-    def _take_over(self, run_id: str) -> dict[str, Any] | None:
+    def _take_over(self, run_id: str) -> RunRecord | None:
         """Deals with what an earlier process has left. Returns the run's record if the run goes on after a boot."""
         owner, label = self.journal.owner(), self.connection.label
         if not owner:
             if self.connection.test_boot_token():
                 raise BusyError(f"{label} is still in a test boot. Put it back with: kerncost restore PLAN")
             return None
-        if owner["run"] != run_id:
+        if owner.run_id != run_id:
             raise BusyError(
-                f"run {owner['run'][:8]} from {owner['controller']} has had {label} since {owner['since']}. "
+                f"run {owner.run_id[:8]} from {owner.controller} has had {label} since {owner.since}. "
                 "If that run is dead, put the machine back with: kerncost restore PLAN"
             )
         if boot_state := BootState.of(self.connection):
@@ -146,22 +147,21 @@ class ManagedMachine:
             self.journal.set_grace(self._target.silence)
             return owner
         self._report_step(f"restoring {label}")
-        restore(self.connection, self.reboots)
+        restore(self.connection, self.rebooter)
         return None
 
     def begin(self, run_id: str, resume_command: str) -> None:
         """Starts the journal and the guard. `resume_command` goes on with the run after a boot of the controller."""
         if not self._makes_changes or self.is_continuing_after_boot:
             return
-        owner = {
-            "run": run_id,
-            "controller": socket.gethostname(),
-            "since": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-            "usual": self.system.usual,
-            "settings": self.system.states(self.system.usual),
-            "kernel": running_kernel(self.connection.root),
-            "hooks": 0,
-        }
+        owner = RunRecord(
+            run_id=run_id,
+            controller=socket.gethostname(),
+            since=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+            default_facts=self.system.usual,
+            settings=self.system.states(self.system.usual),
+            kernel=running_kernel(self.connection.root),
+        )
         self._run_id = run_id
         self.journal.set_grace(self._target.silence)
         self.journal.begin(owner)
@@ -172,7 +172,9 @@ class ManagedMachine:
         if self.is_controller and self.max_boots:
             boot_hooks.install_resume(self.connection, self.journal, resume_command, self.max_boots)
         self.boot_state.setup_entries = self.journal.mark()
-        self.journal.set_owner(owner | {"hooks": self.boot_state.setup_entries, "boot": self.loader.default_boot})
+        self.journal.set_owner(
+            replace(owner, last_hook_entry=self.boot_state.setup_entries, default_boot=self.loader.default_boot)
+        )
 
     def _install(self, loader: BootLoader, kernel: Kernel) -> None:
         installed = installing.install(self.connection, loader, self.journal, kernel)
@@ -197,7 +199,8 @@ class ManagedMachine:
 
     def _require_still_ours(self) -> None:
         """Checks, after a reconnection, that the run still has the machine and that the guard is running."""
-        if (self.journal.owner() or {}).get("run") != self._run_id or self.journal.is_being_rescued():
+        owner = self.journal.owner()
+        if not owner or owner.run_id != self._run_id or self.journal.is_being_rescued():
             self._run_id = None
             raise TargetError(
                 f"{self.connection.label} was restored behind this run's back, by its guard or by someone"
@@ -243,7 +246,7 @@ class ManagedMachine:
         self.journal.set_grace(self._target.boot_timeout)
         if self.is_controller:
             self.boot_state.save(self.connection)
-        return self.reboots.reboot(loader.reboot)
+        return self.rebooter.reboot(loader.reboot)
 
     def _check_boot(self, loader: BootLoader, console_of_hang: str | None) -> None:
         """Removes the one-shot entry, checks that it is what has booted, and waits for start-up jobs to end."""
@@ -313,7 +316,7 @@ class ManagedMachine:
 
     def console(self) -> str:
         """Returns what the console has shown since the last reboot began."""
-        return self.reboots.console()
+        return self.rebooter.console()
 
     @contextmanager
     def recovering_from_loss(self) -> Iterator[None]:
@@ -329,10 +332,10 @@ class ManagedMachine:
             raise loss
         self._report_step(f"waiting for {self.connection.label}")
         self.losses += 1
-        is_back = self.reboots.await_boot(None, self._target.boot_timeout)
+        is_back = self.rebooter.await_boot(None, self._target.boot_timeout)
         console, hang = self.console(), None
         if not is_back:
-            self.reboots.reset(None)
+            self.rebooter.reset(None)
             hang = "no answer, so the machine was reset"
         self._require_still_ours()
         what = "the connection was lost" if self._is_in_our_test_boot() else "the machine rebooted"
@@ -342,42 +345,42 @@ class ManagedMachine:
         """Undoes the run's changes, returns to the default boot, and checks that the settings are as before."""
         if self._run_id:
             self._report_step(f"restoring {self.connection.label}")
-            restore(self.connection, self.reboots)
+            restore(self.connection, self.rebooter)
             self._run_id = None
 
     def leave_to_guard(self) -> None:
         """Goes silent like a controller that has died, and waits until the guard has restored the machine."""
         if self.is_controller and self.connection.test_boot_token():
             self.journal.set_grace(1)
-            self.reboots.leaving = True
+            self.rebooter.leaving = True
             raise RebootingError("the guard is about to reboot this machine")
-        await_rescue(self.connection, self.reboots)
+        await_rescue(self.connection, self.rebooter)
         self._run_id = None
 
     def close(self) -> None:
         """Disconnects. After an error or Ctrl-C it first restores the machine, if that can be reached."""
         try:
-            if self._run_id and not self.reboots.leaving:
+            if self._run_id and not self.rebooter.leaving:
                 self._restore_after_error()
         finally:
-            self.reboots.close()
+            self.rebooter.close()
             self.connection.close()
-            if not self.reboots.leaving:
+            if not self.rebooter.leaving:
                 self.connection.remove_uploads()
 
     def _restore_after_error(self) -> None:
         try:
-            if not self.reboots.reconnect():
+            if not self.rebooter.reconnect():
                 raise TargetError("it cannot be reached")
             owner = self.journal.owner()
-            if not owner or owner["run"] == self._run_id:
+            if not owner or owner.run_id == self._run_id:
                 BootState.cancel(self.connection)
                 self.restore()
         except (SupersededError, InUseError):
             # The worker that has the job now restores the machine.
             return
         except KerncostError as error:
-            if not self.reboots.leaving:
+            if not self.rebooter.leaving:
                 self._report_step(
                     f"{self.connection.label} may NOT be in its default state: {error}. Its guard restores it "
                     "when the controller stays silent; to do that now, or to check: kerncost restore PLAN",

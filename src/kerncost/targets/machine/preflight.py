@@ -50,7 +50,7 @@ def require_consent(target: Target, needed: dict[str, str]) -> None:
         raise PlanError(problem)
 
 
-def require_root_for(needed: dict[str, str], target: Target, connection: MachineConnection) -> None:
+def require_root_for(needed: dict[str, str], connection: MachineConnection) -> None:
     """Raises InputError if the run would reboot the controller's own machine, but was not started as root."""
     transport = connection.transport
     if "reboot" in needed and not transport.is_remote and not transport.identity.is_root:

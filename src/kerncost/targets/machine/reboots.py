@@ -1,13 +1,13 @@
 """Rebooting a real machine and getting it back, with the plan's `reset` and `console` commands."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from subprocess import TimeoutExpired
 
 from kerncost.errors import RebootingError, TargetError
 from kerncost.formats.quantities import format_duration
 from kerncost.formats.text import printable
+from kerncost.model.steps import ReportStep
 from kerncost.processes import STDOUT, run_program
 from kerncost.targets.connection.agent import AgentLostError
 from kerncost.targets.connection.boot_commands import RebootCommand
@@ -25,7 +25,7 @@ _RESET_SECONDS = 300.0
 class Reboots:
     """Reboots one machine, logs its console, waits for it, and resets it if it does not come back."""
 
-    def __init__(self, connection: MachineConnection, report_step: Callable[[str], None]) -> None:
+    def __init__(self, connection: MachineConnection, report_step: ReportStep) -> None:
         self._connection = connection
         self._target = connection.target
         self._report_step = report_step

@@ -16,6 +16,7 @@ from kerncost.targets.machine.boot_state import RoundAttempt
 from kerncost.targets.machine.checklist import Check, Checklist
 from kerncost.targets.machine.managed_machine import ManagedMachine
 from kerncost.targets.machine.restoration import require_as_before
+from kerncost.targets.machine.run_record import RunRecord
 
 # In place of a run's id. So a rehearsal cleans up after one that was cut off.
 _RUN_ID = "rehearse"
@@ -164,7 +165,7 @@ class MachineRehearsal:
         return "the guard alone rebooted into the default and removed every change; the settings are as before"
 
     def _try_reset(self) -> str:
-        connection, reboots = self._machine.connection, self._machine.reboots
+        connection, reboots = self._machine.connection, self._machine.rebooter
         old_boot = connection.boot_id()
         must(connection.root, "sync")
         if problem := reboots.run_reset_command():
@@ -177,7 +178,9 @@ class MachineRehearsal:
         """Keeps the outcomes so far on the machine, if its reboot is about to end this process."""
         if self._machine.is_controller:
             machine = self._machine
-            saved = {"checks": list(map(as_dict, self._checklist.done.values())), "owner": machine.journal.owner()}
+            owner = machine.journal.owner()
+            checks = list(map(as_dict, self._checklist.done.values()))
+            saved = {"checks": checks, "owner": owner.to_json() if owner else None}
             machine.connection.root.save(machine.journal.path("rehearsal"), json.dumps(saved))
 
     def _continue_after_boot(self) -> bool:
@@ -200,12 +203,12 @@ class MachineRehearsal:
         if has_journal:
             checklist.fail("way back", "the guard had not restored the machine yet, so this command has done it")
         else:
-            checklist.attempt("way back", lambda: self._check_return(saved["owner"]))
+            checklist.attempt("way back", lambda: self._check_return(RunRecord.from_json(saved["owner"])))
         return True
 
-    def _check_return(self, owner: Mapping[str, object]) -> str:
+    def _check_return(self, owner: RunRecord) -> str:
         require_as_before(self._machine.connection, owner)
-        return f"the guard alone restored the machine after the test boot of {owner['since']}"
+        return f"the guard alone restored the machine after the test boot of {owner.since}"
 
     def close(self) -> None:
         """Restores the machine if a step has failed on the way."""

@@ -1,13 +1,9 @@
-"""Putting a real machine back as it was, whichever controller changed it.
-
-`owner` is the record that `Journal.owner` returns: the run that changed the machine, and the state before it.
-"""
+"""Puts a real machine back as it was, whichever controller changed it."""
 
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from kerncost.errors import TargetError
 from kerncost.formats.quantities import format_duration
@@ -19,6 +15,7 @@ from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.machine.boot_state import BootState
 from kerncost.targets.machine.journal import Journal
 from kerncost.targets.machine.reboots import POLL_SECONDS, Reboots
+from kerncost.targets.machine.run_record import RunRecord
 
 # How long a guard may take to undo a journal, apart from any reboot.
 _RESCUE_SECONDS = 60
@@ -43,18 +40,18 @@ def current_settings(connection: MachineConnection) -> dict[str, str]:
     return system.states(system.usual)
 
 
-def _kernel_change(connection: MachineConnection, owner: Mapping[str, Any] | None) -> str | None:
+def _kernel_change(connection: MachineConnection, owner: RunRecord | None) -> str | None:
     """Returns how the running kernel differs from that before the run, on a system whose loader passes no token."""
-    if connection.boot_commands.loader_passes_token or not owner or not owner.get("kernel"):
+    if connection.boot_commands.loader_passes_token or not owner or not owner.kernel:
         return None
     running = running_kernel(connection.root)
-    return None if running == owner["kernel"] else f"its kernel was {owner['kernel']} and is {running}"
+    return None if running == owner.kernel else f"its kernel was {owner.kernel} and is {running}"
 
 
-def require_as_before(connection: MachineConnection, owner: Mapping[str, Any] | None) -> dict[str, str]:
+def require_as_before(connection: MachineConnection, owner: RunRecord | None) -> dict[str, str]:
     """Returns the machine's settings. Raises TargetError if they or its kernel are not those from before the run."""
     now = current_settings(connection)
-    before = owner["settings"] if owner else {}
+    before = owner.settings if owner else {}
     changes = [f"{name} was {old} and is {now[name]}" for name, old in before.items() if now.get(name, old) != old]
     if kernel_change := _kernel_change(connection, owner):
         changes.append(kernel_change)
@@ -76,7 +73,7 @@ def restore(connection: MachineConnection, rebooter: Reboots) -> Restoration:
     if needs_reboot:
         if owner:
             # The boot hooks stay: if this controller is gone after the boot, the guard cleans up.
-            journal.undo_to(owner["hooks"])
+            journal.undo_to(owner.last_hook_entry)
             controller_will_return = connection.transport.is_remote or BootState.of(connection)
             journal.set_grace(connection.target.boot_timeout if controller_will_return else 1)
         rebooter.reboot()
@@ -85,7 +82,7 @@ def restore(connection: MachineConnection, rebooter: Reboots) -> Restoration:
     if journal.owner():
         journal.undo_and_remove()
     settings = require_as_before(connection, owner)
-    return Restoration(connection.label, owner["run"] if owner else None, needs_reboot, settings)
+    return Restoration(connection.label, owner.run_id if owner else None, needs_reboot, settings)
 
 
 def _has_journal(connection: MachineConnection) -> bool:

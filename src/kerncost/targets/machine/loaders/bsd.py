@@ -192,7 +192,8 @@ class OpenBsdLoader(_BsdLoader):
 
     def _arm_token(self, entry: BootEntry, journal: Journal) -> None:
         """Writes the files from which the hook in rc.securelevel tells a test boot."""
-        default_kernel = (journal.owner() or {}).get("kernel")
+        owner = journal.owner()
+        default_kernel = owner.kernel if owner else None
         if entry.kernel and default_kernel:
             variables = {"VERSION": default_kernel, "IMAGE": f"/{entry.kernel.image}"}
             # A plan may name a copy of the default kernel.
