@@ -14,7 +14,7 @@ from kerncost.source.build_host import BuildHost
 from kerncost.source.builds import Builder
 from kerncost.source.cache import Layout
 from kerncost.source.pinned import PinnedSource
-from kerncost.targets.connection.machine_connection import MachineConnection
+from kerncost.targets.backends import new_connection
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def preset_plan(preset, files, **keys):
 def kernels_of(plan, *layouts):
     source = PinnedSource(plan)
     variant = source.variant({})
-    with closing(MachineConnection(plan.target, as_root=False)) as connection:
+    with closing(new_connection(plan.target, as_root=False)) as connection:
         connection.open_to_look()
         with closing(Builder(source, lambda: BuildHost(connection.agent, connection.transport), print)) as builder:
             builder.build(variant, layouts)

@@ -11,7 +11,7 @@ from support import GETPPID, by_config, cli, cli_json, codes, eventually, is_ali
 
 import kerncost
 from kerncost.model.targets import Target
-from kerncost.targets.connection.machine_connection import MachineConnection
+from kerncost.targets.backends import new_connection
 from kerncost.targets.inspection.settling import await_quiet
 
 SYSTEMS = ["freebsd", "dragonfly", "openbsd"]
@@ -136,7 +136,7 @@ def test_a_user_without_root_on_openbsd_is_told_of_doas(bsds):
 
 def test_a_machine_whose_load_cannot_be_read_is_not_called_quiet(bsds):
     bsds.freebsd().program({"sysctl": "exit 1"})
-    connection = MachineConnection(Target(name="bsd", kind="ssh", host="bsd"), as_root=False)
+    connection = new_connection(Target(name="bsd", kind="ssh", host="bsd"), as_root=False)
     connection.open_to_look()
     with closing(connection):
         assert not await_quiet(connection.agent, 2, 3.5)

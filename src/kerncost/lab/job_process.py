@@ -27,9 +27,10 @@ from kerncost.model.targets import Target
 from kerncost.plan.resolve import Plan
 from kerncost.store.location import PostgresAddress
 from kerncost.store.store import Store
+from kerncost.targets.backends import new_connection
 from kerncost.targets.connection import interruption
 from kerncost.targets.connection.local import local_agent
-from kerncost.targets.connection.machine_connection import BusyError, MachineConnection
+from kerncost.targets.connection.machine_connection import BusyError
 from kerncost.targets.machine.reboots import POLL_SECONDS
 
 
@@ -85,7 +86,7 @@ def _run_job(inputs: JobInputs, store: Store) -> AttemptResult:
 
 def _is_reachable(machine: Target) -> bool:
     try:
-        MachineConnection(machine, as_root=False)
+        new_connection(machine, as_root=False)
     except TargetError:
         return False
     return True

@@ -116,7 +116,7 @@ class NightlyJob:
         """Fetches, and sweeps up to the newest commit. Without `from`, a history's first sweep has only that one."""
         schedule = self._schedule
         source = PinnedSource(self._plan)
-        end = source.source.revision
+        end = source.table.revision
         if schedule.fetch:
             end = source.repository.fetch(end)
         start = schedule.start

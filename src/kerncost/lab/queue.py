@@ -89,7 +89,7 @@ class JobQueue:
     def submit_plan(self, plan: Plan, targets: Sequence[str] = ()) -> list[QueuedJob]:
         """Adds a job for each of the targets, or of the plan's own. Its patches and revisions are fixed now."""
         if plan.source and (plan.source.module or os.path.isdir(plan.source.repo)):
-            plan = PinnedSource(plan).pinned(plan)
+            plan = PinnedSource(plan).pin(plan)
         self._store.check_plan(plan.document, plan.text)
         arguments_by_queue = {
             target: {

@@ -80,7 +80,7 @@ class BuildInputs:
 
     def _shell_text(self, variant: Variant) -> str:
         """Returns all of the user's shell text that the variant's build runs. It is searched for names of files."""
-        table = self._source.source
+        table = self._source.table
         lines = [f"{name}={value}" for name, value in variant.options_of("build").items()]
         lines += [value for name, value in sorted(self._environment.items()) if _VARIABLES_WITH_PATHS.fullmatch(name)]
         for quirk in self._source.quirks_at(variant.revision):

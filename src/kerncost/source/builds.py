@@ -51,7 +51,7 @@ class Builder:
     ) -> None:
         self._source = source
         # The plan's [source] table.
-        self._table = source.source
+        self._table = source.table
         self._get_host = get_host
         self._report_step = report_step
         self.workspace = Workspace(source, report_step)

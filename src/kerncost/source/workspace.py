@@ -59,7 +59,7 @@ class Workspace:
 
     def __init__(self, source: PinnedSource, report_step: ReportStep) -> None:
         self._source = source
-        self._table = source.source
+        self._table = source.table
         self._report_step = report_step
         self.path = Path(self._table.workspace, digest(public_repo(self._table.repo), self._table.module))
 

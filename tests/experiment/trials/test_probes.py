@@ -16,6 +16,7 @@ from kerncost.experiment.trials.outcome import TrialOutcome
 from kerncost.experiment.trials.probe_process import ProbeProcess
 from kerncost.formats.wire import encode
 from kerncost.model.runs import Config, Status
+from kerncost.targets.backends.setup import RunningSystem
 from kerncost.targets.connection.agent import Agent
 from kerncost.targets.connection.local import agent_program, local_agent
 from kerncost.targets.inspection.inspector import MachineInspector
@@ -31,7 +32,9 @@ def table(name):
 
 def start_probe(agent, workload, settings=None, spare_mappings=60000):
     config = Config("a", settings or {})
-    process = ProbeProcess(TrialExecutor(agent, [config]), make_plan(workload).workloads[0], TrialOutcome(config))
+    process = ProbeProcess(
+        TrialExecutor(RunningSystem(agent), [config]), make_plan(workload).workloads[0], TrialOutcome(config)
+    )
     process.start(spare_mappings)
     return process
 
