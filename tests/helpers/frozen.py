@@ -1,4 +1,4 @@
-"""Run as a program, in an empty folder, this freezes stores of today's format into tests/data/stores."""
+"""Fills a store and reads it back. As a program, in an empty folder, it freezes such stores into tests/data/stores."""
 
 import json
 import lzma
@@ -21,18 +21,21 @@ FOLDER = ROOT / "tests/data/stores"
 
 
 def contents(location):
-    """All that a store holds, as JSON would have it. No finding, since a later analysis may correct those."""
+    """Returns all that a store holds, as JSON would have it. Findings are left out, since those may be corrected."""
     with Store(location) as store:
-        campaigns, points = store.campaigns(), store.points()
-        ids = [*(each.id for each in store.runs() if each.kind == "run"), *points]
-        found = {
-            "runs": [store.load(each, with_logs=True) for each in ids],
-            "logs": [sorted(store.run_logs(each).items()) for each in ids],
+        campaigns = store.campaigns()
+        points = store.points()
+        run_ids = [*(summary.id for summary in store.runs() if summary.kind == "run"), *points]
+        everything = {
+            "runs": [store.load(run_id, with_logs=True) for run_id in run_ids],
+            "logs": [sorted(store.run_logs(run_id).items()) for run_id in run_ids],
             "campaigns": campaigns,
             "points": points,
-            "lines": [(store.line(each.line), store.commit_details(each.history)) for each in campaigns],
+            "lines": [(store.line(campaign.line), store.commit_details(campaign.history)) for campaign in campaigns],
         }
-    return json.loads(json.dumps(found, default=lambda each: asdict(each) if is_dataclass(each) else str(each)))
+    return json.loads(
+        json.dumps(everything, default=lambda value: asdict(value) if is_dataclass(value) else str(value))
+    )
 
 
 def _interrupt(progress):
@@ -41,7 +44,7 @@ def _interrupt(progress):
 
 
 def fill():
-    """With one run of each kind."""
+    """Fills the default store with one run of every kind."""
     score = {"name": "score", "command": "echo score: 1$(echo $SIDE | tr ab 05)", "metrics": SCORE}
     others = {"command": "false"}, {"name": "known bug", "command": "false", "expect": "fail"}
     run(GETPPID, score, *others, configs=SIDES, rounds=3)
@@ -50,7 +53,8 @@ def fill():
         kerncost.run_plan(make_plan(score, configs=SIDES), on_progress=_interrupt)
     cli("import", write("old.csv", "config,value (µs)\noff,1\noff,2\non,3\non,4\n"))
     repository = history(GitRepository(), 5, {3: work(1300)})
-    plan, revisions = source_plan(repository), repository.revisions
+    plan = source_plan(repository)
+    revisions = repository.revisions
     cli("sweep", plan, "--from", revisions[0], "--step", 2, "--rounds", 3)
     cli("bisect", plan, "--good", revisions[2], "--bad", revisions[4])
 

@@ -18,17 +18,21 @@ from support import eventually, free_port, need, write
 PASSWORD = "sw0rd/f@sh"
 
 
-def _program(name):
+def _postgres_program(name):
     debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
     return debian[-1] if debian else need(name)
 
 
 class Postgres:
+    """A PostgreSQL server with new data of its own, which runs inside a `with` block."""
+
     def __init__(self, *settings):
-        initdb = _program("initdb")
+        initdb = _postgres_program("initdb")
         # It refuses to run as root, and others may not enter pytest's folders.
         self._user = "nobody" if os.geteuid() == 0 else None
-        self._folder, self._numbers, self.port = Path(tempfile.mkdtemp(prefix="kerncost-pg-")), count(), free_port()
+        self._folder = Path(tempfile.mkdtemp(prefix="kerncost-pg-"))
+        self._numbers = count()
+        self.port = free_port()
         self._settings = ["listen_addresses=127.0.0.1", f"port={self.port}", "unix_socket_directories=", *settings]
         write(self._folder / "password", PASSWORD)
         if self._user:
@@ -45,10 +49,12 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def address(self, database="postgres"):
+        """Returns the address of a database, with the password in it."""
         return f"postgresql://lab:{quote(PASSWORD, safe='')}@127.0.0.1:{self.port}/{database}"
 
     def start(self):
-        command = [_program("postgres"), "-D", "data", *(f"--{each}" for each in self._settings)]
+        """Starts the server, and waits until it answers."""
+        command = [_postgres_program("postgres"), "-D", "data", *(f"--{setting}" for setting in self._settings)]
         self._process = subprocess.Popen(command, cwd=self._folder, user=self._user, stderr=subprocess.DEVNULL)
         eventually(self._answers, pause=0.05)
 
@@ -59,30 +65,36 @@ class Postgres:
             return False
 
     def stop(self, how=signal.SIGINT):
-        """After SIGQUIT it has to recover as from a crash."""
+        """Stops the server with a signal. After SIGQUIT it has to recover as from a crash."""
         self._process.send_signal(how)
         self._process.wait()
 
     def new_database(self):
-        execute(self.address(), f"CREATE DATABASE {(name := f'store{next(self._numbers)}')}")
+        """Creates an empty database, and returns its address."""
+        name = f"store{next(self._numbers)}"
+        execute(self.address(), f"CREATE DATABASE {name}")
         return self.address(name)
 
 
 def execute(address, sql):
+    """Runs one SQL statement, and returns its rows if it gives any."""
     with psycopg.connect(address, autocommit=True) as connection:
         cursor = connection.execute(sql)
         return cursor.fetchall() if cursor.description else None
 
 
 def is_listening(port):
+    """True if a port on loopback takes connections."""
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager
 def sshd(folder, host="lab"):
-    """A machine whose home and state are in the folder. Yields its target's table."""
-    program, port, folder = need("sshd"), free_port(), Path(folder).absolute()
+    """Runs an sshd whose home and state are in the folder, and yields the [target] table that reaches it."""
+    program = need("sshd")
+    port = free_port()
+    folder = Path(folder).absolute()
     folder.mkdir(exist_ok=True)
     for name in ("host_key", "key"):
         subprocess.run([need("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", folder / name], check=True)

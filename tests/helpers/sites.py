@@ -1,4 +1,4 @@
-"""Looking at a report without a browser."""
+"""Reads and checks an HTML report without a browser."""
 
 from html.parser import HTMLParser
 from pathlib import Path
@@ -9,34 +9,46 @@ HOSTILE = "../../x</script></pre></title><img src=x onerror=alert(1)>\"'{{7*7}}"
 
 
 class Parsed(HTMLParser):
+    """The links, ids and text of an HTML file. Its `tags` include the names of event attributes."""
+
     def __init__(self, path):
         super().__init__()
-        self.links, self.ids, self.tags, self.text = [], [], set(), ""
+        self.links = []
+        self.ids = []
+        self.tags = set()
+        self.text = ""
         self.feed(Path(path).read_text())
 
     def handle_starttag(self, tag, attributes):
-        found = dict(attributes)
-        self.tags |= {tag, *(name for name in found if name.startswith("on"))}
-        self.links += filter(None, (found.get("href"), found.get("src")))
-        self.ids += filter(None, [found.get("id")])
+        values = dict(attributes)
+        self.tags |= {tag, *(name for name in values if name.startswith("on"))}
+        self.links += filter(None, (values.get("href"), values.get("src")))
+        self.ids += filter(None, [values.get("id")])
 
     def handle_data(self, data):
         self.text += data
 
 
 def files_in(folder):
-    found = (path for path in Path(folder).rglob("*") if path.is_file() and ".kerncost" not in path.parts)
-    return {str(path.relative_to(folder)): path.read_bytes() for path in found}
+    """Returns the content of every file of a site by its path, without kerncost's own state."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file() and ".kerncost" not in path.parts)
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 def check_site(folder, outside=()):
-    """No link is dead or leaves the folder, no page is an orphan, and no text has become markup."""
+    """Checks that no link is dead or leaves the folder, no page is an orphan, and no text has become markup.
+
+    Links may start with one of the `outside` addresses. Returns the parsed pages by their paths.
+    """
     top = Path(folder).resolve()
-    pages, linked = {path: Parsed(path) for path in top.rglob("*.html")}, {top / "index.html"}
+    pages = {path: Parsed(path) for path in top.rglob("*.html")}
+    linked = {top / "index.html"}
     for path, page in pages.items():
         assert not page.tags & {"img", "onerror"}, path
         assert len(set(page.ids)) == len(page.ids), path
-        for link in (each for each in page.links if not each.startswith(("data:", *outside))):
+        for link in page.links:
+            if link.startswith(("data:", *outside)):
+                continue
             name, anchor = urldefrag(link)
             target = (path.parent / name).resolve() if name else path
             assert target.is_file(), f"{path}: {link}"

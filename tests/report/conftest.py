@@ -1,3 +1,5 @@
+"""A browser for the tests of reports."""
+
 from contextlib import contextmanager
 
 import pytest
@@ -10,19 +12,29 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 @pytest.fixture
 def browse():
-    """Opens a tab. Whatever it logs, throws or asks for outside `home` fails the test."""
+    """Gives a function that opens a tab. Whatever that logs, throws or asks for outside `home` fails the test."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=need("chromium"), args=QUIET)
 
         @contextmanager
         def tab(url, home, **keys):
-            page, problems = browser.new_page(**keys), []
+            page = browser.new_page(**keys)
+            problems = []
+
+            def on_request(request):
+                if not request.url.startswith((home, "data:", "blob:")):
+                    problems.append(request.url)
+
+            def on_failed_request(request):
+                # Leaving a page aborts what it is still loading.
+                if request.failure != "net::ERR_ABORTED":
+                    problems.append(request.url)
+
             page.on("console", lambda message: problems.append(message.text))
             page.on("pageerror", problems.append)
             page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-            # Leaving a page aborts what it is still loading.
-            page.on("requestfailed", lambda r: r.failure == "net::ERR_ABORTED" or problems.append(r.url))
-            page.on("request", lambda r: r.url.startswith((home, "data:", "blob:")) or problems.append(r.url))
+            page.on("requestfailed", on_failed_request)
+            page.on("request", on_request)
             page.goto(url)
             yield page
             assert problems == []

@@ -20,28 +20,30 @@ PNG = b"\x89PNG"
 PLACE_OF = """(figure, field) => {
     const view = figure.view, box = figure.querySelector("canvas").getBoundingClientRect(), [left, top] = view.origin();
     const items = view.scenegraph().root.items[0].items.flatMap((mark) => mark.items);
-    const item = items.find((each) => each.href && each.datum[field] !== undefined), pad = view.padding();
+    const item = items.find((item) => item.href && item.datum[field] !== undefined), pad = view.padding();
     const y = item.y2 === undefined ? item.y : (item.y + item.y2) / 2;
     return { x: box.x + left + pad.left + item.x, y: box.y + top + pad.top + y };
 }"""
 
 
-def drawn(page):
-    """Draws all the charts, which takes scrolling to them."""
+def draw_charts(page):
+    """Scrolls to every chart so that it is drawn, and returns them all."""
     for figure in page.locator("figure.live").all():
         figure.scroll_into_view_if_needed()
         expect(figure).to_contain_class("drawn", timeout=60_000)
     return page.locator("figure")
 
 
-def saved(page, control):
-    with page.expect_download() as download:
+def download(page, control):
+    """Clicks a link or a button, and returns the content of the file that it saves."""
+    with page.expect_download() as started:
         control.click()
-    return Path(download.value.path()).read_bytes()
+    return Path(started.value.path()).read_bytes()
 
 
 def point_at(page, field):
-    figure = drawn(page).first
+    """Moves the mouse to the first chart's first item with this field, and returns that place."""
+    figure = draw_charts(page).first
     page.mouse.move(**(place := figure.evaluate(PLACE_OF, field)))
     return place
 
@@ -77,14 +79,14 @@ def test_from_the_overview_through_a_history_to_a_diff_and_a_log(browse):
         page.get_by_role("link", name="kerncost", exact=True).click()
         page.get_by_role("link", name="4 revisions, 1 change").click()
         expect(page.locator("h1")).to_have_text(f"History of {HOSTILE}")
-        figure = drawn(page).first
+        figure = draw_charts(page).first
         whole = figure.evaluate("figure => figure.view.scale('x').domain()")
         page.get_by_role("button", name="Zoom in").press("Enter")
         page.wait_for_function(
             "low => document.querySelector('figure').view.scale('x').domain()[0] > low", arg=whole[0]
         )
         page.get_by_role("checkbox").press("Space")
-        picture = ElementTree.fromstring(saved(page, page.get_by_role("button", name="SVG")))
+        picture = ElementTree.fromstring(download(page, page.get_by_role("button", name="SVG")))
         assert {"% of the first level", "A"} <= set(picture.itertext())
         page.reload()
         page.mouse.click(**point_at(page, "after"))
@@ -120,17 +122,17 @@ def test_a_run_on_a_web_server(browse, served, run_id):
     with browse(served, served, color_scheme="dark") as page:
         page.get_by_role("link", name=run_id[:8]).first.press("Enter")
         expect(page.locator("h1")).to_have_text(f"Run {run_id[:8]}: {HOSTILE}")
-        sections = {"Changes", "Loss matrix", "Values", "Other metrics", "Losses", "Asked and verified", "Repeat it"}
+        sections = {"Changes", "Loss matrix", "Values", "Other metrics", "Losses", "Settings", "How to repeat it"}
         assert sections <= set(page.locator("h2").all_inner_texts())
-        forest = drawn(page).first
+        forest = draw_charts(page).first
         ground = forest.locator("svg").evaluate("svg => svg.style.backgroundColor")
         assert ground == page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 23, 28)"
-        assert saved(page, forest.get_by_role("button", name="PNG")).startswith(PNG)
+        assert download(page, forest.get_by_role("button", name="PNG")).startswith(PNG)
         page.get_by_role("button", name="Light or dark").press("Enter")
         expect(forest.locator("svg")).to_have_css("background-color", "rgb(255, 255, 255)")
     with browse(f"{served}runs/{run_id}/index.html", served, java_script_enabled=False) as page:
-        rows = csv.DictReader(saved(page, page.get_by_role("link", name="CSV").first).decode().splitlines())
-        expected = [each["change_percent"] for each in cli_json("show")["comparisons"] if each["primary"]]
+        rows = csv.DictReader(download(page, page.get_by_role("link", name="CSV").first).decode().splitlines())
+        expected = [row["change_percent"] for row in cli_json("show")["comparisons"] if row["primary"]]
         assert sorted(float(row["change_percent"]) for row in rows) == sorted(expected)
         page.get_by_role("link", name=f"{HOSTILE}0").first.click()
         page.get_by_text("log", exact=True).first.press("Enter")
@@ -145,8 +147,8 @@ def test_one_page_needs_no_other_file(browse, run_id):
     url = Path("mail/run.html").absolute().as_uri()
     with browse(url, url, color_scheme="dark") as page:
         expect(page.locator("figure text").first).to_have_css("fill", "rgb(228, 232, 238)")
-        assert b"var(--" not in saved(page, page.get_by_role("button", name="SVG").first)
-        assert saved(page, page.get_by_role("button", name="PNG").first).startswith(PNG)
-        assert b"change_percent" in saved(page, page.get_by_role("link", name="CSV").first)
+        assert b"var(--" not in download(page, page.get_by_role("button", name="SVG").first)
+        assert download(page, page.get_by_role("button", name="PNG").first).startswith(PNG)
+        assert b"change_percent" in download(page, page.get_by_role("link", name="CSV").first)
         page.get_by_role("link", name=f"{HOSTILE}1").first.click()
         expect(page.locator("h1:target")).to_have_text(f"Trials of {HOSTILE}1")

@@ -17,6 +17,8 @@ from kerncost.model.runs import Status
 from kerncost.model.targets import Machine
 from kerncost.report.site.charts import pictures
 from kerncost.report.site.output.redaction import Redactor
+from kerncost.report.site.pages import overview, statuses
+from kerncost.report.site.pages import trials as trial_pages
 from kerncost.store.store import Store
 
 
@@ -26,17 +28,18 @@ def _no_bundle(monkeypatch):
     monkeypatch.setattr(pictures, "vega_script", str)
 
 
-def add(number, state=None, **changes):
+def add_run(number, state=None, **changes):
+    """Stores an invented run with this number as its id. The `changes` are to its first trial."""
     run, trials = invented([10, 11, 12], [20, 21, 23], machine=state)
     with Store() as store:
         store.add_run(replace(run, id=f"{number:08x}"), [replace(trials[0], **changes), *trials[1:]])
 
 
 def test_an_update_writes_only_the_new_run_and_equals_a_new_build():
-    add(1)
+    add_run(1)
     assert kerncost.write_report("site").runs_written == 1
     write("site/CNAME", "mine")
-    add(2)
+    add_run(2)
     assert cli_json("report", "--out", "site") == {"schema": 1, "page": "site/index.html", "runs": 2, "runs_written": 1}
     kerncost.write_report("fresh")
     assert files_in("site") == files_in("fresh") | {"CNAME": b"mine"}
@@ -59,11 +62,11 @@ def test_an_unfinished_run_is_shown_as_such_and_written_again():
 
 @pytest.mark.slow
 def test_a_killed_build_leaves_the_old_site_whole():
-    add(0)
+    add_run(0)
     kerncost.write_report("site")
     before = files_in("site")
     for number in range(1, 100):
-        add(number)
+        add_run(number)
     with spawn("report", "--out", "site") as process:
         eventually(lambda: any(Path("site/.kerncost").glob("drafts/*")), pause=0.001)
         process.send_signal(signal.SIGKILL)
@@ -77,24 +80,23 @@ def test_a_killed_build_leaves_the_old_site_whole():
 
 
 def test_no_link_is_dead_however_far_the_last_step_gets(monkeypatch):
-    add(1)
+    add_run(1)
     kerncost.write_report("site")
-    add(2)
+    add_run(2)
     move = os.replace
 
     def checked(source, target):
         move(source, target)
         top = Path("site").absolute()
-        pages, seen = [top / "index.html"], set()
+        pages = [top / "index.html"]
+        seen = set()
         while pages:
-            seen.add(page := pages.pop())
-            links = {
-                (page.parent / each.partition("#")[0]).resolve()
-                for each in Parsed(page).links
-                if each[0] != "#" and ":" not in each
-            }
-            assert all(each.exists() for each in links)
-            pages += {each for each in links if each.suffix == ".html"} - seen
+            page = pages.pop()
+            seen.add(page)
+            links = [link for link in Parsed(page).links if link[0] != "#" and ":" not in link]
+            files = {(page.parent / link.partition("#")[0]).resolve() for link in links}
+            assert all(file.exists() for file in files)
+            pages += {file for file in files if file.suffix == ".html"} - seen
 
     monkeypatch.setattr(os, "replace", checked)
     assert kerncost.write_report("site").runs_written == 1
@@ -105,7 +107,7 @@ def test_no_link_is_dead_however_far_the_last_step_gets(monkeypatch):
     ["", "[]", '{"a": 1}', json.dumps({"a": {"stamp": 1, "note": 1, "files": ["../mine.html", "mine.html"]}})],
 )
 def test_a_damaged_list_of_files_costs_nothing_of_the_users(content):
-    add(1)
+    add_run(1)
     for name, text in (("site/.kerncost/parts.json", content), ("mine.html", "x"), ("site/mine.html", "x")):
         write(name, text)
     assert kerncost.write_report("site").runs_written == 1
@@ -125,11 +127,25 @@ def test_a_damaged_list_of_files_costs_nothing_of_the_users(content):
     ],
 )
 def test_a_mistake_is_named(arguments, message):
-    add(1)
+    add_run(1)
     write("theirs/index.html", "mine")
     assert message in cli("report", *arguments, status=2).stderr
     assert sorted(os.listdir()) == ["store.sqlite", "theirs"]
     assert files_in("theirs") == {"index.html": b"mine"}
+
+
+def test_long_lists_are_split_into_linked_pages(monkeypatch):
+    monkeypatch.setattr(overview, "_RUNS_ON_A_PAGE", 5)
+    monkeypatch.setattr(statuses, "_RUNS_ON_A_PAGE", 5)
+    monkeypatch.setattr(trial_pages, "_TRIALS_ON_A_PAGE", 4)
+    for number in range(13):
+        add_run(number)
+    kerncost.write_report("site")
+    pages = check_site("site")
+    assert "This report shows 13 runs on 1 machine." in pages["index.html"].text
+    assert "00000000" in pages["lists/runs/3.html"].text
+    assert sum(path.startswith("status/") for path in pages) == 3
+    assert "trial-6" in pages["runs/00000000/trials-2.html"].ids
 
 
 def test_charts_and_tables_are_files_and_a_name_is_no_formula():
@@ -137,10 +153,10 @@ def test_charts_and_tables_are_files_and_a_name_is_no_formula():
     cli("report", "--out", "site", "--charts", "svg", "--charts", "png")
     check_site("site")
     files = files_in("site")
-    by_kind = {kind: [own for name, own in files.items() if name.endswith(kind)] for kind in ("svg", "png", "csv")}
+    by_kind = {kind: [data for name, data in files.items() if name.endswith(kind)] for kind in ("svg", "png", "csv")}
     assert len(by_kind["svg"]) == len(by_kind["png"]) == 3
-    assert all(each.startswith(b"\x89PNG") for each in by_kind["png"])
-    assert any("<b>&" in set(ElementTree.fromstring(each).itertext()) for each in by_kind["svg"])
+    assert all(png.startswith(b"\x89PNG") for png in by_kind["png"])
+    assert any("<b>&" in set(ElementTree.fromstring(svg).itertext()) for svg in by_kind["svg"])
     assert b"var(--" not in b"".join(by_kind["svg"])
     assert b'"\'=cmd()"' in b"".join(by_kind["csv"])
     assert b'"=' not in b"".join(by_kind["csv"])
@@ -189,23 +205,23 @@ def test_redaction_leaves_no_name_in_any_file():
     secrets = ["zebra7", "example.net", "mallory", "10.9.8.7", "fe80::1c2", "52:54:00:ab:cd:ef", "peerbox", "walter"]
     state = {"hostname": "zebra7.example.net", "user": "mallory", "peer.p": "peerbox, CPU", "cmdline": "ip=10.9.8.7"}
     log = "ZEBRA7 mallory fe80::1c2%eth0 52:54:00:ab:cd:ef /home/walter/x peerbox:22 kernel 5.15.0.1-generic\n"
-    add(1, state, log=log * 100, status=Status.NOEXIT, reason="zebra7 is down", values={})
+    add_run(1, state, log=log * 100, status=Status.NOEXIT, reason="zebra7 is down", values={})
     run, trials = invented([1, 2], [3, 5], name="ping zebra7")
     with Store() as store:
         store.add_run(replace(run, machines={"local": Machine("other", state)}, plan_text="# mallory"), trials)
         store.add_log(run.id, "console", "boot", log)
 
-    def found(folder):
+    def secrets_in(folder):
         content = b"".join(
             path.read_bytes() + os.fsencode(path.name) for path in Path(folder).rglob("*") if path.is_file()
         )
-        return [each for each in secrets if each in content.decode().lower()]
+        return [secret for secret in secrets if secret in content.decode().lower()]
 
     cli("report", "--out", "site")
-    assert found("site") == secrets
+    assert secrets_in("site") == secrets
     cli("report", "--out", "site", "--redact", "--charts", "svg")
     cli("report", "00000001", "--out", "mail/page.html", "--redact")
-    assert found("site") == found("mail") == []
+    assert secrets_in("site") == secrets_in("mail") == []
     assert "5.15.0.1-generic" in check_site("mail")["page.html"].text
     check_site("site")
 

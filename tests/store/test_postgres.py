@@ -1,3 +1,5 @@
+"""A store on a PostgreSQL server: its crashes, its password and its address."""
+
 import signal
 from pathlib import Path
 from urllib.parse import quote
@@ -11,8 +13,8 @@ import kerncost
 SPELLINGS = (PASSWORD, quote(PASSWORD, safe=""))
 
 
-def tells_password(text):
-    return any(each in text for each in SPELLINGS)
+def has_password(text):
+    return any(spelling in text for spelling in SPELLINGS)
 
 
 def test_a_run_outlasts_a_crash_of_the_server(monkeypatch):
@@ -35,23 +37,22 @@ def test_the_password_reaches_no_log_report_or_export(postgres, monkeypatch):
     plan = write_plan(
         {"name": "env", "command": "env"}, {"name": "cat", "command": "cat secret; cat secret >&2; false"}
     )
-    said = cli("run", plan, status=3).output + cli("show", "--trials").output + cli("list").output
+    output = cli("run", plan, status=3).output + cli("show", "--trials").output + cli("list").output
     cli("report", "--out", "site")
     cli("export", "all", "--format", "store", "--out", "copy.sqlite")
     copy = kerncost.load_run(store="copy.sqlite")
-    logs = [kerncost.load_log(copy.run.id, each, store="copy.sqlite") for each in copy.trials]
-    assert any("[password]" in each for each in logs)
-    assert any("KERNCOST_STORE=postgresql://lab@" in each for each in logs)
-    files = [
-        each.read_text(errors="replace") for each in (Path("copy.sqlite"), *Path("site").rglob("*")) if each.is_file()
-    ]
-    assert not tells_password("".join([said, *logs, *files]))
+    logs = [kerncost.load_log(copy.run.id, trial, store="copy.sqlite") for trial in copy.trials]
+    assert any("[password]" in log for log in logs)
+    assert any("KERNCOST_STORE=postgresql://lab@" in log for log in logs)
+    paths = [Path("copy.sqlite"), *Path("site").rglob("*")]
+    files = [path.read_text(errors="replace") for path in paths if path.is_file()]
+    assert not has_password("".join([output, *logs, *files]))
 
 
 def test_a_plan_that_holds_the_password_is_refused(postgres):
     errors = cli("run", write_plan({"command": f"echo {postgres}"}), status=2).stderr
     assert "holds the store's password" in errors
-    assert not tells_password(errors)
+    assert not has_password(errors)
     assert cli_json("list")["runs"] == []
 
 

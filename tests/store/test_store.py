@@ -1,3 +1,5 @@
+"""Writing, reading, claiming and pruning runs, in both kinds of store."""
+
 import random
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -26,12 +28,13 @@ def execute(sql):
         return connection.execute(sql).fetchall()
 
 
-def stored(run, trials=()):
+def store_in_steps(run, trials=()):
+    """Stores a run as a running kerncost would: first the run, then its trials, then its rounds."""
     with Store() as store:
         store.add_run(replace(run, rounds=()))
         store.add_trials(run.id, trials)
-        for done in run.rounds:
-            store.add_round(run.id, done)
+        for finished in run.rounds:
+            store.add_round(run.id, finished)
 
 
 def test_the_migrations_build_the_schema(either_store):
@@ -51,7 +54,7 @@ def test_everything_comes_back_as_it_went_in(either_store):
         "layout": "l",
     }
     trials[0] = replace(trials[0], started=datetime(2026, 5, 6, 7, 8, 9, 10, UTC), **full)
-    stored(run, [replace(trials[0], log="out\0put"), *trials[1:]])
+    store_in_steps(run, [replace(trials[0], log="out\0put"), *trials[1:]])
     with Store() as store:
         assert store.load(run.id) == (run, trials)
         assert [store.log(run.id, trial) for trial in trials[:2]] == ["out\0put", ""]
@@ -59,7 +62,7 @@ def test_everything_comes_back_as_it_went_in(either_store):
 
 def test_a_trial_cannot_be_stored_twice_and_a_batch_is_all_or_nothing(either_store):
     run, trials = invented([1, 2], [3, 4])
-    stored(run, trials[:2])
+    store_in_steps(run, trials[:2])
     with Store() as store:
         with pytest.raises(StoreError, match=r"(?i)unique"):
             store.add_trials(run.id, [trials[2], trials[0]])
@@ -68,7 +71,7 @@ def test_a_trial_cannot_be_stored_twice_and_a_batch_is_all_or_nothing(either_sto
 
 def test_runs_are_found_by_the_start_of_their_id(either_store):
     for run_id in ("ab12", "ab34"):
-        stored(replace(invented([1], [1])[0], id=run_id))
+        store_in_steps(replace(invented([1], [1])[0], id=run_id))
     with Store() as store:
         assert (store.find("last"), store.find("AB1")) == ("ab34", "ab12")
         for reference, message in (("ab", "2 runs start with"), ("%", "has no run"), ("", "has no run")):
@@ -92,20 +95,23 @@ def test_the_default_store_is_in_the_data_folder(monkeypatch):
     [
         (lambda: Path("store.sqlite").write_text("my notes\n" * 99), "not a kerncost store"),
         (lambda: execute("CREATE TABLE mine (x)"), "some other program"),
-        (lambda: (stored(invented([1], [1])[0]), execute("UPDATE alembic_version SET version_num = '9999'")), "newer"),
+        (
+            lambda: (store_in_steps(invented([1], [1])[0]), execute("UPDATE alembic_version SET version_num = '9999'")),
+            "newer",
+        ),
     ],
 )
 def test_a_file_that_is_not_ours_to_change_is_left_as_it_is(spoil, message):
     spoil()
     before = Path("store.sqlite").read_bytes()
     with pytest.raises(StoreError, match=message):
-        stored(invented([1], [1])[0])
+        store_in_steps(invented([1], [1])[0])
     assert Path("store.sqlite").read_bytes() == before
 
 
 def test_a_full_disk_is_named():
     run, trials = invented(range(500), range(500))
-    stored(replace(run, rounds=()))
+    store_in_steps(replace(run, rounds=()))
     with Store() as store:
         with store.reading() as connection:
             connection.exec_driver_sql("PRAGMA max_page_count = 1")
@@ -123,7 +129,7 @@ def test_several_controllers_share_a_new_store(either_store):
 
 def test_a_run_is_claimed_by_one_at_a_time(either_store):
     run = replace(invented([1], [1])[0], stop_reason=None)
-    stored(run)
+    store_in_steps(run)
     with Store() as first, Store() as second:
         with first.claim(run.id):
             assert second.runs()[0].state == "running"
@@ -135,7 +141,7 @@ def test_a_run_is_claimed_by_one_at_a_time(either_store):
 def test_awkward_text_and_numbers_are_stored(either_store):
     run, trials = invented([1, 2], [3, 4], name="100% \\ :name \U0001f600")
     trials[0] = replace(trials[0], status=Status.FAIL, reason="a\0b", values={}, state={"k": "a\0b"})
-    stored(replace(run, seed=2**63 - 1), trials)
+    store_in_steps(replace(run, seed=2**63 - 1), trials)
     with Store() as store:
         back, (first, *others) = store.load(run.id)
     assert (back.seed, back.workloads, others) == (2**63 - 1, run.workloads, trials[1:])
@@ -144,10 +150,10 @@ def test_awkward_text_and_numbers_are_stored(either_store):
 
 def test_the_oldest_logs_go_and_every_measurement_stays(either_store):
     run, trials = invented([1, 2], [3, 4])
-    noisy = [replace(each, log=random.Random(each.round).randbytes(1000).hex()) for each in trials]
+    noisy = [replace(trial, log=random.Random(trial.round).randbytes(1000).hex()) for trial in trials]
     for day, name in enumerate(("unfinished", "old", "new"), 1):
         ending = None if name == "unfinished" else run.stop_reason
-        stored(replace(run, id=name, started=run.started.replace(day=day), stop_reason=ending), noisy)
+        store_in_steps(replace(run, id=name, started=run.started.replace(day=day), stop_reason=ending), noisy)
     with Store() as store:
         assert [prune_logs(store, limit) for limit in (20_000, 10_000, 10_000)] == [0, 1, 0]
         assert [store.log(name, trials[0]) == noisy[0].log for name in ("unfinished", "old", "new")] == [1, 0, 1]

@@ -1,3 +1,5 @@
+"""Copying runs between stores."""
+
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,7 +25,7 @@ def test_everything_goes_to_postgres_and_back_whole_and_once(server):
     assert len(cli_json("changes", "--store", shared)["changes"]) == 1
 
 
-def put(location, run, trials):
+def add_run(location, run, trials):
     with Store(location) as store:
         store.add_run(run, trials)
 
@@ -31,19 +33,21 @@ def put(location, run, trials):
 def test_an_unfinished_run_gets_its_further_trials_unless_it_went_on_in_both(either_store):
     run, trials = invented([1, 2, 3], [4, 5, 6])
     begun = replace(run, rounds=run.rounds[:1], stop_reason=None)
-    put("other.sqlite", run, trials)
-    put("other.sqlite", replace(run, id="forked"), trials)
-    put(None, begun, trials[:2])
-    put(None, replace(begun, id="forked"), own := [*trials[:2], replace(trials[2], values={"time": 9.0})])
+    add_run("other.sqlite", run, trials)
+    add_run("other.sqlite", replace(run, id="forked"), trials)
+    add_run(None, begun, trials[:2])
+    forked_trials = [*trials[:2], replace(trials[2], values={"time": 9.0})]
+    add_run(None, replace(begun, id="forked"), forked_trials)
     assert kerncost.import_store("other.sqlite") == kerncost.Copied(extended=[run.id], conflicts=["forked"])
     with Store() as store:
-        assert (store.load(run.id), store.load("forked")[1]) == ((run, trials), own)
+        assert (store.load(run.id), store.load("forked")[1]) == ((run, trials), forked_trials)
 
 
 def test_one_run_is_exported_and_no_file_is_overwritten():
-    for name in ("aa", "bb"):
-        put(None, replace((made := invented([1, 2], [3, 4]))[0], id=name), made[1])
+    run, trials = invented([1, 2], [3, 4])
+    for run_id in ("aa", "bb"):
+        add_run(None, replace(run, id=run_id), trials)
     cli("export", "aa", "--format", "store", "--out", "one.sqlite")
-    assert [each.id for each in kerncost.list_runs(store="one.sqlite")] == ["aa"]
+    assert [summary.id for summary in kerncost.list_runs(store="one.sqlite")] == ["aa"]
     assert "exists already" in cli("export", "--format", "store", "--out", write("mine", "text"), status=2).stderr
     assert Path("mine").read_text() == "text"

@@ -1,24 +1,28 @@
-"""Writes a report: a site, or a single page."""
+"""Writes an HTML report: a site in a folder, or a single page."""
 
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kerncost.api.history import bisected
 from kerncost.errors import InputError
 from kerncost.records import json_keys
 from kerncost.store.store import Location, Store
 
-PICTURE_KINDS = ("svg", "png")
+_PICTURE_KINDS = ("svg", "png")
 
 
 @json_keys("page runs runs_written")
 @dataclass(frozen=True)
 class Report:
+    """An HTML report that has been written."""
+
     # The file to open.
     page: Path
+    # How many runs it shows.
     runs: int
-    # Those whose pages were made now; the others had not changed.
+    # How many of those had their pages made now; the others had not changed.
     runs_written: int
 
 
@@ -33,32 +37,28 @@ def write_report(
 ) -> Report:
     """Writes the store, or one run, as a site in a folder; or one run as a single page, if `out` ends in .html.
 
-    `charts` names the kinds of file to write beside the pages. `on_progress` gets the parts done, and all.
+    `charts` names the kinds of picture file to write beside the pages: "svg", "png" or both.
+    `on_progress` gets the number of parts that are finished, and the number of all parts.
     """
-    # Late, since no other command needs the pages' code.
-    from kerncost.api.site import Contents
-    from kerncost.api.site_building import SiteBuilder, pages_for_a_mail, redactor_of
-    from kerncost.report.site import paths
-    from kerncost.report.site.output.folder import site_folder, write_file
-    from kerncost.report.site.output.single_page import single_page
+    # Imported late to keep start-up quick: no other command needs the pages' code.
+    from kerncost.report.site.building.builder import write_single_page, write_site
+    from kerncost.report.site.building.contents import ReportContents
 
     path = Path(out)
-    is_single = path.suffix.lower() in (".html", ".htm") and not path.is_dir()
-    if unknown := set(charts) - set(PICTURE_KINDS):
+    is_single_page = path.suffix.lower() in (".html", ".htm") and not path.is_dir()
+    if unknown := set(charts) - set(_PICTURE_KINDS):
         raise InputError(f"a chart can be written as svg or png, not as {min(unknown)!r}")
-    if is_single and (run is None or charts):
-        raise InputError(
-            "files of charts go beside a site, so name a folder"
-            if charts
-            else f"one page shows one run. Name it, as in: kerncost report last --out {path}"
-        )
+    if is_single_page and charts:
+        raise InputError("--charts writes files beside the pages of a site. Leave it out, or name a folder with --out.")
+    if is_single_page and run is None:
+        raise InputError(f"a single page shows only one run. Name the run, as in: kerncost report last --out {path}")
     with Store(store) as opened:
-        only = opened.find("last" if run is None else run)
-        contents, redactor = Contents(opened, None if run is None else only), redactor_of(opened) if redact else None
-        if is_single:
-            write_file(path, single_page(pages_for_a_mail(contents), redactor))
-            return Report(path, len(contents.runs), len(contents.runs))
-        with site_folder(path) as folder:
-            site = SiteBuilder(folder, contents, redactor, sorted(set(charts)))
-            written = site.build(opened, on_progress or (lambda *_: None))
-    return Report(path / (paths.OVERVIEW if run is None else paths.run_page(only)), len(contents.runs), written)
+        # This also refuses an empty store, where no run is named.
+        run_id = opened.find("last" if run is None else run)
+        contents = ReportContents(opened, None if run is None else run_id, bisected)
+        run_count = len(contents.runs)
+        if is_single_page:
+            write_single_page(path, contents, redact=redact)
+            return Report(path, run_count, run_count)
+        runs_written = write_site(path, contents, sorted(set(charts)), on_progress, redact=redact)
+    return Report(path / contents.first_page, run_count, runs_written)

@@ -1,4 +1,4 @@
-"""What the two kinds of database share: transactions, and bringing the tables up to date."""
+"""What SQLite and PostgreSQL stores share: transactions, and bringing the tables up to date."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -15,8 +15,12 @@ BUSY_SECONDS = 60
 
 
 class Database(ABC):
+    """An open database, with its tables in the newest format. There is a subclass for every kind."""
+
     def __init__(self, label: str, engine: Engine) -> None:
-        self.label, self._engine = label, engine
+        """Creates or migrates the tables if need be. `label` names the database in messages."""
+        self.label = label
+        self._engine = engine
         try:
             self._migrate()
         except BaseException:
@@ -24,47 +28,54 @@ class Database(ABC):
             raise
 
     @abstractmethod
-    def _begin(self, connection: Connection, *, write: bool) -> None: ...
+    def _begin(self, connection: Connection, *, write: bool) -> None:
+        """Prepares a connection for a transaction that is just beginning."""
 
     @abstractmethod
-    def _cause(self, error: BaseException | None) -> str: ...
+    def _describe_error(self, error: BaseException | None) -> str:
+        """Returns the cause of an error of the driver, in words for a user."""
 
     @abstractmethod
     def exclude_others(self, connection: Connection, name: str) -> None:
-        """In a writing transaction: until it ends, others that give this name wait."""
+        """Makes other writers that give the same name wait until this writing transaction has ended."""
 
     @abstractmethod
     def claim(self, run_id: str) -> AbstractContextManager[None]:
-        """It ends with its holder, however that dies."""
+        """Locks a run for this process, or raises InUseError. The lock ends with its holder, however that dies."""
 
     @abstractmethod
-    def claimed(self) -> Callable[[str], bool]: ...
+    def claim_checker(self) -> Callable[[str], bool]:
+        """Returns a function that tells whether any process has claimed the run with some id."""
 
     def close(self) -> None:
+        """Closes the connections. The next transaction opens a new one."""
         self._engine.dispose()
 
     @contextmanager
-    def _explained(self, doing: str) -> Iterator[None]:
+    def _explain_errors(self, action: str) -> Iterator[None]:
         try:
             yield
         except DBAPIError as error:
-            raise StoreError(f"cannot {doing} the store {self.label}: {self._cause(error.orig)}") from None
+            raise StoreError(f"cannot {action} the store {self.label}: {self._describe_error(error.orig)}") from None
         except UnicodeDecodeError:
-            raise StoreError(f"cannot {doing} the store {self.label}: it is damaged") from None
+            raise StoreError(f"cannot {action} the store {self.label}: it is damaged") from None
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Connection]:
-        with self._explained("write to" if write else "read"), self._engine.begin() as connection:
+        """Yields a connection, and commits if the block succeeds. An error of the database becomes a StoreError."""
+        with self._explain_errors("write to" if write else "read"), self._engine.begin() as connection:
             self._begin(connection, write=write)
             yield connection
 
     def _is_outdated(self, connection: Connection) -> bool:
+        """True if the tables are missing or in an older format. Raises if they are not for this kerncost to change."""
         tables = inspect(connection).get_table_names()
         if not tables:
             return True
         if not {"alembic_version", "runs", "trials"} <= set(tables):
             raise StoreError(f"{self.label} is a database of some other program, not a kerncost store")
-        if (revision := str(connection.scalar(text("SELECT version_num FROM alembic_version")))) > REVISION:
+        revision = str(connection.scalar(text("SELECT version_num FROM alembic_version")))
+        if revision > REVISION:
             raise StoreError(f"{self.label} is from a newer kerncost (store format {revision}); upgrade to open it")
         return revision != REVISION
 
@@ -72,7 +83,7 @@ class Database(ABC):
         with self.transaction(write=False) as connection:
             if not self._is_outdated(connection):
                 return
-        # Late, because it is slow to import and seldom needed.
+        # Imported late, because Alembic is slow to import and seldom needed.
         from alembic import command
         from alembic.config import Config
 

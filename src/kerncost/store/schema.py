@@ -1,4 +1,4 @@
-"""The tables as they are now. A change here needs a migration; a test compares the two."""
+"""The tables of a store, in the newest format. A change here needs a migration; a test compares the two."""
 
 from sqlalchemy import (
     JSON,
@@ -22,6 +22,7 @@ REVISION = "0004"
 
 metadata = MetaData()
 
+# A run or an import. Its `uuid` is the id that users see; every `id` is only for joins.
 runs = Table(
     "runs",
     metadata,
@@ -38,6 +39,7 @@ runs = Table(
     Column("logs_removed", Boolean),
 )
 
+# The machines of a run, as they were at its start.
 targets = Table(
     "targets",
     metadata,
@@ -49,6 +51,7 @@ targets = Table(
     UniqueConstraint("run_id", "name"),
 )
 
+# The configs of a run.
 configs = Table(
     "configs",
     metadata,
@@ -59,6 +62,7 @@ configs = Table(
     UniqueConstraint("run_id", "name"),
 )
 
+# The workloads of a run.
 workloads = Table(
     "workloads",
     metadata,
@@ -75,6 +79,7 @@ workloads = Table(
     UniqueConstraint("run_id", "name"),
 )
 
+# The metrics of a workload.
 metrics = Table(
     "metrics",
     metadata,
@@ -87,6 +92,7 @@ metrics = Table(
     UniqueConstraint("workload_id", "name"),
 )
 
+# The finished rounds of a run. Only the trials of the attempt that is recorded here count.
 rounds = Table(
     "rounds",
     metadata,
@@ -96,6 +102,7 @@ rounds = Table(
     Column("seconds", Double, nullable=False),
 )
 
+# The trials of a run, in the order in which they ended.
 trials = Table(
     "trials",
     metadata,
@@ -117,6 +124,7 @@ trials = Table(
     UniqueConstraint("workload_id", "target_id", "config_id", "round", "attempt"),
 )
 
+# The value of one metric in one trial, with the repeats that it is the mean of.
 samples = Table(
     "samples",
     metadata,
@@ -128,6 +136,7 @@ samples = Table(
     Index("ix_samples_metric_id", "metric_id"),
 )
 
+# The output of a trial.
 logs = Table(
     "logs",
     metadata,
@@ -136,6 +145,7 @@ logs = Table(
     Column("content", LargeBinary, nullable=False),
 )
 
+# The log of a build, or the console of a boot.
 run_logs = Table(
     "run_logs",
     metadata,
@@ -146,6 +156,7 @@ run_logs = Table(
     Column("content", LargeBinary, nullable=False),
 )
 
+# A sweep or a bisection.
 campaigns = Table(
     "campaigns",
     metadata,
@@ -163,6 +174,7 @@ campaigns = Table(
     Column("outcome", JSON(none_as_null=True)),
 )
 
+# The place of a run in its campaign.
 points = Table(
     "points",
     metadata,
@@ -174,6 +186,7 @@ points = Table(
     Column("expected", JSON, nullable=False),
 )
 
+# The message, the files and the diff of a commit.
 commits = Table(
     "commits",
     metadata,
@@ -183,6 +196,7 @@ commits = Table(
     Column("details", LargeBinary, nullable=False),
 )
 
+# The CommitLine of a history or a bisection, as JSON.
 histories = Table(
     "histories",
     metadata,
@@ -192,18 +206,20 @@ histories = Table(
 
 # The rest is for a lab. Its jobs are in the tables of Procrastinate, which creates those itself.
 
+# A machine that jobs run on.
 machines = Table(
     "machines",
     metadata,
     Column("name", Text, primary_key=True),
-    # The job that has it, for as long as that is waiting or running.
+    # The job that has the machine, for as long as that job is waiting or running.
     Column("job", BigInteger),
-    # In a row.
+    # How many attempts have failed on it in a row.
     Column("failures", Integer, nullable=False),
-    # Why it is set aside.
+    # Why it is set aside and gets no jobs; NULL while it is in service.
     Column("aside", Text),
 )
 
+# What kerncost knows of a job besides the queue's own row.
 job_notes = Table(
     "job_notes",
     metadata,
@@ -213,6 +229,7 @@ job_notes = Table(
     Column("note", Text, nullable=False),
 )
 
+# The changes that have been announced, so that none is announced twice.
 announcements = Table(
     "announcements",
     metadata,
@@ -220,6 +237,6 @@ announcements = Table(
     Column("workload", Text, primary_key=True),
     Column("revision", Text, primary_key=True),
     Column("is_rise", Boolean, nullable=False),
-    # The ids of those that the change spanned.
+    # The ids of the commits that the change spanned.
     Column("commits", JSON, nullable=False),
 )

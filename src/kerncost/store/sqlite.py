@@ -1,4 +1,4 @@
-"""A store in one file. A run is claimed by a lock on a file beside it."""
+"""The database of a store that is one SQLite file."""
 
 import fcntl
 import sqlite3
@@ -13,7 +13,7 @@ from sqlalchemy import URL, Connection, create_engine, event
 from kerncost.errors import InUseError, StoreError
 from kerncost.store.database import BUSY_SECONDS, Database
 
-_ADVICE = {
+_ERRORS_IN_WORDS = {
     "SQLITE_FULL": "the disk is full",
     "SQLITE_IOERR_WRITE": "a write failed; is the disk full, or a quota used up?",
     "SQLITE_NOTADB": "this file is not a kerncost store",
@@ -23,19 +23,21 @@ _ADVICE = {
 }
 
 
-def _configure(connection: sqlite3.Connection, _record: object) -> None:
+def _enable_foreign_keys(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
 
 
-def _try_lock(file: IO[bytes], kind: int) -> bool:
+def _try_lock(file: IO[bytes], operation: int) -> bool:
     try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
+        fcntl.flock(file, operation | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
 
 
-class Sqlite(Database):
+class SqliteDatabase(Database):
+    """An SQLite file, which is created if it is missing. A run is claimed by a lock on a file beside it."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
@@ -46,17 +48,17 @@ class Sqlite(Database):
         engine = create_engine(
             URL.create("sqlite", database=str(path)), connect_args={"timeout": BUSY_SECONDS, "isolation_level": None}
         )
-        event.listen(engine, "connect", _configure)
+        event.listen(engine, "connect", _enable_foreign_keys)
         super().__init__(str(path), engine)
 
     def _begin(self, connection: Connection, *, write: bool) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
 
-    def _cause(self, error: BaseException | None) -> str:
-        return _ADVICE.get(getattr(error, "sqlite_errorname", ""), str(error))
+    def _describe_error(self, error: BaseException | None) -> str:
+        return _ERRORS_IN_WORDS.get(getattr(error, "sqlite_errorname", ""), str(error))
 
     def exclude_others(self, connection: Connection, name: str) -> None:
-        """There is only ever one writer."""
+        """Does nothing, since SQLite allows only one writer at a time."""
 
     def _lock_path(self, run_id: str) -> Path:
         return self._path.with_name(f"{self._path.name}-{run_id}.lock")
@@ -68,11 +70,13 @@ class Sqlite(Database):
         except OSError:
             return False
 
-    def claimed(self) -> Callable[[str], bool]:
+    def claim_checker(self) -> Callable[[str], bool]:
+        """Returns a function that looks at the lock file of a run."""
         return self._is_claimed
 
     @contextmanager
     def claim(self, run_id: str) -> Iterator[None]:
+        """Locks the run's lock file, and removes that at the end."""
         path = self._lock_path(run_id)
         try:
             file = path.open("ab")
@@ -80,8 +84,9 @@ class Sqlite(Database):
             raise StoreError(f"cannot write beside the store {self.label}: {error.strerror}") from None
         with file:
             if not _try_lock(file, fcntl.LOCK_EX):
-                # `_is_claimed` holds the lock for an instant.
+                # Another process may only be in `_is_claimed`, which holds the lock for an instant.
                 time.sleep(0.1)
+            # If the file is gone, its last holder has removed it, and a lock on it would keep nobody out.
             if not _try_lock(file, fcntl.LOCK_EX) or not path.exists():
                 raise InUseError(f"run {run_id[:8]} is in use by another kerncost")
             try:

@@ -1,12 +1,12 @@
 """Copies runs from one store to another, whole, and never twice."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from kerncost.errors import InUseError
 from kerncost.model.campaigns import Campaign, Point
 from kerncost.model.history import CommitLine
-from kerncost.model.runs import Trial
+from kerncost.model.runs import Run, Trial
 from kerncost.records import json_keys
 from kerncost.store.store import Store
 
@@ -14,83 +14,108 @@ from kerncost.store.store import Store
 @json_keys("added extended present conflicts")
 @dataclass
 class Copied:
-    """Ids of runs."""
+    """What became of the runs that were to be copied to another store. Every field is a list of run ids."""
 
+    # The destination did not have them.
     added: list[str] = field(default_factory=list)
-    # They were unfinished in the other store, and got their further trials.
+    # They were unfinished in the destination, and got their further trials.
     extended: list[str] = field(default_factory=list)
+    # The destination had all of them already.
     present: list[str] = field(default_factory=list)
-    # They have gone on in both stores, or are running in the other, so that one's stays as it is.
+    # They have gone on in both stores, or are running in the destination, and stay there as they are.
     conflicts: list[str] = field(default_factory=list)
 
 
-def _joined(kept: CommitLine, other: CommitLine) -> CommitLine:
-    """With what the other line has before and after it."""
-    places = {commit.id: place for place, commit in enumerate(other.commits)}
-    if not kept.commits:
+def _extend_line(line: CommitLine, other: CommitLine) -> CommitLine:
+    """Returns a line with the commits that the other line has before its first and after its last."""
+    if not line.commits:
         return other
-    before = other.commits[: places.get(kept.commits[0].id, 0)]
-    after = other.commits[places.get(kept.commits[-1].id, len(places)) + 1 :]
-    new = {commit.id for commit in (*before, *after)}
-    marks = [*kept.marks, *(mark for mark in other.marks if mark.revision in new)]
-    return CommitLine([*before, *kept.commits, *after], marks)
+    indices = {commit.id: index for index, commit in enumerate(other.commits)}
+    before = other.commits[: indices.get(line.commits[0].id, 0)]
+    after = other.commits[indices.get(line.commits[-1].id, len(indices)) + 1 :]
+    new_ids = {commit.id for commit in (*before, *after)}
+    new_marks = [mark for mark in other.marks if mark.revision in new_ids]
+    return CommitLine([*before, *line.commits, *after], [*line.marks, *new_marks])
 
 
-def _bare(trials: Sequence[Trial]) -> list[Trial]:
-    """A store may have hidden its password in these."""
+def _without_texts(trials: Sequence[Trial]) -> list[Trial]:
+    """Returns trials without their logs and reasons, in which one store may have hidden its password."""
     return [replace(trial, log="", reason=None) for trial in trials]
 
 
-def _copy_run(source: Store, sink: Store, run_id: str, point: Point | None, copied: Copied) -> None:
-    if not sink.has_run(run_id):
-        sink.add_run(*source.load(run_id, with_logs=True), point, source.run_logs(run_id))
+def _progress(run: Run, trials: Sequence[Trial]) -> tuple[int, int, bool]:
+    """Returns a value that is larger the further a run has come."""
+    return len(trials), len(run.rounds), bool(run.stop_reason)
+
+
+def _copy_run(source: Store, destination: Store, run_id: str, point: Point | None, copied: Copied) -> None:
+    """Copies a run, or what the destination lacks of it, and notes the outcome in `copied`."""
+    run, trials = source.load(run_id, with_logs=True)
+    if not destination.has_run(run_id):
+        destination.add_run(run, trials, point, source.run_logs(run_id))
         copied.added.append(run_id)
         return
-    (run, trials), (held, own) = source.load(run_id, with_logs=True), sink.load(run_id)
-    common = min(len(trials), len(own))
-    if _bare(trials[:common]) != _bare(own[:common]):
+    old_run, old_trials = destination.load(run_id)
+    common = min(len(trials), len(old_trials))
+    if _without_texts(trials[:common]) != _without_texts(old_trials[:common]):
         copied.conflicts.append(run_id)
-    elif (len(trials), len(run.rounds), bool(run.stop_reason)) <= (len(own), len(held.rounds), bool(held.stop_reason)):
+    elif _progress(run, trials) <= _progress(old_run, old_trials):
         copied.present.append(run_id)
-    elif held.stop_reason:
+    elif old_run.stop_reason:
         copied.conflicts.append(run_id)
     else:
+        new_rounds = run.rounds[len(old_run.rounds) :]
         try:
-            with sink.claim(run_id):
-                rounds = run.rounds[len(held.rounds) :]
-                sink.extend_run(run_id, trials[common:], rounds, source.run_logs(run_id), run.stop_reason)
+            with destination.claim(run_id):
+                destination.extend_run(run_id, trials[common:], new_rounds, source.run_logs(run_id), run.stop_reason)
             copied.extended.append(run_id)
         except InUseError:
             copied.conflicts.append(run_id)
 
 
+def _copy_commits(source: Store, destination: Store, campaign: Campaign) -> None:
+    line = _extend_line(destination.line(campaign.line), source.line(campaign.line))
+    destination.save_line(campaign.line, line)
+    destination.add_commit_details(campaign.history, list(source.commit_details(campaign.history).values()))
+
+
 def _copy_campaign(
-    source: Store, sink: Store, campaign: Campaign, runs: Sequence[tuple[str, Point]], copied: Copied
+    source: Store, destination: Store, campaign: Campaign, points: Mapping[str, Point], copied: Copied
 ) -> None:
-    """It counts as ended only once all its runs are there."""
-    if not (held := sink.campaign(campaign.id)):
-        sink.save_campaign(replace(campaign, outcome=None, seconds=0))
-    for run_id, point in runs:
-        _copy_run(source, sink, run_id, point, copied)
-    if not held or held.seconds < campaign.seconds:
-        sink.save_campaign(campaign)
+    """Copies a campaign and its runs. In the destination it counts as ended only once all those are there."""
+    old_campaign = destination.campaign(campaign.id)
+    if not old_campaign:
+        destination.save_campaign(replace(campaign, outcome=None, seconds=0))
+    for run_id, point in points.items():
+        if point.campaign == campaign.id:
+            _copy_run(source, destination, run_id, point, copied)
+    if not old_campaign or old_campaign.seconds < campaign.seconds:
+        destination.save_campaign(campaign)
 
 
-def copy(source: Store, sink: Store, only: str | None = None) -> Copied:
-    """A sweep builds on the others of its history, so they go with it; a run of a campaign takes that along."""
-    copied, points, campaigns = Copied(), source.points(), {each.id: each for each in source.campaigns()}
-    only = points[only].campaign if only and only in points else only
+def copy(source: Store, destination: Store, only: str | None = None) -> Copied:
+    """Copies all runs and campaigns, or `only` the one with that id and what it cannot do without.
+
+    A run of a campaign takes the whole campaign along, and a sweep takes the other sweeps of its history.
+    """
+    points = source.points()
+    campaigns = {campaign.id: campaign for campaign in source.campaigns()}
+    if only in points:
+        only = points[only].campaign
     wanted = {only}
-    if (chosen := campaigns.get(only or "")) and chosen.kind == "sweep":
-        wanted = {each.id for each in source.sweeps(chosen.history)}
-    lines: set[str] = set()
-    for run_id in (each.id for each in source.runs() if only is None or each.id in wanted):
-        if not (campaign := campaigns.get(run_id)):
-            _copy_run(source, sink, run_id, None, copied)
+    if only in campaigns and campaigns[only].kind == "sweep":
+        wanted = {sweep.id for sweep in source.sweeps(campaigns[only].history)}
+
+    copied = Copied()
+    copied_lines: set[str] = set()
+    for summary in source.runs():
+        if only is not None and summary.id not in wanted:
             continue
-        if campaign.line not in lines:
-            lines.add(campaign.line)
-            sink.save_line(campaign.line, _joined(sink.line(campaign.line), source.line(campaign.line)))
-            sink.add_commit_details(campaign.history, list(source.commit_details(campaign.history).values()))
-        _copy_campaign(source, sink, campaign, [each for each in points.items() if each[1].campaign == run_id], copied)
+        if campaign := campaigns.get(summary.id):
+            if campaign.line not in copied_lines:
+                _copy_commits(source, destination, campaign)
+                copied_lines.add(campaign.line)
+            _copy_campaign(source, destination, campaign, points, copied)
+        else:
+            _copy_run(source, destination, summary.id, None, copied)
     return copied

@@ -1,1 +1,5 @@
-"""The HTML report. Pages are built as plain blocks; only `markup` writes HTML, and it escapes all text."""
+"""The HTML report.
+
+`building` reads the store and decides which pages to make. `pages` and `charts` describe them as plain blocks, and
+`output` writes those as files. Only `output.markup` writes HTML, and it escapes all text.
+"""

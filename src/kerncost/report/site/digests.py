@@ -1,111 +1,153 @@
-"""What the overview needs of a run. A site keeps these, so that an update reads only the new runs."""
+"""Digests: the little that other pages need to know of a run.
 
-from collections.abc import Callable
-from typing import NamedTuple
+A site keeps them, so that an update reads only the new runs. They are tuples, which JSON stores as short lists.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from kerncost.analysis.diagnostics.trials import Inspection
 from kerncost.model.runs import Status
 from kerncost.report.site import paths
+from kerncost.report.site.blocks import Page
 from kerncost.report.wording import describe_machine
+
+# The format of `RunDigest.started`, which sorts by time.
+TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
+# Returns the link to the trials of a target and a workload.
+LinkToTrials = Callable[[str, str], str]
 
 
 class WorkloadDigest(NamedTuple):
-    """Of one workload, under all its configs."""
+    """How one workload did on one machine, under all configs."""
 
     workload: str
+    # The most severe Status of its trials.
     status: str
-    # Trials that ended as expected, and all that were not skipped.
+    # The trials that ended as expected, and all that were not skipped.
     passed: int
     tried: int
-    # In the run's folder; or whole, if it has a slash.
+    # To its trials, from the run's folder.
     link: str
-    # The baseline's, with what must be alike for two of them to share a trend line.
-    mean: float | None
-    unit: str
-    series: str
+    # The baseline's mean, if it belongs in a trend of runs. Means share a trend line only if their keys are equal.
+    mean: float | None = None
+    unit: str = ""
+    trend_key: str = ""
 
 
-class OnMachine(NamedTuple):
+class MachineDigest(NamedTuple):
+    """One machine of a run, with the results of its workloads."""
+
     id: str
     name: str
     description: str
     results: list[WorkloadDigest]
 
+    @classmethod
+    def from_json(cls, fields: Sequence[Any]) -> "MachineDigest":
+        """Returns the digest that was stored as these fields."""
+        machine = cls._make(fields)
+        return machine._replace(results=list(map(WorkloadDigest._make, machine.results)))
 
-class Digest(NamedTuple):
-    run: str
+    def redacted(self, redact: Callable[[str], str]) -> "MachineDigest":
+        """Returns a copy in which all text for readers has passed through `redact`."""
+        results = [
+            result._replace(workload=redact(result.workload), unit=redact(result.unit)) for result in self.results
+        ]
+        return MachineDigest(self.id, redact(self.name), redact(self.description), results)
+
+
+class RunDigest(NamedTuple):
+    """A run, a sweep or a bisection, as the overview and the lists show it."""
+
+    id: str
     name: str
     started: str
+    # Its result, in a sentence or two.
     answer: str
-    # Of the one revision that it measures for a sweep or a bisection.
-    revision: str
-    campaign: str | None
-    # Of a run that confirms changes: the key of a workload or of None, and a message.
-    warnings: list[tuple[str, str]]
-    machines: list[OnMachine]
+    machines: Sequence[MachineDigest] = ()
+    # The remaining fields are for a run of a campaign. This is the campaign's id.
+    campaign: str | None = None
+    # In words, why the campaign made the run.
+    purpose: str = ""
+    # The short form of its revision, if it measures only one.
+    revision: str = ""
+    # If it confirms changes, its warnings: the hash of the workload's name, or of None for all, and the message.
+    warnings: Sequence[tuple[str, str]] = ()
 
     @classmethod
-    def from_json(cls, fields: list) -> "Digest":  # type: ignore[type-arg]
-        *own, machines = fields
-        return cls._make(
-            [*own, [OnMachine._make([*each[:-1], [*map(WorkloadDigest._make, each[-1])]]) for each in machines]]
-        )
+    def from_json(cls, fields: Sequence[Any]) -> "RunDigest":
+        """Returns the digest that was stored as these fields. Raises TypeError or ValueError if they are damaged."""
+        digest = cls._make(fields)
+        return digest._replace(machines=list(map(MachineDigest.from_json, digest.machines)))
 
-    def with_text(self, change: Callable[[str], str]) -> "Digest":
-        machines = [
-            OnMachine(
-                each.id,
-                change(each.name),
-                change(each.description),
-                [own._replace(workload=change(own.workload), unit=change(own.unit)) for own in each.results],
-            )
-            for each in self.machines
-        ]
-        warnings = [(key, change(message)) for key, message in self.warnings]
-        return self._replace(name=change(self.name), answer=change(self.answer), warnings=warnings, machines=machines)
+    @property
+    def started_minute(self) -> str:
+        """The time of its start, without the seconds."""
+        return self.started[:16]
+
+    @property
+    def started_day(self) -> str:
+        """The date of its start."""
+        return self.started[:10]
+
+    def redacted(self, redact: Callable[[str], str]) -> "RunDigest":
+        """Returns a copy in which all text for readers has passed through `redact`."""
+        return self._replace(
+            name=redact(self.name),
+            answer=redact(self.answer),
+            machines=[machine.redacted(redact) for machine in self.machines],
+            warnings=[(workload_hash, redact(message)) for workload_hash, message in self.warnings],
+        )
 
     def warnings_about(self, workload: str) -> list[str]:
-        return [message for key, message in self.warnings if key in (paths.key(workload), paths.key(None))]
+        """Returns the messages of the warnings about this workload, or about all."""
+        wanted = (paths.short_hash(workload), paths.short_hash(None))
+        return [message for workload_hash, message in self.warnings if workload_hash in wanted]
 
 
-def results_in(
-    inspection: Inspection, target: str, link: Callable[[str, str], str], *, with_means: bool
+PagesAndDigest = tuple[list[Page], RunDigest]
+
+
+def _digest_workloads(
+    inspection: Inspection, target: str, link_to_trials: LinkToTrials, *, with_means: bool
 ) -> list[WorkloadDigest]:
-    run, counts = inspection.run, dict[str, dict[Status, int]]()
-    for tally in (each for each in inspection.tallies if each.target == target):
-        own = counts.setdefault(tally.workload, {})
-        own |= {status: own.get(status, 0) + count for status, count in tally.counts.items()}
-    settings = next(dict(each.settings) for each in run.configs if each.name == run.baseline)
+    run = inspection.run
+    status_counts: dict[str, Counter[Status]] = defaultdict(Counter)
+    for tally in inspection.tallies:
+        if tally.target == target:
+            status_counts[tally.workload].update(tally.counts)
+    baseline_settings = next(dict(config.settings) for config in run.configs if config.name == run.baseline)
     results = []
-    for workload in (each for each in run.workloads if each.name in counts):
-        tried = {status: count for status, count in counts[workload.name].items() if status is not Status.SKIP}
-        summary = inspection.summaries.get((target, workload.name, run.baseline)) if with_means else None
-        results.append(
-            WorkloadDigest(
-                workload.name,
-                max(tried, key=lambda status: status.severity, default=Status.SKIP),
-                sum(count for status, count in tried.items() if not status.failed),
-                sum(tried.values()),
-                link(target, workload.name).rpartition("/")[2],
-                *(
-                    (summary.mean, workload.primary.unit, paths.key(workload.fingerprint, settings))
-                    if summary
-                    else (None, "", "")
-                ),
-            )
+    for workload in run.workloads:
+        if workload.name not in status_counts:
+            continue
+        tried = {status: count for status, count in status_counts[workload.name].items() if status is not Status.SKIP}
+        result = WorkloadDigest(
+            workload.name,
+            status=max(tried, key=lambda status: status.severity, default=Status.SKIP),
+            passed=sum(count for status, count in tried.items() if not status.failed),
+            tried=sum(tried.values()),
+            link=paths.file_name(link_to_trials(target, workload.name)),
         )
+        if with_means and (summary := inspection.summaries.get((target, workload.name, run.baseline))):
+            trend_key = paths.short_hash(workload.fingerprint, baseline_settings)
+            result = result._replace(mean=summary.mean, unit=workload.primary.unit, trend_key=trend_key)
+        results.append(result)
     return results
 
 
-def machines_in(inspection: Inspection, link: Callable[[str, str], str], *, with_means: bool) -> list[OnMachine]:
-    """None for an import, whose machines are unknown."""
+def digest_machines(inspection: Inspection, link_to_trials: LinkToTrials, *, with_means: bool) -> list[MachineDigest]:
+    """Returns a digest of every machine of a run. An import has none, since its machines are unknown."""
+    if inspection.run.imported:
+        return []
     return [
-        OnMachine(
+        MachineDigest(
             machine.id,
             machine.state.get("hostname", target),
             describe_machine(machine.state),
-            results_in(inspection, target, link, with_means=with_means),
+            _digest_workloads(inspection, target, link_to_trials, with_means=with_means),
         )
         for target, machine in inspection.run.machines.items()
-        if not inspection.run.imported
     ]

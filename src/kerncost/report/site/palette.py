@@ -1,6 +1,6 @@
 """The colours of pages and charts, light and dark. No meaning rests on a colour alone."""
 
-# The series are after Okabe and Ito's palette for colour blindness.
+# By name: in the light theme, and in the dark one. The series follow Okabe and Ito's palette for the colour-blind.
 _COLOURS = {
     "paper": ("#ffffff", "#14171c"),
     "panel": ("#f4f6f8", "#1d2229"),
@@ -20,10 +20,12 @@ _COLOURS = {
     "series-5": ("#a87400", "#f0d442"),
     "series-6": ("#4d4d4d", "#c4c4c4"),
 }
-LIGHT, DARK = ({name: pair[side] for name, pair in _COLOURS.items()} for side in (0, 1))
+LIGHT = {name: light for name, (light, _) in _COLOURS.items()}
+DARK = {name: dark for name, (_, dark) in _COLOURS.items()}
 
 
 def colour(name: str) -> str:
+    """Returns the CSS variable of a colour, which follows the page's theme."""
     return f"var(--{name})"
 
 

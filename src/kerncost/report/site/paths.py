@@ -1,41 +1,59 @@
-"""Where pages lie. No path holds a user's text."""
+"""The paths of a site's pages, from the top of its folder. No path holds a user's text."""
 
 import hashlib
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 
-from kerncost.report.site.blocks import Span
-
 OVERVIEW = "index.html"
-RUN_LIST = "lists/runs/1.html"
-# Every page but the overview is a file in such a folder.
+CHANGE_LIST = "lists/changes/index.html"
+ASSETS = "assets/site"
+# Every page but the overview is a file in a folder, inside one of these.
 SECTIONS = ("runs", "history", "changes", "status", "lists", "assets")
-FOLDER = re.compile(f"({'|'.join(SECTIONS)})/[0-9a-z-]+")
+FOLDER_PATTERN = f"({'|'.join(SECTIONS)})/[0-9a-z-]+"
 
 
-def key(*parts: object) -> str:
+def short_hash(*parts: object) -> str:
+    """Returns 16 hexadecimal digits that stand for these values."""
     return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:16]
+
+
+def folder_of(path: str) -> str:
+    """Returns a path without its last part. Unlike pathlib, this is quick enough for millions of links."""
+    return path.rpartition("/")[0]
+
+
+def file_name(path: str) -> str:
+    """Returns the last part of a path, with its anchor if it has one."""
+    return path.rpartition("/")[2]
 
 
 @lru_cache(maxsize=1 << 16)
 def run_folder(run_id: str) -> str:
-    """Of a run, a sweep or a bisection."""
-    return f"runs/{run_id if re.fullmatch('[0-9a-f-]{1,36}', run_id) else key(run_id)}"
+    """Returns the folder of a run, a sweep or a bisection."""
+    is_safe = re.fullmatch("[0-9a-f-]{1,36}", run_id)
+    return f"runs/{run_id if is_safe else short_hash(run_id)}"
 
 
 def run_page(run_id: str) -> str:
+    """Returns the main page of a run, a sweep or a bisection."""
     return f"{run_folder(run_id)}/index.html"
 
 
 def change_page(history: str | None, previous: str, revision: str) -> str:
-    return f"changes/{key(history, previous, revision)}/index.html"
+    """Returns the page of the changes between two revisions of a history."""
+    return f"changes/{short_hash(history, previous, revision)}/index.html"
 
 
-def pager(pages: Sequence[str], current: int) -> list[str | Span]:
-    """Links to the first, the last, and the neighbours."""
-    near = sorted({0, *range(max(current - 3, 0), min(current + 4, len(pages))), len(pages) - 1})
-    return [
-        "Page",
-        *(Span(str(at + 1), tone="strong") if at == current else Span(str(at + 1), pages[at]) for at in near),
-    ]
+def run_list_page(number: int) -> str:
+    """Returns a page of the list of all runs, counted from 1."""
+    return f"lists/runs/{number}.html"
+
+
+def status_page(machine_id: str, number: int) -> str:
+    """Returns a page of a machine's status tables, counted from 1."""
+    return f"status/{short_hash(machine_id)}/{number}.html"
+
+
+def history_page(history: str, workload: str, metric: object) -> str:
+    """Returns the page of one workload and metric in a history, and in the others of its family."""
+    return f"history/{short_hash(history, workload, metric)}/index.html"

@@ -1,4 +1,4 @@
-"""Alembic's entry point. The caller lends its connection, and owns the transaction."""
+"""Alembic's entry point. It migrates on the connection of `Database`, which also owns the transaction."""
 
 from alembic import context
 

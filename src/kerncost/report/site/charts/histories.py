@@ -1,160 +1,227 @@
-"""Several tracks over the same revisions."""
+"""The chart of a history: the values of one workload along the revisions, with a series for every track."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from string import ascii_lowercase, ascii_uppercase
-from typing import Any
 
 from kerncost.analysis.history.tracks import Track
 from kerncost.model.history import Commit, Mark, short_revision
 from kerncost.report.history import as_comparison, mark_in_words
 from kerncost.report.layout import shortened
 from kerncost.report.site import paths
-from kerncost.report.site.charts.specs import Href, Spec, Words, brief, by_series, chart, layer, number, text
-from kerncost.report.site.pages.commits import day_of
+from kerncost.report.site.charts.specs import (
+    Href,
+    Spec,
+    Words,
+    layer,
+    layered_chart,
+    number_field,
+    rounded,
+    series_channels,
+    text_field,
+    title_with_unit,
+)
+from kerncost.report.site.pages.commits import commit_date
 from kerncost.report.site.palette import colour
 from kerncost.report.wording import change_with_interval, fitting_unit, verdict_word
 
+_WIDTH = 960
 _HEIGHT = 380
-_RELATIVE = "relative ? 100 * (datum.{0} / firsts[datum.series] - 1) : datum.{0}"
-
 _LONGEST_TAG = 16
+_LINE = {"type": "rule", "clip": True}
+_LABEL = {"type": "text", "clip": True, "fontWeight": "bold", "align": "left"}
+
+# By revision, its x coordinate.
+Positions = Mapping[str, float]
 
 
-def letters_of(marks: Sequence[Mark]) -> dict[Mark, str]:
-    """Capitals for releases. The end of a quirk has the letter of its start, with a dash."""
-    letters, given = {}, dict[bool, dict[str, int]]()
+def assign_letters(marks: Sequence[Mark]) -> dict[Mark, str]:
+    """Returns a letter for every mark: a capital for a release. A quirk's end has its start's letter, with a prime."""
+    letters = {}
+    numbers_by_alphabet: dict[str, dict[str, int]] = {ascii_uppercase: {}, ascii_lowercase: {}}
     for mark in marks:
-        names = given.setdefault(is_release := mark.kind == "release", {})
-        lap, place = divmod(names.setdefault(mark.name, len(names)), 26)
-        letter = (ascii_uppercase if is_release else ascii_lowercase)[place]
-        letters[mark] = letter + str(lap or "") + "'" * (mark.kind == "quirk_end")
+        alphabet = ascii_uppercase if mark.kind == "release" else ascii_lowercase
+        numbers = numbers_by_alphabet[alphabet]
+        lap, index = divmod(numbers.setdefault(mark.name, len(numbers)), len(alphabet))
+        letter = f"{alphabet[index]}{lap or ''}"
+        letters[mark] = f"{letter}'" if mark.kind == "quirk_end" else letter
     return letters
 
 
-def _datasets(tracks: Sequence[Track], places: Mapping[str, float], factor: float) -> dict[str, list[Any]]:
-    found: dict[str, list[Any]] = {"points": [], "levels": [], "changes": [], "failures": []}
-    for series, track in enumerate(tracks):
-        own = [places[point.revision] for point in track.points]
-        found["points"].append(
-            {
-                "series": series,
-                "place": own,
-                "repeats": [[brief(value * factor) for value in point.repeats] for point in track.points],
-                "link": [Href(paths.run_page(point.runs[-1])) for point in track.points],
-            }
-        )
-        found["levels"] += (
-            {"series": series, "place": own[first] - 0.4, "end": own[last] + 0.4, "value": brief(level * factor)}
-            # A series that drifts has no levels.
-            for first, last, level in ([] if track.drift else track.levels())
-        )
-        for change in track.having("confirmed"):
-            comparison = as_comparison(change)
-            found["changes"].append(
-                {"series": series, "place": (places[change.previous] + places[change.revision]) / 2}
-                | {"value": brief(change.before * factor), "after": brief(change.after * factor)}
-                | {"label": f"{change.change_percent:+.1f}%" if change.change_percent is not None else "change"}
-                | {"change": Words(f"{change_with_interval(comparison)} {verdict_word(comparison)}")}
-                | {"link": Href(paths.change_page(track.history, change.previous, change.revision))}
-            )
-        found["failures"] += (
-            {
-                "place": places[each.revision],
-                "failure": Words(each.reason),
-                "link": Href(paths.run_page(each.run or "")),
-            }
-            for each in track.failures
-        )
-    return found
+def _point_columns(series: int, track: Track, positions: Positions, factor: float) -> Spec:
+    """Returns all points of a track as one row of lists, which is much smaller in JSON than a row for each."""
+    return {
+        "series": series,
+        "place": [positions[point.revision] for point in track.points],
+        "repeats": [[rounded(value * factor) for value in point.repeats] for point in track.points],
+        "link": [Href(paths.run_page(point.runs[-1])) for point in track.points],
+    }
 
 
-def _computed(spec: Spec, *flat: list[str], **fields: str) -> Spec:
-    steps: list[Spec] = [{"flatten": names} for names in flat]
-    return spec | {"transform": steps + [{"calculate": how, "as": name} for name, how in fields.items()]}
+def _level_rows(series: int, track: Track, positions: Positions, factor: float) -> Iterator[Spec]:
+    # A series that drifts has no levels.
+    if track.drift:
+        return
+    for first, last, level in track.levels():
+        start = positions[track.points[first].revision] - 0.4
+        end = positions[track.points[last].revision] + 0.4
+        yield {"series": series, "place": start, "end": end, "value": rounded(level * factor)}
 
 
-def _layers(count: int, last: int) -> list[Spec]:
+def _change_rows(series: int, track: Track, positions: Positions, factor: float) -> Iterator[Spec]:
+    for change in track.having("confirmed"):
+        comparison = as_comparison(change)
+        yield {
+            "series": series,
+            "place": (positions[change.previous] + positions[change.revision]) / 2,
+            "value": rounded(change.before * factor),
+            "after": rounded(change.after * factor),
+            "label": "change" if change.change_percent is None else f"{change.change_percent:+.1f}%",
+            "change": Words(f"{change_with_interval(comparison)} {verdict_word(comparison)}"),
+            "link": Href(paths.change_page(track.history, change.previous, change.revision)),
+        }
+
+
+def _failure_rows(track: Track, positions: Positions) -> Iterator[Spec]:
+    for failure in track.failures:
+        link = Href(paths.run_page(failure.run or ""))
+        yield {"place": positions[failure.revision], "failure": Words(failure.reason), "link": link}
+
+
+def _mark_rows(letters: Mapping[Mark, str], positions: Positions) -> Iterator[Spec]:
+    marks_by_position: dict[float, list[Mark]] = {}
+    for mark in letters:
+        marks_by_position.setdefault(positions[mark.revision], []).append(mark)
+    for position, marks in marks_by_position.items():
+        description = Words("; ".join(map(mark_in_words, marks)))
+        yield {"place": position, "letter": " ".join(letters[mark] for mark in marks), "mark": description}
+
+
+def _calculate(field: str, expression: str) -> Spec:
+    return {"calculate": expression, "as": field}
+
+
+def _calculate_height(field: str, source: str) -> Spec:
+    """Returns a transform that copies a value, in percent of its series' first level if the reader has chosen so."""
+    return _calculate(field, f"relative ? 100 * (datum.{source} / firsts[datum.series] - 1) : datum.{source}")
+
+
+def _axes(revision_count: int) -> tuple[Spec, Spec]:
     labels = "datum.value % 1 || !days[datum.value] ? '' : [revisions[datum.value], days[datum.value]]"
-    axis = {"labelExpr": labels, "tickMinStep": 1, "tickCount": 8, "grid": False, "labelOverlap": True, "title": None}
-    x = number("place", axis=axis, scale={"domain": [-0.5, last + 0.5], "nice": False, "zero": False})
-    title = {"signal": "relative ? '% of the first level' : quantity[0]"}
-    y = number("y", scale={"zero": False, "padding": 20}, axis={"tickCount": 7, "title": title})
-    series, link, top = by_series(count), text("link"), {"value": 0}
-    stroke = series["color"] | {"legend": None} if count > 1 else {"value": colour("ink")}
-    hover = [text("revision"), text("commit"), text("of"), number("repeats", "value")]
-    dot = {"type": "point", "filled": True, "size": 34 if last < 200 else 12, "opacity": 0.6, "clip": True}
-    dots = layer("points", dot, x=x, y=y, tooltip=hover, href=link, **series)
+    x_axis = {"labelExpr": labels, "tickMinStep": 1, "tickCount": 8, "grid": False, "labelOverlap": True, "title": None}
+    x = number_field("place", axis=x_axis, scale={"domain": [-0.5, revision_count - 0.5], "nice": False, "zero": False})
+    y_title = {"signal": "relative ? '% of the first level' : quantity[0]"}
+    y = number_field("y", scale={"zero": False, "padding": 20}, axis={"tickCount": 7, "title": y_title})
+    return x, y
+
+
+def _mark_layers(x: Spec) -> list[Spec]:
+    """Returns a dashed line and a letter for the releases and quirks."""
+    tooltip = [text_field("mark")]
+    letter = _LABEL | {"baseline": "top", "dx": 4}
+    return [
+        layer("marks", _LINE | {"strokeDash": [4, 4], "color": colour("faint")}, x=x, tooltip=tooltip),
+        layer("marks", letter, y={"value": 0}, text=text_field("letter"), x=x, tooltip=tooltip),
+    ]
+
+
+def _point_layer(x: Spec, y: Spec, series_count: int, revision_count: int) -> Spec:
+    """Returns a dot for every value. This layer also lets the reader zoom."""
+    dot = {"type": "point", "filled": True, "size": 34 if revision_count <= 200 else 12, "opacity": 0.6, "clip": True}
+    tooltip = [text_field("revision"), text_field("commit"), text_field("of"), number_field("repeats", "value")]
+    dots = layer("points", dot, x=x, y=y, tooltip=tooltip, href=text_field("link"), **series_channels(series_count))
     # The page scrolls under a plain wheel.
     zoom = {"type": "interval", "encodings": ["x"], "zoom": "wheel![event.ctrlKey]"}
     dots["params"] = [{"name": "zoom", "select": zoom, "bind": "scales"}]
-    rule, word = {"type": "rule", "clip": True}, {"type": "text", "clip": True, "fontWeight": "bold"}
-    level = layer("levels", rule | {"strokeWidth": 2}, stroke=stroke, x=x, x2={"field": "end"}, y=y)
-    change = {"x": x, "y": y, "href": link, "tooltip": [text("change")]}
-    step = layer("changes", rule | {"strokeWidth": 3}, stroke=stroke, y2={"field": "y2"}, **change)
-    size = layer("changes", word | {"align": "left", "dx": 6, "fontSize": 13}, text=text("label"), **change)
-    mark = {"x": x, "tooltip": [text("mark")]}
-    cross = {"type": "point", "shape": "cross", "angle": 45, "filled": True, "size": 90, "opacity": 1, "clip": True}
-    shown = {"y": _RELATIVE.format("value")}
-    names = {"revision": "revisions[datum.place]", "commit": "subjects[datum.place]", "of": "names[datum.series]"}
-    return [
-        layer("marks", rule | {"strokeDash": [4, 4], "color": colour("faint")}, **mark),
-        layer("marks", word | {"align": "left", "baseline": "top", "dx": 4}, y=top, text=text("letter"), **mark),
-        _computed(dots, ["place", "repeats", "link"], ["repeats"], y=_RELATIVE.format("repeats"), **names),
-        _computed(level, **shown),
-        _computed(step, **shown, y2=_RELATIVE.format("after")),
-        _computed(
-            size,
-            middle=f"lerp([datum.value, datum.after], (datum.series + 1) / {count + 1})",
-            y=_RELATIVE.format("middle"),
-        ),
-        layer(
-            "failures",
-            cross | {"color": colour("worse")},
-            x=x,
-            y={"value": _HEIGHT - 8},
-            href=link,
-            tooltip=[text("failure")],
-        ),
+    dots["transform"] = [
+        {"flatten": ["place", "repeats", "link"]},
+        {"flatten": ["repeats"]},
+        _calculate_height("y", "repeats"),
+        _calculate("revision", "revisions[datum.place]"),
+        _calculate("commit", "subjects[datum.place]"),
+        _calculate("of", "names[datum.series]"),
     ]
+    return dots
+
+
+def _level_layers(x: Spec, y: Spec, series_count: int) -> list[Spec]:
+    """Returns a flat line for every level, and an upright line with a label for every change between two levels."""
+    stroke: Spec = {"value": colour("ink")}
+    if series_count > 1:
+        stroke = series_channels(series_count)["color"] | {"legend": None}
+    levels = layer("levels", _LINE | {"strokeWidth": 2}, stroke=stroke, x=x, x2={"field": "end"}, y=y)
+    levels["transform"] = [_calculate_height("y", "value")]
+
+    channels = {"x": x, "y": y, "href": text_field("link"), "tooltip": [text_field("change")]}
+    steps = layer("changes", _LINE | {"strokeWidth": 3}, stroke=stroke, y2={"field": "y2"}, **channels)
+    steps["transform"] = [_calculate_height("y", "value"), _calculate_height("y2", "after")]
+    labels = layer("changes", _LABEL | {"dx": 6, "fontSize": 13}, text=text_field("label"), **channels)
+    labels["transform"] = [
+        # Every series has its label at another height of the step, so that they do not overlap.
+        _calculate("middle", f"lerp([datum.value, datum.after], (datum.series + 1) / {series_count + 1})"),
+        _calculate_height("y", "middle"),
+    ]
+    return [levels, steps, labels]
+
+
+def _failure_layer(x: Spec) -> Spec:
+    """Returns a cross at the bottom for every revision without a value."""
+    cross = {"type": "point", "shape": "cross", "angle": 45, "filled": True, "size": 90, "opacity": 1, "clip": True}
+    cross["color"] = colour("worse")
+    bottom = {"value": _HEIGHT - 8}
+    return layer("failures", cross, x=x, y=bottom, href=text_field("link"), tooltip=[text_field("failure")])
 
 
 def history_chart(
     tracks: Sequence[Track],
-    names: Sequence[str],
+    series_names: Sequence[str],
     measured: Sequence[Commit],
-    places: Mapping[str, float],
+    positions: Positions,
     letters: Mapping[Mark, str],
 ) -> Spec:
-    """`places` counts along the `measured` commits, and has the others halfway between those."""
-    tags = {point.revision: point.tag for track in tracks for point in track.points}
+    """Returns the chart of some tracks of one metric.
+
+    The `positions` count along the `measured` commits. Any other commit with a mark lies halfway between two of those.
+    """
     metric = tracks[0].metric
-    factor, unit = fitting_unit(metric.unit, max((abs(each.value) for own in tracks for each in own.points), default=0))
-    together: dict[float, list[Mark]] = {}
-    for mark in letters:
-        together.setdefault(places[mark.revision], []).append(mark)
-    marks = [
-        {
-            "place": place,
-            "letter": " ".join(letters[each] for each in own),
-            "mark": Words("; ".join(map(mark_in_words, own))),
-        }
-        for place, own in together.items()
+    largest = max((abs(point.value) for track in tracks for point in track.points), default=0)
+    factor, unit = fitting_unit(metric.unit, largest)
+    title = title_with_unit(metric.name, unit)
+    if metric.better:
+        title += f", {metric.better} is better"
+
+    datasets: dict[str, list[Spec]] = {"points": [], "levels": [], "changes": [], "failures": []}
+    for series, track in enumerate(tracks):
+        datasets["points"].append(_point_columns(series, track, positions, factor))
+        datasets["levels"] += _level_rows(series, track, positions, factor)
+        datasets["changes"] += _change_rows(series, track, positions, factor)
+        datasets["failures"] += _failure_rows(track, positions)
+    datasets["marks"] = list(_mark_rows(letters, positions))
+
+    x, y = _axes(len(measured))
+    layers = [
+        *_mark_layers(x),
+        _point_layer(x, y, len(tracks), len(measured)),
+        *_level_layers(x, y, len(tracks)),
+        _failure_layer(x),
     ]
-    title = metric.name + f" ({unit.strip()})" * bool(unit) + f", {metric.better} is better" * bool(metric.better)
-    spec = chart(
-        _layers(len(tracks), len(measured) - 1),
-        _datasets(tracks, places, factor) | {"marks": marks},
-        960,
+    tags = {point.revision: point.tag for track in tracks for point in track.points}
+    revisions = [shortened(tags.get(commit.id) or short_revision(commit.id)[:10], _LONGEST_TAG) for commit in measured]
+    spec = layered_chart(
+        layers,
+        datasets,
+        _WIDTH,
         _HEIGHT,
-        names=names,
+        names=series_names,
         quantity=[title],
-        revisions=(
-            shortened(tags.get(commit.id) or short_revision(commit.id)[:10], _LONGEST_TAG) for commit in measured
-        ),
-        days=(day_of(each) for each in measured),
-        subjects=(each.subject for each in measured),
+        revisions=revisions,
+        days=map(commit_date, measured),
+        subjects=(commit.subject for commit in measured),
     )
-    firsts = [next((level for *_, level in track.levels()), 0) * factor or 1 for track in tracks]
-    switch = {"input": "checkbox", "name": "In % of each series' first level "}
-    spec["params"] += [{"name": "firsts", "value": firsts}, {"name": "relative", "value": False, "bind": switch}]
+    first_levels = [next((level for _, _, level in track.levels()), 0) for track in tracks]
+    checkbox = {"input": "checkbox", "name": "In % of each series' first level "}
+    spec["params"] += [
+        # The chart divides by these, so none may be zero.
+        {"name": "firsts", "value": [level * factor or 1 for level in first_levels]},
+        {"name": "relative", "value": False, "bind": checkbox},
+    ]
     return spec

@@ -1,4 +1,4 @@
-"""Charts as files, drawn by the same Vega that the pages run."""
+"""Draws charts as SVG and PNG, with the same Vega that the pages run."""
 
 import json
 import re
@@ -6,15 +6,16 @@ import resource
 from typing import Any
 
 from kerncost.errors import InputError
-from kerncost.report.site.charts.specs import Words
-from kerncost.report.site.palette import LIGHT
+from kerncost.report.site.charts.specs import Spec, Words
+from kerncost.report.site.palette import LIGHT, colour
 
 _PNG_SCALE = 2
 _V8_ADDRESS_SPACE = 72 << 30
+_LIGHT_BY_VARIABLE = {colour(name): value for name, value in LIGHT.items()}
 
 
 def _require_address_space() -> None:
-    """V8 aborts the whole process if it cannot reserve its address space."""
+    """Raises if V8 could not reserve its address space, since V8 itself would abort the whole process."""
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     if limit != resource.RLIM_INFINITY and limit < _V8_ADDRESS_SPACE:
         raise InputError(
@@ -25,35 +26,38 @@ def _require_address_space() -> None:
 
 
 def vega_script() -> str:
+    """Returns the JavaScript that draws charts in a browser."""
     _require_address_space()
-    # Late, since it is large, and an update of a site seldom needs it.
+    # Imported late, here and below: it is large, and an update of a site seldom needs it.
     import vl_convert
 
     return vl_convert.javascript_bundle()  # type: ignore[call-arg]
 
 
-def svg_in_page(spec: dict[str, Any], name: str) -> str:
-    """It keeps the names of its colours, so it follows the page's theme. `name` keeps its ids its own."""
+def inline_svg(spec: Spec, id_prefix: str) -> str:
+    """Returns a chart as SVG that follows the theme of its page. `id_prefix` keeps its ids apart from other charts'."""
     _require_address_space()
     import vl_convert
 
-    return re.sub(
-        r'(?<=[#"])clip(?=\d+["\)])', f"{name}-clip", vl_convert.vegalite_to_svg(json.dumps(spec), allowed_base_urls=[])
-    )
+    svg = vl_convert.vegalite_to_svg(json.dumps(spec), allowed_base_urls=[])
+    return re.sub(r'(?<=[#"])clip(?=\d+["\)])', f"{id_prefix}-clip", svg)
 
 
 def _in_light_colours(part: Any) -> Any:
+    """Returns a part of a specification with the light theme's colours in place of CSS variables. Data stays."""
     if isinstance(part, dict):
         return {
             key: value if key in ("datasets", "params") else _in_light_colours(value) for key, value in part.items()
         }
     if isinstance(part, list):
-        return [_in_light_colours(each) for each in part]
-    is_colour = isinstance(part, str) and not isinstance(part, Words) and part.startswith("var(--")
-    return LIGHT[part[6:-1]] if is_colour else part
+        return [_in_light_colours(element) for element in part]
+    if isinstance(part, str) and not isinstance(part, Words):
+        return _LIGHT_BY_VARIABLE.get(part, part)
+    return part
 
 
-def picture(spec: dict[str, Any], title: str, kind: str) -> bytes:
+def picture_file(spec: Spec, title: str, kind: str) -> bytes:
+    """Returns the content of an "svg" or a "png" file of a chart, with a title and in light colours."""
     _require_address_space()
     import vl_convert
 

@@ -1,5 +1,6 @@
 """The charts of a run."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,34 +12,45 @@ from kerncost.report.site.charts.specs import (
     Href,
     Spec,
     Words,
-    brief,
-    by_series,
-    chart,
+    caption_layer,
+    labelled_axis,
     layer,
-    named,
-    number,
-    text,
-    text_at_the_right,
+    layered_chart,
+    number_field,
+    rounded,
+    series_channels,
+    text_field,
+    title_with_unit,
     zero_line,
 )
 from kerncost.report.site.palette import SERIES, colour
 from kerncost.report.wording import fitting_unit, is_worse, quantity
 
 MOST_POINTS_IN_A_BOX = 300
-# In percent. Beyond it, a linear axis would hide the small changes.
-_LINEAR_UP_TO = 40
-_STEPS = [sign * step * 10**power for sign in (-1, 1) for power in range(7) for step in (1, 3)]
-_KINDS = {
-    "worse": ("triangle-up", "worse"),
-    "better": ("triangle-down", "better"),
-    "different": ("square", "ink"),
-    "equivalent": ("circle", "faint"),
-    "inconclusive": ("diamond", "alert"),
+# In percent. A wider linear axis would hide the small changes.
+_WIDEST_LINEAR_AXIS = 40
+_LOGARITHMIC_TICKS = [sign * step * 10**power for sign in (-1, 1) for power in range(7) for step in (1, 3)]
+# By the style of a verdict, the shape and the colour of its point.
+_VERDICT_SHAPES = {
+    "worse": "triangle-up",
+    "better": "triangle-down",
+    "different": "square",
+    "equivalent": "circle",
+    "inconclusive": "diamond",
 }
+_VERDICT_COLOURS = {
+    "worse": "worse",
+    "better": "better",
+    "different": "ink",
+    "equivalent": "faint",
+    "inconclusive": "alert",
+}
+# In pixels, roughly.
+_CHARACTER_WIDTH = 7
 
 
 def kind_of(comparison: Comparison) -> str:
-    """Also a class of the style sheet."""
+    """Returns the style in which a comparison's verdict is drawn. That is also a class of the style sheet."""
     if comparison.verdict is Verdict.DIFFERENT and comparison.better:
         return "worse" if is_worse(comparison) else "better"
     return str(comparison.verdict or "inconclusive")
@@ -46,20 +58,24 @@ def kind_of(comparison: Comparison) -> str:
 
 @dataclass(frozen=True)
 class ChartEstimate:
+    """One row of a forest plot: a comparison, with a label on its left and a caption on its right."""
+
     label: str
     comparison: Comparison
     caption: str
     link: str
 
 
-def _percent_axis(estimates: Sequence[ChartEstimate], title: str, *, is_linear: bool) -> Spec:
-    every = [each.comparison for each in estimates]
-    ends = [end for each in every for end in each.interval_percent or [each.change_percent or 0]]
-    margin = max(each.margin_percent for each in every)
-    low, high = min(-margin, *ends), max(margin, *ends)
-    if is_linear or high - low <= _LINEAR_UP_TO:
+def _percent_axis(comparisons: Sequence[Comparison], title: str, *, must_be_linear: bool) -> Spec:
+    """Returns an axis with room for all intervals and margins. A wide one is logarithmic."""
+    margin = max(comparison.margin_percent for comparison in comparisons)
+    ends = [-margin, margin]
+    for comparison in comparisons:
+        ends += comparison.interval_percent or [comparison.change_percent or 0]
+    low, high = min(ends), max(ends)
+    if must_be_linear or high - low <= _WIDEST_LINEAR_AXIS:
         return {"title": title, "axis": {"format": "+,.4~r", "tickCount": 7}, "scale": {"padding": 12, "nice": False}}
-    ticks = sorted(step for step in (0, *_STEPS) if low <= step <= high)
+    ticks = sorted(tick for tick in (0, *_LOGARITHMIC_TICKS) if low <= tick <= high)
     return {
         "title": f"{title}, on a scale that is logarithmic beyond 1%",
         "axis": {"format": "+,d", "values": ticks, "labelOverlap": True},
@@ -67,202 +83,214 @@ def _percent_axis(estimates: Sequence[ChartEstimate], title: str, *, is_linear: 
     }
 
 
+def _forest_row(index: int, estimate: ChartEstimate) -> Spec:
+    comparison = estimate.comparison
+    low, high = comparison.interval_percent or (None, None)
+    return {
+        "row": index,
+        "change": comparison.change_percent,
+        "low": low,
+        "high": high,
+        "kind": kind_of(comparison),
+        "least": -comparison.margin_percent,
+        "most": comparison.margin_percent,
+        "zero": 0,
+        "caption": Words(estimate.caption),
+        "link": Href(estimate.link),
+    }
+
+
 def forest(estimates: Sequence[ChartEstimate], title: str, *, as_bars: bool = False) -> Spec:
-    rows = []
-    for place, each in enumerate(estimates):
-        found, (low, high) = each.comparison, each.comparison.interval_percent or (None, None)
-        row = {"row": place, "change": found.change_percent, "low": low, "high": high, "kind": kind_of(found)}
-        row |= {"least": -found.margin_percent, "most": found.margin_percent, "zero": 0}
-        rows.append(row | {"caption": Words(each.caption), "link": Href(each.link)})
-    kinds = [kind for kind in _KINDS if any(row["kind"] == kind and row["change"] is not None for row in rows)]
-    tone = text("kind") | {"scale": {"domain": kinds, "range": [colour(_KINDS[kind][1]) for kind in kinds]}}
-    shape = text("kind") | {"scale": {"domain": kinds, "range": [_KINDS[kind][0] for kind in kinds]}}
-    y, width, axis = named("row", "labels"), 440, _percent_axis(estimates, title, is_linear=as_bars)
-    if as_bars:
-        ground = layer(
-            "rows", {"type": "bar", "color": colour("rule"), "size": 14}, x="change", x2={"field": "zero"}, y=y
-        )
-    else:
-        ground = layer(
-            "rows", {"type": "rect", "color": colour("rule"), "opacity": 0.6}, x="least", x2={"field": "most"}, y=y
-        )
-    ground["encoding"]["x"] |= axis
+    """Returns a forest plot: every change in percent as a point, with its interval as a line.
+
+    Behind each row is its margin, or with `as_bars` a bar from zero to the change.
+    """
+    width = 440
+    y = labelled_axis("row", "labels")
+    rows = [_forest_row(index, estimate) for index, estimate in enumerate(estimates)]
     bounded = [row for row in rows if row["low"] is not None]
     unbounded = [{"row": row["row"]} for row in rows if row["low"] is None and row["change"] is not None]
+
+    if as_bars:
+        bar = {"type": "bar", "color": colour("rule"), "size": 14}
+        background = layer("rows", bar, x="change", x2={"field": "zero"}, y=y)
+    else:
+        band = {"type": "rect", "color": colour("rule"), "opacity": 0.6}
+        background = layer("rows", band, x="least", x2={"field": "most"}, y=y)
+    comparisons = [estimate.comparison for estimate in estimates]
+    background["encoding"]["x"] |= _percent_axis(comparisons, title, must_be_linear=as_bars)
+    layers = [background, zero_line()]
+
+    line = {"type": "rule", "strokeWidth": 2, "color": colour("ink")}
+    if bounded:
+        layers.append(layer("bounded", line, x="low", x2={"field": "high"}, y=y))
+    dashed_line = line | {"strokeWidth": 1, "strokeDash": [3, 3]}
+    layers.append(layer("unbounded", dashed_line, x={"value": 0}, x2={"value": width}, y=y))
+
+    drawn_styles = {row["kind"] for row in rows if row["change"] is not None}
+    styles = [style for style in _VERDICT_SHAPES if style in drawn_styles]
+    color = text_field("kind", scale={"domain": styles, "range": [colour(_VERDICT_COLOURS[style]) for style in styles]})
+    shape = text_field("kind", scale={"domain": styles, "range": [_VERDICT_SHAPES[style] for style in styles]})
     dot = {"type": "point", "filled": True, "size": 80, "opacity": 1}
-    interval = {"type": "rule", "strokeWidth": 2, "color": colour("ink")}
-    layers = [
-        ground,
-        zero_line(),
-        *[layer("bounded", interval, x="low", x2={"field": "high"}, y=y)] * bool(bounded),
-        layer(
-            "unbounded", interval | {"strokeWidth": 1, "strokeDash": [3, 3]}, x={"value": 0}, x2={"value": width}, y=y
-        ),
-        layer("rows", dot, x="change", y=y, color=tone, shape=shape, href=text("link")),
-        text_at_the_right("rows", "caption", y, width),
-    ]
-    return chart(
-        layers,
-        {"rows": rows, "bounded": bounded, "unbounded": unbounded},
-        width,
-        ROW_HEIGHT * len(rows),
-        labels=(each.label for each in estimates),
-    )
+    layers.append(layer("rows", dot, x="change", y=y, color=color, shape=shape, href=text_field("link")))
+    layers.append(caption_layer("rows", y, width))
+
+    datasets = {"rows": rows, "bounded": bounded, "unbounded": unbounded}
+    labels = [estimate.label for estimate in estimates]
+    return layered_chart(layers, datasets, width, ROW_HEIGHT * len(rows), labels=labels)
 
 
 def boxes(members: Sequence[tuple[Series, Summary]], letters: Mapping[str, str], link: str) -> Spec:
+    """Returns a box plot of one metric, with a row for every config. `letters` has the configs' letter groups."""
     metric = members[0][0].metric
-    size = max(max(abs(each.minimum), abs(each.maximum)) for _, each in members)
-    factor, unit = fitting_unit(metric.unit, size)
-    rows, points = [], []
-    for place, (series, summary) in enumerate(members):
-        numbers = {name: getattr(summary, name) for name in ("minimum", "median", "mean", "maximum")}
-        numbers |= dict(zip(("lower", "upper"), summary.quartiles, strict=True))
-        caption = f"{quantity(summary.mean, metric.unit, size, 4)} {letters.get(series.config, '')}".strip()
-        rows.append(
-            {name: brief(value * factor) for name, value in numbers.items()}
-            | {"row": place, "caption": Words(caption), "link": Href(link)}
-        )
-        for index, value in enumerate(series.values[:: -(-summary.n // MOST_POINTS_IN_A_BOX)]):
-            # Steps of the golden ratio spread the points evenly.
-            points.append({"row": place, "value": brief(value * factor), "shift": round((index + 1) * 0.618 % 1, 2)})
-    y, width, ink = named("row", "labels"), 290, colour("ink")
-    x = number(
-        "minimum",
-        f"{metric.name} {unit and f'({unit.strip()})'}",
-        scale={"zero": False, "padding": 10, "nice": False},
-        axis={"tickCount": 5},
-    )
+    largest = max(max(abs(summary.minimum), abs(summary.maximum)) for _, summary in members)
+    factor, unit = fitting_unit(metric.unit, largest)
+    rows = []
+    points = []
+    for index, (series, summary) in enumerate(members):
+        lower, upper = summary.quartiles
+        numbers = {"minimum": summary.minimum, "median": summary.median, "mean": summary.mean}
+        numbers |= {"maximum": summary.maximum, "lower": lower, "upper": upper}
+        caption = f"{quantity(summary.mean, metric.unit, largest, 4)} {letters.get(series.config, '')}".strip()
+        row: Spec = {name: rounded(value * factor) for name, value in numbers.items()}
+        rows.append(row | {"row": index, "caption": Words(caption), "link": Href(link)})
+        stride = math.ceil(summary.n / MOST_POINTS_IN_A_BOX)
+        for number, value in enumerate(series.values[::stride], 1):
+            # Steps of the golden ratio spread the points evenly over the box's height.
+            points.append({"row": index, "value": rounded(value * factor), "shift": round(number * 0.618 % 1, 2)})
+
+    width = 290
+    scale = {"zero": False, "padding": 10, "nice": False}
+    x = number_field("minimum", title_with_unit(metric.name, unit), scale=scale, axis={"tickCount": 5})
+    y = labelled_axis("row", "labels")
+    whisker = {"type": "rule", "color": colour("faint")}
     box = {"type": "bar", "size": 20, "fill": colour("panel"), "stroke": colour("faint")}
-    dots = {
-        "type": "circle",
-        "size": 22,
-        "color": SERIES[0],
-        "opacity": 0.65,
-        "yOffset": {"expr": "datum.shift * 16 - 8"},
-    }
+    shift = {"expr": "datum.shift * 16 - 8"}
+    dot = {"type": "circle", "size": 22, "color": SERIES[0], "opacity": 0.65, "yOffset": shift}
+    tick = {"type": "tick", "size": 20, "thickness": 2, "color": colour("ink"), "opacity": 1}
+    diamond = {"type": "point", "shape": "diamond", "size": 60, "color": colour("ink"), "strokeWidth": 1.5}
     layers = [
-        layer("rows", {"type": "rule", "color": colour("faint")}, x=x, x2={"field": "maximum"}, y=y),
-        layer("rows", box, x="lower", x2={"field": "upper"}, y=y, href=text("link")),
-        layer("points", dots, x="value", y=y),
-        layer("rows", {"type": "tick", "size": 20, "thickness": 2, "color": ink, "opacity": 1}, x="median", y=y),
-        layer(
-            "rows", {"type": "point", "shape": "diamond", "size": 60, "color": ink, "strokeWidth": 1.5}, x="mean", y=y
-        ),
-        text_at_the_right("rows", "caption", y, width),
+        layer("rows", whisker, x=x, x2={"field": "maximum"}, y=y),
+        layer("rows", box, x="lower", x2={"field": "upper"}, y=y, href=text_field("link")),
+        layer("points", dot, x="value", y=y),
+        layer("rows", tick, x="median", y=y),
+        layer("rows", diamond, x="mean", y=y),
+        caption_layer("rows", y, width),
     ]
-    labels = (series.config for series, _ in members)
-    return chart(layers, {"rows": rows, "points": points}, width, 32 * len(rows), labels=labels)
+    labels = [series.config for series, _ in members]
+    return layered_chart(layers, {"rows": rows, "points": points}, width, 32 * len(rows), labels=labels)
 
 
 class Loss(NamedTuple):
+    """The value of one cell of a heat map. A gain is a negative loss."""
+
     percent: float = 0
+    # True if the verdict is that the configs differ.
     is_shown: bool = False
 
 
-def heat_map(down: Sequence[str], across: Sequence[str], cells: Sequence[Sequence[tuple[Loss, str]]]) -> Spec:
-    """Each cell has its text. A loss that was not shown to be one is paler."""
-    largest = max((abs(loss.percent) for row in cells for loss, _ in row), default=0) or 1
-    rows = [
-        {"row": row, "column": column, "caption": Words(caption), "tone": "worse" if loss.percent > 0 else "better"}
-        | {"depth": round((0.5 if loss.is_shown else 0.25) * (abs(loss.percent) / largest) ** 0.6, 3)}
-        for row, own in enumerate(cells)
-        for column, (loss, caption) in enumerate(own)
-    ]
-    step = max(
-        110,
-        *(7 * len(caption) + 16 for row in cells for _, caption in row),
-        *(min(7 * len(each), 200) for each in across),
-    )
-    place = {"x": named("column", "across", orient="top", labelAngle=0, labelLimit=step - 6), "y": named("row", "down")}
-    tone = text("tone") | {
-        "scale": {"domain": ["worse", "better"], "range": [colour("worse"), colour("better")]},
-        "legend": None,
+def _heat_map_cell(loss: Loss, caption: str, largest_percent: float) -> Spec:
+    full_opacity = 0.5 if loss.is_shown else 0.25
+    return {
+        "caption": Words(caption),
+        "tone": "worse" if loss.percent > 0 else "better",
+        "depth": round(full_opacity * (abs(loss.percent) / largest_percent) ** 0.6, 3),
     }
-    layers = [
-        layer(
-            "rows",
-            {"type": "rect", "stroke": colour("rule")},
-            fill=tone,
-            fillOpacity=number("depth", scale=None),
-            **place,
-        ),
-        layer("rows", "text", text=text("caption"), **place),
+
+
+def heat_map(down: Sequence[str], across: Sequence[str], cells: Sequence[Sequence[tuple[Loss, str]]]) -> Spec:
+    """Returns a table of losses, coloured by their size. One that was not shown to be a difference is paler.
+
+    `down` and `across` label the rows and the columns. A cell is a loss and its caption.
+    """
+    largest_percent = max((abs(loss.percent) for row in cells for loss, _ in row), default=0) or 1
+    rows = [
+        {"row": row_index, "column": column_index} | _heat_map_cell(loss, caption, largest_percent)
+        for row_index, row in enumerate(cells)
+        for column_index, (loss, caption) in enumerate(row)
     ]
-    return chart(
-        layers,
-        {"rows": rows},
-        step * len(across),
-        (34 if len(down) < 12 else ROW_HEIGHT) * len(down),
-        down=down,
-        across=across,
-    )
+    caption_widths = [_CHARACTER_WIDTH * len(caption) + 16 for row in cells for _, caption in row]
+    label_widths = [min(_CHARACTER_WIDTH * len(label), 200) for label in across]
+    cell_width = max(110, *caption_widths, *label_widths)
+    cell_height = 34 if len(down) < 12 else ROW_HEIGHT
+    x = labelled_axis("column", "across", orient="top", labelAngle=0, labelLimit=cell_width - 6)
+    y = labelled_axis("row", "down")
+    tones = ["worse", "better"]
+    fill = text_field("tone", scale={"domain": tones, "range": [colour(tone) for tone in tones]}, legend=None)
+    rectangle = {"type": "rect", "stroke": colour("rule")}
+    layers = [
+        layer("rows", rectangle, fill=fill, fillOpacity=number_field("depth", scale=None), x=x, y=y),
+        layer("rows", "text", text=text_field("caption"), x=x, y=y),
+    ]
+    width = cell_width * len(across)
+    height = cell_height * len(down)
+    return layered_chart(layers, {"rows": rows}, width, height, down=down, across=across)
 
 
 def cpu_times(rows: Sequence[tuple[str, float, float, float, str]]) -> Spec:
-    """Each has a label, its wall, user and system time in percent, and a caption."""
-    parts = [
-        {"row": place, "part": part, "from": brief(start), "to": brief(end)}
-        for place, (_, _, user, system, _) in enumerate(rows)
-        for part, start, end in (("user (left)", 0, user), ("sys (right)", user, user + system))
-    ]
-    walls = [{"row": place, "wall": brief(row[1]), "caption": Words(row[4])} for place, row in enumerate(rows)]
-    y, width = named("row", "labels"), 380
-    tone = text("part") | {"scale": {"domain": ["user (left)", "sys (right)"], "range": SERIES[:2]}}
-    x = number("from", "% of the baseline's wall time; the upright mark is the wall time", axis={"tickCount": 6})
+    """Returns bars of user and system time, with a mark for the wall time.
+
+    A row is a label; the wall, user and system time, in percent of the baseline's wall time; and a caption.
+    """
+    user_part, system_part = "user (left)", "sys (right)"
+    labels = []
+    parts = []
+    walls = []
+    for index, (label, wall, user, system, caption) in enumerate(rows):
+        labels.append(label)
+        parts.append({"row": index, "part": user_part, "from": 0.0, "to": rounded(user)})
+        parts.append({"row": index, "part": system_part, "from": rounded(user), "to": rounded(user + system)})
+        walls.append({"row": index, "wall": rounded(wall), "caption": Words(caption)})
+
+    width = 380
+    x = number_field("from", "% of the baseline's wall time; the upright mark is the wall time", axis={"tickCount": 6})
+    y = labelled_axis("row", "labels")
+    fill = text_field("part", scale={"domain": [user_part, system_part], "range": SERIES[:2]})
+    bar = {"type": "bar", "size": 12, "stroke": colour("paper")}
+    tick = {"type": "tick", "size": 20, "thickness": 3, "color": colour("ink"), "opacity": 1}
     layers = [
-        layer("parts", {"type": "bar", "size": 12, "stroke": colour("paper")}, x=x, x2={"field": "to"}, y=y, fill=tone),
-        layer(
-            "walls", {"type": "tick", "size": 20, "thickness": 3, "color": colour("ink"), "opacity": 1}, x="wall", y=y
-        ),
-        text_at_the_right("walls", "caption", y, width),
+        layer("parts", bar, x=x, x2={"field": "to"}, y=y, fill=fill),
+        layer("walls", tick, x="wall", y=y),
+        caption_layer("walls", y, width),
     ]
-    return chart(
-        layers, {"parts": parts, "walls": walls}, width, ROW_HEIGHT * len(rows), labels=(row[0] for row in rows)
-    )
+    return layered_chart(layers, {"parts": parts, "walls": walls}, width, ROW_HEIGHT * len(rows), labels=labels)
 
 
 def histogram(counts: Mapping[str, int], most: int) -> Spec:
-    rows = [{"bin": place, "count": count} for place, count in enumerate(counts.values())]
-    x = named("bin", "bins", labelAngle=0, title="loss in %")
-    y = number(
-        "count", "metrics", axis={"tickMinStep": 1, "tickCount": 4, "format": "d"}, scale={"domain": [0, most * 1.15]}
-    )
+    """Returns bars for how many metrics have a loss in each range. The axis has room for a count of `most`."""
+    rows = [{"bin": index, "count": count} for index, count in enumerate(counts.values())]
+    x = labelled_axis("bin", "bins", labelAngle=0, title="loss in %")
+    axis = {"tickMinStep": 1, "tickCount": 4, "format": "d"}
+    y = number_field("count", "metrics", axis=axis, scale={"domain": [0, most * 1.15]})
     layers = [
         layer("rows", {"type": "bar", "color": SERIES[0]}, x=x, y=y),
-        layer("rows", {"type": "text", "dy": -8}, x=x, y=y, text=number("count")),
+        layer("rows", {"type": "text", "dy": -8}, x=x, y=y, text=number_field("count")),
     ]
-    return chart(layers, {"rows": rows}, 48 * len(rows), 130, bins=counts)
+    return layered_chart(layers, {"rows": rows}, 48 * len(rows), 130, bins=counts)
 
 
-def timeline(names: Sequence[str], title: str, points: Mapping[str, Sequence[float]], page: str) -> Spec:
-    """`points` has the columns `trial`, `series`, `value` and `outlier`."""
-    x = number(
-        "trial",
-        "trial",
-        scale={"zero": False, "padding": 12, "nice": False},
-        axis={"tickMinStep": 1, "tickCount": 10, "grid": False},
-    )
-    y = number("value", title, scale={"zero": False, "padding": 12}, axis={"tickCount": 6})
-    hover = [number("trial"), text("config"), number("value")]
-    dots = layer(
-        "points",
-        {"type": "point", "filled": True, "size": 45, "opacity": 0.85},
-        x=x,
-        y=y,
-        tooltip=hover,
-        href=text("link"),
-        **by_series(len(names)),
-    )
-    rings = layer("points", {"type": "point", "size": 220, "color": colour("ink"), "strokeWidth": 1}, x=x, y=y)
-    flat = {"flatten": list(points)}
-    link = {"calculate": "datum.page && datum.page + '#trial-' + datum.trial", "as": "link"}
-    dots["transform"] = [flat, {"calculate": "names[datum.series]", "as": "config"}, link]
-    rings["transform"] = [flat, {"filter": "datum.outlier"}]
-    return chart(
-        [rings, dots] if any(points["outlier"]) else [dots],
-        {"points": [{**points, "page": Href(page)}]},
-        860,
-        220,
-        names=names,
-    )
+def trial_timeline(configs: Sequence[str], title: str, columns: Mapping[str, Sequence[float]], page: str) -> Spec:
+    """Returns the values of trials in time order, with rings around outliers. A point links to its row on `page`.
+
+    The `columns` are `trial` (its number), `series` (the index of its config), `value` and `outlier` (0 or 1).
+    """
+    x_axis = {"tickMinStep": 1, "tickCount": 10, "grid": False}
+    x = number_field("trial", "trial", scale={"zero": False, "padding": 12, "nice": False}, axis=x_axis)
+    y = number_field("value", title, scale={"zero": False, "padding": 12}, axis={"tickCount": 6})
+    tooltip = [number_field("trial"), text_field("config"), number_field("value")]
+    columns_to_rows = {"flatten": list(columns)}
+
+    layers = []
+    if any(columns["outlier"]):
+        rings = layer("points", {"type": "point", "size": 220, "color": colour("ink"), "strokeWidth": 1}, x=x, y=y)
+        rings["transform"] = [columns_to_rows, {"filter": "datum.outlier"}]
+        layers.append(rings)
+    dot = {"type": "point", "filled": True, "size": 45, "opacity": 0.85}
+    dots = layer("points", dot, x=x, y=y, tooltip=tooltip, href=text_field("link"), **series_channels(len(configs)))
+    dots["transform"] = [
+        columns_to_rows,
+        {"calculate": "names[datum.series]", "as": "config"},
+        {"calculate": "datum.page && datum.page + '#trial-' + datum.trial", "as": "link"},
+    ]
+    layers.append(dots)
+    return layered_chart(layers, {"points": [{**columns, "page": Href(page)}]}, 860, 220, names=configs)

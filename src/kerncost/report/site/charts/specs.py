@@ -5,19 +5,21 @@ from typing import Any
 
 from kerncost.report.site.palette import SERIES, colour
 
+# A Vega-Lite specification, or a part of one.
 Spec = dict[str, Any]
 
+# In pixels.
 ROW_HEIGHT = 24
 # Seven, against six colours, so that the pairs do not repeat soon.
 _SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right"]
-_TEXT = {"labelColor": colour("ink"), "titleColor": colour("faint"), "labelFontSize": 12, "titleFontSize": 12}
+_TEXT_STYLE = {"labelColor": colour("ink"), "titleColor": colour("faint"), "labelFontSize": 12, "titleFontSize": 12}
 _CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
     "view": {"stroke": None},
-    "axis": _TEXT
+    "axis": _TEXT_STYLE
     | {"titleFontWeight": "normal", "labelLimit": 330}
     | dict.fromkeys(("gridColor", "domainColor", "tickColor"), colour("rule")),
-    "legend": _TEXT | {"orient": "top", "title": None, "labelLimit": 420, "symbolOpacity": 1},
+    "legend": _TEXT_STYLE | {"orient": "top", "title": None, "labelLimit": 420, "symbolOpacity": 1},
     "text": {"color": colour("ink"), "fontSize": 12},
     "title": {"color": colour("ink"), "anchor": "start", "fontSize": 14, "offset": 12},
     # The table beside a chart is what a screen reader can use.
@@ -26,60 +28,66 @@ _CONFIG = {
 
 
 class Words(str):
-    """Text that may be a user's, and may have to be redacted."""
+    """A text in a specification that may be a user's, and so may have to be redacted."""
 
 
 class Href(str):
-    """A path from the top of the site."""
+    """A link in a specification, as a path from the top of the site."""
 
 
-def chart(layers: Iterable[Spec], datasets: Mapping[str, Any], width: int, height: int, **lists: Iterable[str]) -> Spec:
-    """Expressions can look up the `lists` by name."""
+def layered_chart(
+    layers: Iterable[Spec], datasets: Mapping[str, Any], width: int, height: int, **text_lists: Iterable[str]
+) -> Spec:
+    """Returns a whole chart. Its expressions can look up the `text_lists` by name."""
     return {
         "width": width,
         "height": height,
         "background": colour("paper"),
         "datasets": datasets,
-        "params": [{"name": name, "value": [Words(text) for text in texts]} for name, texts in lists.items()],
+        "params": [{"name": name, "value": [Words(text) for text in texts]} for name, texts in text_lists.items()],
         "layer": list(layers),
         "config": _CONFIG,
     }
 
 
-def layer(dataset: str, mark: str | Spec, **encoding: Any) -> Spec:
-    """A channel that is given a name shows that field as a number."""
-    channels = {key: number(each) if isinstance(each, str) else each for key, each in encoding.items()}
-    return {"data": {"name": dataset}, "mark": mark, "encoding": channels}
+def layer(dataset: str, mark: str | Spec, **channels: Any) -> Spec:
+    """Returns a layer that draws a mark for every row of a dataset. A channel that is a string is a `number_field`."""
+    encoding = {name: number_field(value) if isinstance(value, str) else value for name, value in channels.items()}
+    return {"data": {"name": dataset}, "mark": mark, "encoding": encoding}
 
 
-def number(field: str, title: str | None = None, **keys: Any) -> Spec:
-    return {"field": field, "type": "quantitative"} | ({"title": Words(title)} if title else {}) | keys
+def number_field(field: str, title: str | None = None, **options: Any) -> Spec:
+    """Returns a channel that shows a field as a number."""
+    channel: Spec = {"field": field, "type": "quantitative"}
+    if title:
+        channel["title"] = Words(title)
+    return channel | options
 
 
-def text(field: str) -> Spec:
-    return {"field": field, "type": "nominal"}
+def text_field(field: str, **options: Any) -> Spec:
+    """Returns a channel that shows a field as a text or a category."""
+    return {"field": field, "type": "nominal", **options}
 
 
-def named(field: str, names: str, **axis: Any) -> Spec:
-    """An axis on which the field's numbers stand for the entries of a list."""
-    labels = {"labelExpr": f"{names}[datum.value]", "ticks": False, "domain": False, "labelPadding": 8, "title": None}
-    return {"field": field, "type": "ordinal", "axis": labels | axis}
+def labelled_axis(field: str, text_list: str, **options: Any) -> Spec:
+    """Returns an axis whose field is an index into one of the chart's text lists, which has the labels."""
+    axis = {"labelExpr": f"{text_list}[datum.value]", "ticks": False, "domain": False, "labelPadding": 8, "title": None}
+    return {"field": field, "type": "ordinal", "axis": axis | options}
 
 
-def by_series(count: int) -> Spec:
-    """The colour and the shape for the field `series`, which counts along the list `names`."""
+def series_channels(count: int) -> Spec:
+    """Returns the colour and the shape for the field `series`, which is an index into the text list `names`."""
+    legend = {"labelExpr": "names[datum.value]", "columns": 3 if count > 4 else 2}
 
     def channel(choices: Sequence[str]) -> Spec:
-        scale = {"domain": list(range(count)), "range": [choices[at % len(choices)] for at in range(count)]}
-        return text("series") | {
-            "scale": scale,
-            "legend": {"labelExpr": "names[datum.value]", "columns": 2 + (count > 4)},
-        }
+        scale = {"domain": list(range(count)), "range": [choices[index % len(choices)] for index in range(count)]}
+        return text_field("series", scale=scale, legend=legend)
 
     return {"color": channel(SERIES), "shape": channel(_SHAPES)}
 
 
 def zero_line() -> Spec:
+    """Returns a layer with an upright line at x = 0."""
     return {
         "data": {"values": [{}]},
         "mark": {"type": "rule", "color": colour("faint")},
@@ -87,10 +95,17 @@ def zero_line() -> Spec:
     }
 
 
-def text_at_the_right(dataset: str, field: str, y: Spec, width: int) -> Spec:
-    return layer(dataset, {"type": "text", "align": "left", "dx": 12}, x={"value": width}, y=y, text=text(field))
+def caption_layer(dataset: str, y: Spec, width: int) -> Spec:
+    """Returns a layer that writes every row's field `caption` to the right of a chart of this width."""
+    mark = {"type": "text", "align": "left", "dx": 12}
+    return layer(dataset, mark, x={"value": width}, y=y, text=text_field("caption"))
 
 
-def brief(value: float) -> float:
-    """As many digits as a chart can show."""
+def title_with_unit(name: str, unit: str) -> str:
+    """Returns the title of an axis, such as "time (ms)"."""
+    return f"{name} ({unit.strip()})" if unit else name
+
+
+def rounded(value: float) -> float:
+    """Returns a value with no more digits than a chart can show, which keeps the page small."""
     return float(f"{value:.6g}")

@@ -12,8 +12,9 @@ from typing import Any
 from kerncost.report.site import paths
 
 # These say nothing of anyone, and are common words in logs.
-_COMMON = {"root", "nobody", "localhost", "(none)", ""}
-_HOMES = re.compile(r"(?<![\w.-])(?:/usr|/var|/export)?/(?:home|Users)/([\w.-]*\w)")
+_COMMON_NAMES = {"root", "nobody", "localhost", "(none)", ""}
+_HOME_FOLDER = re.compile(r"(?<![\w.-])(?:/usr|/var|/export)?/(?:home|Users)/([\w.-]*\w)")
+# Patterns that need no list of names, with their replacements.
 _PATTERNS = (
     # The trailers and headers of commits and patches.
     (re.compile(r"(?im)^([ \t+-]*(?:[a-z-]+-by|cc|author|from|to):[ \t]+).*@.*$"), r"\1[person]"),
@@ -21,84 +22,112 @@ _PATTERNS = (
     (re.compile(r"(?<![\w.+%-])[\w.+%-]+@[^\W\d][\w-]*(?:\.[\w-]+)*"), "[user]@[host]"),
     (re.compile(r"(?<![\w.+%-])[\w.+%-]+@(?=\d+\.\d+\.\d+\.\d+|\[[\da-fA-F:])"), "[user]@"),
     (re.compile(r"(?i)(?<![\da-f])(?:[\da-f]{2}[:-]){5}[\da-f]{2}(?![\da-f])"), "[address]"),
-    (_HOMES, "/home/[user]"),
+    (_HOME_FOLDER, "/home/[user]"),
 )
 _IPV6 = re.compile(r"(?i)(?<![\w:])(?:[\da-f]{0,4}:){2,8}(?:(?:\d{1,3}\.){3}\d{1,3}|[\da-f]{0,4})(?!\w)")
 # A kernel's version can have four numbers too, but then goes on with a dash and a word.
 _IPV4 = re.compile(r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\d|-[a-zA-Z])")
+# Shorter texts are table cells, which come again and again.
+_LONGEST_CACHED_TEXT = 200
 
 
-def _unless_no_address(match: re.Match[str]) -> str:
-    """After an address may come a port."""
-    for text in (match[0], match[0].rpartition(":")[0]):
-        try:
-            return match[0] if ipaddress.ip_address(text).is_unspecified else "[address]" + match[0][len(text) :]
-        except ValueError:
-            continue
-    return match[0]
+def _redact_if_address(match: re.Match[str]) -> str:
+    """Returns the replacement for what looks like an IP address, perhaps with a port after it."""
+    text = match[0]
+    for candidate in (text, text.rpartition(":")[0]):
+        with suppress(ValueError):
+            if ipaddress.ip_address(candidate).is_unspecified:
+                return text
+            return "[address]" + text.removeprefix(candidate)
+    return text
 
 
-def _names_in(plan: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    logins = [str(each.get("host", "")) for each in (plan.get("target", {}), *plan.get("targets", {}).values())]
-    if remote := re.fullmatch(r"(?::\w+:)?([^/]+?):\d*/.*", str(plan.get("source", {}).get("repo", ""))):
-        logins.append(remote[1])
+def _names_in_plan(plan: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yields the users and hosts of a plan's targets, of its repository and of its folder."""
+    targets = (plan.get("target", {}), *plan.get("targets", {}).values())
+    logins = [str(target.get("host", "")) for target in targets]
+    if remote_repository := re.fullmatch(r"(?::\w+:)?([^/]+?):\d*/.*", str(plan.get("source", {}).get("repo", ""))):
+        logins.append(remote_repository[1])
     for login in logins:
         user, _, host = login.removeprefix("ssh://").rpartition("@")
-        yield from (("user", user.partition(":")[0]), ("host", re.sub(r":\d+$", "", host)))
-    yield from (("user", name) for name in _HOMES.findall(str(plan.get("folder", ""))))
+        yield "user", user.partition(":")[0]
+        yield "host", re.sub(r":\d+$", "", host)
+    for name in _HOME_FOLDER.findall(str(plan.get("folder", ""))):
+        yield "user", name
 
 
-def _names_of(state: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def _names_in_state(state: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yields the user, the host and the peers in a machine's stored state."""
     yield "user", state.get("user", "")
     yield "host", state.get("hostname", "").removeprefix("guest on ")
-    yield from (("host", value.partition(",")[0]) for fact, value in state.items() if fact.startswith("peer."))
+    for fact, value in state.items():
+        if fact.startswith("peer."):
+            yield "host", value.partition(",")[0]
 
 
 def controllers_names() -> list[tuple[str, str]]:
-    """This machine's name and this user's, as `Redactor` takes them."""
+    """Returns the names of this machine and this user, in the form that `Redactor` takes."""
     names = [("host", socket.gethostname())]
     with suppress(KeyError, OSError):
         names.append(("user", getpass.getuser()))
     return names
 
 
+def _choose_placeholders(names: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Returns the placeholder for every name, in lower case. A host has the same with its domain as without."""
+    placeholders: dict[str, str] = {}
+    host_numbers: dict[str, int] = {}
+    for kind, name in dict.fromkeys((kind, name.lower()) for kind, name in names):
+        if name in _COMMON_NAMES:
+            continue
+        if kind != "host":
+            placeholders.setdefault(name, "[user]")
+            continue
+        short_name = name if _IPV4.fullmatch(name) else name.partition(".")[0]
+        number = host_numbers.setdefault(short_name, len(host_numbers) + 1)
+        for spelling in {name, short_name} - _COMMON_NAMES:
+            placeholders.setdefault(spelling, f"[host {number}]")
+    return placeholders
+
+
 class Redactor:
-    """Each host has a number, so that machines can still be told apart."""
+    """A function that replaces names and addresses in a text. Hosts get numbers, so they can still be told apart."""
 
     def __init__(
-        self, states: Iterable[Mapping[str, str]], plans: Iterable[Mapping[str, Any]], own: Iterable[tuple[str, str]]
+        self,
+        states: Iterable[Mapping[str, str]],
+        plans: Iterable[Mapping[str, Any]],
+        more_names: Iterable[tuple[str, str]],
     ) -> None:
-        """`own` has more names, each after "host" or "user"."""
-        found = [
-            *(each for state in states for each in _names_of(state)),
-            *(each for plan in plans for each in _names_in(plan)),
-            *own,
-        ]
-        self._stand_ins: dict[str, str] = {}
-        numbers: dict[str, int] = {}
-        for kind, name in dict.fromkeys((kind, name.lower()) for kind, name in found if name.lower() not in _COMMON):
-            first = name.partition(".")[0] if kind == "host" and not _IPV4.fullmatch(name) else name
-            stand_in = f"[host {numbers.setdefault(first, len(numbers) + 1)}]" if kind == "host" else "[user]"
-            self._stand_ins = dict.fromkeys({name, first} - _COMMON, stand_in) | self._stand_ins
-        names = "|".join(map(re.escape, sorted(self._stand_ins, key=len, reverse=True))) or "(?!)"
-        # What is redacted already stays as it is. A host's name takes its domain with it.
-        self._names = re.compile(
-            rf"(?i)\[(?:host(?: \d+)?|user|address|person)\]|(?<![^\W_])({names})(?![^\W_])((?:\.[a-z][\w-]*)*)"
+        """It learns the names from machines' states and from plans. In `more_names`, each follows "host" or "user"."""
+        names = [name for state in states for name in _names_in_state(state)]
+        names += (name for plan in plans for name in _names_in_plan(plan))
+        names += more_names
+        self._placeholders = _choose_placeholders(names)
+        any_name = "|".join(map(re.escape, sorted(self._placeholders, key=len, reverse=True))) or "(?!)"
+        # The first branch matches a placeholder, so that what is redacted already stays as it is.
+        self._name_pattern = re.compile(
+            r"(?i)\[(?:host(?: \d+)?|user|address|person)\]"
+            rf"|(?<![^\W_])(?P<name>{any_name})(?![^\W_])(?P<domain>(?:\.[a-z][\w-]*)*)"
         )
-        self.fingerprint = paths.key(sorted(self._stand_ins.items()))
-        self._short = lru_cache(maxsize=1 << 16)(self._redacted)
+        # Redactors with the same fingerprint give the same results.
+        self.fingerprint = paths.short_hash(sorted(self._placeholders.items()))
+        self._redact_cached = lru_cache(maxsize=1 << 16)(self._redact)
 
-    def _stand_in(self, match: re.Match[str]) -> str:
-        if not match[1]:
+    def _replace_name(self, match: re.Match[str]) -> str:
+        if not match["name"]:
             return match[0]
-        stand_in = self._stand_ins.get(match[1].lower(), "[user]")
-        return stand_in + match[2] * (stand_in == "[user]")
+        placeholder = self._placeholders.get(match["name"].lower(), "[user]")
+        # A host's name takes its domain with it, but what follows a user's name is no domain.
+        return placeholder + match["domain"] if placeholder == "[user]" else placeholder
 
-    def _redacted(self, text: str) -> str:
-        for pattern, stand_in in _PATTERNS:
-            text = pattern.sub(stand_in, text)
-        text = self._names.sub(self._stand_in, text)
-        return _IPV4.sub(_unless_no_address, _IPV6.sub(_unless_no_address, text))
+    def _redact(self, text: str) -> str:
+        for pattern, replacement in _PATTERNS:
+            text = pattern.sub(replacement, text)
+        text = self._name_pattern.sub(self._replace_name, text)
+        text = _IPV6.sub(_redact_if_address, text)
+        return _IPV4.sub(_redact_if_address, text)
 
     def __call__(self, text: str) -> str:
-        return self._short(text) if len(text) < 200 else self._redacted(text)
+        """Returns the text with placeholders for its names and addresses."""
+        return self._redact_cached(text) if len(text) < _LONGEST_CACHED_TEXT else self._redact(text)

@@ -1,4 +1,4 @@
-"""Pages as the files of a site."""
+"""Writes pages as the files of a site."""
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any
@@ -10,70 +10,95 @@ from kerncost.report.site.blocks import Chart, Grid, Page, Span
 from kerncost.report.site.charts import pictures
 from kerncost.report.site.output.markup import Redact, Writer, render, slug
 
-# A longer log gets a page of its own.
+# In characters. A longer log gets a page of its own.
 _LONGEST_FOLD = 4000
-ASSETS = "assets/site"
 
 
 class SiteWriter(Writer):
+    """Drafts an HTML file for every page, and beside it the files of its tables, charts and long logs."""
+
     def __init__(
-        self, draft: Callable[[bytes], str], redact: Redact, runs: Container[str], picture_kinds: Sequence[str]
+        self,
+        write_draft: Callable[[bytes], str],
+        redact: Redact,
+        run_folders: Container[str],
+        picture_kinds: Sequence[str],
     ) -> None:
-        """`runs` has the folders of the runs that the site will have."""
+        """`run_folders` are those that the site will have. Links to other runs are left out."""
         super().__init__(redact)
+        self._write_draft = write_draft
+        self._run_folders = run_folders
+        self._picture_kinds = picture_kinds
         self._drafts: dict[str, str] = {}
-        self._draft, self._runs, self._kinds = draft, runs, picture_kinds
-        self._page, self._folder, self._top, self._files = Page("", "", ()), "", "", 0
+        self._start_page(Page("", "", ()))
+
+    def _start_page(self, page: Page) -> None:
+        self._page = page
+        self._page_folder = paths.folder_of(page.path)
+        self._path_to_top = "../" * page.path.count("/")
+        self._attachment_count = 0
 
     def _inside(self, link: str) -> str | None:
         folder, _, name = link.rpartition("/")
-        if folder == self._folder:
+        if folder == self._page_folder:
             return name
-        return None if folder.startswith("runs/") and folder not in self._runs else self._top + link
+        if folder.startswith("runs/") and folder not in self._run_folders:
+            return None
+        return self._path_to_top + link
 
     def anchor(self, name: str) -> str:
+        """Returns the name as it is, since every page is a file of its own."""
         return name
 
-    def _beside(self, title: str, ending: str, content: bytes) -> str:
-        self._files += 1
-        path = f"{self._page.path.removesuffix('.html')}-{self._files}-{slug(self.text(title))}.{ending}"
-        self._drafts[path] = self._draft(content)
-        return path.rpartition("/")[2]
+    def _attach(self, title: str, extension: str, content: bytes) -> str:
+        """Drafts a file beside the current page, and returns the link to it."""
+        self._attachment_count += 1
+        path = f"{self._page.path.removesuffix('.html')}-{self._attachment_count}-{slug(self.text(title))}.{extension}"
+        self._drafts[path] = self._write_draft(content)
+        return paths.file_name(path)
 
-    def _whole(self, page: Page, article: Markup) -> bytes:
+    def _html_file(self, page: Page, article: Markup) -> bytes:
         trail = [Span("kerncost", paths.OVERVIEW, "strong"), *page.trail]
-        has_charts = any(isinstance(block, Chart) for block in page.blocks)
-        names = {"assets": self._top + ASSETS, "has_charts": has_charts, "articles": [article]}
-        return render("page.html", title=self.text(page.title), trail=map(self.inline, trail), **names).encode()
+        return render(
+            "page.html",
+            title=self.text(page.title),
+            trail=map(self.inline, trail),
+            assets=self._path_to_top + paths.ASSETS,
+            has_charts=any(isinstance(block, Chart) for block in page.blocks),
+            articles=[article],
+        ).encode()
 
     def fold(self, label: str, text: str, tone: str) -> str:
+        """Returns the HTML of a text that unfolds; or for a long text, of a link to a page that has it."""
         if len(text) <= _LONGEST_FOLD:
             return super().fold(label, text, tone)
         title = Markup(label).striptags()
         page = Page("", title, (), [*self._page.trail, Span(self._page.title, self._page.path)])
         article = Markup("<h1>{}</h1>").format(title) + Markup(self.preformatted(text, tone))
-        return f'<a href="{self._beside("text", "html", self._whole(page, article))}">{label}</a>'
+        link = self._attach("text", "html", self._html_file(page, article))
+        return f'<a href="{link}">{label}</a>'
 
     def csv_link(self, grid: Grid) -> str:
-        return self._beside(grid.title, "csv", self.as_csv(grid).encode())
+        """Drafts a table's CSV file, and returns the link to it."""
+        return self._attach(grid.title, "csv", self.as_csv(grid).encode())
 
     def figure(self, chart: Chart) -> dict[str, Any]:
-        spec = self.spec(chart.spec, with_links=False) if self._kinds else {}
-        files = {
-            kind: self._beside(chart.title, kind, pictures.picture(spec, self.text(chart.title), kind))
-            for kind in self._kinds
-        }
+        """Returns a chart that the browser draws, with the links to its picture files."""
+        files = {}
+        for kind in self._picture_kinds:
+            content = pictures.picture_file(self.spec(chart.spec, with_links=False), self.text(chart.title), kind)
+            files[kind] = self._attach(chart.title, kind, content)
         return {"body": self.spec_script(chart), "files": files, "is_live": True}
 
     def write_assets(self) -> dict[str, str]:
+        """Drafts the style sheet and the scripts, and returns the name of the draft for every path."""
         texts = {"style.css": render("style.css"), "site.js": render("site.js"), "vega.js": pictures.vega_script()}
-        return {f"{ASSETS}/{name}": self._draft(text.encode()) for name, text in texts.items()}
+        return {f"{paths.ASSETS}/{name}": self._write_draft(text.encode()) for name, text in texts.items()}
 
     def write(self, pages: Iterable[Page]) -> dict[str, str]:
-        """The draft of each path."""
+        """Drafts the pages with their attachments, and returns the name of the draft for every path."""
         self._drafts = {}
         for page in pages:
-            self._page, self._folder, self._files = page, page.path.rpartition("/")[0], 0
-            self._top = "../" * page.path.count("/")
-            self._drafts[page.path] = self._draft(self._whole(page, self.article(page)))
+            self._start_page(page)
+            self._drafts[page.path] = self._write_draft(self._html_file(page, self.article(page)))
         return self._drafts

@@ -1,1 +1,1 @@
-"""Builds each kind of page, as plain blocks."""
+"""Describes every kind of page as plain blocks, without HTML."""

@@ -6,123 +6,140 @@ from collections.abc import Iterator, Mapping, Sequence
 from kerncost.analysis.history.blame import Blame
 from kerncost.analysis.history.sweeps import sweep_caveats
 from kerncost.formats.quantities import count_of
-from kerncost.model.campaigns import Campaign
-from kerncost.model.history import Commit, CommitDetails, short_revision
+from kerncost.model.campaigns import Campaign, SweepSpec
+from kerncost.model.history import CommitDetails, short_revision
 from kerncost.report.history import NO_CULPRIT, chance, compared, heading
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Grid, Listing, Page, Prose, Span, section, warnings
-from kerncost.report.site.digests import Digest
-from kerncost.report.site.pages.changes import ChangeEntry, changes_grid, newest_first
+from kerncost.report.site.digests import TIME_FORMAT, PagesAndDigest, RunDigest
+from kerncost.report.site.pages.changes import changes_grid, newest_first
 from kerncost.report.site.pages.commits import commit_grid
-from kerncost.report.site.pages.histories import Trend
+from kerncost.report.site.pages.histories import HistorySummary
 from kerncost.report.site.pages.runs import campaign_name, plan_listings
 from kerncost.report.wording import listing
 
 
-def _command(campaign: Campaign) -> str:
-    request = campaign.request
-    if campaign.kind == "sweep":
-        start, end = short_revision(request["start"]), short_revision(request["end"])
-        words = f"sweep PLAN --from {start} --to {end} --step {request['step']}"
-        words += f" --rounds {request['rounds']}" + " --refine" * request["refine"]
+def _repeat_command(campaign: Campaign) -> str:
+    """Returns the command line that would make this campaign again."""
+    spec = campaign.spec
+    words = ["kerncost", campaign.kind, "PLAN"]
+    if isinstance(spec, SweepSpec):
+        words += ["--from", short_revision(spec.start), "--to", short_revision(spec.end)]
+        words += ["--step", shlex.quote(spec.step), "--rounds", str(spec.rounds)]
+        if spec.refine:
+            words.append("--refine")
     else:
-        words = f"bisect PLAN --good {short_revision(request['good'])} --bad {short_revision(request['bad'])}"
-        words += " --first-parent" * request["first_parent"]
-        words += f" --workload {shlex.quote(request['workload'])}" if request["workload"] else ""
-    return f"kerncost {words}" + " --unpaired" * (not request["paired"])
+        words += ["--good", short_revision(spec.good), "--bad", short_revision(spec.bad)]
+        if spec.first_parent:
+            words.append("--first-parent")
+        if spec.workload:
+            words += ["--workload", shlex.quote(spec.workload)]
+    if not spec.paired:
+        words.append("--unpaired")
+    return " ".join(words)
 
 
-def _page(
-    campaign: Campaign, sentence: str, blocks: Sequence[Block], runs: Sequence[Digest]
-) -> tuple[list[Page], Digest]:
+def _runs_grid(runs: Sequence[RunDigest]) -> Grid:
     rows: list[list[Content]] = [
-        [
-            Span(each.run[:8], paths.run_page(each.run), "code"),
-            Span(each.started, tone="whole"),
-            each.name.rpartition(": ")[2],
-            each.answer,
-        ]
-        for each in runs
+        [Span(run.id[:8], paths.run_page(run.id), "code"), Span(run.started, tone="whole"), run.purpose, run.answer]
+        for run in runs
     ]
-    started = f"{campaign.started:%Y-%m-%d %H:%M:%S}"
-    every = [
-        Prose(sentence, "answer"),
-        Prose(f"{started[:16]} UTC · {heading(campaign)}", "note"),
-        *blocks,
-        *section(
-            "Runs",
-            [Grid("Runs, in time order", ["run", "started (UTC)", "purpose", "result"], rows, tone="tall")]
-            * bool(rows),
-        ),
-        *section(
-            "Repeat it",
-            [
-                Listing("The command", _command(campaign), is_folded=False),
-                *plan_listings(campaign.plan, campaign.plan_text),
-            ],
-        ),
-    ]
-    title = f"{campaign_name(campaign)}: {campaign.name}"
-    digest = Digest(campaign.id, f"{campaign.name} ({campaign.kind})", started, sentence, "", None, [], [])
-    return [Page(paths.run_page(campaign.id), title, every)], digest
+    return Grid("Runs, in time order", ["run", "started (UTC)", "purpose", "result"], rows, tone="tall")
 
 
-def sweep_page(
-    campaign: Campaign, runs: Sequence[Digest], sightings: Sequence[ChangeEntry], trends: Sequence[Trend]
-) -> tuple[list[Page], Digest]:
-    """The sightings and trends are those of its history."""
-    ids = {each.run for each in runs}
-    own = newest_first([each for each in sightings if each.change.run in ids])
-    count = sum(each.change.status == "confirmed" for each in own)
-    measured = count_of(len({each.revision for each in runs if each.revision}), "revision")
-    findings = [count_of(count, "change")] if count else []
+def _campaign_page(
+    campaign: Campaign, answer: str, findings: Sequence[Block], runs: Sequence[RunDigest]
+) -> PagesAndDigest:
+    """Returns a page with the answer and the findings, and then the sections that both kinds of campaign have."""
+    started = campaign.started.strftime(TIME_FORMAT)
+    digest = RunDigest(campaign.id, f"{campaign.name} ({campaign.noun})", started, answer)
+    blocks = [Prose(answer, "answer"), Prose(f"{digest.started_minute} UTC · {heading(campaign)}", "note"), *findings]
+    if runs:
+        blocks += section("Runs", [_runs_grid(runs)])
+    command = Listing("The command, with the plan below as PLAN", _repeat_command(campaign), is_folded=False)
+    blocks += section("How to repeat it", [command, *plan_listings(campaign.plan, campaign.plan_text)])
+    return [Page(paths.run_page(campaign.id), f"{campaign_name(campaign)}: {campaign.name}", blocks)], digest
+
+
+def sweep_page(sweep: Campaign, runs: Sequence[RunDigest], histories: HistorySummary) -> PagesAndDigest:
+    """Returns the page of a sweep, with the changes that its runs measured again and the trends of its history."""
+    run_ids = {run.id for run in runs}
+    changes = newest_first(entry for entry in histories.changes if entry.change.run in run_ids)
+    trends = [trend for trend in histories.trends if trend.history == sweep.history]
+
+    confirmed = []
+    if change_count := sum(entry.is_confirmed for entry in changes):
+        confirmed.append(count_of(change_count, "change"))
     if any(trend.has_drift for trend in trends):
-        findings.append("a drift")
-    sentence = f"{measured} measured, {listing(findings) or 'no change'} confirmed."
-    if not campaign.is_complete:
-        sentence = f"Incomplete. {sentence}"
-    rows: list[list[Content]] = [[trend.workload, trend.span] for trend in trends]
-    blocks = [
-        *warnings(caveat.message for caveat in sweep_caveats(campaign)),
-        *section("Changes", [changes_grid("Changes that it measured again", own)] * bool(own)),
-        *section("Histories", [Grid("Its history, as it is now", ["workload", "trend"], rows)] if rows else []),
-    ]
-    return _page(campaign, sentence, blocks, runs)
+        confirmed.append("a drift")
+    revisions = count_of(len({run.revision for run in runs if run.revision}), "revision")
+    answer = f"This sweep measured {revisions}, and confirmed {listing(confirmed) or 'no change'}."
+    if not sweep.is_complete:
+        answer = f"Incomplete. {answer}"
+
+    findings = warnings(caveat.message for caveat in sweep_caveats(sweep))
+    if changes:
+        findings += section("Changes", [changes_grid("Changes that this sweep measured a second time", changes)])
+    if trends:
+        rows: list[list[Content]] = [[trend.workload, trend.span] for trend in trends]
+        grid = Grid("Trends over all sweeps of this history", ["workload", "trend and latest value"], rows)
+        findings += section("Histories", [grid])
+    return _campaign_page(sweep, answer, findings, runs)
 
 
-def commits_in(blame: Blame) -> list[Commit]:
-    return [commit for each in (*blame.culprits, *blame.suspects) for commit in each.commits]
+def _suspected_commits(blame: Blame, details: Mapping[str, CommitDetails], bisection: Campaign) -> Iterator[Block]:
+    for suspicion in (*blame.culprits, *blame.suspects):
+        if suspicion in blame.culprits:
+            title = "Culprit"
+        elif len(suspicion.commits) == 1:
+            title = "Suspect"
+        else:
+            title = "One of these commits"
+        title += f", with a confidence of {chance(suspicion.confidence)}"
+        yield commit_grid(title, suspicion.commits, details, bisection)
+        if comparison := suspicion.comparison:
+            yield Prose(f"Compared with its parent {short_revision(comparison.baseline)}: {compared(comparison)}.")
 
 
-def _suspicions(blame: Blame, details: Mapping[str, CommitDetails], campaign: Campaign) -> Iterator[Block]:
-    for each in (*blame.culprits, *blame.suspects):
-        title = "Culprit" if each in blame.culprits else "Suspect" if len(each.commits) == 1 else "One of these"
-        yield commit_grid(f"{title}, with a confidence of {chance(each.confidence)}", each.commits, details, campaign)
-        if each.comparison:
-            yield Prose(f"Against its parent {short_revision(each.comparison.baseline)}: {compared(each.comparison)}.")
+def _bisection_answer(blame: Blame) -> str:
+    if not blame.culprits:
+        return NO_CULPRIT[blame.status]
+    culprits = []
+    for culprit in blame.culprits:
+        commit = culprit.commits[0]
+        confidence = chance(culprit.confidence)
+        culprits.append(f"{short_revision(commit.id)} ({commit.subject}), with a confidence of {confidence}")
+    return f"The culprit is {'; a second is '.join(culprits)}."
+
+
+def _describe_search(blame: Blame) -> str:
+    sentences = (
+        f"The search went through {count_of(blame.commits, 'commit')} "
+        f"from {short_revision(blame.good)} (good) to {short_revision(blame.bad)} (bad), "
+        f"with {count_of(blame.builds, 'build')} and {count_of(blame.trials, 'trial')}."
+    )
+    if blame.ends:
+        sentences += f" The change of {blame.ends.workload} between those two: {compared(blame.ends)}."
+    return sentences
 
 
 def bisection_page(
-    campaign: Campaign, runs: Sequence[Digest], blame: Blame, details: Mapping[str, CommitDetails]
-) -> tuple[list[Page], Digest]:
-    named = [
-        f"{short_revision(each.commits[0].id)} ({each.commits[0].subject}), "
-        f"with a confidence of {chance(each.confidence)}"
-        for each in blame.culprits
+    bisection: Campaign, runs: Sequence[RunDigest], blame: Blame, details: Mapping[str, CommitDetails]
+) -> PagesAndDigest:
+    """Returns the page of a bisection, with the commits that it blames and the revisions that it had to skip."""
+    findings = [
+        *warnings(caveat.text for caveat in blame.warnings),
+        Prose(_describe_search(blame)),
+        *section("Commits", _suspected_commits(blame, details, bisection)),
     ]
-    sentence = f"The culprit is {'; a second is '.join(named)}." if named else NO_CULPRIT[blame.status]
-    spent = (
-        f"{count_of(blame.commits, 'commit')}, {count_of(blame.builds, 'build')}, {count_of(blame.trials, 'trial')}."
-    )
-    ends = f" {blame.ends.workload} between the ends: {compared(blame.ends)}." if blame.ends else ""
-    failures: list[list[Content]] = [
-        [Span(short_revision(each.revision), each.run and paths.run_page(each.run), "code"), each.reason]
-        for each in blame.failures
-    ]
-    blocks = [
-        *warnings(each.text for each in blame.warnings),
-        Prose(f"{short_revision(blame.good)}..{short_revision(blame.bad)}: {spent}{ends}"),
-        *section("Commits", _suspicions(blame, details, campaign)),
-        *section("Failures", [Grid("Stepped around", ["revision", "reason"], failures)] * bool(failures)),
-    ]
-    return _page(campaign, sentence, blocks, runs)
+    if blame.failures:
+        rows: list[list[Content]] = [
+            [
+                Span(short_revision(failure.revision), failure.run and paths.run_page(failure.run), "code"),
+                failure.reason,
+            ]
+            for failure in blame.failures
+        ]
+        grid = Grid("Revisions that gave no value, and were skipped", ["revision", "reason"], rows)
+        findings += section("Failures", [grid])
+    return _campaign_page(bisection, _bisection_answer(blame), findings, runs)

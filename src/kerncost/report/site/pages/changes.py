@@ -1,7 +1,7 @@
-"""The changes of histories: their table, and a page for each."""
+"""The changes that sweeps have found: their table, and a page for every range of commits that has one."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from kerncost.analysis.history.tracks import Change
@@ -10,112 +10,92 @@ from kerncost.model.campaigns import Campaign
 from kerncost.model.history import CommitDetails, short_revision
 from kerncost.report.history import as_comparison, levels_of, mark_in_words, span_of, standing_of
 from kerncost.report.site import paths
-from kerncost.report.site.blocks import (
-    Content,
-    Grid,
-    Page,
-    Prose,
-    Sheet,
-    Span,
-    warnings,
-)
+from kerncost.report.site.blocks import Block, Content, Grid, Page, Prose, Sheet, Span, warnings
 from kerncost.report.site.charts.runs import kind_of
-from kerncost.report.site.pages.commits import commit_grid, day_of
+from kerncost.report.site.pages.commits import commit_date, commit_grid
 from kerncost.report.wording import change_with_interval, verdict_word
+
+_HEADER = ("committed", "workload", "machine", "change", "before and after", "commits", "second measurement")
+_CSV_HEADER = "workload,series,previous,revision,status,before,after,unit,change_percent,low_percent,high_percent"
 
 
 @dataclass(frozen=True)
 class ChangeEntry:
-    """A change, and the history that has it."""
+    """A change in a history, with what a table of changes shows beside it."""
 
     change: Change
     history: str
-    series: str
-    page: str
+    # The name of its series in the history's chart, and the path of that chart's page.
+    series_name: str
+    history_page: str
     warnings: Sequence[str]
 
     @property
-    def link(self) -> str:
+    def path(self) -> str:
+        """The path of its page, which it shares with the other changes between the same revisions."""
         return paths.change_page(self.history, self.change.previous, self.change.revision)
 
+    @property
+    def is_confirmed(self) -> bool:
+        """True if a second measurement has shown the change again."""
+        return self.change.status == "confirmed"
 
-def changes_grid(title: str, sightings: Sequence[ChangeEntry]) -> Grid:
-    rows: list[list[Content]] = []
-    sheet: list[Sequence[str | float | None]] = [
-        [
-            "workload",
-            "series",
-            "previous",
-            "revision",
-            "status",
-            "before",
-            "after",
-            "unit",
-            "change_percent",
-            "low_percent",
-            "high_percent",
-        ]
+
+def _change_row(entry: ChangeEntry) -> list[Content]:
+    change = entry.change
+    comparison = as_comparison(change)
+    size: Content = change_with_interval(comparison)
+    if entry.is_confirmed:
+        size = Span(f"{size} {verdict_word(comparison)}", tone=f"whole {kind_of(comparison)}")
+    if len(change.commits) == 1:
+        commits = Span(change.commits[0].subject, entry.path, hint=span_of(change))
+    else:
+        commits = Span(count_of(len(change.commits), "commit"), entry.path, "whole", hint=span_of(change))
+    confirmation = Span(standing_of(change), change.run and paths.run_page(change.run), "line")
+    return [
+        Span(commit_date(change.commits[-1]), tone="whole"),
+        Span(change.workload, entry.history_page),
+        entry.series_name,
+        size,
+        Span(levels_of(change), tone="whole"),
+        commits,
+        [confirmation, *(Span(warning, tone="line remark") for warning in entry.warnings)],
     ]
-    for each in sightings:
-        change, comparison = each.change, as_comparison(each.change)
-        size: Content = change_with_interval(comparison)
-        if change.status == "confirmed":
-            size = Span(f"{size} {verdict_word(comparison)}", tone=f"whole {kind_of(comparison)}")
-        commits = change.commits[0].subject if len(change.commits) == 1 else count_of(len(change.commits), "commit")
-        standing = Span(standing_of(change), change.run and paths.run_page(change.run), "line")
-        rows.append(
-            [
-                Span(day_of(change.commits[-1]), tone="whole"),
-                Span(change.workload, each.page),
-                each.series,
-                size,
-                Span(levels_of(change), tone="whole"),
-                Span(commits, each.link, "whole" * (len(change.commits) > 1), hint=span_of(change)),
-                [standing, *(Span(text, tone="line remark") for text in each.warnings)],
-            ]
-        )
-        names = (change.workload, each.series, change.previous, change.revision, change.status)
-        sheet.append(
-            [
-                *names,
-                change.before,
-                change.after,
-                change.unit,
-                change.change_percent,
-                *(change.interval_percent or (None, None)),
-            ]
-        )
-    return Grid(
-        title, ["committed", "workload", "series", "change", "level", "commits", "standing"], rows, sheet=Sheet(sheet)
+
+
+def _csv_row(entry: ChangeEntry) -> list[str | float | None]:
+    change = entry.change
+    names = (change.workload, entry.series_name, change.previous, change.revision, change.status)
+    low, high = change.interval_percent or (None, None)
+    return [*names, change.before, change.after, change.unit, change.change_percent, low, high]
+
+
+def changes_grid(title: str, entries: Sequence[ChangeEntry]) -> Grid:
+    """Returns a table with a row for every change."""
+    sheet = Sheet([_CSV_HEADER.split(","), *map(_csv_row, entries)])
+    return Grid(title, _HEADER, [_change_row(entry) for entry in entries], sheet=sheet)
+
+
+def newest_first(entries: Iterable[ChangeEntry]) -> list[ChangeEntry]:
+    """Returns the changes sorted by the time of their last commits, the newest first."""
+    return sorted(entries, key=lambda entry: (entry.change.commits[-1].time, entry.change.index), reverse=True)
+
+
+def change_page(entries: Sequence[ChangeEntry], details: Mapping[str, CommitDetails], sweep: Campaign) -> Page:
+    """Returns the page for all the changes that lie between the same two revisions of one history."""
+    first = entries[0]
+    change = first.change
+    confirmed_count = sum(entry.is_confirmed for entry in entries)
+    confirmed = count_of(confirmed_count, "confirmed change") if confirmed_count else "No confirmed change"
+    blocks: list[Block] = [Prose(f"{confirmed} in {count_of(len(change.commits), 'commit')}.", "answer")]
+    if confirmed_count and len(change.commits) > 1:
+        ends = f"--good {short_revision(change.previous)} --bad {short_revision(change.revision)}"
+        command = f"kerncost bisect PLAN {ends} --workload {shlex.quote(change.workload)}"
+        blocks.append(Prose(["To find the commit that caused it, run:", Span(command, tone="code")]))
+    blocks += warnings(
+        f"{mark_in_words(mark)} at {short_revision(mark.revision)}, and may be the real cause" for mark in change.marks
     )
-
-
-def newest_first(sightings: Sequence[ChangeEntry]) -> list[ChangeEntry]:
-    return sorted(sightings, key=lambda each: (each.change.commits[-1].time, each.change.index), reverse=True)
-
-
-def change_page(sightings: Sequence[ChangeEntry], details: Mapping[str, CommitDetails], sweep: Campaign) -> Page:
-    """For the changes of one history between the same two revisions."""
-    change, count = sightings[0].change, sum(each.change.status == "confirmed" for each in sightings)
-    what = (
-        f"{count_of(count, 'confirmed change') if count else 'No confirmed change'} "
-        f"in {count_of(len(change.commits), 'commit')}."
-    )
-    narrowing = f"kerncost bisect PLAN --good {short_revision(change.previous)} --bad {short_revision(change.revision)}"
-    narrowing += f" --workload {shlex.quote(change.workload)}"
-    blocks = [
-        Prose(what, "answer"),
-        *[Prose(["To name one commit:", Span(narrowing, tone="code")])] * bool(count and len(change.commits) > 1),
-        *warnings(
-            f"{mark_in_words(mark)} at {short_revision(mark.revision)}, and may be the real cause"
-            for mark in change.marks
-        ),
-        changes_grid("Changes", sightings),
-        commit_grid("Commits, oldest first", change.commits, details, sweep),
-    ]
-    return Page(
-        sightings[0].link,
-        f"Change at {span_of(change)}",
-        blocks,
-        [Span(f"History of {change.workload}", sightings[0].page)],
-    )
+    blocks.append(changes_grid("Changes", entries))
+    blocks.append(commit_grid("Commits, oldest first", change.commits, details, sweep))
+    trail = [Span(f"History of {change.workload}", first.history_page)]
+    return Page(first.path, f"Change at {span_of(change)}", blocks, trail)

@@ -1,6 +1,5 @@
-"""Commits, with their messages, files and diffs."""
+"""The table of commits, with their messages, files and diffs."""
 
-import re
 import time
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -13,33 +12,46 @@ from kerncost.report.site.blocks import Content, Grid, Span
 
 
 @lru_cache(maxsize=1 << 16)
-def _day(moment: int) -> str:
-    return time.strftime("%Y-%m-%d", time.gmtime(moment))
+def _format_date(seconds_since_1970: int) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(seconds_since_1970))
 
 
-def day_of(commit: Commit) -> str:
-    return _day(commit.time)
+def commit_date(commit: Commit) -> str:
+    """Returns the day of a commit in UTC, such as 2026-05-06."""
+    return _format_date(commit.time)
 
 
-def web_link(campaign: Campaign, revision: str) -> str | None:
+def _web_address(url_pattern: str, revision: str) -> str | None:
     # A store can come from anyone, so the plan's own check is not enough.
-    pattern = str(campaign.plan.get("source", {}).get("commit_url", ""))
-    return pattern.replace("{revision}", quote(revision, safe="")) if re.match("https?://", pattern) else None
+    if not url_pattern.startswith(("http://", "https://")):
+        return None
+    return url_pattern.replace("{revision}", quote(revision, safe=""))
 
 
-def _row(commit: Commit, details: CommitDetails | None, campaign: Campaign) -> list[Content]:
-    name = Span(short_revision(commit.id), web_link(campaign, commit.id), "code")
-    row: list[Content] = [name, Span(day_of(commit), tone="whole"), Span(commit.author, tone="person")]
-    if not details:
-        return [*row, commit.subject]
-    body = details.message.removeprefix(commit.subject).strip()
-    files = Span(count_of(len(details.files), "file"), fold="\n".join(details.files))
-    parts = [Span("message", fold=details.message)] * bool(body) + [files, Span("diff", fold=details.diff, tone="diff")]
-    return [*row, [Span(commit.subject, tone="line"), *(part for part in parts if part.fold)]]
+def _subject_with_details(commit: Commit, details: CommitDetails) -> list[str | Span]:
+    """Returns a commit's subject, and under it its message, files and diff, which unfold."""
+    spans: list[str | Span] = [Span(commit.subject, tone="line")]
+    if details.message.removeprefix(commit.subject).strip():
+        spans.append(Span("message", fold=details.message))
+    if details.files:
+        spans.append(Span(count_of(len(details.files), "file"), fold="\n".join(details.files)))
+    if details.diff:
+        spans.append(Span("diff", fold=details.diff, tone="diff"))
+    return spans
 
 
 def commit_grid(
     title: str, commits: Sequence[Commit], details: Mapping[str, CommitDetails], campaign: Campaign
 ) -> Grid:
-    rows = [_row(commit, details.get(commit.id), campaign) for commit in commits]
+    """Returns a table of commits. `details` is by revision, and may lack some. The campaign's plan gives the links."""
+    url_pattern = str(campaign.commit_url)
+    rows: list[list[Content]] = [
+        [
+            Span(short_revision(commit.id), _web_address(url_pattern, commit.id), "code"),
+            Span(commit_date(commit), tone="whole"),
+            Span(commit.author, tone="person"),
+            _subject_with_details(commit, details[commit.id]) if commit.id in details else commit.subject,
+        ]
+        for commit in commits
+    ]
     return Grid(title, ["commit", "date", "author", "subject"], rows)

@@ -1,4 +1,4 @@
-"""The page of a workload along its histories."""
+"""History pages, which show one workload along the revisions that sweeps have measured."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
@@ -26,202 +26,239 @@ from kerncost.report.site.blocks import (
     section,
     warnings,
 )
-from kerncost.report.site.charts.histories import history_chart, letters_of
+from kerncost.report.site.charts.histories import assign_letters, history_chart
 from kerncost.report.site.pages.changes import ChangeEntry, changes_grid, newest_first
-from kerncost.report.site.pages.commits import day_of
+from kerncost.report.site.pages.commits import commit_date
 from kerncost.report.wording import change_with_interval, figure, fitting_unit, quantity
 
 _CHART_NOTE = (
-    "Each point is a repeat, and leads to its revision. Bars are the levels between confirmed changes, dashed lines "
-    "releases and quirks, and crosses revisions without a value. Drag to pan; zoom with Ctrl and the wheel."
+    "Each point is one measured value; click it to open its revision. A flat bar is the level between two confirmed "
+    "changes, a dashed line is a release or a quirk, and a cross is a revision that gave no value. "
+    "Drag to pan, and hold Ctrl to zoom with the wheel."
 )
-_SCALED = (
-    "Values are shares of the reference build's in the same round, times "
-    "its usual value, which takes out the machine's drift."
+_REFERENCE_NOTE = (
+    "To take out the machine's drift, each value is divided by that of the reference build in the same round, "
+    "and multiplied by the reference's usual value."
 )
 
 
 @dataclass(frozen=True)
 class Trend:
-    """A track, as the overview shows it."""
+    """One track of a history, in the short form that the overview and a sweep's page show."""
 
     workload: str
     history: str | None
-    # The last that it has a value from.
-    run: str
+    # The id of the last run that gave it a value.
+    last_run: str
+    # A small trend line and a few words, which link to the history's page.
     span: Span
     has_drift: bool
 
 
-class Family:
-    """Histories whose lines share commits, so that one axis serves them all."""
+class HistorySummary(NamedTuple):
+    """What other pages show of some histories."""
+
+    trends: list[Trend]
+    changes: list[ChangeEntry]
+
+
+class HistoryFamily:
+    """Histories that have commits in common, such as one repository's on two machines. They share a chart's axis."""
 
     def __init__(self) -> None:
-        self.sweeps: dict[str, Campaign] = {}
+        # By history.
+        self.latest_sweeps: dict[str, Campaign] = {}
         self.lines: dict[str, CommitLine] = {}
+        # By revision. The positions put the commits of all lines in one order.
         self.commits: dict[str, Commit] = {}
-        self.places: dict[str, int] = {}
+        self.positions: dict[str, int] = {}
 
-    def admits(self, line: CommitLine) -> bool:
-        return any(commit.id in self.places for commit in line.commits)
+    def overlaps(self, line: CommitLine) -> bool:
+        """True if the family has any commit of this line."""
+        return any(commit.id in self.positions for commit in line.commits)
 
-    def add(self, latest: Campaign, line: CommitLine) -> None:
-        shared = (self.places[each.id] - at for at, each in enumerate(line.commits) if each.id in self.places)
-        for place, commit in enumerate(line.commits, next(shared, 0)):
-            self.places.setdefault(commit.id, place)
+    def add(self, latest_sweep: Campaign, line: CommitLine) -> None:
+        """Adds a sweep's history, and aligns its line with the others at the first commit that they share."""
+        offset = 0
+        for index, commit in enumerate(line.commits):
+            if commit.id in self.positions:
+                offset = self.positions[commit.id] - index
+                break
+        for position, commit in enumerate(line.commits, offset):
+            self.positions.setdefault(commit.id, position)
             self.commits[commit.id] = commit
-        self.sweeps[latest.history], self.lines[latest.history] = latest, line
+        self.latest_sweeps[latest_sweep.history] = latest_sweep
+        self.lines[latest_sweep.history] = line
 
 
-def families_of(sweeps: Sequence[Campaign], line_of: Callable[[str], CommitLine]) -> list[Family]:
-    families: list[Family] = []
-    for latest in {each.history: each for each in sweeps}.values():
-        line = line_of(latest.history)
-        if not (family := next((each for each in families if each.admits(line)), None)):
-            families.append(family := Family())
-        family.add(latest, line)
+def group_into_families(sweeps: Sequence[Campaign], load_line: Callable[[str], CommitLine]) -> list[HistoryFamily]:
+    """Returns the families of these sweeps' histories. The sweeps come oldest first."""
+    families: list[HistoryFamily] = []
+    latest_sweeps = {sweep.history: sweep for sweep in sweeps}
+    for history, sweep in latest_sweeps.items():
+        line = load_line(history)
+        family = next((family for family in families if family.overlaps(line)), None)
+        if family is None:
+            family = HistoryFamily()
+            families.append(family)
+        family.add(sweep, line)
     return families
 
 
-def _series_names(tracks: Sequence[Track], family: Family) -> list[str]:
-    """With as much as it takes to tell them apart."""
-    names = [track.machine for track in tracks]
-    modes = [family.sweeps[track.history or ""].request.get("between", "") for track in tracks]
-    for parts in (
-        modes,
-        [each.name for each in tracks],
-        [f"against {short_revision(each.reference or 'nothing')}" for each in tracks],
-    ):
-        if len(set(names)) < len(names) and len(set(parts)) > 1:
-            names = [f"{name}, {part}" for name, part in zip(names, parts, strict=True)]
-    return names if len(set(names)) == len(names) else [f"{name} ({at})" for at, name in enumerate(names, 1)]
+class _SeriesName(NamedTuple):
+    """The name of a track in a chart: its machine, and whatever else tells it from the other tracks."""
+
+    machine: str
+    details: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return ", ".join([self.machine, *self.details])
 
 
-def _points_grid(track: Track, name: str, family: Family) -> Grid:
-    size = max((abs(point.value) for point in track.points), default=0)
-    factor, unit = fitting_unit(track.metric.unit, size)
-    cells: dict[str, tuple[str, list[Content]]] = {
-        each.revision: (each.runs[-1], [figure(each.value * factor, 4) + unit, str(each.n), "a spike" * each.spike])
-        for each in track.points
-    }
-    cells |= {each.revision: (each.run or "", ["", "", Span(each.reason, tone="flag")]) for each in track.failures}
-    rows: list[list[Content]] = []
+def _name_series(tracks: Sequence[Track], family: HistoryFamily) -> list[_SeriesName]:
+    """Returns a name for every track, with no more details than it takes to tell them apart."""
+    names = [_SeriesName(track.machine) for track in tracks]
+    candidates = (
+        [family.latest_sweeps[track.history or ""].spec.between for track in tracks],
+        [track.name for track in tracks],
+        [f"against {short_revision(track.reference or 'nothing')}" for track in tracks],
+        [f"series {number}" for number in range(1, len(tracks) + 1)],
+    )
+    for details in candidates:
+        if len(set(names)) < len(names) and len(set(details)) > 1:
+            pairs = zip(names, details, strict=True)
+            names = [_SeriesName(name.machine, (*name.details, detail)) for name, detail in pairs]
+    return names
+
+
+def _revisions_grid(track: Track, name: _SeriesName, family: HistoryFamily) -> Grid:
+    """Returns a table of every revision that a track has a value or a failure for."""
+    largest = max((abs(point.value) for point in track.points), default=0)
+    factor, unit = fitting_unit(track.metric.unit, largest)
     tags = {point.revision: point.tag for point in track.points}
-    for revision in sorted(cells, key=family.places.__getitem__, reverse=True):
-        commit, (run, own) = family.commits[revision], cells[revision]
-        rows.append(
-            [
-                Span(tags.get(revision) or short_revision(revision), paths.run_page(run), "code"),
-                day_of(commit),
-                commit.subject,
-                *own,
-            ]
-        )
-    # A table that `kerncost changes` reads.
-    sheet: list[Sequence[str | float]] = [["revision", track.metric.name]]
-    sheet += ((point.revision, value) for point in track.points for value in point.repeats)
-    header = ["revision", "date", "subject", "mean", "n", "remarks"]
-    return Grid(f"Revisions of {name}, newest first", header, rows, (3, 4), sheet=Sheet(sheet), tone="tall dated")
+
+    def row(revision: str, run_id: str, mean: str, count: str, remark: Content) -> list[Content]:
+        commit = family.commits[revision]
+        label = Span(tags.get(revision) or short_revision(revision), paths.run_page(run_id), "code")
+        return [label, commit_date(commit), commit.subject, mean, count, remark]
+
+    rows = {}
+    for point in track.points:
+        mean = figure(point.value * factor, 4) + unit
+        rows[point.revision] = row(point.revision, point.runs[-1], mean, str(point.n), "a spike" if point.spike else "")
+    for failure in track.failures:
+        rows[failure.revision] = row(failure.revision, failure.run or "", "", "", Span(failure.reason, tone="flag"))
+    # The CSV is a table that `kerncost changes` reads.
+    csv_rows: list[Sequence[str | float]] = [["revision", track.metric.name]]
+    csv_rows += ((point.revision, value) for point in track.points for value in point.repeats)
+    return Grid(
+        f"Revisions on {name}, newest first",
+        ["revision", "date", "subject", "mean", "values", "remarks"],
+        [rows[revision] for revision in sorted(rows, key=family.positions.__getitem__, reverse=True)],
+        right=(3, 4),
+        sheet=Sheet(csv_rows),
+        tone="tall dated",
+    )
+
+
+def _describe_trend(track: Track, name: _SeriesName) -> str:
+    """Returns words such as "12.5 ms · 40 revisions, 1 change"."""
+    words = f"{quantity(track.points[-1].value, track.metric.unit)} · {count_of(len(track.points), 'revision')}"
+    if confirmed := track.having("confirmed"):
+        words += f", {count_of(len(confirmed), 'change')}"
+    if track.drift:
+        words += f", a drift of {change_with_interval(as_comparison(track.drift))}"
+    if name.details:
+        words += f" ({', '.join(name.details)})"
+    return words
 
 
 class HistoryPage:
-    """Tracks of one workload and metric."""
+    """Makes the page of one workload and metric, with a series for every track that a family has of them."""
 
-    def __init__(self, family: Family, tracks: Sequence[Track], warnings_of: Callable[[str], Sequence[str]]) -> None:
-        self._family, self._tracks, self._names = family, tracks, _series_names(tracks, family)
-        first = tracks[0]
-        self.path = f"history/{paths.key(next(iter(family.sweeps)), first.workload, first.metric)}/index.html"
-        self.sightings = [
-            ChangeEntry(
-                change,
-                track.history or "",
-                name,
-                self.path,
-                [
-                    *(each.message for each in track.warnings if each.code in OF_CAMPAIGNS),
-                    *(warnings_of(change.run) if change.run and change.status == "confirmed" else ()),
-                ],
-            )
-            for track, name in zip(tracks, self._names, strict=True)
-            for change in track.changes
-        ]
+    def __init__(
+        self, family: HistoryFamily, tracks: Sequence[Track], run_warnings: Callable[[str], Sequence[str]]
+    ) -> None:
+        """`run_warnings` returns the warnings that a run, given by its id, has about this workload."""
+        self._family = family
+        self._tracks = tracks
+        self._workload = tracks[0].workload
+        self._series = list(zip(tracks, _name_series(tracks, family), strict=True))
+        first_history = next(iter(family.latest_sweeps))
+        self.path = paths.history_page(first_history, self._workload, tracks[0].metric)
+        self.changes = list(self._change_entries(run_warnings))
+
+    def _change_entries(self, run_warnings: Callable[[str], Sequence[str]]) -> Iterator[ChangeEntry]:
+        for track, name in self._series:
+            for change in track.changes:
+                messages = [caveat.message for caveat in track.warnings if caveat.code in OF_CAMPAIGNS]
+                if change.run and change.status == "confirmed":
+                    messages += run_warnings(change.run)
+                yield ChangeEntry(change, track.history or "", str(name), self.path, messages)
 
     def trends(self) -> Iterator[Trend]:
-        for track, name in zip(self._tracks, self._names, strict=True):
+        """Yields the trend of every track that has a value."""
+        for track, name in self._series:
             if track.points:
-                count = len(track.having("confirmed"))
-                last = quantity(track.points[-1].value, track.metric.unit)
-                words = f"{last} · {count_of(len(track.points), 'revision')}"
-                if count:
-                    words += f", {count_of(count, 'change')}"
-                if track.drift:
-                    words += f", a drift of {change_with_interval(as_comparison(track.drift))}"
-                if name != track.machine:
-                    words += f" ({name.removeprefix(track.machine).strip(' ,()')})"
                 heights = track_outline(track, OUTLINE_POINTS, OUTLINE_TOP)
-                yield Trend(
-                    track.workload,
-                    track.history,
-                    track.points[-1].runs[-1],
-                    Span(words, self.path, "line", outline=heights),
-                    bool(track.drift),
-                )
+                span = Span(_describe_trend(track, name), self.path, "line", outline=heights)
+                yield Trend(track.workload, track.history, track.points[-1].runs[-1], span, bool(track.drift))
 
-    def _plot(self) -> list[Block]:
-        family, tracks = self._family, self._tracks
-        revisions = {each.revision for track in tracks for each in track.points}
-        revisions |= {each.revision for track in tracks for each in track.failures}
-        measured = sorted(
-            (family.commits[each] for each in revisions), key=lambda each: (family.places[each.id], each.id)
-        )
-        if not measured:
+    def _chart(self) -> list[Block]:
+        """Returns the chart, and the legend of its letters."""
+        order = self._family.positions
+        revisions = {point.revision for track in self._tracks for point in track.points}
+        revisions |= {failure.revision for track in self._tracks for failure in track.failures}
+        if not revisions:
             return [Prose("No revision has been measured yet.")]
+        measured = sorted(revisions, key=lambda revision: (order[revision], revision))
         marks = sorted(
-            {mark for track in tracks for mark in track.marks},
-            key=lambda each: (family.places[each.revision], each.name, each.kind),
+            {mark for track in self._tracks for mark in track.marks},
+            key=lambda mark: (order[mark.revision], mark.name, mark.kind),
         )
-        places: dict[str, float] = {commit.id: place for place, commit in enumerate(measured)}
+        positions: dict[str, float] = {revision: index for index, revision in enumerate(measured)}
         for mark in marks:
-            after = bisect_left(measured, family.places[mark.revision], key=lambda each: family.places[each.id])
-            places.setdefault(mark.revision, after - 0.5)
-        letters = letters_of(marks)
-        note = _CHART_NOTE + f" {_SCALED}" * any(track.reference for track in tracks)
-        spec = history_chart(tracks, self._names, measured, places, letters)
-        legend = [[letter, mark_in_words(mark), short_revision(mark.revision)] for mark, letter in letters.items()]
-        return [
-            Chart(f"{tracks[0].workload} by revision", spec, note, (-0.5, len(measured) - 0.5)),
-            *[Grid("Releases and quirks", ["letter", "what", "revision"], legend)] * bool(legend),
-        ]
+            next_measured = bisect_left(measured, order[mark.revision], key=order.__getitem__)
+            positions.setdefault(mark.revision, next_measured - 0.5)
+
+        letters = assign_letters(marks)
+        names = [str(name) for _, name in self._series]
+        commits = [self._family.commits[revision] for revision in measured]
+        spec = history_chart(self._tracks, names, commits, positions, letters)
+        note = _CHART_NOTE
+        if any(track.reference for track in self._tracks):
+            note += f" {_REFERENCE_NOTE}"
+        blocks: list[Block] = [Chart(f"{self._workload} by revision", spec, note, zoom=(-0.5, len(measured) - 0.5))]
+        if letters:
+            legend = [[letter, mark_in_words(mark), short_revision(mark.revision)] for mark, letter in letters.items()]
+            blocks.append(Grid("Releases and quirks", ["letter in the chart", "what happens", "revision"], legend))
+        return blocks
+
+    def _answer(self) -> str:
+        revision_count = len({point.revision for track in self._tracks for point in track.points})
+        drifts = [f"{ends_in_words(track.drift)}." for track in self._tracks if track.drift]
+        if confirmed_count := sum(entry.is_confirmed for entry in self.changes):
+            confirmed = count_of(confirmed_count, "confirmed change")
+        else:
+            confirmed = "No confirmed step" if drifts else "No confirmed change"
+        return " ".join([f"{confirmed} in {count_of(revision_count, 'revision')}.", *drifts])
+
+    def _warnings(self) -> Iterator[str]:
+        for track, name in self._series:
+            for caveat in track.warnings:
+                yield f"{name}: {caveat.message}" if len(self._series) > 1 else caveat.message
 
     def page(self) -> Page:
-        tracks, count = self._tracks, sum(each.change.status == "confirmed" for each in self.sightings)
-        revisions = count_of(len({each.revision for track in tracks for each in track.points}), "revision")
-        drifts = [f"{ends_in_words(track.drift)}." for track in tracks if track.drift]
-        none = "No confirmed step" if drifts else "No confirmed change"
-        sentence = f"{count_of(count, 'confirmed change') if count else none} in {revisions}."
-        pairs = list(zip(tracks, self._names, strict=True))
-        blocks = [
-            Prose(" ".join([sentence, *drifts]), "answer"),
-            *warnings(
-                f"{name}: " * (len(tracks) > 1) + each.message for track, name in pairs for each in track.warnings
-            ),
-            *self._plot(),
-            *section(
-                "Changes", [changes_grid("Changes, newest first", newest_first(self.sightings))] * bool(self.sightings)
-            ),
-            *section("Revisions", (_points_grid(track, name, self._family) for track, name in pairs)),
-        ]
-        return Page(self.path, f"History of {tracks[0].workload}", blocks)
+        """Returns the page: the answer, the chart, and the tables of changes and revisions."""
+        blocks = [Prose(self._answer(), "answer"), *warnings(self._warnings()), *self._chart()]
+        if self.changes:
+            blocks += section("Changes", [changes_grid("Changes, newest first", newest_first(self.changes))])
+        blocks += section("Revisions", (_revisions_grid(track, name, self._family) for track, name in self._series))
+        return Page(self.path, f"History of {self._workload}", blocks)
 
 
-class HistorySummary(NamedTuple):
-    """What other pages show of histories."""
-
-    trends: list[Trend]
-    sightings: list[ChangeEntry]
-
-
-def summary_of(histories: Sequence[HistoryPage]) -> HistorySummary:
-    return HistorySummary(
-        [each for own in histories for each in own.trends()], [each for own in histories for each in own.sightings]
-    )
+def summarise_histories(histories: Sequence[HistoryPage]) -> HistorySummary:
+    """Returns the trends and the changes of all these pages."""
+    trends = [trend for history in histories for trend in history.trends()]
+    changes = [entry for history in histories for entry in history.changes]
+    return HistorySummary(trends, changes)

@@ -1,4 +1,4 @@
-"""The machines of a run, the states that its trials read back, and the logs of builds and boots."""
+"""The page of a run's machines, of the states that its trials read back, and of the logs of its builds and boots."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,53 +9,67 @@ from kerncost.report.runs import shown_state
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Grid, Listing, Page, Span, section
 
+_LOG_TITLES = {"build": "The log of build", "console": "The console of boot"}
+_STATES_NOTE = (
+    "A state is all that a trial read back from the machine. Trials with the same state share its number. "
+    "Facts that differ from the baseline's trial in the same round come first."
+)
+
 
 class MachinePage:
+    """Makes the page, and the links from trials into it."""
+
     def __init__(self, inspection: Inspection, logs: Mapping[tuple[LogKind, str], str], trail: Sequence[Span]) -> None:
-        self._inspection, self._run, self._logs, self._trail = inspection, inspection.run, logs, trail
-        self.path = f"{paths.run_folder(self._run.id)}/machine.html"
-        self._log_links = {key: Span(key[0], f"{self.path}#log-{n}") for n, key in enumerate(logs, 1)}
+        """`logs` is by kind, and by the id of a build or a boot. `trail` has the pages above this one."""
+        self._inspection = inspection
+        self._logs = logs
+        self._trail = trail
+        self.path = f"{paths.run_folder(inspection.run.id)}/machine.html"
+        self._log_links = {
+            (kind, key): Span(kind, f"{self.path}#log-{number}") for number, (kind, key) in enumerate(logs, 1)
+        }
 
-    def links_of(self, each: Inspected) -> list[str | Span]:
-        """To a trial's state, build and boot."""
-        trial, spans = each.trial, list[str | Span]()
-        if (state := self._inspection.states[each.state]).facts:
-            count = len(state.differences)
-            label = f"state: {count_of(count, 'difference')}" if count else "state"
-            spans.append(Span(label, f"{self.path}#state-{each.state + 1}"))
-        keys: tuple[tuple[LogKind, str], ...] = (("build", trial.build or ""), ("console", trial.boot or ""))
-        spans += (self._log_links[key] for key in keys if key in self._log_links)
-        return spans
+    def links_for(self, inspected: Inspected) -> list[str | Span]:
+        """Returns links to a trial's state, to the log of its build, and to the console of its boot."""
+        links: list[str | Span] = []
+        state = self._inspection.states[inspected.state]
+        if state.facts:
+            label = f"state: {count_of(len(state.differences), 'difference')}" if state.differences else "state"
+            links.append(Span(label, f"{self.path}#state-{inspected.state + 1}"))
+        if build_log := self._log_links.get(("build", inspected.trial.build or "")):
+            links.append(build_log)
+        if console := self._log_links.get(("console", inspected.trial.boot or "")):
+            links.append(console)
+        return links
 
-    def _states(self) -> list[Block]:
+    def _states_grid(self) -> list[Block]:
         rows: list[list[Content]] = []
         anchors = []
         for number, state in enumerate(self._inspection.states, 1):
-            for place, name in enumerate(dict.fromkeys([*state.differences, *state.facts])):
-                unlike = (state.baseline or {}).get(name, "unset") if name in state.differences else ""
-                value = Span(state.facts.get(name, "unset"), tone="flag" if unlike else "")
-                rows.append([str(number), state.config, name, value, unlike])
-                anchors.append("" if place else f"state-{number}")
-        note = (
-            "Trials that read back the same share a number. What differs "
-            "from the baseline's trial of the same round is first."
-        )
-        header = ["state", "config", "fact", "read back", "in the baseline, if unlike"]
-        return [Grid("States", header, rows, (0,), [note], anchors)] if rows else []
+            for index, fact in enumerate(dict.fromkeys([*state.differences, *state.facts])):
+                in_baseline = (state.baseline or {}).get(fact, "unset") if fact in state.differences else ""
+                value = Span(state.facts.get(fact, "unset"), tone="flag" if in_baseline else "")
+                rows.append([str(number), state.config, fact, value, in_baseline])
+                anchors.append(f"state-{number}" if index == 0 else "")
+        if not rows:
+            return []
+        header = ["state", "config", "fact", "read back", "in the baseline, if different"]
+        return [Grid("States", header, rows, right=(0,), notes=[_STATES_NOTE], anchors=anchors)]
 
     def page(self) -> Page:
-        logs = (
-            Listing(f"The {'log of build' if kind == 'build' else 'console of boot'} {key}", text, f"log-{number}")
-            for number, ((kind, key), text) in enumerate(self._logs.items(), 1)
-        )
-        machines = (
-            Grid(f"{target}, machine {machine.id}", ["fact", "value"], list(shown_state(machine).items()))
-            for target, machine in self._run.machines.items()
+        """Returns the page."""
+        machines = [
+            Grid(f"Target {target} (machine {machine.id})", ["fact", "value"], list(shown_state(machine).items()))
+            for target, machine in self._inspection.run.machines.items()
             if machine.state
-        )
+        ]
+        logs = [
+            Listing(f"{_LOG_TITLES[kind]} {key}", text, f"log-{number}")
+            for number, ((kind, key), text) in enumerate(self._logs.items(), 1)
+        ]
         blocks = [
-            *section("At the start", machines),
-            *section("In the trials", self._states()),
-            *section("Builds and boots", logs),
+            *section("At the start of the run", machines),
+            *section("During the trials", self._states_grid()),
+            *section("Logs of builds and boots", logs),
         ]
         return Page(self.path, "Machine, states and logs", blocks, self._trail)

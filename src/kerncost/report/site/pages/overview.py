@@ -1,239 +1,150 @@
-"""The first page, and the longer lists behind it."""
+"""The first page of a site, and the full lists of runs and changes that it links to."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 from kerncost.formats.quantities import count_of
-from kerncost.model.runs import Status
 from kerncost.report.history import outline
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import OUTLINE_POINTS, OUTLINE_TOP, Block, Content, Grid, Page, Prose, Span, section
-from kerncost.report.site.digests import Digest, OnMachine, WorkloadDigest
+from kerncost.report.site.digests import RunDigest, WorkloadDigest
 from kerncost.report.site.pages.changes import ChangeEntry, changes_grid, newest_first
-from kerncost.report.site.pages.histories import Trend
-from kerncost.report.site.pages.trials import status_span
-from kerncost.report.wording import quantity
+from kerncost.report.site.pages.histories import HistorySummary, Trend
+from kerncost.report.site.pages.paging import page_links, split_into_pages
+from kerncost.report.site.pages.statuses import STATUS_NOTE, MachineRun, latest_statuses, status_pages
+from kerncost.report.wording import listing, quantity
 
+# How many of the latest runs and changes the overview shows.
 _LATEST = 12
-_RUNS_IN_A_MATRIX, _RUNS_IN_A_LIST = 50, 1000
-_CHANGE_LIST = "lists/changes/index.html"
-_STATUS_NOTE = (
-    "The most severe first, and the newest run on the left. A cell has "
-    "the worst of its trials: FAIL gave no value, NOEXIT "
-    "a bad exit status, NOTERM timed out, NORUN could not start; XFAIL "
-    "failed as expected, and XPASS did not. A rate counts "
-    "the trials that ended as expected, of those that were not skipped."
+_RUNS_ON_A_PAGE = 1000
+_TRENDS_NOTE = (
+    "A cell shows a trend line and the latest value. The line follows the revisions of sweeps, or the baselines of "
+    "runs with the same workload and settings. A trend of runs includes the machine's own drift."
 )
 
-
-class _Visit(NamedTuple):
-    digest: Digest
-    machine: OnMachine
+# By the id of a machine, its runs, newest first.
+_RunsByMachine = Mapping[str, Sequence[MachineRun]]
 
 
-def _rate(results: Sequence[WorkloadDigest]) -> str:
-    """Rounded down, so that 100% means all."""
-    tried = sum(each.tried for each in results)
-    return f"{100 * sum(each.passed for each in results) // tried}%" if tried else ""
-
-
-def _gravity(results: Sequence[WorkloadDigest]) -> tuple[int, int, float]:
-    """By the newest result, then the worst, then the share of failures."""
-    severities = [Status(each.status).severity for each in results]
-    return (
-        severities[0],
-        max(severities),
-        1 - sum(each.passed for each in results) / (sum(each.tried for each in results) or 1),
-    )
-
-
-def _matrix(visits: Sequence[_Visit]) -> Grid:
-    """The visits are newest first."""
-    by_workload: dict[str, dict[int, WorkloadDigest]] = {}
-    for column, visit in enumerate(visits):
-        for result in visit.machine.results:
-            by_workload.setdefault(result.workload, {})[column] = result
-    folders = [paths.run_folder(each.digest.run) for each in visits]
-    rows: list[list[Content]] = [
-        [
-            "all",
-            _rate([each for visit in visits for each in visit.machine.results]),
-            *(_rate(visit.machine.results) for visit in visits),
-        ]
-    ]
-    for workload, own in sorted(by_workload.items(), key=lambda each: _gravity([*each[1].values()]), reverse=True):
-        cells: list[Content] = [""] * len(visits)
-        for column, each in own.items():
-            hint = f"{each.passed} of {each.tried} trials as expected" * (each.passed < each.tried)
-            cells[column] = status_span(
-                Status(each.status), each.link if "/" in each.link else f"{folders[column]}/{each.link}", hint
-            )
-        rows.append([workload, _rate([*own.values()]), *cells])
-    header: list[Content] = ["", "passed"]
-    header += (
-        [
-            Span(
-                each.revision[:10] if "T" in each.revision else each.revision[:7] or each.run[:8],
-                paths.run_page(each.run),
-                "line code",
-                each.name,
-            ),
-            Span(each.started[:10], tone="line"),
-        ]
-        for each, _ in visits
-    )
-    return Grid(f"{visits[0].machine.name} ({visits[0].machine.description})", header, rows, (1,), tone="tall matrix")
-
-
-def _together(visits: Sequence[_Visit], campaign: Digest) -> _Visit:
-    """Each cell leads to the newest of its worst results."""
-    found: dict[str, WorkloadDigest] = {}
-    for digest, machine in visits:
-        folder = paths.run_folder(digest.run)
-        for each in machine.results:
-            if (worst := found.get(each.workload)) is None:
-                found[each.workload] = each._replace(link=f"{folder}/{each.link}")
+def _trends_of_runs(machine_runs: Sequence[MachineRun]) -> Iterator[tuple[str, Span]]:
+    """Yields every workload with the trend of its baseline's mean, over the runs that are like its latest."""
+    latest: dict[str, tuple[RunDigest, WorkloadDigest]] = {}
+    means: dict[str, list[float]] = {}
+    for run, machine in machine_runs:
+        for result in machine.results:
+            if result.mean is None:
                 continue
-            if each.status != worst.status and Status(each.status).severity > Status(worst.status).severity:
-                worst = worst._replace(status=each.status, link=f"{folder}/{each.link}")
-            found[each.workload] = worst._replace(passed=worst.passed + each.passed, tried=worst.tried + each.tried)
-    return _Visit(campaign, visits[0].machine._replace(results=list(found.values())))
+            _, latest_result = latest.setdefault(result.workload, (run, result))
+            if result.trend_key == latest_result.trend_key:
+                means.setdefault(result.workload, []).append(result.mean)
+    for workload, (run, result) in latest.items():
+        oldest_first = means[workload][::-1]
+        words = f"{quantity(oldest_first[-1], result.unit)} · {count_of(len(oldest_first), 'run')}"
+        heights = outline(oldest_first, oldest_first, OUTLINE_POINTS, OUTLINE_TOP)
+        yield workload, Span(words, paths.run_page(run.id), "line", outline=heights)
 
 
-def _latest(visits: Sequence[_Visit], digests: Mapping[str, Digest]) -> list[_Visit]:
-    """A sweep or a bisection is one column, or its many runs would hide all others."""
-    columns: dict[str, list[_Visit]] = {}
-    for visit in visits:
-        owner = visit.digest.campaign
-        columns.setdefault(owner if owner and owner in digests else visit.digest.run, []).append(visit)
-    return [_together(own, digests[run]) for run, own in list(columns.items())[:_LATEST]]
-
-
-def _status_paths(visits: Sequence[_Visit]) -> list[str]:
-    folder = f"status/{paths.key(visits[0].machine.id)}"
-    return [f"{folder}/{number}.html" for number in range(1, (len(visits) - 1) // _RUNS_IN_A_MATRIX + 2)]
-
-
-def _status_pages(visits: Sequence[_Visit]) -> Iterator[Page]:
-    for place, path in enumerate(pages := _status_paths(visits)):
-        matrix = _matrix(visits[place * _RUNS_IN_A_MATRIX :][:_RUNS_IN_A_MATRIX])
-        blocks: list[Block] = [
-            *[Prose(paths.pager(pages, place))] * (len(pages) > 1),
-            replace(matrix, notes=[_STATUS_NOTE], tone="matrix"),
-        ]
-        yield Page(path, f"Status of {visits[0].machine.name}", blocks)
-
-
-def _trends_of_runs(visits: Sequence[_Visit]) -> Iterator[tuple[str, Span]]:
-    """For each workload, the baseline's mean in the runs that are like its last."""
-    series: dict[str, list[tuple[Digest, WorkloadDigest]]] = {}
-    for digest, machine in visits:
-        for result in (each for each in machine.results if each.mean is not None):
-            if not (own := series.setdefault(result.workload, [])) or own[0][1].series == result.series:
-                own.append((digest, result))
-    for workload, own in series.items():
-        means, (digest, last) = [each.mean or 0 for _, each in reversed(own)], own[0]
-        heights = outline(means, means, OUTLINE_POINTS, OUTLINE_TOP)
-        yield (
-            workload,
-            Span(
-                f"{quantity(means[-1], last.unit)} · {count_of(len(own), 'run')}",
-                paths.run_page(digest.run),
-                "line",
-                outline=heights,
-            ),
-        )
-
-
-def _trend_grid(machines: dict[str, list[_Visit]], trends: Sequence[Trend]) -> list[Block]:
-    machine_of = {visit.digest.run: identity for identity, visits in machines.items() for visit in visits}
+def _trends_section(runs_by_machine: _RunsByMachine, history_trends: Sequence[Trend]) -> list[Block]:
+    """Returns a table with a row for every workload and a column for every machine that has a trend."""
+    machine_of_run = {run.id: machine.id for runs in runs_by_machine.values() for run, machine in runs}
+    # By workload, and then by the id of a machine.
     cells: dict[str, dict[str, list[str | Span]]] = {}
-    spans = [(each.workload, machine_of[each.run], each.span) for each in trends if each.run in machine_of]
-    spans += [
-        (workload, identity, span)
-        for identity, visits in machines.items()
-        for workload, span in _trends_of_runs(visits)
-    ]
-    for workload, identity, span in spans:
-        cells.setdefault(workload, {}).setdefault(identity, []).append(span)
-    shown = {
-        identity: visits[0].machine
-        for identity, visits in machines.items()
-        if any(identity in own for own in cells.values())
-    }
-    header: list[Content] = [
-        "workload",
-        *([Span(each.name, tone="line"), Span(each.description, tone="line note")] for each in shown.values()),
-    ]
+    for trend in history_trends:
+        if trend.last_run in machine_of_run:
+            cells.setdefault(trend.workload, {}).setdefault(machine_of_run[trend.last_run], []).append(trend.span)
+    for machine_id, machine_runs in runs_by_machine.items():
+        for workload, span in _trends_of_runs(machine_runs):
+            cells.setdefault(workload, {}).setdefault(machine_id, []).append(span)
+    if not cells:
+        return []
+
+    ids_with_trends = {machine_id for row in cells.values() for machine_id in row}
+    machines = [runs[0].machine for machine_id, runs in runs_by_machine.items() if machine_id in ids_with_trends]
+    header: list[Content] = ["workload"]
+    header += ([Span(machine.name, tone="line"), Span(machine.description, tone="line note")] for machine in machines)
     rows: list[list[Content]] = [
-        [workload, *(own.get(identity, "") for identity in shown)] for workload, own in cells.items()
+        [workload, *(row.get(machine.id, "") for machine in machines)] for workload, row in cells.items()
     ]
-    note = (
-        "The last value, and its trend over the revisions of sweeps or over the baselines "
-        "of runs that are alike. Trends of runs include the machine's drift."
-    )
-    return [Grid("Workloads by machine", header, rows, notes=[note], tone="tall")] if rows else []
+    return section("Trends", [Grid("Workloads by machine", header, rows, notes=[_TRENDS_NOTE], tone="tall")])
 
 
-def _run_grid(title: str, digests: Sequence[Digest]) -> Grid:
+def _runs_grid(title: str, runs: Sequence[RunDigest]) -> Grid:
     rows: list[list[Content]] = [
-        [
-            Span(each.run[:8], paths.run_page(each.run), "code"),
-            Span(each.started[:16], tone="whole"),
-            each.name,
-            each.answer,
-        ]
-        for each in digests
+        [Span(run.id[:8], paths.run_page(run.id), "code"), Span(run.started_minute, tone="whole"), run.name, run.answer]
+        for run in runs
     ]
     return Grid(title, ["run", "started (UTC)", "name", "result"], rows)
 
 
-def _run_pages(digests: Sequence[Digest]) -> Iterator[Page]:
-    starts = range(0, len(digests), _RUNS_IN_A_LIST)
-    pages = [paths.RUN_LIST.replace("1", str(number)) for number in range(1, len(starts) + 1)]
-    for place, start in enumerate(starts):
-        grid = _run_grid("Runs, newest first", digests[start : start + _RUNS_IN_A_LIST])
-        yield Page(pages[place], "All runs", [*[Prose(paths.pager(pages, place))] * (len(pages) > 1), grid])
+def _run_list_pages(runs: Sequence[RunDigest]) -> Iterator[Page]:
+    runs_by_page = split_into_pages(runs, _RUNS_ON_A_PAGE)
+    page_paths = [paths.run_list_page(number) for number in range(1, len(runs_by_page) + 1)]
+    for index, page_runs in enumerate(runs_by_page):
+        blocks = [*page_links(page_paths, index), _runs_grid("Runs, newest first", page_runs)]
+        yield Page(page_paths[index], "All runs", blocks)
 
 
-def _more(count: int, what: str, link: str) -> list[Block]:
-    return [Prose(Span(f"All {count:,} {what}", link))] * (count > _LATEST)
+def _changes_section(confirmed: Sequence[ChangeEntry]) -> list[Block]:
+    if not confirmed:
+        return []
+    blocks: list[Block] = [changes_grid("The latest changes", confirmed[:_LATEST])]
+    if len(confirmed) > _LATEST:
+        blocks.append(Prose(Span(f"All {len(confirmed):,} changes", paths.CHANGE_LIST)))
+    return section("Confirmed changes", blocks)
 
 
-def overview_pages(
-    digests: Sequence[Digest], trends: Sequence[Trend], sightings: Sequence[ChangeEntry]
-) -> Iterator[Page]:
-    newest = sorted(digests, key=lambda each: each.started)[::-1]
-    machines: dict[str, list[_Visit]] = {}
-    for digest in newest:
-        for machine in (each for each in digest.machines if each.results):
-            machines.setdefault(machine.id, []).append(_Visit(digest, machine))
-    listed = [each for each in newest if not each.campaign] or newest
-    confirmed = newest_first([each for each in sightings if each.change.status == "confirmed"])
-    changes = [changes_grid("The latest", confirmed[:_LATEST]), *_more(len(confirmed), "changes", _CHANGE_LIST)]
-    matrices: list[Block] = []
-    for visits in machines.values():
-        every = Span(f"{count_of(len(visits), 'run')} of this machine, one by one", _status_paths(visits)[0])
-        matrices += [_matrix(_latest(visits, {each.run: each for each in digests})), Prose(every)]
-    facts = [
-        count_of(len(listed), "run"),
-        *[count_of(len(machines), "machine")] * bool(machines),
-        *[count_of(len(confirmed), "confirmed change")] * bool(trends),
-    ]
-    if drifts := sum(trend.has_drift for trend in trends):
-        facts.append(count_of(drifts, "drift"))
+def _runs_section(runs: Sequence[RunDigest]) -> list[Block]:
+    blocks: list[Block] = [_runs_grid("The latest runs", runs[:_LATEST])]
+    if len(runs) > _LATEST:
+        blocks.append(Prose(Span(f"All {len(runs):,} runs", paths.run_list_page(1))))
+    return section("Runs", blocks)
+
+
+def _status_section(runs_by_machine: _RunsByMachine, digests: Sequence[RunDigest]) -> list[Block]:
+    if not runs_by_machine:
+        return []
+    digests_by_id = {digest.id: digest for digest in digests}
+    blocks: list[Block] = [Prose(STATUS_NOTE, "note")]
+    for machine_runs in runs_by_machine.values():
+        blocks += latest_statuses(machine_runs, digests_by_id, _LATEST)
+    return section("Passes and failures", blocks)
+
+
+def _describe_site(run_count: int, machine_count: int, change_count: int, trends: Sequence[Trend]) -> str:
+    sentences = f"This report shows {count_of(run_count, 'run')}"
+    sentences += f" on {count_of(machine_count, 'machine')}." if machine_count else "."
+    if trends:
+        confirmed = [count_of(change_count, "change")]
+        if drift_count := sum(trend.has_drift for trend in trends):
+            confirmed.append(count_of(drift_count, "drift"))
+        sentences += f" Sweeps have confirmed {listing(confirmed)}."
+    return sentences
+
+
+def overview_pages(digests: Sequence[RunDigest], histories: HistorySummary) -> Iterator[Page]:
+    """Yields the overview; the lists of all changes and all runs, if it has no room for them; and the status pages."""
+    # Of runs that started in the same second, the one that was stored later counts as the newer.
+    newest_runs = sorted(digests, key=lambda run: run.started)[::-1]
+    runs_by_machine: dict[str, list[MachineRun]] = {}
+    for run in newest_runs:
+        for machine in run.machines:
+            if machine.results:
+                runs_by_machine.setdefault(machine.id, []).append(MachineRun(run, machine))
+    # A campaign stands for its runs, unless the report is about one of those.
+    listed_runs = [run for run in newest_runs if not run.campaign] or newest_runs
+    confirmed = newest_first(entry for entry in histories.changes if entry.is_confirmed)
+
     blocks = [
-        Prose(", ".join(facts) + ".", "answer"),
-        Prose(f"The last run started at {newest[0].started[:16]} UTC.", "note"),
-        *section("Confirmed changes", changes * bool(confirmed)),
-        *section("Trends", _trend_grid(machines, trends)),
-        *section("Runs", [_run_grid("The latest", listed[:_LATEST]), *_more(len(listed), "runs", paths.RUN_LIST)]),
-        *section("Status", [Prose(_STATUS_NOTE, "note"), *matrices] * bool(matrices)),
+        Prose(_describe_site(len(listed_runs), len(runs_by_machine), len(confirmed), histories.trends), "answer"),
+        Prose(f"The last run started at {newest_runs[0].started_minute} UTC.", "note"),
+        *_changes_section(confirmed),
+        *_trends_section(runs_by_machine, histories.trends),
+        *_runs_section(listed_runs),
+        *_status_section(runs_by_machine, digests),
     ]
     yield Page(paths.OVERVIEW, "Overview", blocks)
     if len(confirmed) > _LATEST:
-        yield Page(_CHANGE_LIST, "All confirmed changes", [changes_grid("Changes, newest first", confirmed)])
-    yield from _run_pages(listed) if len(listed) > _LATEST else ()
-    for visits in machines.values():
-        yield from _status_pages(visits)
+        yield Page(paths.CHANGE_LIST, "All confirmed changes", [changes_grid("Changes, newest first", confirmed)])
+    if len(listed_runs) > _LATEST:
+        yield from _run_list_pages(listed_runs)
+    for machine_runs in runs_by_machine.values():
+        yield from status_pages(machine_runs)

@@ -1,8 +1,8 @@
-"""The pages of one run."""
+"""The main page of a run, which has its answer, its findings, its settings and its plan."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import tomli_w
 
@@ -19,150 +19,192 @@ from kerncost.report.history import mark_in_words
 from kerncost.report.runs import circumstances
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Grid, Listing, Page, Prose, Span, section, warnings
-from kerncost.report.site.digests import Digest, machines_in
+from kerncost.report.site.digests import TIME_FORMAT, PagesAndDigest, RunDigest, digest_machines
 from kerncost.report.site.pages.answer import answer, of_tests
 from kerncost.report.site.pages.commits import commit_grid
 from kerncost.report.site.pages.findings import FindingsSections
 from kerncost.report.site.pages.trials import TrialPages, status_span
 
+_PURPOSES = {"sweep": "measure", "bisect": "measure", "confirm": "confirm", "ends": "compare the ends"}
+
 
 @dataclass(frozen=True)
 class CampaignPosition:
-    """Where a run stands in its sweep or bisection."""
+    """Where a run stands in its sweep or bisection: its point, and the commit and the marks of its revision."""
 
     campaign: Campaign
     point: Point
     commit: Commit | None
     marks: Sequence[Mark]
 
+    @property
+    def is_comparison(self) -> bool:
+        """True if the run compares two revisions, and False if it only measures one."""
+        return self.point.purpose in ("confirm", "ends")
+
+    @property
+    def purpose(self) -> str:
+        """Why the campaign made the run, such as "confirm 1a2b..3c4d"."""
+        revisions = [short_revision(revision) for revision in (self.point.before, self.point.revision) if revision]
+        return f"{_PURPOSES[self.point.purpose]} {'..'.join(revisions)}"
+
+
+class _RunResult(NamedTuple):
+    """The parts of a run's page that depend on whether the run compares anything."""
+
+    title: str
+    answer: str
+    blocks: list[Block]
+    caveats: Sequence[Caveat]
+
 
 def campaign_name(campaign: Campaign) -> str:
-    return f"{'Sweep' if campaign.kind == 'sweep' else 'Bisection'} {campaign.id[:8]}"
+    """Returns a name such as "Sweep 1a2b3c4d"."""
+    return f"{campaign.noun.capitalize()} {campaign.id[:8]}"
 
 
 def plan_listings(plan: Mapping[str, Any], as_written: str) -> list[Block]:
-    """Without the packed copies of patches, which nobody can read or redact."""
+    """Returns a stored plan as TOML, without the packed copies of patches, which nobody can read or redact."""
     if files := plan.get("source", {}).get("pinned", {}).get("files"):
         pinned = {**plan["source"]["pinned"], "files": dict.fromkeys(files, "left out of this page")}
         plan = {**plan, "source": {**plan["source"], "pinned": pinned}}
-    written: list[Block] = [Listing("The plan as it was written", as_written)] if as_written else []
-    return [*written, Listing("The plan with every choice made", tomli_w.dumps(plan))]
+    listings: list[Block] = []
+    if as_written:
+        listings.append(Listing("The plan as it was written", as_written))
+    listings.append(Listing("The plan with every choice made", tomli_w.dumps(plan)))
+    return listings
 
 
-def _repeating(run: Run) -> list[Block]:
-    if run.imported:
-        return []
-    command = f"kerncost show {run.short_id} --plan > again.toml\nkerncost run again.toml"
-    return [Listing("With this run in the store", command, is_folded=False), *plan_listings(run.plan, run.plan_text)]
+def _repeat_section(run: Run) -> list[Block]:
+    commands = f"kerncost show {run.short_id} --plan > again.toml\nkerncost run again.toml"
+    listing = Listing("The commands, if this run is in your store", commands, is_folded=False)
+    return section("How to repeat it", [listing, *plan_listings(run.plan, run.plan_text)])
 
 
-def _reading(each: Verification) -> Content:
-    if each.obstacle:
-        return Span(f"not verified: {each.obstacle}", tone="flag")
-    if each.readings:
-        return ", ".join(
-            f"{value or 'nothing'} in {count_of(count, 'trial')}" for value, count in each.readings.items()
-        )
-    return Span("delivered; no effect is read back under this name" if each.evidence else "not read back", tone="flag")
+def _read_back_cell(verification: Verification) -> Content:
+    if verification.obstacle:
+        return Span(f"not verified: {verification.obstacle}", tone="flag")
+    if verification.readings:
+        readings = verification.readings.items()
+        return ", ".join(f"{value or 'nothing'} in {count_of(count, 'trial')}" for value, count in readings)
+    if verification.evidence:
+        return Span("it was passed on, but its effect is not read back under this name", tone="flag")
+    return Span("not read back", tone="flag")
 
 
-def _verified(inspection: Inspection, machine_page: str) -> list[Block]:
-    found = {config.name: list[Verification]() for config in inspection.run.configs}
-    for each in inspection.verifications():
-        found[each.config].append(each)
+def _settings_section(inspection: Inspection, machine_page: str) -> list[Block]:
+    """Returns a table of what every config asked for, and of what its trials read back."""
+    verifications: dict[str, list[Verification]] = {config.name: [] for config in inspection.run.configs}
+    for verification in inspection.verifications():
+        verifications[verification.config].append(verification)
     rows: list[list[Content]] = []
-    for config, own in found.items():
-        name = config + " (baseline)" * (config == inspection.run.baseline)
-        rows += [[name, each.setting, each.asked, _reading(each), each.evidence] for each in own] or [
-            [name, "changes nothing"]
-        ]
-    return [
-        Grid("Settings", ["config", "setting", "asked", "read back", "the system's own words"], rows),
-        Prose(Span("The machine, every state that was read back, and the logs of builds and boots", machine_page)),
-    ]
+    for config, checks in verifications.items():
+        name = f"{config} (baseline)" if config == inspection.run.baseline else config
+        if not checks:
+            rows.append([name, "changes nothing"])
+        rows += ([name, check.setting, check.asked, _read_back_cell(check), check.evidence] for check in checks)
+    header = ["config", "setting", "asked for", "read back", "the system's own words"]
+    grid = Grid("What each config asked for, and what was read back from the machine", header, rows)
+    link = Span("See the machine, every state that was read back, and the logs of builds and boots", machine_page)
+    return section("Settings", [grid, Prose(link)])
 
 
-def _statuses(inspection: Inspection, trials: TrialPages) -> list[Block]:
-    """Of the tests, and of whatever did not pass."""
-    tallies = [each for each in inspection.tallies if each.is_test or each.status is not Status.PASS]
+def _status_grid(inspection: Inspection, trial_pages: TrialPages) -> list[Block]:
+    """Returns a table of the tests and of whatever did not pass, the most severe first; nothing if there are none."""
+    tallies = [tally for tally in inspection.tallies if tally.is_test or tally.status is not Status.PASS]
+    if not tallies:
+        return []
     rows: list[list[Content]] = [
         [
-            Span(trials.name(each.target, each.workload), trials.link(each.target, each.workload)),
-            each.config,
-            status_span(each.status),
-            ", ".join(f"{count} {status}" for status, count in each.counts.items()),
-            each.reason or "",
+            trial_pages.workload_span(tally.target, tally.workload),
+            tally.config,
+            status_span(tally.status),
+            ", ".join(f"{count} {status}" for status, count in tally.counts.items()),
+            tally.reason or "",
         ]
-        for each in sorted(tallies, key=lambda each: -each.status.severity)
+        for tally in sorted(tallies, key=lambda tally: -tally.status.severity)
     ]
-    return [Grid("Tests and failures", ["", "config", "status", "trials", "reason"], rows)] if rows else []
+    return [Grid("Tests and failures", ["workload", "config", "status", "trials", "reason"], rows)]
 
 
-def _about(run: Run) -> Prose:
-    return Prose(" · ".join([f"{run.started:%Y-%m-%d %H:%M} UTC", *circumstances(run)]), "note")
+def _revision_answer(inspection: Inspection, revision: str) -> str:
+    sentence = f"Measured {count_of(len(inspection.run.workloads), 'workload')} at {revision}"
+    if failed := {tally.workload for tally in inspection.tallies if tally.status.failed}:
+        sentence += f"; {len(failed)} had failures"
+    if unstable := {workload for (_, workload, _), summary in inspection.summaries.items() if summary.unstable}:
+        sentence += f"; {len(unstable)} gave unstable values"
+    return " ".join([f"{sentence}.", *of_tests(inspection.tallies)])
 
 
-def _revision_answer(inspection: Inspection, place: CampaignPosition) -> str:
-    failed = {each.workload for each in inspection.tallies if each.status.failed}
-    unstable = {workload for (_, workload, _), summary in inspection.summaries.items() if summary.unstable}
-    counts = "".join(f", {len(own)} {what}" for what, own in (("with failures", failed), ("unstable", unstable)) if own)
-    what = f"{count_of(len(inspection.run.workloads), 'workload')} at {short_revision(place.point.revision)}{counts}."
-    return " ".join([what, *of_tests(inspection.tallies)])
+def _revision_result(inspection: Inspection, position: CampaignPosition, trial_pages: TrialPages) -> _RunResult:
+    """Returns the commit and the values of a run that only measures one revision for a campaign."""
+    revision = short_revision(position.point.revision)
+    blocks = warnings(caveat.text for caveat in inspection.conditions)
+    if position.commit:
+        blocks.append(commit_grid("Commit", [position.commit], {}, position.campaign))
+    blocks += (Prose(f"At this revision, {mark_in_words(mark)}.") for mark in position.marks)
+    blocks += _status_grid(inspection, trial_pages)
+    blocks += trial_pages.summary_grid()
+    return _RunResult(f"Revision {revision}", _revision_answer(inspection, revision), blocks, inspection.conditions)
 
 
-def _revision_blocks(inspection: Inspection, place: CampaignPosition, trials: TrialPages) -> list[Block]:
-    commit = [commit_grid("Commit", [place.commit], {}, place.campaign)] if place.commit else []
-    return [
-        *warnings(each.text for each in inspection.conditions),
-        *commit,
-        *(Prose(f"Here {mark_in_words(mark)}.") for mark in place.marks),
-        *_statuses(inspection, trials),
-        *trials.summary(),
-    ]
+def _comparison_result(inspection: Inspection, analysis: Analysis, trial_pages: TrialPages) -> _RunResult:
+    """Returns the findings of a run that compares its configs."""
+    findings = FindingsSections(analysis, trial_pages.link)
+    # These come first, since the other warnings are those that they have not shown beside a number.
+    finding_blocks = findings.blocks()
+    blocks = warnings(findings.other_warnings())
+    blocks += section("Passes and failures", _status_grid(inspection, trial_pages))
+    blocks += finding_blocks
+    if not analysis.findings.comparisons:
+        blocks += section("Measured values", trial_pages.summary_grid())
+    run = inspection.run
+    return _RunResult(f"Run {run.short_id}: {run.name}", answer(analysis), blocks, analysis.findings.warnings)
 
 
-def _is_primary(caveat: Caveat, inspection: Inspection) -> bool:
-    return "metric" not in caveat.about or caveat.about["metric"] == inspection.metrics[caveat.about["workload"]].name
+def _warnings_for_histories(inspection: Inspection, caveats: Sequence[Caveat]) -> list[tuple[str, str]]:
+    """Returns a run's own warnings, in the form of `RunDigest.warnings`, except those about secondary metrics."""
+    hashes_and_messages = []
+    for caveat in own_caveats(caveats):
+        metric = caveat.about.get("metric")
+        if metric is None or metric == inspection.metrics[caveat.about["workload"]].name:
+            hashes_and_messages.append((paths.short_hash(caveat.about.get("workload")), caveat.message))
+    return hashes_and_messages
+
+
+def _digest_run(
+    inspection: Inspection, result: _RunResult, trial_pages: TrialPages, position: CampaignPosition | None
+) -> RunDigest:
+    run = inspection.run
+    # The values of a campaign's runs belong in its history, and not in a trend of runs.
+    machines = digest_machines(inspection, trial_pages.link, with_means=position is None)
+    digest = RunDigest(run.id, run.name, run.started.strftime(TIME_FORMAT), result.answer, machines)
+    if position is None:
+        return digest
+    digest = digest._replace(campaign=position.campaign.id, purpose=position.purpose)
+    if position.is_comparison:
+        return digest._replace(warnings=_warnings_for_histories(inspection, result.caveats))
+    return digest._replace(revision=short_revision(position.point.revision))
 
 
 def run_pages(
-    run: Run, stored: Sequence[Trial], logs: Mapping[tuple[LogKind, str], str], place: CampaignPosition | None
-) -> tuple[list[Page], Digest]:
-    """A run that only measures one revision for a campaign compares nothing, so its page has its repeats."""
-    inspection, alone = (
-        Inspection(run, stored),
-        place if place and place.point.purpose not in ("confirm", "ends") else None,
-    )
-    trail = [Span(campaign_name(place.campaign), paths.run_page(place.campaign.id))] if place else []
-    trials = TrialPages(inspection, logs, trail, together=bool(alone))
-    if alone:
-        title, sentence = f"Revision {short_revision(alone.point.revision)}", _revision_answer(inspection, alone)
-        blocks, caveats = _revision_blocks(inspection, alone, trials), inspection.conditions
+    run: Run, trials: Sequence[Trial], logs: Mapping[tuple[LogKind, str], str], position: CampaignPosition | None
+) -> PagesAndDigest:
+    """Returns all pages of a run, the main one first, and its digest. `position` is None outside a campaign."""
+    inspection = Inspection(run, trials)
+    trail = [Span(campaign_name(position.campaign), paths.run_page(position.campaign.id))] if position else []
+    is_one_revision = position is not None and not position.is_comparison
+    trial_pages = TrialPages(inspection, logs, trail, mix_workloads=is_one_revision)
+    if position and is_one_revision:
+        result = _revision_result(inspection, position, trial_pages)
     else:
-        analysis = Analysis(dataset_of(run, stored))
-        title, sentence, findings = (
-            f"Run {run.short_id}: {run.name}",
-            answer(analysis),
-            FindingsSections(analysis, trials.link),
-        )
-        blocks, caveats = findings.blocks(), list(analysis.findings.warnings)
-        blocks = [*warnings(findings.other_warnings()), *section("Status", _statuses(inspection, trials)), *blocks]
-        blocks += section("Repeats", [] if analysis.findings.comparisons else trials.summary())
-    blocks += section("Asked and verified", [] if run.imported else _verified(inspection, trials.machine.path))
-    blocks += section("Repeat it", [] if alone else _repeating(run))
-    page = Page(paths.run_page(run.id), title, [Prose(sentence, "answer"), _about(run), *blocks], trail)
-    machines = machines_in(inspection, trials.link, with_means=not place)
-    primary = [each for each in own_caveats(caveats) if place and not alone and _is_primary(each, inspection)]
-    notes = [(paths.key(each.about.get("workload")), each.message) for each in primary]
-    revision = short_revision(alone.point.revision) if alone else ""
-    digest = Digest(
-        run.id,
-        run.name,
-        f"{run.started:%Y-%m-%d %H:%M:%S}",
-        sentence,
-        revision,
-        place.campaign.id if place else None,
-        notes,
-        machines,
-    )
-    return [page, *trials.pages(caveats)], digest
+        result = _comparison_result(inspection, Analysis(dataset_of(run, trials)), trial_pages)
+
+    when_and_where = " · ".join([f"{run.started:%Y-%m-%d %H:%M} UTC", *circumstances(run)])
+    blocks = [Prose(result.answer, "answer"), Prose(when_and_where, "note"), *result.blocks]
+    if not run.imported:
+        blocks += _settings_section(inspection, trial_pages.machine_page.path)
+        if not is_one_revision:
+            blocks += _repeat_section(run)
+    pages = [Page(paths.run_page(run.id), result.title, blocks, trail), *trial_pages.pages(result.caveats)]
+    return pages, _digest_run(inspection, result, trial_pages, position)

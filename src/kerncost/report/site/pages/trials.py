@@ -1,4 +1,4 @@
-"""The trials of a run, with their repeats and logs."""
+"""The pages that list the trials of a run, with their values, repeats and logs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from kerncost.analysis.analysis import Summary
 from kerncost.analysis.diagnostics.trials import Inspected, Inspection, Subject
 from kerncost.formats.quantities import count_of
 from kerncost.model.findings import Caveat
-from kerncost.model.runs import EVIDENCE_ROUND, LogKind, Status, Trial
+from kerncost.model.runs import LogKind, Status
 from kerncost.report.history import outline
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import (
@@ -18,272 +18,269 @@ from kerncost.report.site.blocks import (
     Content,
     Grid,
     Page,
-    Prose,
     Sheet,
     Span,
     warnings,
 )
-from kerncost.report.site.charts import runs
-from kerncost.report.site.charts.specs import brief
+from kerncost.report.site.charts.runs import trial_timeline
+from kerncost.report.site.charts.specs import rounded, title_with_unit
 from kerncost.report.site.pages.machines import MachinePage
+from kerncost.report.site.pages.paging import page_links, split_into_pages
 from kerncost.report.wording import figure, fitting_unit, quantity
 
-TRIALS_ON_A_PAGE = 2000
+_TRIALS_ON_A_PAGE = 2000
+_SUMMARY_HEADER = ("workload", "config", "n", "mean", "minimum", "maximum", "deviation", "in % of the mean", "remarks")
 _SUMMARY_NOTE = (
-    "The deviation's divisor is n. Unstable: 2.5% or more. An outlier is 10% or more off the mean, and is kept."
+    "The deviation is the standard deviation of the n values, with n as its divisor. Values are unstable if it is "
+    "2.5% of their mean or more. An outlier is 10% or more away from the mean, and still counts."
 )
-_SHEET_HEADER = [
-    "trial",
-    "round",
-    "target",
-    "workload",
-    "config",
-    "status",
-    "counted",
-    "outlier",
-    "started",
-    "metric",
-    "value",
-    "unit",
-    "reason",
-]
+_SUMMARY_CSV_HEADER = "workload,config,n,mean,least,most,deviation,relative,unstable,outliers,unit"
+_TRIAL_CSV_HEADER = "trial,round,target,workload,config,status,counted,outlier,started,metric,value,unit,reason"
+
+_CsvRow = Sequence[str | float | None]
 
 
 def status_span(status: Status, link: str | None = None, hint: str = "") -> Span:
+    """Returns a status as a badge, which stands out if it is a failure."""
     return Span(str(status), link, "status failed" if status.failed else "status", hint)
 
 
+def _remarks_cell(inspected: Inspected) -> list[str | Span]:
+    remarks: list[str | Span] = []
+    if inspected.is_outlier:
+        remarks.append(Span(f"outlier, {inspected.off_percent:+.0f}%", tone="flag"))
+    if not inspected.counts:
+        is_evidence = inspected.trial.purpose == "evidence"
+        reason = "it only gathered evidence" if is_evidence else "its round did not finish"
+        remarks.append(Span(f"not counted: {reason}", tone="flag"))
+    if inspected.trial.reason:
+        remarks.append(inspected.trial.reason)
+    return remarks
+
+
 @dataclass(frozen=True)
-class _Part:
+class _TrialListing:
     """The trials on one page."""
 
     path: str
     title: str
     trials: Sequence[Inspected]
-    # The pages of its workload.
-    siblings: Sequence[str]
+    # The paths of all pages with this title, its own included.
+    sibling_paths: Sequence[str]
 
 
 class TrialPages:
-    def __init__(
-        self, inspection: Inspection, logs: Mapping[tuple[LogKind, str], str], trail: Sequence[Span], *, together: bool
-    ) -> None:
-        """Each workload has its own page, unless they go `together`."""
-        self._inspection, self._run, self._together = inspection, inspection.run, together
-        folder = paths.run_folder(self._run.id)
-        self._trail = [*trail, Span(f"Run {self._run.short_id}", paths.run_page(self._run.id))]
-        self.machine = MachinePage(inspection, logs, self._trail)
-        self._has_targets = len(self._run.machines) > 1
-        groups: dict[str, list[Inspected]] = {}
-        places = {workload.name: place for place, workload in enumerate(self._run.workloads)}
-        for each in sorted(inspection.trials, key=lambda each: places[each.trial.workload]):
-            title = "Trials" if together else f"Trials of {self.name(each.trial.target, each.trial.workload)}"
-            groups.setdefault(title, []).append(each)
-        self._parts: list[_Part] = []
-        for title, own in groups.items():
-            starts = range(0, len(own), TRIALS_ON_A_PAGE)
-            pages = [f"{folder}/trials-{len(self._parts) + n}.html" for n in range(1, len(starts) + 1)]
-            self._parts += (
-                _Part(path, title, own[at : at + TRIALS_ON_A_PAGE], pages)
-                for path, at in zip(pages, starts, strict=True)
-            )
-        self._links: dict[tuple[str, str], str] = {}
-        self._failures: set[tuple[str, str]] = set()
-        for part in self._parts:
-            self._find_links(part)
+    """Makes the pages of one run's trials and its machine page, and the links into them."""
 
-    def _find_links(self, part: _Part) -> None:
-        for each in part.trials:
-            key, is_failure = (each.trial.target, each.trial.workload), each.counts and each.trial.status.failed
-            if key not in self._links or (is_failure and key not in self._failures):
-                self._links[key] = part.path + f"#trial-{each.number}" * (self._together or is_failure)
-                self._failures |= {key} if is_failure else set()
+    def __init__(
+        self,
+        inspection: Inspection,
+        logs: Mapping[tuple[LogKind, str], str],
+        trail: Sequence[Span],
+        *,
+        mix_workloads: bool,
+    ) -> None:
+        """`trail` has the pages above the run's. Every workload gets pages of its own, unless `mix_workloads`."""
+        self._inspection = inspection
+        self._run = inspection.run
+        self._mix_workloads = mix_workloads
+        self._trail = [*trail, Span(f"Run {self._run.short_id}", paths.run_page(self._run.id))]
+        self.machine_page = MachinePage(inspection, logs, self._trail)
+        self._listings = self._split_into_listings()
+        self._links = self._find_links()
+
+    def _split_into_listings(self) -> list[_TrialListing]:
+        order = {workload.name: index for index, workload in enumerate(self._run.workloads)}
+        trials_by_title: dict[str, list[Inspected]] = {}
+        for inspected in sorted(self._inspection.trials, key=lambda inspected: order[inspected.trial.workload]):
+            trial = inspected.trial
+            title = "Trials" if self._mix_workloads else f"Trials of {self._name(trial.target, trial.workload)}"
+            trials_by_title.setdefault(title, []).append(inspected)
+        folder = paths.run_folder(self._run.id)
+        listings: list[_TrialListing] = []
+        for title, trials in trials_by_title.items():
+            trials_by_page = split_into_pages(trials, _TRIALS_ON_A_PAGE)
+            page_paths = [f"{folder}/trials-{len(listings) + index + 1}.html" for index in range(len(trials_by_page))]
+            for path, page_trials in zip(page_paths, trials_by_page, strict=True):
+                listings.append(_TrialListing(path, title, page_trials, page_paths))
+        return listings
+
+    def _find_links(self) -> dict[tuple[str, str], str]:
+        """Returns what `link` gives, by target and workload."""
+        first_trials: dict[tuple[str, str], str] = {}
+        first_failures: dict[tuple[str, str], str] = {}
+        for listing in self._listings:
+            for inspected in listing.trials:
+                key = inspected.trial.target, inspected.trial.workload
+                if key not in first_trials:
+                    anchor = f"#trial-{inspected.number}" if self._mix_workloads else ""
+                    first_trials[key] = listing.path + anchor
+                if inspected.counts and inspected.trial.status.failed:
+                    first_failures.setdefault(key, f"{listing.path}#trial-{inspected.number}")
+        return first_trials | first_failures
 
     def link(self, target: str, workload: str) -> str:
-        """To its first trial that failed, if any did."""
+        """Returns the link to a workload's trials, or to the first of them that failed."""
         return self._links.get((target, workload), paths.run_page(self._run.id))
 
-    def name(self, target: str, workload: str) -> str:
-        return workload + f" on {target}" * self._has_targets
+    def _name(self, target: str, workload: str) -> str:
+        return f"{workload} on {target}" if len(self._run.machines) > 1 else workload
+
+    def workload_span(self, target: str, workload: str) -> Span:
+        """Returns the name of a workload, with its target if the run has several, as a link to its trials."""
+        return Span(self._name(target, workload), self.link(target, workload))
 
     def _summary_row(self, subject: Subject, summary: Summary) -> list[Content]:
         target, workload, config = subject
         factor, unit = fitting_unit(self._inspection.metrics[workload].unit, max(-summary.minimum, summary.maximum))
-        numbers = [figure(each * factor, 4) + unit for each in (summary.mean, summary.minimum, summary.maximum)]
-        relative = "" if summary.relative_deviation is None else f"{100 * summary.relative_deviation:.2f}%"
-        marks = ["unstable"] * summary.unstable + [count_of(len(summary.outliers), "outlier")] * bool(summary.outliers)
+        remarks = []
+        if summary.unstable:
+            remarks.append("unstable")
+        if summary.outliers:
+            remarks.append(count_of(len(summary.outliers), "outlier"))
         return [
-            Span(self.name(target, workload), self.link(target, workload)),
+            self.workload_span(target, workload),
             config,
             str(summary.n),
-            *numbers,
+            *(figure(value * factor, 4) + unit for value in (summary.mean, summary.minimum, summary.maximum)),
             figure(summary.deviation * factor, 2) + unit,
-            relative,
-            Span(", ".join(marks), tone="flag") if marks else "",
+            "" if summary.relative_deviation is None else f"{100 * summary.relative_deviation:.2f}%",
+            Span(", ".join(remarks), tone="flag") if remarks else "",
         ]
 
-    def summary(self, only: Trial | None = None) -> list[Block]:
-        """Of all workloads, or of that trial's."""
+    def _summary_csv_row(self, subject: Subject, summary: Summary) -> _CsvRow:
+        target, workload, config = subject
+        spread = (summary.minimum, summary.maximum, summary.deviation, summary.relative_deviation)
+        remarks = (int(summary.unstable), len(summary.outliers))
+        unit = self._inspection.metrics[workload].unit
+        return [self._name(target, workload), config, summary.n, summary.mean, *spread, *remarks, unit]
+
+    def summary_grid(self, only: tuple[str, str] | None = None) -> list[Block]:
+        """Returns a table of every config's mean and spread, for all workloads or `only` one target and workload."""
         run = self._run
-        where = [(only.target, only.workload)] if only else [(t, w.name) for w in run.workloads for t in run.machines]
-        subjects = [(*each, config.name) for each in where for config in run.configs]
-        found = [(each, self._inspection.summaries[each]) for each in subjects if each in self._inspection.summaries]
-        header = ["workload", "config", "n", "mean", "least", "most", "deviation", "relative", "marks"]
-        sheet: list[Sequence[str | float | None]] = [[*header[:-1], "unstable", "outliers", "unit"]]
-        sheet += (
-            [
-                self.name(target, workload),
-                config,
-                each.n,
-                each.mean,
-                each.minimum,
-                each.maximum,
-                each.deviation,
-                each.relative_deviation,
-                int(each.unstable),
-                len(each.outliers),
-                self._inspection.metrics[workload].unit,
-            ]
-            for (target, workload, config), each in found
-        )
-        rows = [self._summary_row(*each) for each in found]
-        return [Grid("Repeats", header, rows, range(2, 8), [_SUMMARY_NOTE], sheet=Sheet(sheet))] if rows else []
-
-    def _chart(self, part: _Part) -> list[Block]:
-        shown = [each for each in part.trials if each.counts and each.value is not None]
-        shown = [each for each in shown if each.off_percent is not None] if self._together else shown
-        if len(shown) < 2:
+        wanted = [only] if only else [(target, workload.name) for workload in run.workloads for target in run.machines]
+        subjects = [(target, workload, config.name) for target, workload in wanted for config in run.configs]
+        rows = []
+        csv_rows: list[_CsvRow] = [_SUMMARY_CSV_HEADER.split(",")]
+        for subject in subjects:
+            if summary := self._inspection.summaries.get(subject):
+                rows.append(self._summary_row(subject, summary))
+                csv_rows.append(self._summary_csv_row(subject, summary))
+        if not rows:
             return []
-        if self._together:
-            title, values = (
-                "% off the mean of its workload and config",
-                [round(each.off_percent or 0, 3) for each in shown],
-            )
+        title = "Mean and spread of the repeats"
+        return [Grid(title, _SUMMARY_HEADER, rows, right=range(2, 8), notes=[_SUMMARY_NOTE], sheet=Sheet(csv_rows))]
+
+    def _chart(self, listing: _TrialListing) -> list[Block]:
+        """Returns a chart of the values that count, if there are at least two."""
+        drawn = [inspected for inspected in listing.trials if inspected.counts and inspected.value is not None]
+        if self._mix_workloads:
+            drawn = [inspected for inspected in drawn if inspected.off_percent is not None]
+        if len(drawn) < 2:
+            return []
+        if self._mix_workloads:
+            # Different workloads have no unit in common.
+            axis_title = "% off the mean of its workload and config"
+            values = [round(inspected.off_percent or 0, 3) for inspected in drawn]
         else:
-            metric = self._inspection.metrics[shown[0].trial.workload]
-            factor, unit = fitting_unit(metric.unit, max(abs(each.value or 0) for each in shown))
-            title, values = (
-                metric.name + f" ({unit.strip()})" * bool(unit),
-                [brief((each.value or 0) * factor) for each in shown],
-            )
-        series = {config.name: place for place, config in enumerate(self._run.configs)}
-        points: dict[str, Sequence[float]] = {
-            "trial": [each.number for each in shown],
-            "series": [series[each.trial.config] for each in shown],
+            metric = self._inspection.metrics[drawn[0].trial.workload]
+            factor, unit = fitting_unit(metric.unit, max(abs(inspected.value or 0) for inspected in drawn))
+            axis_title = title_with_unit(metric.name, unit)
+            values = [rounded((inspected.value or 0) * factor) for inspected in drawn]
+        series = {config.name: index for index, config in enumerate(self._run.configs)}
+        columns: dict[str, Sequence[float]] = {
+            "trial": [inspected.number for inspected in drawn],
+            "series": [series[inspected.trial.config] for inspected in drawn],
             "value": values,
-            "outlier": [int(each.is_outlier) for each in shown],
+            "outlier": [int(inspected.is_outlier) for inspected in drawn],
         }
-        order = "the order of the files" if self._run.imported else "time order"
-        return [
-            Chart(
-                f"Values in {order}",
-                runs.timeline(list(series), title, points, part.path),
-                "A ring marks an outlier: 10% or more off the mean of its config.",
-            )
-        ]
+        title = "Values in the order of the files" if self._run.imported else "Values in time order"
+        note = "A ring marks an outlier, which is 10% or more away from the mean of its config."
+        return [Chart(title, trial_timeline(list(series), axis_title, columns, listing.path), note)]
 
-    def _value(self, each: Inspected) -> Content:
-        return (
-            ""
-            if each.value is None
-            else quantity(each.value, self._inspection.metrics[each.trial.workload].unit, None, 4)
-        )
-
-    def _remarks(self, each: Inspected) -> list[str | Span]:
-        trial, remarks = each.trial, list[str | Span]()
-        if each.is_outlier:
-            remarks.append(Span(f"outlier, {each.off_percent:+.0f}%", tone="flag"))
-        if not each.counts:
-            why = "evidence" if trial.round == EVIDENCE_ROUND else "round not finished"
-            remarks.append(Span(f"{why}; not counted", tone="flag"))
-        return [*remarks, trial.reason] if trial.reason else remarks
-
-    def _more(self, each: Inspected) -> list[str | Span]:
-        trial, spans = each.trial, self.machine.links_of(each)
+    def _details_cell(self, inspected: Inspected) -> list[str | Span]:
+        """Returns the links into the machine page, and a trial's repeats and log, which unfold."""
+        trial = inspected.trial
+        spans = self.machine_page.links_for(inspected)
         metric = self._inspection.metrics.get(trial.workload)
         if metric and len(repeats := trial.repeats.get(metric.name, ())) > 1:
             heights = outline(repeats, repeats, OUTLINE_POINTS, OUTLINE_TOP)
-            listed = f"In time order, in {metric.unit or 'no unit'}:\n" + " ".join(f"{value:.6g}" for value in repeats)
-            spans.append(Span(count_of(len(repeats), "repeat"), fold=listed, outline=heights))
-        return [*spans, Span("log", fold=trial.log)] if trial.log else spans
+            heading = f"In time order, in {metric.unit}:" if metric.unit else "In time order:"
+            values = " ".join(f"{value:.6g}" for value in repeats)
+            spans.append(Span(count_of(len(repeats), "repeat"), fold=f"{heading}\n{values}", outline=heights))
+        if trial.log:
+            spans.append(Span("log", fold=trial.log))
+        return spans
 
-    def _sheet(self, trials: Sequence[Inspected]) -> Sheet:
-        units = {(own.name, metric.name): metric.unit for own in self._run.workloads for metric in own.metrics}
-        rows: list[Sequence[str | float | None]] = [_SHEET_HEADER]
-        for each in trials:
-            trial = each.trial
-            start = (
-                each.number,
+    def _trials_sheet(self, trials: Sequence[Inspected]) -> Sheet:
+        """Returns a CSV row for every value of every trial, and one for a trial without values."""
+        units = {
+            (workload.name, metric.name): metric.unit for workload in self._run.workloads for metric in workload.metrics
+        }
+        rows: list[_CsvRow] = [_TRIAL_CSV_HEADER.split(",")]
+        for inspected in trials:
+            trial = inspected.trial
+            first_cells = (
+                inspected.number,
                 trial.round,
                 trial.target,
                 trial.workload,
                 trial.config,
                 trial.status,
-                int(each.counts),
-                int(each.is_outlier),
+                int(inspected.counts),
+                int(inspected.is_outlier),
                 trial.started.isoformat() if trial.started else "",
             )
-            values: list[tuple[str, float | None, str]] = [
-                (name, value, units[trial.workload, name]) for name, value in trial.values.items()
-            ]
-            rows += ((*start, *own, trial.reason) for own in values or [("", None, "")])
+            for metric, value in trial.values.items():
+                rows.append((*first_cells, metric, value, units[trial.workload, metric], trial.reason))
+            if not trial.values:
+                rows.append((*first_cells, "", None, "", trial.reason))
         return Sheet(rows)
 
-    def _grid(self, trials: Sequence[Inspected]) -> Grid:
-        statuses = {status: status_span(status) for status in Status}
-        rows: list[list[Content]] = [
-            [
-                str(each.number),
-                str(each.trial.round),
-                *[each.trial.workload] * self._together,
-                each.trial.config,
-                statuses[each.trial.status],
-                self._value(each),
-                each.trial.started.isoformat(" ", "seconds")[:19] if each.trial.started else "",
-                self._remarks(each),
-                self._more(each),
-            ]
-            for each in trials
-        ]
-        header = [
-            "trial",
-            "round",
-            *["workload"] * self._together,
-            "config",
-            "status",
-            "value",
-            "started (UTC)",
-            "remarks",
-            "behind it",
-        ]
-        anchors = [f"trial-{each.number}" for each in trials]
-        return Grid(
-            "Trials",
-            header,
-            rows,
-            (0, 1, 4 + self._together),
-            anchors=anchors,
-            sheet=self._sheet(trials),
-            tone="trials",
-        )
+    def _trials_grid(self, trials: Sequence[Inspected]) -> Grid:
+        header = ["trial", "round", "config", "status", "value", "started (UTC)", "remarks", "details"]
+        if self._mix_workloads:
+            header.insert(2, "workload")
+        badges = {status: status_span(status) for status in Status}
+        rows = []
+        for inspected in trials:
+            trial = inspected.trial
+            value = ""
+            if inspected.value is not None:
+                value = quantity(inspected.value, self._inspection.metrics[trial.workload].unit, None, 4)
+            started = trial.started.isoformat(" ", "seconds")[:19] if trial.started else ""
+            row: list[Content] = [str(inspected.number), str(trial.round)]
+            if self._mix_workloads:
+                row.append(trial.workload)
+            row += (trial.config, badges[trial.status], value, started)
+            row += (_remarks_cell(inspected), self._details_cell(inspected))
+            rows.append(row)
+        right = (0, 1, header.index("value"))
+        anchors = [f"trial-{inspected.number}" for inspected in trials]
+        return Grid("Trials", header, rows, right, anchors=anchors, sheet=self._trials_sheet(trials), tone="trials")
 
-    def _page(self, part: _Part, caveats: Sequence[Caveat]) -> Page:
-        first, blocks = part.trials[0].trial, list[Block]()
-        about = {"target": first.target, "workload": first.workload}
-        own = (
-            each
-            for each in caveats
-            if self._together or all(each.about.get(key, value) == value for key, value in about.items())
-        )
-        blocks += warnings(each.text for each in own)
-        if len(part.siblings) > 1:
-            blocks.append(Prose(paths.pager(part.siblings, part.siblings.index(part.path))))
-        blocks += self._chart(part)
-        if not self._together:
-            blocks += self.summary(first)
-        return Page(part.path, part.title, [*blocks, self._grid(part.trials)], self._trail)
+    def _page(self, listing: _TrialListing, caveats: Sequence[Caveat]) -> Page:
+        summary: list[Block] = []
+        if not self._mix_workloads:
+            target, workload = listing.trials[0].trial.target, listing.trials[0].trial.workload
+            summary = self.summary_grid((target, workload))
+            caveats = [
+                caveat
+                for caveat in caveats
+                if caveat.about.get("target", target) == target and caveat.about.get("workload", workload) == workload
+            ]
+        blocks = [
+            *warnings(caveat.text for caveat in caveats),
+            *page_links(listing.sibling_paths, listing.sibling_paths.index(listing.path)),
+            *self._chart(listing),
+            *summary,
+            self._trials_grid(listing.trials),
+        ]
+        return Page(listing.path, listing.title, blocks, self._trail)
 
     def pages(self, caveats: Sequence[Caveat]) -> Iterator[Page]:
-        yield from (self._page(part, caveats) for part in self._parts)
+        """Yields the pages of the trials, with those `caveats` that concern them, and then the machine page."""
+        for listing in self._listings:
+            yield self._page(listing, caveats)
         if not self._run.imported:
-            yield self.machine.page()
+            yield self.machine_page.page()

@@ -8,6 +8,7 @@ down_revision = None
 
 
 def upgrade() -> None:
+    """Creates the tables of a run."""
     op.create_table(
         "runs",
         sa.Column("id", sa.Integer, primary_key=True),

@@ -8,6 +8,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    """Creates the tables of campaigns."""
     op.create_table(
         "campaigns",
         sa.Column("id", sa.Integer, primary_key=True),

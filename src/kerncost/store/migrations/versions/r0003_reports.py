@@ -8,6 +8,7 @@ down_revision = "0002"
 
 
 def upgrade() -> None:
+    """Adds what a report needs in order to be written quickly, and without the repository."""
     op.add_column("workloads", sa.Column("counted", sa.JSON(none_as_null=True)))
     op.create_table(
         "run_logs",

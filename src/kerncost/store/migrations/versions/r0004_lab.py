@@ -8,6 +8,7 @@ down_revision = "0003"
 
 
 def upgrade() -> None:
+    """Creates the tables of a lab, and a column that marks the runs whose logs were pruned."""
     op.add_column("runs", sa.Column("logs_removed", sa.Boolean))
     op.create_table(
         "machines",

@@ -1,9 +1,7 @@
-"""Rows back into runs and trials."""
+"""Reads runs, with their rounds, trials and logs."""
 
-import struct
-import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC
 from typing import Any
 
@@ -14,22 +12,23 @@ from kerncost.model.targets import Machine
 from kerncost.model.workloads import Metric, Workload
 from kerncost.secrecy import public_plan
 from kerncost.store import schema
-from kerncost.store.writing import RunKeys
+from kerncost.store.rows.columns import decompress, unpack_numbers
+from kerncost.store.rows.keys import RunKeys
 
-LOG_REMOVED = "[The logs of this run were removed to keep the store within its limit.]\n"
+_LOGS_REMOVED = "[The logs of this run were removed to keep the store within its limit.]\n"
 
 
-def _rows_of(connection: Connection, table: Table, keys: RunKeys) -> list[Row[Any]]:
+def _rows_of_run(connection: Connection, table: Table, keys: RunKeys) -> list[Row[Any]]:
     return list(connection.execute(select(table).where(table.c.run_id == keys.run).order_by(*table.primary_key)))
 
 
 def _as_dicts(result: CursorResult[Any]) -> Iterator[dict[str, Any]]:
-    """Several times quicker than a row's attributes."""
+    """Returns the rows as dicts, which are several times quicker to read than a row's attributes."""
     names = [*result.keys()]
     return (dict(zip(names, row, strict=True)) for row in result.all())
 
 
-def _workloads(connection: Connection, keys: RunKeys) -> tuple[Workload, ...]:
+def _read_workloads(connection: Connection, keys: RunKeys) -> tuple[Workload, ...]:
     metrics = defaultdict(list)
     query = select(schema.metrics).join(schema.workloads).where(schema.workloads.c.run_id == keys.run)
     for row in connection.execute(query.order_by(schema.metrics.c.id)):
@@ -43,64 +42,76 @@ def _workloads(connection: Connection, keys: RunKeys) -> tuple[Workload, ...]:
             precision_percent=row.precision_percent,
             definition=row.definition,
         )
-        for row in _rows_of(connection, schema.workloads, keys)
+        for row in _rows_of_run(connection, schema.workloads, keys)
         if row.name in keys.workloads
     )
 
 
 def read_run(connection: Connection, keys: RunKeys) -> Run:
+    """Returns a run, with only those workloads that the keys name."""
     run = connection.execute(select(schema.runs).where(schema.runs.c.id == keys.run)).one()
-    # Earlier versions have stored passwords.
+    # Earlier versions have stored plans with their passwords.
     plan, plan_text = public_plan(run.plan, run.plan_text)
+    configs = _rows_of_run(connection, schema.configs, keys)
+    targets = _rows_of_run(connection, schema.targets, keys)
+    rounds = _rows_of_run(connection, schema.rounds, keys)
     return Run(
         id=run.uuid,
         name=run.name,
         started=run.started.replace(tzinfo=UTC),
         seed=run.seed,
         baseline=run.baseline,
-        configs=tuple(Config(row.name, row.settings) for row in _rows_of(connection, schema.configs, keys)),
-        workloads=_workloads(connection, keys),
-        machines={row.name: Machine(row.machine, row.state) for row in _rows_of(connection, schema.targets, keys)},
+        configs=tuple(Config(row.name, row.settings) for row in configs),
+        workloads=_read_workloads(connection, keys),
+        machines={row.name: Machine(row.machine, row.state) for row in targets},
         plan=plan,
         plan_text=plan_text,
         version=run.version,
-        rounds=tuple(Round(row.number, row.attempt, row.seconds) for row in _rows_of(connection, schema.rounds, keys)),
+        rounds=tuple(Round(row.number, row.attempt, row.seconds) for row in rounds),
         stop_reason=StopReason(run.stop_reason) if run.stop_reason else None,
     )
 
 
-def decompressed(content: bytes | None) -> str:
-    return zlib.decompress(content).decode() if content else ""
-
-
-def _no_log(connection: Connection, keys: RunKeys) -> str:
-    return LOG_REMOVED * bool(connection.scalar(select(schema.runs.c.logs_removed).where(schema.runs.c.id == keys.run)))
+def _missing_log_text(connection: Connection, keys: RunKeys) -> str:
+    """Returns what stands in for a log that is not there: a note if the run's logs were pruned, or else nothing."""
+    were_removed = connection.scalar(select(schema.runs.c.logs_removed).where(schema.runs.c.id == keys.run))
+    return _LOGS_REMOVED if were_removed else ""
 
 
 def read_run_logs(connection: Connection, run_id: str) -> dict[tuple[LogKind, str], str]:
+    """Returns the logs of a run's builds and boots, by their kind and the id of the build or the boot."""
     query = select(schema.run_logs).join(schema.runs).where(schema.runs.c.uuid == run_id)
     rows = connection.execute(query.order_by(*schema.run_logs.primary_key))
-    return {(row.kind, row.key): decompressed(row.content) for row in rows}
+    return {(row.kind, row.key): decompress(row.content) for row in rows}
+
+
+def _names_by_key(keys_by_name: Mapping[str, int]) -> dict[int, str]:
+    return {key: name for name, key in keys_by_name.items()}
 
 
 def read_trials(connection: Connection, keys: RunKeys, *, with_logs: bool = False) -> list[Trial]:
-    """In the order in which they ended."""
-    targets, configs, workloads = (
-        {key: name for name, key in names.items()} for names in (keys.targets, keys.configs, keys.workloads)
-    )
+    """Returns the trials of the workloads that the keys name, in the order in which they ended."""
+    targets, configs, workloads = map(_names_by_key, (keys.targets, keys.configs, keys.workloads))
     metrics = {key: name for (_, name), key in keys.metrics.items()}
+    is_wanted = schema.workloads.c.id.in_(list(workloads))
+
+    # These and the logs are by the row id of a trial.
     values: dict[int, dict[str, float]] = defaultdict(dict)
     repeats: dict[int, dict[str, tuple[float, ...]]] = defaultdict(dict)
-    wanted = schema.workloads.c.id.in_(list(workloads))
-    query = select(schema.samples).select_from(schema.samples.join(schema.metrics).join(schema.workloads))
-    for trial, metric, value, packed in connection.execute(query.where(wanted).order_by(schema.metrics.c.id)).all():
-        values[trial][metrics[metric]] = value
+    sample_query = select(schema.samples).select_from(schema.samples.join(schema.metrics).join(schema.workloads))
+    sample_query = sample_query.where(is_wanted).order_by(schema.metrics.c.id)
+    for trial_key, metric_key, value, packed in connection.execute(sample_query).all():
+        values[trial_key][metrics[metric_key]] = value
         if packed:
-            repeats[trial][metrics[metric]] = struct.unpack(f"<{len(packed) // 8}d", packed)
-    query = select(schema.trials).join(schema.workloads).where(wanted)
-    logs = query.with_only_columns(schema.logs).join(schema.logs, schema.logs.c.trial_id == schema.trials.c.id)
-    texts = {trial: decompressed(content) for trial, content in (connection.execute(logs) if with_logs else ())}
-    otherwise = _no_log(connection, keys) if with_logs else ""
+            repeats[trial_key][metrics[metric_key]] = unpack_numbers(packed)
+
+    query = select(schema.trials).join(schema.workloads).where(is_wanted)
+    logs: dict[int, str] = {}
+    missing_log = ""
+    if with_logs:
+        log_query = query.with_only_columns(schema.logs).join(schema.logs, schema.logs.c.trial_id == schema.trials.c.id)
+        logs = {trial_key: decompress(content) for trial_key, content in connection.execute(log_query)}
+        missing_log = _missing_log_text(connection, keys)
     return [
         Trial(
             target=targets[row["target_id"]],
@@ -119,13 +130,14 @@ def read_trials(connection: Connection, keys: RunKeys, *, with_logs: bool = Fals
             layout=row["layout"],
             boot=row["boot"],
             process=row["process"],
-            log=texts.get(row["id"], otherwise),
+            log=logs.get(row["id"], missing_log),
         )
         for row in _as_dicts(connection.execute(query.order_by(schema.trials.c.id)))
     ]
 
 
 def read_log(connection: Connection, keys: RunKeys, trial: Trial) -> str:
+    """Returns the log of one trial."""
     columns = schema.trials.c
     query = (
         select(schema.logs.c.content)
@@ -138,4 +150,4 @@ def read_log(connection: Connection, keys: RunKeys, trial: Trial) -> str:
             columns.attempt == trial.attempt,
         )
     )
-    return decompressed(connection.scalar(query)) or _no_log(connection, keys)
+    return decompress(connection.scalar(query)) or _missing_log_text(connection, keys)

@@ -1,0 +1,1 @@
+"""Builds a report: reads the store, decides which pages to make, and shares that work among processes."""
