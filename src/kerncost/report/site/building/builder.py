@@ -7,7 +7,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-import kerncost
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Page
 from kerncost.report.site.building.contents import ReportContents
@@ -27,7 +26,8 @@ OnPartFinished = Callable[[int, int], None]
 @cache
 def _source_hash() -> str:
     """Returns a hash of kerncost's source. Any change to that may change a page, so it makes all pages anew."""
-    package = Path(kerncost.__file__).parent
+    # This file is kerncost/report/site/building/builder.py.
+    package = Path(__file__).parents[3]
     files = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".html", ".css", ".js"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
