@@ -186,11 +186,11 @@ class Loss(NamedTuple):
 
     percent: float = 0
     # True if the verdict is that the configs differ.
-    is_shown: bool = False
+    is_different: bool = False
 
 
 def _heat_map_cell(loss: Loss, caption: str, largest_percent: float) -> Spec:
-    full_opacity = 0.5 if loss.is_shown else 0.25
+    full_opacity = 0.5 if loss.is_different else 0.25
     return {
         "caption": Words(caption),
         "tone": "worse" if loss.percent > 0 else "better",

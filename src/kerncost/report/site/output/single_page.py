@@ -47,9 +47,9 @@ class _SinglePageWriter(Writer):
         self._room_for_logs -= len(text)
         return super().fold(label, text, tone)
 
-    def csv_link(self, grid: Grid) -> str:
+    def csv_link(self, table: Grid) -> str:
         """Returns a link that holds the table's CSV in itself."""
-        return "data:text/csv;charset=utf-8;base64," + base64.b64encode(self.as_csv(grid).encode()).decode()
+        return "data:text/csv;charset=utf-8;base64," + base64.b64encode(self.as_csv(table).encode()).decode()
 
     def figure(self, chart: Chart) -> dict[str, Any]:
         """Returns a chart that is already drawn, as SVG."""

@@ -78,9 +78,9 @@ class SiteWriter(Writer):
         link = self._attach("text", "html", self._html_file(page, article))
         return f'<a href="{link}">{label}</a>'
 
-    def csv_link(self, grid: Grid) -> str:
+    def csv_link(self, table: Grid) -> str:
         """Drafts a table's CSV file, and returns the link to it."""
-        return self._attach(grid.title, "csv", self.as_csv(grid).encode())
+        return self._attach(table.title, "csv", self.as_csv(table).encode())
 
     def figure(self, chart: Chart) -> dict[str, Any]:
         """Returns a chart that the browser draws, with the links to its picture files."""
