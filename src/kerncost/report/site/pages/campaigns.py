@@ -25,7 +25,7 @@ def _repeat_command(campaign: Campaign) -> str:
     words = ["kerncost", campaign.kind, "PLAN"]
     if isinstance(spec, SweepSpec):
         words += ["--from", short_revision(spec.start), "--to", short_revision(spec.end)]
-        words += ["--step", spec.step, "--rounds", str(spec.rounds)]
+        words += ["--step", str(spec.step), "--rounds", str(spec.rounds)]
         if spec.refine:
             words.append("--refine")
     else:
