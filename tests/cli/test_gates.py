@@ -44,6 +44,13 @@ def test_the_text_has_the_outcome(style):
     assert "warning: --fail-if-worse 5% is undecided" in result.stderr
 
 
+def test_a_tripped_gate_names_the_setting_behind_a_short_name():
+    plan = write_plan(
+        {"name": "w", "command": "echo score: 1$(echo $SIDE | tr ab 05)", "metrics": SCORE}, configs=SIDES
+    )
+    assert 'w under config "b" (env.SIDE=b): slower' in cli("run", plan, "--fail-if-worse", 5, status=1).stderr
+
+
 def test_a_gate_refuses_where_nothing_was_compared():
     optional = {"use": "absent", "optional": True}
     plan = write_plan(optional, benchmarks={"absent": {"needs": ["no-such-program"], "command": "true"}})
@@ -71,7 +78,7 @@ def test_runs_that_share_no_workload_are_refused():
 def test_unlike_parameters_and_configs_are_named_in_runs_and_in_their_exports():
     benchmarks = {"batch": {"params": {"items": 4}, "command": "echo score: $ITEMS", "metrics": SCORE}}
     runs = [stored({"name": "b", "use": "batch", "params": {"items": n}}, benchmarks=benchmarks) for n in (4, 1, 1)]
-    exports = [write(f"{run}.json", cli("export", run, "--format", "json").stdout) for run in runs]
+    exports = [write(f"{run_id}.json", cli("export", run_id, "--format", "json").stdout) for run_id in runs]
     for sources in (runs, exports):
         document = cli_json("compare", *sources[:2], "--sources-as", "configs", "--fail-if-worse", 5)
         assert document["gate"] == "undecided"

@@ -11,14 +11,16 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from rich.cells import cell_len
 from support import KERNCOST, SCORE, cli, long_table, write, write_plan
 
 import kerncost
 from kerncost.cli import main
 from kerncost.cli.console import fitted
 from kerncost.formats.text import without_escapes
-from kerncost.report.layout import columns
-from kerncost.report.styles import TextTable, render
+from kerncost.report.layout import columns, paragraph, shortened
+from kerncost.report.model.tables import ReportTable, TableGroup
+from kerncost.report.render.terminal import TerminalRenderer
 
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -44,7 +46,7 @@ def on_a_terminal(*arguments, **keys):
 
 
 def widest(text):
-    return max(map(len, without_escapes(text).splitlines()))
+    return max(map(cell_len, without_escapes(text).splitlines()))
 
 
 def test_all_help_fits():
@@ -124,8 +126,8 @@ def test_runs_are_completed_from_the_store_that_is_named():
 def test_a_shell_takes_the_script(shell, script, scratch):
     if not shutil.which(shell):
         pytest.skip(f"{shell} is not installed")
-    own = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "HOME": str(scratch)}
-    assert subprocess.check_output([shell, "-c", script], env=own, text=True).split() == ["qemu"]
+    environment = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "HOME": str(scratch)}
+    assert subprocess.check_output([shell, "-c", script], env=environment, text=True).split() == ["qemu"]
 
 
 def test_long_config_names_become_numbers_in_a_narrow_list_of_trials(monkeypatch):
@@ -142,7 +144,25 @@ def test_without_a_plan_a_mistake_is_named_by_its_flag(flag):
 
 
 def test_a_long_name_makes_room_for_a_long_title():
-    lines = render(TextTable("Means", ["", "t" * 40], [["n" * 40, "1"]], right=[1]), "terminal", 80)
+    table = ReportTable("Means", ["", "t" * 40], [["n" * 40, "1"]], right=[1])
+    lines = TerminalRenderer(80).tables(TableGroup([table]))
     assert widest("\n".join(lines)) <= 80
     assert lines[-1].endswith(" 1")
     assert len(lines[-1]) == len(lines[1])
+
+
+def test_wide_characters_align(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    names = ["系统调用", "cafe\N{COMBINING ACUTE ACCENT}", "getppid"]
+    rows = [f"{name},{config},{value}" for name in names for config in ("off", "on") for value in (10, 11, 13)]
+    file = write("wide.csv", "\n".join(["test,config,value (ms)", *rows]))
+    for table in ("changes", "metrics"):
+        lines = [line for line in cli("compare", file, "--table", table).stdout.splitlines() if "11.3 ms" in line]
+        assert len(lines) >= len(names)
+        assert len({cell_len(line.partition("11.3 ms")[0]) for line in lines}) == 1
+
+
+def test_wide_characters_wrap_and_are_shortened_by_their_width():
+    assert paragraph("系统调用 " * 5, 20) == ["系统调用 系统调用", "系统调用 系统调用", "系统调用"]
+    assert shortened("系统调用" * 3, 13) == "系统…系统调用"
+    assert shortened("abcdefghijklmnop", 10) == "abc…klmnop"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import click
 
-from kerncost.analysis.gates import Flag, Gate, gate_on_findings, gate_on_history
+from kerncost.analysis.gates import Flag, gate_on_findings, gate_on_history
 from kerncost.api import Analysed, Bisected, Changes, Result
 from kerncost.cli import console
 from kerncost.cli.console import Exit
@@ -13,16 +13,18 @@ from kerncost.errors import InputError
 from kerncost.formats.text import printable
 from kerncost.model.findings import Findings
 from kerncost.records import as_dict
-from kerncost.report import gates as gate_report
 from kerncost.report import history
-from kerncost.report.comparisons import warnings_in_words
-from kerncost.report.layout import paragraph
-from kerncost.report.results import result_lines
-from kerncost.report.styles import Style, sentence
+from kerncost.report.layout import paragraph, with_blank_lines
+from kerncost.report.model.labels import ResultLabels
+from kerncost.report.model.warnings import warnings_in_words
+from kerncost.report.results import RENDERERS, result_lines
+from kerncost.report.views.gates import GateReport
 
 
 @dataclass(frozen=True)
 class View:
+    """The options that say how to print a result, and which gates it must pass. Each field is a flag's value."""
+
     as_json: bool = False
     markdown: bool = False
     plain: bool = False
@@ -32,12 +34,15 @@ class View:
     require_within: float | None = None
 
     def __post_init__(self) -> None:
-        if self.as_json + self.markdown + self.plain > 1:
+        if [self.as_json, self.markdown, self.plain].count(True) > 1:
             raise click.UsageError("give only one of --json, --markdown and --plain.")
 
     @property
-    def style(self) -> Style:
-        return "markdown" if self.markdown else "plain" if self.plain else "terminal"
+    def style(self) -> str:
+        """The name of the renderer for text."""
+        if self.markdown:
+            return "markdown"
+        return "plain" if self.plain else "terminal"
 
     @property
     def limits(self) -> dict[Flag, float]:
@@ -49,107 +54,126 @@ class View:
         return {flag: percent for flag, percent in given.items() if percent is not None}
 
 
-def _warn(text: str) -> None:
+def _print_warning(text: str) -> None:
     console.tell(" ".join(printable(f"warning: {text}").split()))
 
 
 def warn(findings: Findings, *, details: bool = False) -> None:
+    """Prints to standard error the warnings that the tables do not mark."""
     for text in warnings_in_words(findings, details=details):
-        _warn(text)
+        _print_warning(text)
+
+
+def _print_json(result: Analysed | Changes | Bisected, report: GateReport) -> None:
+    document = result.to_json()
+    if report.gates:
+        document |= report.json_keys()
+        document["warnings"] += map(as_dict, report.warnings())
+    console.show_json(document)
+
+
+def _print_gates(report: GateReport, output: View) -> None:
+    """Prints the outcomes with the result, and their reasons to standard error."""
+    if report.gates and not output.as_json:
+        renderer = RENDERERS[output.style](console.width())
+        console.show(["", *(line for outcome in report.outcomes() for line in renderer.paragraph(outcome))])
+    for warning in report.warnings():
+        _print_warning(warning.text)
+    console.tell(*report.offenders())
 
 
 def _history_lines(result: Changes | Bisected, details: bool) -> list[str]:
     width = console.width()
-    lines = paragraph(history.heading(result.campaign), width) if result.campaign else []
+    first_lines = paragraph(history.heading(result.campaign), width) if result.campaign else []
     if isinstance(result, Bisected):
-        return lines + history.blame_lines(result, width, details=details)
-    for track in result.series:
-        lines += [""] * bool(lines) + history.track_lines(track, width, details=details)
-    return lines
+        return first_lines + history.blame_lines(result, width, details=details)
+    tracks = [history.track_lines(track, width, details=details) for track in result.series]
+    return with_blank_lines([first_lines, *tracks])
 
 
-def _show_json(result: Analysed | Changes | Bisected, gates: Sequence[Gate], *, with_target: bool = False) -> None:
-    document = result.to_json()
-    if gates:
-        document |= gate_report.gate_keys(gates, with_target=with_target)
-        document["warnings"] += map(as_dict, gate_report.undecided_warnings(gates, with_target=with_target))
-    console.show_json(document)
-
-
-def _show_gates(gates: Sequence[Gate], view: View, *, with_target: bool = False) -> None:
-    """The outcomes go with the result, and their reasons to standard error."""
-    if gates and not view.as_json:
-        outcomes = (sentence(gate_report.outcome_line(gate), view.style, console.width()) for gate in gates)
-        console.show(["", *(line for lines in outcomes for line in lines)])
-    for warning in gate_report.undecided_warnings(gates, with_target=with_target):
-        _warn(warning.text)
-    for gate in gates:
-        console.tell(*gate_report.offender_lines(gate, with_target=with_target))
-
-
-def _present_history(result: Changes | Bisected, view: View) -> Exit:
-    if view.style != "terminal" or view.tables or view.require_within is not None:
-        raise click.UsageError("a sweep or a bisection has only --json and --details; its runs have the rest.")
-    if view.limits and isinstance(result, Bisected):
-        raise click.UsageError("a bisection has no gate.")
-    gates = []
-    if isinstance(result, Changes) and view.fail_if_worse is not None:
-        gates.append(gate_on_history(result.series, result.warnings, view.fail_if_worse, complete=result.complete))
-    if view.as_json:
-        _show_json(result, gates)
-    else:
-        console.show(_history_lines(result, view.details))
-    for caveat in result.warnings:
-        _warn(caveat.text)
-    _show_gates(gates, view)
-    if (campaign := result.campaign) and not campaign.is_complete:
-        if campaign.outcome and not campaign.is_done:
-            console.tell(f"For the same budget again: kerncost resume {campaign.id[:8]}")
+def _history_exit_status(result: Changes | Bisected, report: GateReport) -> Exit:
+    if result.campaign and not result.campaign.is_complete:
         return Exit.INCOMPLETE
     if isinstance(result, Bisected):
         return Exit.INCOMPLETE if result.status == "ends_fail" else Exit.DONE
-    if gates and not any(len(track.points) > 1 for track in result.series):
+    if report.gates and not any(len(track.points) > 1 for track in result.series):
         raise InputError("the gate has nothing to judge: no series has two points")
-    return Exit.GATE if any(gate.offenders for gate in gates) else Exit.DONE
+    return Exit.GATE if report.offenders() else Exit.DONE
 
 
-def present(result: Analysed | Changes | Bisected, view: View, footer: Sequence[str] = ()) -> Exit:
-    if not isinstance(result, Analysed):
-        return _present_history(result, view)
-    findings = result.findings
-    gates = [gate_on_findings(findings, flag, percent) for flag, percent in view.limits.items()]
-    with_target = len({comparison.target for comparison in findings.comparisons}) > 1
-    footer = footer if any(each.mean for each in findings.comparisons) else ()
-    measured = isinstance(result, Result) and not result.run.imported
-    if view.as_json:
-        _show_json(result, gates, with_target=with_target)
+def _print_history(result: Changes | Bisected, output: View) -> Exit:
+    if output.style != "terminal" or output.tables or output.require_within is not None:
+        raise click.UsageError("a sweep or a bisection has only --json and --details; its runs have the rest.")
+    gates = []
+    if output.fail_if_worse is not None:
+        if isinstance(result, Bisected):
+            raise click.UsageError("a bisection has no gate. Leave out --fail-if-worse.")
+        gates.append(gate_on_history(result.series, result.warnings, output.fail_if_worse, complete=result.complete))
+    report = GateReport(gates)
+    if output.as_json:
+        _print_json(result, report)
     else:
-        console.show(
-            result_lines(
-                result.analysis,
-                result.run,
-                style=view.style,
-                width=console.width(),
-                wanted=view.tables,
-                details=view.details,
-                measured=measured,
-            )
-        )
-    if view.as_json or view.style != "terminal":
-        console.tell(*footer)
-    else:
-        console.show(footer)
-    if view.style == "terminal":
-        warn(findings, details=view.details)
-    if isinstance(result, Result) and measured:
-        failed = [number for number, trial in enumerate(result.trials, 1) if trial.status.failed]
-        if failed:
-            console.tell(f"The log of the last failed trial: kerncost show {result.run.short_id} --log {failed[-1]}")
-    _show_gates(gates, view, with_target=with_target)
+        console.show(_history_lines(result, output.details))
+    for warning in result.warnings:
+        _print_warning(warning.text)
+    _print_gates(report, output)
+    if result.campaign and result.campaign.stop_reason == "budget":
+        console.tell(f"To go on, with the same budget again: kerncost resume {result.campaign.id[:8]}")
+    return _history_exit_status(result, report)
+
+
+def _point_to_failed_trial(result: Result) -> None:
+    if failed := [number for number, trial in enumerate(result.trials, 1) if trial.status.failed]:
+        console.tell(f"The log of the last failed trial: kerncost show {result.run.short_id} --log {failed[-1]}")
+
+
+def _comparison_exit_status(findings: Findings, report: GateReport) -> Exit:
     if not findings.complete:
         return Exit.INCOMPLETE
-    if any(gate.offenders for gate in gates):
+    if report.offenders():
         return Exit.GATE
-    if gates and not any(comparison.primary and comparison.mean for comparison in findings.comparisons):
+    if report.gates and not any(comparison.primary and comparison.mean for comparison in findings.comparisons):
         raise InputError("the gate has nothing to judge: no config could be compared with the baseline")
     return Exit.DONE
+
+
+def _print_comparisons(result: Analysed, output: View, footer: Sequence[str]) -> Exit:
+    findings = result.findings
+    gates = [gate_on_findings(findings, flag, percent) for flag, percent in output.limits.items()]
+    report = GateReport(gates, ResultLabels(result.analysis.dataset))
+    is_measured = isinstance(result, Result) and not result.run.imported
+    if output.as_json:
+        _print_json(result, report)
+    else:
+        lines = result_lines(
+            result.analysis,
+            result.run,
+            style=output.style,
+            width=console.width(),
+            wanted=output.tables,
+            details=output.details,
+            measured=is_measured,
+        )
+        console.show(lines)
+    if any(comparison.mean for comparison in findings.comparisons):
+        if output.as_json or output.style != "terminal":
+            console.tell(*footer)
+        else:
+            console.show(footer)
+    # The other styles have the warnings in their text.
+    if output.style == "terminal":
+        warn(findings, details=output.details)
+    if isinstance(result, Result) and is_measured:
+        _point_to_failed_trial(result)
+    _print_gates(report, output)
+    return _comparison_exit_status(findings, report)
+
+
+def present(result: Analysed | Changes | Bisected, output: View, footer: Sequence[str] = ()) -> Exit:
+    """Prints a result with its warnings and gates, and returns the command's exit status.
+
+    The lines of `footer` follow the tables, if anything was compared.
+    """
+    if isinstance(result, Analysed):
+        return _print_comparisons(result, output, footer)
+    return _print_history(result, output)

@@ -1,15 +1,15 @@
-"""The bill of the mitigations, as tables."""
+"""The tables of a bill: what each group of mitigations costs."""
 
 from kerncost.analysis.analysis import Analysis
 from kerncost.analysis.compare.bill import Bill, Item
-from kerncost.model.findings import Comparison, Verdict
-from kerncost.report.styles import TextTable
-from kerncost.report.tables import with_notes
-from kerncost.report.wording import absolute_change, change_with_interval, is_worse, quantity, verdict_word
+from kerncost.model.findings import Verdict
+from kerncost.report.model.cells import Cell, CostCell
+from kerncost.report.model.tables import ReportTable, TableGroup
+from kerncost.report.wording import change_with_interval, is_worse, quantity, verdict_word
 
-_NOTE = (
+_HOW_TO_READ = (
     "Alone: what a group adds to all off. Left out: what turning only it off saves of all on. Percentages are of all "
-    "off, and the 95% intervals hold together. In brackets: not told apart from zero."
+    "off, and the ± are joint 95% confidence intervals. In brackets: not told apart from zero."
 )
 _RATES_NOTE = "A rate is shown as the time for the same work, since times add up and rates do not."
 # For each part: what it means if it is above zero, and if it is below.
@@ -21,40 +21,42 @@ _MEANINGS = {
 }
 
 
-def _cell(cost: Comparison, *, absolute: bool = False) -> str:
-    if cost.status != "measured":
-        return "" if absolute else cost.status.replace("_", " ")
-    text = absolute_change(cost) if absolute else change_with_interval(cost)
-    return text if cost.verdict is Verdict.DIFFERENT or not text else f"[{text}]"
-
-
 def item_in_words(item: Item) -> str:
-    """An item's size and what it means, such as "+25.0% ±0.3  saved"."""
+    """Returns an item's size and what it means, such as "+25.0% ±0.3  saved"."""
     cost = item.cost
-    if cost.verdict is not Verdict.DIFFERENT:
-        return f"{change_with_interval(cost)}  {verdict_word(cost)}" if cost.mean else verdict_word(cost)
-    above_zero, below_zero = _MEANINGS[item.part]
-    return f"{change_with_interval(cost)}  {above_zero if is_worse(cost) else below_zero}"
+    meaning = verdict_word(cost)
+    if cost.verdict is Verdict.DIFFERENT:
+        above_zero, below_zero = _MEANINGS[item.part]
+        meaning = above_zero if is_worse(cost) else below_zero
+    return f"{change_with_interval(cost)}  {meaning}" if cost.mean else meaning
 
 
-def _table(bill: Bill, is_last: bool) -> TextTable:
-    left_out = {item.group: item.cost for item in bill.items if item.part == "left_out"}
-    rows = [
-        [item.group or {"total": "all on"}.get(item.part, item.part), _cell(item.cost, absolute=True), _cell(item.cost)]
-        + [_cell(left_out[item.group]) if item.group in left_out else ""] * bool(left_out)
-        for item in bill.items
-        if item.part != "left_out"
-    ]
-    means = [item.cost for item in bill.items if item.cost.mean]
-    base = f": {quantity(means[-1].mean[0], means[-1].unit)} with all off" if means and means[-1].mean else ""
-    members = [f"{group} is {', '.join(each)}" for group, each in bill.groups.items() if len(each) > 1]
-    notes = [*[f"Switched together: {'; '.join(members)}."] * bool(members), _NOTE] if is_last else []
-    return TextTable(
-        bill.workload + base, ["", "alone", "in percent", *["left out"] * bool(left_out)], rows, notes=notes
-    )
+def _table(bill: Bill) -> ReportTable:
+    left_out = {item.group: CostCell(item.cost) for item in bill.items if item.part == "left_out"}
+    header = ["", "alone", "in percent"]
+    if left_out:
+        header.append("left out")
+    title, rows = bill.workload, []
+    for item in bill.items:
+        if item.cost.mean:
+            title = f"{bill.workload}: {quantity(item.cost.mean[0], item.cost.unit)} with all off"
+        if item.part == "left_out":
+            continue
+        name = "all on" if item.part == "total" else item.group or item.part
+        row: list[Cell] = [name, CostCell(item.cost, in_percent=False), CostCell(item.cost)]
+        if left_out:
+            row.append(left_out.get(item.group, ""))
+        rows.append(row)
+    return ReportTable(title, header, rows)
 
 
-def bills(analysis: Analysis) -> list[TextTable]:
-    tables = [_table(bill, bill is analysis.bills[-1]) for bill in analysis.bills]
-    has_rates = any(members[0].metric.better == "higher" for members in analysis.primary_measurements)
-    return with_notes(tables, [_RATES_NOTE] if has_rates else [])
+def bill_tables(analysis: Analysis) -> TableGroup:
+    """Returns a table for each of the analysis's bills, in their order."""
+    legend = []
+    groups = analysis.dataset.groups
+    if joined := [f"{group} is {', '.join(settings)}" for group, settings in groups.items() if len(settings) > 1]:
+        legend.append(f"Switched together: {'; '.join(joined)}.")
+    legend.append(_HOW_TO_READ)
+    if any(series.metric.primary and series.metric.better == "higher" for series in analysis.dataset.series):
+        legend.append(_RATES_NOTE)
+    return TableGroup([_table(bill) for bill in analysis.bills], legend)

@@ -1,4 +1,4 @@
-"""Changes along a history, and the answer of a bisection, in words."""
+"""The changes along a history, and the answer of a bisection, in words and as lines for a terminal."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,181 +10,251 @@ from kerncost.model.campaigns import Campaign
 from kerncost.model.findings import Comparison, Verdict
 from kerncost.model.history import Commit, Mark, short_revision
 from kerncost.model.workloads import DEFAULT_MARGIN_PERCENT
-from kerncost.report.layout import Cell, Row, bold, columns, paragraph, shortened
-from kerncost.report.wording import change_with_interval, is_worse, quantity, verdict_in_words, verdict_word
+from kerncost.report.layout import Row, StyledText, bold, columns, paragraph, shortened
+from kerncost.report.render.terminal import colour_of
+from kerncost.report.wording import change_with_interval, quantity, verdict_in_words, verdict_word
 
 _BARS = "▁▂▃▄▅▆▇█"
+# A trend line spans at least this share of its lowest value, so that a flat series is not blown up to full height.
+_LEAST_TREND_RANGE = 0.04
 # Beyond these, `--details` or the JSON has the rest.
-_FEW = 8
+_MOST_ROWS, _MOST_SUSPECTS = 8, 3
+# The least confidence of a suspect that is listed: beside a culprit, and where there is none.
+_LIKELY, _POSSIBLE = 0.2, 0.05
+_LONGEST_REVISION = 24
 _MARKS = {"release": "release {} starts", "quirk": "quirk {} starts", "quirk_end": "quirk {} ends"}
+# By the status of a bisection.
 NO_CULPRIT = {
-    "no_difference": "No culprit: the ends do not differ surely enough to bisect.",
-    "ends_fail": "No culprit: an end gives no value.",
-    "ambiguous": "No single culprit: nothing that can be measured tells the suspects apart.",
+    "no_difference": (
+        "No culprit: the ends do not differ surely enough to bisect. Check --good, --bad and the workload."
+    ),
+    "ends_fail": "No culprit: one of the two ends gives no value. Choose a --good and a --bad that build and run.",
+    "ambiguous": "No single culprit: nothing that can be measured tells the suspects apart. Read their commits.",
     "unconfirmed": "No culprit: the likeliest commit was not shown to differ from its parent.",
-    "budget": "No culprit yet.",
+    "budget": "No culprit yet: the bisection has not finished.",
 }
 
 
 def heading(campaign: Campaign) -> str:
-    ending = "finished" if campaign.is_done else "budget spent" if campaign.outcome else "not finished"
+    """Returns the first line about a sweep or a bisection: what it is, how long it took and how it ended."""
     if campaign.gaps:
         ending = "incomplete"
-    kind = "Sweep" if campaign.kind == "sweep" else "Bisection"
+    elif campaign.is_done:
+        ending = "finished"
+    else:
+        ending = "budget spent" if campaign.stop_reason else "not finished"
     length = format_duration(campaign.seconds)
-    return f"{kind} {campaign.id[:8]} ({campaign.name}, {campaign.machine}): {length}, {ending}"
+    return f"{campaign.noun.capitalize()} {campaign.id[:8]} ({campaign.name}, {campaign.machine}): {length}, {ending}"
+
+
+def as_comparison(change: Change) -> Comparison:
+    """Returns a change as a comparison that found a difference, so that `wording` can put it into words."""
+    return Comparison(
+        target="",
+        workload=change.workload,
+        metric="",
+        primary=True,
+        unit=change.unit,
+        better=change.better,
+        baseline="",
+        config="",
+        status="measured",
+        change=change.change,
+        interval=change.interval,
+        change_percent=change.change_percent,
+        interval_percent=change.interval_percent,
+        verdict=Verdict.DIFFERENT,
+    )
+
+
+def _from_to(before: float, after: float, unit: str) -> str:
+    return f"{quantity(before, unit)} to {quantity(after, unit, before)}"
+
+
+def levels_of(change: Change) -> str:
+    """Returns the values before and after a change, such as "1.00 ms to 1.20 ms"."""
+    return _from_to(change.before, change.after, change.unit)
+
+
+def span_of(change: Change) -> str:
+    """Returns the revisions between which a change lies, such as "v6.1..v6.2"."""
+    first = change.previous_tag or short_revision(change.previous)
+    last = change.tag or short_revision(change.revision)
+    return f"{shortened(first, _LONGEST_REVISION)}..{shortened(last, _LONGEST_REVISION)}"
+
+
+def standing_of(change: Change) -> str:
+    """Returns whether a second measurement confirmed a change; or for a change in a file, at which point it is."""
+    run = (change.run or "")[:8]
+    return {
+        "found": f"point {change.index}",
+        "confirmed": f"confirmed in run {run}",
+        "unconfirmed": f"NOT confirmed by run {run}" if run else "NOT measured again",
+        "rejected": f"gone when run {run} measured it again",
+    }[change.status]
+
+
+def mark_in_words(mark: Mark) -> str:
+    """Returns what happens at a marked revision, such as "release 7.4 starts"."""
+    return _MARKS[mark.kind].format(mark.name)
+
+
+def ends_in_words(ends: Change) -> str:
+    """Returns how the last point of a series compares with its first."""
+    comparison = as_comparison(ends)
+    size = change_with_interval(comparison)
+    if ends.kind != "drift":
+        return f"From the first point to the last, {span_of(ends)}: {size}, {levels_of(ends)}"
+    direction = f" {verdict_word(comparison)}" if ends.better else ""
+    proof = f"; {standing_of(ends)}" if ends.run else ""
+    return f"A drift that no single step explains, {span_of(ends)}: {size}{direction}, {levels_of(ends)}{proof}"
+
+
+def compared(comparison: Comparison) -> str:
+    """Returns a comparison of two revisions in one phrase: the change, the two means and the verdict."""
+    before, after = comparison.mean or (0, 0)
+    levels = _from_to(before, after, comparison.unit)
+    return f"{change_with_interval(comparison)}, {levels}; {verdict_in_words(comparison)}"
+
+
+def chance(confidence: float) -> str:
+    """Returns a confidence in percent, rounded down. It stops at "over 99%", since no model deserves more."""
+    return "over 99%" if confidence > 0.99 else f"{math.floor(100 * confidence)}%"
+
+
+def _values_per_step(count: int, most_steps: int) -> int:
+    return math.ceil(count / max(most_steps, 1))
+
+
+def outline(values: Sequence[float], usual: Sequence[float], most: int, top: int) -> list[int]:
+    """Returns a trend line as at most `most` heights from 0 to `top`, each for an equal share of the values.
+
+    The `usual` values set the scale, so that a spike does not flatten the rest.
+    """
+    share = _values_per_step(len(values), most)
+    shares = [values[start : start + share] for start in range(0, len(values), share)]
+    means = [sum(part) / len(part) for part in shares]
+    low = min(usual)
+    high = max(*usual, low + _LEAST_TREND_RANGE * abs(low))
+    return [min(max(round((mean - low) / (high - low or 1) * top), 0), top) for mean in means]
+
+
+def track_outline(track: Track, most: int, top: int) -> list[int]:
+    """Returns the trend line of a series, as `outline` does."""
+    values = [point.value for point in track.points]
+    return outline(values, [point.value for point in track.points if not point.spike] or values, most, top)
 
 
 def _indented(rows: Sequence[Row], width: int, indent: int) -> list[str]:
     return [" " * indent + line for line in columns(rows, width - indent)]
 
 
+def _first_rows(rows: list[Row], details: bool) -> list[Row]:
+    """Returns all rows with `details`, and else a few, with a last one that counts the rest."""
+    if details or len(rows) <= _MOST_ROWS:
+        return rows
+    shown = rows[: _MOST_ROWS - 1]
+    return [*shown, [f"and {len(rows) - len(shown):,} more; --details lists them"]]
+
+
 def _commit_rows(commits: Sequence[Commit], details: bool) -> list[Row]:
-    shown = commits if details or len(commits) <= _FEW else commits[: _FEW - 1]
-    rows: list[Row] = [[short_revision(each.id), f"{each.subject} ({each.author})"] for each in shown]
-    return rows + [[f"and {len(commits) - len(shown):,} more; --details lists them"]] * (len(shown) < len(commits))
-
-
-def _failure_lines(failures: Sequence[Failure], width: int, details: bool) -> list[str]:
-    shown = failures if details else failures[:_FEW]
-    rows: list[Row] = [
-        [short_revision(each.revision), f"{each.reason}{f' (run {each.run[:8]})' if each.run else ''}"]
-        for each in shown
-    ]
-    rows += [[f"and {len(failures) - len(shown):,} more"]] * (len(shown) < len(failures))
-    return ["  Stepped around:", *_indented(rows, width, 4)] if rows else []
-
-
-def outline(values: Sequence[float], usual: Sequence[float], most: int, top: int) -> list[int]:
-    """At most so many heights from 0 to `top`, each for an equal share of the values. The usual ones set the scale."""
-    each = math.ceil(len(values) / max(most, 1))
-    means = [sum(own := values[start : start + each]) / len(own) for start in range(0, len(values), each)]
-    # A flat series is not blown up to the full height.
-    low, high = min(usual), max(*usual, min(usual) + 0.04 * abs(min(usual)))
-    return [min(max(round((mean - low) / (high - low or 1) * top), 0), top) for mean in means]
-
-
-def track_outline(track: Track, most: int, top: int) -> list[int]:
-    values = [point.value for point in track.points]
-    return outline(values, [point.value for point in track.points if not point.spike] or values, most, top)
-
-
-def _sparkline(track: Track, width: int) -> list[str]:
-    """A ^ stands under each change."""
-    heights, each = track_outline(track, width - 2, len(_BARS) - 1), math.ceil(len(track.points) / max(width - 2, 1))
-    places = {change.index // each for change in track.having("found", "confirmed")}
-    marks = "".join("^" if place in places else " " for place in range(len(heights))).rstrip()
-    return ["  " + "".join(_BARS[height] for height in heights), *(["  " + marks] if marks else [])]
-
-
-def as_comparison(change: Change) -> Comparison:
-    kept = ("workload", "unit", "better", "change", "interval", "change_percent", "interval_percent")
-    return Comparison(
-        **{name: getattr(change, name) for name in kept},
-        **dict.fromkeys(("target", "metric", "baseline", "config"), ""),  # type: ignore[arg-type]
-        primary=True,
-        status="measured",
-        verdict=Verdict.DIFFERENT,
+    return _first_rows(
+        [[short_revision(commit.id), f"{commit.subject} ({commit.author})"] for commit in commits], details
     )
 
 
-def _size(change: Change) -> Cell:
-    text = change_with_interval(comparison := as_comparison(change))
-    if change.status not in ("found", "confirmed") or not change.better:
-        return Cell(text)
-    return Cell(f"{text} {verdict_word(comparison)}", "red" if is_worse(comparison) else "green")
+def _failure_lines(failures: Sequence[Failure], width: int, details: bool) -> list[str]:
+    rows: list[Row] = []
+    for failure in failures:
+        run = f" (run {failure.run[:8]})" if failure.run else ""
+        rows.append([short_revision(failure.revision), failure.reason + run])
+    return ["  Skipped, for want of a value:", *_indented(_first_rows(rows, details), width, 4)] if rows else []
 
 
-def levels_of(change: Change) -> str:
-    return " to ".join(quantity(each, change.unit, change.before) for each in (change.before, change.after))
-
-
-def span_of(change: Change) -> str:
-    first, last = change.previous_tag or short_revision(change.previous), change.tag or short_revision(change.revision)
-    return f"{shortened(first, 24)}..{shortened(last, 24)}"
-
-
-def standing_of(change: Change) -> str:
-    return {
-        "found": f"point {change.index}",
-        "confirmed": f"confirmed in run {(change.run or '')[:8]}",
-        "unconfirmed": f"NOT confirmed by run {change.run[:8]}" if change.run else "NOT measured again",
-        "rejected": f"gone when run {(change.run or '')[:8]} measured it again",
-    }[change.status]
-
-
-def mark_in_words(mark: Mark) -> str:
-    return _MARKS[mark.kind].format(mark.name)
+def _sparkline(track: Track, width: int) -> list[str]:
+    """Returns a series as a line of bars, and a line with a ^ under each change."""
+    room = width - 2
+    heights = track_outline(track, room, len(_BARS) - 1)
+    lines = ["  " + "".join(_BARS[height] for height in heights)]
+    share = _values_per_step(len(track.points), room)
+    if places := {change.index // share for change in track.having("found", "confirmed")}:
+        lines.append("  " + "".join("^" if place in places else " " for place in range(max(places) + 1)))
+    return lines
 
 
 def change_lines(change: Change, width: int, details: bool) -> Iterator[str]:
-    yield from _indented([[span_of(change), _size(change), f"{levels_of(change)}; {standing_of(change)}"]], width, 2)
+    """Yields the lines about one change: its size, and the commits and marks in its range."""
+    comparison = as_comparison(change)
+    size = StyledText(change_with_interval(comparison))
+    if change.status in ("found", "confirmed") and change.better:
+        size = StyledText(f"{size.text} {verdict_word(comparison)}", colour_of(comparison))
+    yield from _indented([[span_of(change), size, f"{levels_of(change)}; {standing_of(change)}"]], width, 2)
     if change.status != "rejected":
-        marks: list[Row] = [[short_revision(each.revision), mark_in_words(each)] for each in change.marks]
+        marks: list[Row] = [[short_revision(mark.revision), mark_in_words(mark)] for mark in change.marks]
         yield from _indented([*_commit_rows(change.commits, details), *marks], width, 4)
 
 
-def ends_in_words(ends: Change) -> str:
-    """How the last point of a series compares with its first."""
-    size = f"{change_with_interval(as_comparison(ends))}"
-    if ends.kind != "drift":
-        return f"The ends, {span_of(ends)}: {size}, {levels_of(ends)}"
-    word = f" {verdict_word(as_comparison(ends))}" if ends.better else ""
-    proof = f"; {standing_of(ends)}" if ends.run else ""
-    return f"A drift that no single step explains, {span_of(ends)}: {size}{word}, {levels_of(ends)}{proof}"
-
-
-def _point_rows(track: Track) -> list[Row]:
-    unit = track.metric.unit
-    return [
-        [
+def _point_rows(track: Track) -> Iterator[Row]:
+    for index, point in enumerate(track.points):
+        revision = short_revision(point.revision)
+        yield [
             str(index),
-            f"{each.tag} ({short_revision(each.revision)})" if each.tag else short_revision(each.revision),
-            quantity(each.value, unit, significant=4),
-            f"n={each.n}{', a spike' * each.spike}",
+            f"{point.tag} ({revision})" if point.tag else revision,
+            quantity(point.value, track.metric.unit, significant=4),
+            f"n={point.n}, a spike" if point.spike else f"n={point.n}",
         ]
-        for index, each in enumerate(track.points)
-    ]
 
 
-def _ends_differ(track: Track) -> bool:
+def _ends_may_differ(track: Track) -> bool:
     """True if the ends were not measured against each other, and their own repeats show more than 1% between them."""
-    bounds = track.ends and track.ends.status == "unconfirmed" and track.ends.interval_percent
-    return bool(bounds and (bounds[0] > DEFAULT_MARGIN_PERCENT or bounds[1] < -DEFAULT_MARGIN_PERCENT))
+    if not track.ends or track.ends.status != "unconfirmed" or not track.ends.interval_percent:
+        return False
+    low, high = track.ends.interval_percent
+    return low > DEFAULT_MARGIN_PERCENT or high < -DEFAULT_MARGIN_PERCENT
+
+
+def _track_findings(track: Track) -> list[str]:
+    """Returns what was found in a series, or how sure it is that there was nothing to find."""
+    findings = []
+    if changes := track.having("found", "confirmed"):
+        findings.append(count_of(len(changes), "change"))
+    if track.drift:
+        findings.append("a drift")
+    if findings:
+        return findings
+    if not track.ends:
+        return ["too few to tell a change"]
+    return ["no confirmed change" if track.having("unconfirmed") or _ends_may_differ(track) else "no change"]
+
+
+def _track_headline(track: Track) -> str:
+    values, unit = [point.value for point in track.points], track.metric.unit
+    points = count_of(len(values), "point")
+    if len(values) > 1:
+        points += f" between {quantity(min(values), unit)} and {quantity(max(values), unit)}"
+    facts = [points, *_track_findings(track)]
+    if spikes := sum(point.spike for point in track.points):
+        facts.append(count_of(spikes, "spike"))
+    where = f"{track.name}, {track.machine}" if track.machine else track.name
+    return f"{track.workload} ({where}): {', '.join(facts)}"
 
 
 def track_lines(track: Track, width: int, *, details: bool) -> list[str]:
-    announced, values = track.having("found", "confirmed"), [point.value for point in track.points]
-    where = track.name + f", {track.machine}" * bool(track.machine)
-    none = "no confirmed change" if track.having("unconfirmed") or _ends_differ(track) else "no change"
-    if not track.ends:
-        none = "too few to tell a change"
-    findings = [count_of(len(announced), "change")] if announced else []
-    if track.drift:
-        findings.append("a drift")
-    facts = [count_of(len(values), "point"), *(findings or [none])]
-    if len(values) > 1:
-        facts[0] += " from " + " to ".join(quantity(each, track.metric.unit) for each in (min(values), max(values)))
-    facts += [count_of(spikes, "spike")] if (spikes := sum(point.spike for point in track.points)) else []
-    lines = columns([[bold(f"{track.workload} ({where}): {', '.join(facts)}")]], width)
-    lines += _sparkline(track, width) if len(values) > 2 else []
+    """Returns the lines about one series: a headline, its trend, its changes, and the revisions that failed."""
+    has_trend = len(track.points) > 2
+    lines = columns([[bold(_track_headline(track))]], width)
+    if has_trend:
+        lines += _sparkline(track, width)
     for change in track.changes:
-        lines += change_lines(change, width, details) if details or change.status != "rejected" else ()
-    if track.ends and (track.drift or len(values) > 2 or not announced):
+        if details or change.status != "rejected":
+            lines += change_lines(change, width, details)
+    # Between only two points, a change already says how the ends compare.
+    if track.ends and (track.drift or has_trend or not track.having("found", "confirmed")):
         lines += (f"  {line}" for line in paragraph(ends_in_words(track.ends), width - 2, 2))
     lines += _failure_lines(track.failures, width, details)
-    return lines + (["  Points:", *_indented(_point_rows(track), width, 4)] if details else [])
-
-
-def compared(comparison: Comparison) -> str:
-    before, after = comparison.mean or (0, 0)
-    levels = " to ".join(quantity(each, comparison.unit, before) for each in (before, after))
-    return f"{change_with_interval(comparison)}, {levels}; {verdict_in_words(comparison)}"
-
-
-def chance(confidence: float) -> str:
-    """No model deserves more."""
-    return "over 99%" if confidence > 0.99 else f"{math.floor(100 * confidence)}%"
+    if details:
+        lines += ["  Points:", *_indented(list(_point_rows(track)), width, 4)]
+    return lines
 
 
 def _suspicion_lines(title: str, suspicion: Suspicion, width: int, details: bool) -> list[str]:
@@ -196,14 +266,20 @@ def _suspicion_lines(title: str, suspicion: Suspicion, width: int, details: bool
 
 
 def blame_lines(blame: Blame, width: int, *, details: bool) -> list[str]:
+    """Returns the lines about a bisection: what it spent, its culprits or why it has none, and its suspects."""
     spent = f"{count_of(blame.commits, 'commit')}, {count_of(blame.builds, 'build')}, {count_of(blame.trials, 'trial')}"
     lines = paragraph(f"{short_revision(blame.good)}..{short_revision(blame.bad)}: {spent}", width)
     if blame.ends:
         lines += paragraph(f"{blame.ends.workload} between the ends: {compared(blame.ends)}", width, 2)
-    lines += ["", *([] if blame.culprits else paragraph(NO_CULPRIT[blame.status], width))]
-    for title, each in zip(("Culprit", "Second culprit"), blame.culprits, strict=False):
-        lines += _suspicion_lines(title, each, width, details)
-    for each in blame.suspects[: None if details else 3]:
-        if details or each.confidence >= (0.2 if blame.culprits else 0.05):
-            lines += _suspicion_lines("Suspect" if len(each.commits) == 1 else "One of these", each, width, details)
+    lines.append("")
+    if not blame.culprits:
+        lines += paragraph(NO_CULPRIT[blame.status], width)
+    for title, culprit in zip(("Culprit", "Second culprit"), blame.culprits, strict=False):
+        lines += _suspicion_lines(title, culprit, width, details)
+    suspects = list(blame.suspects)
+    if not details:
+        least = _LIKELY if blame.culprits else _POSSIBLE
+        suspects = [suspect for suspect in suspects[:_MOST_SUSPECTS] if suspect.confidence >= least]
+    for suspect in suspects:
+        lines += _suspicion_lines("Suspect" if len(suspect.commits) == 1 else "One of these", suspect, width, details)
     return lines + _failure_lines(blame.failures, width, details)

@@ -13,42 +13,57 @@ from kerncost.records import as_dict, keys_of
 
 SCHEMA = 1
 # Beyond this, only `export` includes the raw values.
-MOST_VALUES = 100_000
+_MOST_VALUES = 100_000
 
 
 def _encode(value: object) -> object:
-    if isinstance(value, datetime):
-        return value.isoformat()
-    return as_dict(value)
+    return value.isoformat() if isinstance(value, datetime) else as_dict(value)
 
 
 def document(**parts: object) -> dict[str, Any]:
+    """Returns the parts and the schema's number as plain JSON data, with records and times converted."""
     plain: dict[str, Any] = json.loads(json.dumps({"schema": SCHEMA, **parts}, default=_encode, allow_nan=False))
     return plain
 
 
-def _series_row(series: Series, summary: Summary | None, with_values: bool) -> dict[str, object]:
-    metric = series.metric
-    row: dict[str, object] = {"target": series.target, "workload": series.workload, "group": series.group}
-    row |= {"metric": metric.name, "unit": metric.unit, "better": metric.better, "primary": metric.primary}
-    row |= {"margin_percent": series.margin_percent, "config": series.config, "gap": series.gap}
-    row |= as_dict(summary) if summary else dict.fromkeys(keys_of(Summary))
-    return row | {
+def _series_keys(series: Series, summary: Summary | None, *, with_values: bool) -> dict[str, object]:
+    return {
+        "target": series.target,
+        "workload": series.workload,
+        "group": series.group,
+        "metric": series.metric.name,
+        "unit": series.metric.unit,
+        "better": series.metric.better,
+        "primary": series.metric.primary,
+        "margin_percent": series.margin_percent,
+        "config": series.config,
+        "gap": series.gap,
+        **(as_dict(summary) if summary else dict.fromkeys(keys_of(Summary))),
         "values": list(series.values) if with_values else None,
         "rounds": list(series.rounds or ()) if with_values and series.interleaving else None,
     }
 
 
+def _run_keys(run: Run) -> dict[str, object]:
+    return {
+        "run": run.id,
+        "name": run.name,
+        "started": run.started,
+        "seed": run.seed,
+        "rounds": len(run.rounds),
+        "seconds": run.seconds,
+        "stop_reason": run.stop_reason,
+        "machines": run.machines,
+        "definitions": {workload.name: workload.definition for workload in run.workloads},
+    }
+
+
 def result_document(analysis: Analysis, run: Run | None, *, all_values: bool = False) -> dict[str, Any]:
-    dataset, about_run = analysis.dataset, dict[str, object](run=None)
-    if run:
-        about_run = {"run": run.id, "name": run.name, "started": run.started, "seed": run.seed}
-        about_run |= {"rounds": len(run.rounds), "seconds": run.seconds, "stop_reason": run.stop_reason}
-        about_run["machines"] = run.machines
-        about_run["definitions"] = {workload.name: workload.definition for workload in run.workloads}
-    with_values = all_values or sum(len(each.values) for each in dataset.series) <= MOST_VALUES
+    """Returns a whole result. Very many raw values are left out, unless `all_values` asks for them."""
+    dataset = analysis.dataset
+    with_values = all_values or sum(len(series.values) for series in dataset.series) <= _MOST_VALUES
     return document(
-        **about_run,
+        **(_run_keys(run) if run else {"run": None}),
         baseline=dataset.baseline,
         default=dataset.default,
         adaptive=dataset.adaptive,
@@ -62,11 +77,12 @@ def result_document(analysis: Analysis, run: Run | None, *, all_values: bool = F
         variances=dataset.variances,
         bills=analysis.bills,
         statuses=dataset.tallies,
-        series=[_series_row(*each, with_values) for each in analysis.summaries],
+        series=[_series_keys(series, summary, with_values=with_values) for series, summary in analysis.summaries],
     )
 
 
 def trials_document(run: Run, trials: Iterable[Trial]) -> dict[str, Any]:
+    """Returns every trial of a run, with its number and whether it counts."""
     trials = list(trials)
     counting = {id(trial) for trial in counted(run, trials)}
     rows = [
@@ -76,5 +92,5 @@ def trials_document(run: Run, trials: Iterable[Trial]) -> dict[str, Any]:
 
 
 def by_target(parts: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
-    """One target's keys stand at the top, and those of several under `targets`."""
+    """Returns one document for all targets: a single target's keys stand at the top, those of several in `targets`."""
     return document(targets=parts) if len(parts) > 1 else document(**next(iter(parts.values())))

@@ -1,4 +1,4 @@
-"""ministat's output, to the character."""
+"""ministat's output, to the character. It imports no other report code, so that the command starts quickly."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,29 +12,38 @@ SYMBOLS = " x+*%#@O"
 HEADER = "    N           Min           Max        Median           Avg        Stddev"
 
 
-def legend(sets: Sequence[DataSet]) -> list[str]:
-    return [f"{symbol} {each.name}" for symbol, each in zip(SYMBOLS[1:], sets, strict=False)]
+def legend(samples: Sequence[DataSet]) -> list[str]:
+    """Returns a line for each data set, with its symbol and its name."""
+    return [f"{symbol} {sample.name}" for symbol, sample in zip(SYMBOLS[1:], samples, strict=False)]
 
 
-def _landmarks(data: DataSet) -> list[float]:
-    """The ends of the deviation bar, the median and the mean."""
-    return [data.moments.mean - data.deviation, data.moments.mean + data.deviation, data.median, data.moments.mean]
+def _bar_values(sample: DataSet) -> list[float]:
+    """Returns the two ends of the deviation bar, the median and the mean."""
+    mean = sample.moments.mean
+    return [mean - sample.deviation, mean + sample.deviation, sample.median, mean]
 
 
-def _stacks(counts: Sequence[np.ndarray]) -> Iterator[str]:
-    """From the top. Each data set cuts the stacks before it down to the height of its own tallest."""
-    heights = [int(each.max()) for each in counts]
-    cut = np.array([np.minimum(each, min(heights[index:])) for index, each in enumerate(counts)])
-    numbers, row, steps = np.arange(1, len(counts) + 1)[:, None], "", set(cut.flatten().tolist())
+def _histogram_rows(histograms: Sequence[np.ndarray]) -> Iterator[str]:
+    """Yields the rows of the stacked symbols, from the top.
+
+    As in ministat, each data set cuts the stacks of those before it down to the height of its own tallest.
+    """
+    heights = [int(histogram.max()) for histogram in histograms]
+    stacks = np.array([np.minimum(histogram, min(heights[index:])) for index, histogram in enumerate(histograms)])
+    set_numbers = np.arange(1, len(histograms) + 1)[:, None]
+    tops = set(stacks.flatten().tolist())
+    row = ""
     for level in range(heights[-1], 0, -1):
-        if level in steps:
-            row = "".join(SYMBOLS[each] for each in np.bitwise_or.reduce((cut >= level) * numbers, axis=0))
+        # A row differs from the one above only where a stack ends.
+        if level in tops:
+            row = "".join(SYMBOLS[number] for number in np.bitwise_or.reduce(np.where(stacks >= level, set_numbers, 0)))
         yield row
 
 
-def _bar(places: Sequence[Sequence[int]], width: int) -> str:
+def _bar_row(bars: Sequence[Sequence[int]], width: int) -> str:
+    """Returns a row with these deviation bars, each given as the columns of its `_bar_values`."""
     cells = [" "] * width
-    for low, high, median, mean in places:
+    for low, high, median, mean in bars:
         cells[low + 1 : high] = ["_" if cell == " " else cell for cell in cells[low + 1 : high]]
         cells[low] = cells[high] = "|"
         cells[median] = "M"
@@ -42,8 +51,9 @@ def _bar(places: Sequence[Sequence[int]], width: int) -> str:
     return "".join(cells)
 
 
-def plot(sets: Sequence[DataSet], width: int, separate_bars: bool) -> Iterator[str]:
-    extremes = [value for each in sets for value in (*each.ordered[[0, -1]].tolist(), *_landmarks(each))]
+def plot(samples: Sequence[DataSet], width: int, separate_bars: bool) -> Iterator[str]:
+    """Yields the lines of the plot. With `separate_bars`, each deviation bar has a row of its own."""
+    extremes = [value for sample in samples for value in (*sample.ordered[[0, -1]].tolist(), *_bar_values(sample))]
     span = max(extremes) - min(extremes)
     if not all(map(math.isfinite, [*extremes, span])):
         yield "[no plot, span is not finite]"
@@ -51,20 +61,22 @@ def plot(sets: Sequence[DataSet], width: int, separate_bars: bool) -> Iterator[s
     if not (step := span / (width - 1)):
         yield "[no plot, span is zero width]"
         return
-    origin = min(extremes) - step / 2
+    left_edge = min(extremes) - step / 2
 
-    def cells(values: Sequence[float] | np.ndarray) -> np.ndarray:
-        return np.asarray(np.clip((np.asarray(values) - origin) / step, 0, width - 1), dtype=np.int64)
+    def columns_of(values: Sequence[float] | np.ndarray) -> np.ndarray:
+        return np.asarray(np.clip((np.asarray(values) - left_edge) / step, 0, width - 1), dtype=np.int64)
 
-    places = [cells(_landmarks(each)).tolist() for each in sets]
+    histograms = [np.bincount(columns_of(sample.ordered), minlength=width) for sample in samples]
+    bars = [columns_of(_bar_values(sample)).tolist() for sample in samples]
+    bars_by_row = [[bar] for bar in bars] if separate_bars else [bars]
     yield f"+{'-' * width}+"
-    yield from (f"|{row}|" for row in _stacks([np.bincount(cells(each.ordered), minlength=width) for each in sets]))
-    yield from (f"|{_bar(group, width)}|" for group in ([[each] for each in places] if separate_bars else [places]))
+    yield from (f"|{row}|" for row in _histogram_rows(histograms))
+    yield from (f"|{_bar_row(row, width)}|" for row in bars_by_row)
     yield f"+{'-' * width}+"
 
 
-def _verdict(data: DataSet, baseline: DataSet, confidence: float) -> list[str]:
-    test = data.against(baseline, confidence)
+def _verdict_lines(sample: DataSet, baseline: DataSet, confidence: float) -> list[str]:
+    test = sample.against(baseline, confidence)
     if not test.different:
         return [f"No difference proven at {confidence:.1f}% confidence"]
     return [
@@ -75,10 +87,10 @@ def _verdict(data: DataSet, baseline: DataSet, confidence: float) -> list[str]:
     ]
 
 
-def summaries(sets: Sequence[DataSet], confidence: float | None) -> Iterator[str]:
-    """With a confidence, each data set after the first is tested against it."""
-    for symbol, data in zip(SYMBOLS[1:], sets, strict=False):
-        figures = (data.ordered[0], data.ordered[-1], data.median, data.moments.mean, data.deviation)
-        yield f"{symbol} {data.moments.n:3d} " + " ".join(f"{figure:13.8g}" for figure in figures)
-        if confidence and data is not sets[0]:
-            yield from _verdict(data, sets[0], confidence)
+def summaries(samples: Sequence[DataSet], confidence: float | None) -> Iterator[str]:
+    """Yields each data set's row under HEADER. With a confidence in percent, each is tested against the first."""
+    for symbol, sample in zip(SYMBOLS[1:], samples, strict=False):
+        numbers = (sample.ordered[0], sample.ordered[-1], sample.median, sample.moments.mean, sample.deviation)
+        yield f"{symbol} {sample.moments.n:3d} " + " ".join(f"{number:13.8g}" for number in numbers)
+        if confidence and sample is not samples[0]:
+            yield from _verdict_lines(sample, samples[0], confidence)

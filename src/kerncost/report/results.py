@@ -1,96 +1,147 @@
-"""A whole result: which tables it has, in which style."""
+"""A whole result as text: chooses its tables, and has a renderer print them."""
 
 from collections.abc import Callable, Sequence
 
 from kerncost.analysis.analysis import Analysis
+from kerncost.model.provenance import PlanDocument
 from kerncost.model.runs import Run
-from kerncost.report import beside, bill, boxes, comparisons, runs, significance_tests, tables, variance
-from kerncost.report.styles import PLAIN_WIDTH, Style, TextTable, render, sentence
+from kerncost.report import bill, runs
+from kerncost.report.layout import with_blank_lines
+from kerncost.report.model import conclusion, diagnostics, losses, significance_tests, values
+from kerncost.report.model.changes import ChangeTableBuilder
+from kerncost.report.model.tables import TableGroup
+from kerncost.report.model.warnings import warnings_in_words
+from kerncost.report.render.markdown import MarkdownRenderer
+from kerncost.report.render.plain import PlainRenderer
+from kerncost.report.render.renderer import Renderer
+from kerncost.report.render.terminal import TerminalRenderer
+from kerncost.report.views.ministat_tables import ministat_tables
 
+# By style, what makes its renderer for a given width.
+RENDERERS: dict[str, Callable[[int], Renderer]] = {
+    "terminal": TerminalRenderer,
+    "markdown": MarkdownRenderer,
+    "plain": lambda _width: PlainRenderer(),
+}
 # With more measurements than this, their boxes would bury the table of changes.
-_FEW = 4
-_WHY_NONE = {
-    "evidence": "No evidence: a plan gathers it with evidence = true.",
-    "variance": "No variance table: that takes a run of builds, with two rounds or more.",
-    "bill": "No bill: `kerncost attribute` makes one.",
-    "matrix": "No loss matrix: the configs are not every combination of two or more factors.",
-    "status": "No status table: that takes a run with a finished round.",
-    "boxes": "No boxes: there are no values.",
+_FEW_MEASUREMENTS = 4
+_WHY_MISSING = {
+    "evidence": "There is no evidence table. To gather evidence, set evidence = true in the plan.",
+    "variance": "There is no variance table: that takes a run of builds, with two rounds or more.",
+    "bill": "There is no bill. `kerncost attribute` makes one.",
+    "matrix": "There is no loss matrix: the configs are not every combination of two or more factors.",
+    "status": "There is no status table: that takes a run with a finished round.",
+    "boxes": "There are no box plots, since there are no values.",
 }
 
 
-def usual_tables(analysis: Analysis, *, brief: bool) -> list[str]:
-    """A run keeps to one screen, and text for pasting is short; a comparison shows more."""
-    few, targets = len(analysis.primary_measurements) <= _FEW, {each.target for each in analysis.dataset.series}
-    if not analysis.dataset.series:
+def _main_table_names(analysis: Analysis, *, brief: bool) -> list[str]:
+    dataset = analysis.dataset
+    if not dataset.series:
         return []
-    if len(analysis.dataset.configs) == 1:
+    if len(dataset.configs) == 1:
         return ["repeats"]
     if analysis.bills:
         return ["bill"]
-    names = ["machines"] * (len(targets) > 1) + ["changes"] * (len(targets) == 1 or few)
-    has_spread = any(len(each.values) > 1 for each in analysis.dataset.series)
-    return names + ["boxes"] * (few and has_spread and not brief) + ["matrix"] * bool(few and analysis.matrices)
+    has_few = len(analysis.primary_measurements) <= _FEW_MEASUREMENTS
+    has_several_targets = len({series.target for series in dataset.series}) > 1
+    names = []
+    if has_several_targets:
+        names.append("machines")
+    if has_few or not has_several_targets:
+        names.append("changes")
+    if has_few and not brief and any(len(series.values) > 1 for series in dataset.series):
+        names.append("boxes")
+    if has_few and analysis.matrices:
+        names.append("matrix")
+    return names
 
 
-def _has_tests(analysis: Analysis) -> bool:
-    return any(each.is_test for each in analysis.dataset.tallies)
+def _default_table_names(analysis: Analysis, *, brief: bool) -> list[str]:
+    """Returns the tables to show when nobody has asked for any."""
+    names = _main_table_names(analysis, brief=brief)
+    if analysis.dataset.evidence:
+        names.append("evidence")
+    if any(variance.sources for variance in analysis.dataset.variances):
+        names.append("variance")
+    if any(counts.is_test for counts in analysis.dataset.tallies):
+        names.append("status")
+    return names
 
 
-def _builders(analysis: Analysis, details: bool, width: int) -> dict[str, Callable[[], list[TextTable]]]:
+def _builders(*, details: bool, with_geometric_mean: bool) -> dict[str, Callable[[Analysis], TableGroup]]:
+    """Returns the function that builds each table, by its name for --table, in the order of `--table all`."""
     return {
-        "changes": lambda: tables.changes(analysis, details),
-        "bill": lambda: bill.bills(analysis),
-        "boxes": lambda: boxes.boxes(analysis, width),
-        "tests": lambda: significance_tests.tests(analysis),
-        "matrix": lambda: significance_tests.matrices(analysis),
-        "machines": lambda: tables.machines(analysis),
-        "counts": lambda: tables.counts(analysis),
-        "significance": lambda: tables.significance(analysis),
-        "repeats": lambda: tables.repeats(analysis, details),
-        "metrics": lambda: beside.metrics(analysis),
-        "evidence": lambda: beside.evidence(analysis),
-        "variance": lambda: variance.variances(analysis),
-        "status": lambda: tables.status(analysis, only_tests=_has_tests(analysis)),
+        "changes": lambda analysis: ChangeTableBuilder(analysis, details=details).by_config(
+            with_geometric_mean=with_geometric_mean
+        ),
+        "bill": bill.bill_tables,
+        "boxes": values.box_tables,
+        "tests": significance_tests.tests_by_measurement,
+        "matrix": losses.matrix_tables,
+        "machines": losses.machine_tables,
+        "counts": losses.count_tables,
+        "significance": losses.significance_tables,
+        "repeats": lambda analysis: values.repeat_tables(analysis, details=details),
+        "metrics": values.mean_tables,
+        "evidence": diagnostics.evidence_tables,
+        "variance": diagnostics.variance_tables,
+        "status": diagnostics.status_tables,
     }
+
+
+def _conclusion_lines(analysis: Analysis, run: Run | None, renderer: Renderer, *, brief: bool) -> list[str]:
+    sentences = conclusion.outcome(analysis)
+    if not sentences:
+        return []
+    if not brief:
+        sentences += conclusion.largest_change(analysis)
+    return renderer.paragraph(" ".join(["Result:", *sentences, *conclusion.next_steps(analysis, run)]))
+
+
+def _with_heading(lines: list[str], run: Run | None, renderer: Renderer) -> list[str]:
+    if not run:
+        return lines
+    heading = [line for text in runs.heading(run) for line in renderer.paragraph(text)]
+    return with_blank_lines([heading, lines]) if renderer.is_for_pasting else heading + lines
 
 
 def result_lines(
     analysis: Analysis,
     run: Run | None,
     *,
-    style: Style,
+    style: str,
     width: int,
     wanted: Sequence[str] = (),
     details: bool = False,
     measured: bool = False,
 ) -> list[str]:
-    builders = _builders(analysis, details, PLAIN_WIDTH - 2 if style == "plain" else width)
-    wanted = wanted or (run.plan.get("tables", ()) if run else ())
-    usual = usual_tables(analysis, brief=measured or style != "terminal") + ["evidence"] * bool(
-        analysis.dataset.evidence
-    )
-    usual += ["variance"] * any(each.sources for each in analysis.dataset.variances)
-    usual += ["status"] * _has_tests(analysis)
-    names = list(builders) if "all" in wanted else wanted or usual
+    """Returns a result as lines in one of the styles of RENDERERS: its heading, its tables and its conclusion.
+
+    `wanted` names the tables. Without it the plan chooses them, or else the shape of the data does.
+    `measured` says that the result is a run's, which keeps to one screen; a comparison of files shows more.
+    """
+    renderer = RENDERERS[style](width)
+    is_one_screen = measured and not details and not renderer.is_for_pasting
+    builders = _builders(details=details, with_geometric_mean=not is_one_screen)
+    if not wanted and run and isinstance(run.provenance, PlanDocument):
+        wanted = run.provenance.tables
+    names = wanted or _default_table_names(analysis, brief=measured or renderer.is_for_pasting)
+    if "all" in wanted:
+        names = list(builders)
     blocks = []
     for name in names:
-        if name == "changes" and style == "terminal" and analysis.findings.comparisons:
-            losses = analysis.losses if details or not measured else ()
-            blocks.append(comparisons.table(analysis.findings, width, details=details, losses=losses))
-        elif name == "ministat":
-            blocks.append(beside.ministat(analysis, style, width))
-        elif built := builders[name]():
-            blocks += [render(table, style, width) for table in built]
+        if name == "ministat":
+            blocks.append(ministat_tables(analysis, renderer, width))
+        elif (group := builders[name](analysis)).tables:
+            blocks.append(renderer.tables(group))
         elif "all" not in wanted:
-            blocks.append(
-                sentence(_WHY_NONE.get(name, f"No {name}: that takes two configs with values."), style, width)
-            )
-    if style != "terminal":
-        # These are pasted elsewhere, where standard error does not follow.
-        warnings = comparisons.warnings_in_words(analysis.findings, details=details)
-        blocks.append([line for text in warnings for line in sentence(f"Warning: {text}.", style, width)])
-    lines = [line for text in (runs.heading(run) if run else ()) for line in sentence(text, style, width)]
-    for index, block in enumerate(filter(None, blocks)):
-        lines += [""] * bool(lines and lines[-1] and (index or style != "terminal")) + block
-    return lines if not lines or lines[-1] else lines[:-1]
+            why = _WHY_MISSING.get(name, f"There is no table of {name}: that takes two configs with values.")
+            blocks.append(renderer.paragraph(why))
+    if "changes" in names or (not wanted and "machines" in names):
+        blocks.append(_conclusion_lines(analysis, run, renderer, brief=is_one_screen))
+    if renderer.is_for_pasting:
+        warnings = warnings_in_words(analysis.findings, details=details)
+        blocks.append([line for text in warnings for line in renderer.paragraph(f"Warning: {text}.")])
+    lines = _with_heading(with_blank_lines(blocks), run, renderer)
+    return lines[:-1] if lines and not lines[-1] else lines

@@ -1,17 +1,22 @@
-"""Stored runs, for a terminal."""
+"""Stored runs, their trials and their machines, as lines for a terminal."""
 
 from collections.abc import Sequence
+
+from rich.cells import cell_len
 
 from kerncost.analysis.samples import counted
 from kerncost.formats.quantities import count_of, format_duration
 from kerncost.model.inputs import RECORD
-from kerncost.model.runs import EVIDENCE_ROUND, Run, RunSummary, StopReason, Trial
+from kerncost.model.provenance import ImportInfo
+from kerncost.model.runs import Run, RunSummary, StopReason, Trial
 from kerncost.model.targets import Machine
-from kerncost.report.layout import Row, bold, columns, shortened
+from kerncost.model.workloads import Metric
+from kerncost.report.layout import Row, bold, columns, shortened, with_blank_lines
 from kerncost.report.wording import describe_machine, quantity
 
 # About what a trial's row needs beside its workload and config.
 _OTHER_COLUMNS = 36
+_LONGEST_WORKLOAD = 24
 _ENDINGS = {
     StopReason.PRECISION: "precision reached",
     StopReason.BUDGET: "budget spent",
@@ -23,55 +28,69 @@ _ENDINGS = {
 
 
 def circumstances(run: Run) -> list[str]:
-    """How it came about, and then each machine."""
-    if run.imported:
-        return [f"imported from {', '.join(run.plan['sources'])}"]
-    length = f"{count_of(len(run.rounds), 'round')} in {format_duration(run.seconds)}"
-    is_named = len(run.machines) > 1
-    machines = (f"{name}: " * is_named + describe_machine(each.state) for name, each in run.machines.items())
-    return [f"{length}, {_ENDINGS[run.stop_reason]}", *machines]
+    """Returns how long a run took and why it stopped, and then a phrase for each machine; or an import's files."""
+    if isinstance(run.provenance, ImportInfo):
+        return [f"imported from {', '.join(run.provenance.sources)}"]
+    facts = [f"{count_of(len(run.rounds), 'round')} in {format_duration(run.seconds)}, {_ENDINGS[run.stop_reason]}"]
+    for target, machine in run.machines.items():
+        description = describe_machine(machine.state)
+        facts.append(f"{target}: {description}" if len(run.machines) > 1 else description)
+    return facts
 
 
 def heading(run: Run) -> list[str]:
+    """Returns the lines above a run's tables."""
     first, *machines = circumstances(run)
     return [f"Run {run.short_id} ({run.name}): {first}", *machines]
 
 
 def run_list(runs: Sequence[RunSummary], width: int) -> list[str]:
+    """Returns the table of `kerncost list`."""
     rows: list[Row] = [[bold(title) for title in ("run", "started", "rounds", "state", "name")]]
     for run in runs:
-        name = run.name + f" ({run.kind})" * (run.kind != "run")
+        name = run.name if run.kind == "run" else f"{run.name} ({run.kind})"
         rows.append([run.id[:8], f"{run.started.astimezone():%Y-%m-%d %H:%M}", str(run.rounds), run.state, name])
     return columns(rows, width, right=[2])
 
 
+def _trial_value(trial: Trial, metric: Metric | None, *, counts: bool) -> str:
+    """Returns a trial's value of this metric, or the reason why it has none."""
+    value = trial.reason or ""
+    if metric and metric.name in trial.values:
+        value = quantity(trial.values[metric.name], metric.unit)
+    if counts:
+        return value
+    why = "evidence" if trial.purpose == "evidence" else "round not finished"
+    return f"{value} ({why}; not counted)"
+
+
 def trial_list(run: Run, trials: Sequence[Trial], width: int) -> list[str]:
-    primary = {workload.name: workload.primary for workload in run.workloads if workload.metrics}
+    """Returns the table of `kerncost show --trials`. Numbers stand for config names that would split each row."""
+    primary_metrics = {workload.name: workload.primary for workload in run.workloads if workload.metrics}
     counting = {id(trial) for trial in counted(run, trials)}
-    longest = max((len(shortened(each.workload, 24)) for each in trials), default=0)
-    # Numbers stand for names that would split each row.
-    is_wide = any(len(each.name) + longest + _OTHER_COLUMNS > width for each in run.configs)
-    numbers = {each.name: f"#{number}" for number, each in enumerate(run.configs, 1) if is_wide}
+    workloads = {trial.workload: shortened(trial.workload, _LONGEST_WORKLOAD) for trial in trials}
+    room = width - _OTHER_COLUMNS - max(map(cell_len, workloads.values()), default=0)
+    config_numbers = {}
+    if any(cell_len(config.name) > room for config in run.configs):
+        config_numbers = {config.name: f"#{number}" for number, config in enumerate(run.configs, 1)}
     rows: list[Row] = [[bold(title) for title in ("trial", "round", "workload", "config", "status", "value")]]
     for number, trial in enumerate(trials, 1):
-        metric, value = primary.get(trial.workload), trial.reason or ""
-        if metric and metric.name in trial.values:
-            value = quantity(trial.values[metric.name], metric.unit)
-        why = "evidence" if trial.round == EVIDENCE_ROUND else "round not finished"
-        apart = "" if id(trial) in counting else f" ({why}; not counted)"
-        config = numbers.get(trial.config, trial.config)
-        config += f" on {trial.target}" * (len(run.machines) > 1 and bool(trial.target))
-        rows.append([str(number), str(trial.round), shortened(trial.workload, 24), config, trial.status, value + apart])
-    legend = columns([[number, name] for name, number in numbers.items()], width)
-    return [*legend, *[""] * is_wide, *columns(rows, width, right=[0, 1])]
+        config = config_numbers.get(trial.config, trial.config)
+        if len(run.machines) > 1 and trial.target:
+            config += f" on {trial.target}"
+        value = _trial_value(trial, primary_metrics.get(trial.workload), counts=id(trial) in counting)
+        rows.append([str(number), str(trial.round), workloads[trial.workload], config, trial.status, value])
+    legend = columns([[short_name, name] for name, short_name in config_numbers.items()], width)
+    return with_blank_lines([legend, columns(rows, width, right=[0, 1])])
 
 
 def shown_state(machine: Machine) -> dict[str, str]:
-    """A machine's state without the digests of the run's inputs, which tell a reader nothing."""
+    """Returns a machine's state without the digests of the run's inputs, which tell a reader nothing."""
     return {fact: value for fact, value in machine.state.items() if fact != RECORD}
 
 
 def machine_facts(run: Run, width: int) -> list[str]:
+    """Returns the table of `kerncost show --machine`."""
     rows: list[Row] = []
     for target, machine in run.machines.items():
         rows += [[bold(f"{target} (machine {machine.id})")], *shown_state(machine).items()]

@@ -1,77 +1,102 @@
 """Numbers and verdicts in words. Bounds are rounded outwards, so that text never claims more than the data."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from kerncost.formats import units
-from kerncost.model.findings import Comparison, Verdict
+from kerncost.model.findings import Comparison, Interval, Verdict
 
+Rounding = Callable[[float], int]
+# An interval with one side this many times as long as the other is given by its ends, not with a ±.
 _LOPSIDED = 2.0
+_ROUNDING_ERROR = 1e-9
 _PREFIXES = {"T": 1e12, "G": 1e9, "M": 1e6}
 
 
-def _digits(number: float, significant: int) -> int:
-    """The decimals that show this many significant digits."""
+def _decimals(number: float, significant: int) -> int:
+    """Returns how many decimals show this many significant digits."""
     return max(significant - 1 - math.floor(math.log10(abs(number))), 0) if number else 0
 
 
-def figure(number: float, significant: int = 3, rounding: Callable[[float], int] = round) -> str:
+def _rounded(number: float, decimals: int, rounding: Rounding) -> float:
+    # The inner rounding keeps 10.000000000000002 from becoming 11.
+    return float(rounding(round(number * 10**decimals, 6)) / 10**decimals)
+
+
+def figure(number: float, significant: int = 3, rounding: Rounding = round) -> str:
+    """Returns a number with at least this many significant digits. Only an extreme one gets an exponent."""
     if number and not 1e-6 <= abs(number) < 1e12:
         return f"{number:.{significant}g}"
-    decimals = _digits(number, significant)
-    # The inner rounding keeps 10.000000000000002 from becoming 11.
-    rounded = rounding(round(number * 10**decimals, 6)) / 10**decimals
-    return f"{rounded:,.{_digits(rounded, significant)}f}"
+    rounded = _rounded(number, _decimals(number, significant), rounding)
+    return f"{rounded:,.{_decimals(rounded, significant)}f}"
+
+
+def p_value(p: float | None) -> str:
+    """Returns a p-value with four decimals, or a dash if there is none."""
+    if p is None:
+        return "-"
+    return "<0.0001" if p < 0.0001 else f"{p:.4f}"
 
 
 def fitting_unit(unit: str, size: float) -> tuple[float, str]:
-    """For values of this size: what to multiply them by, and what then follows the number."""
+    """Returns how to show values of this size: what to multiply them by, and what then follows the number."""
     time, slash, work = unit.partition("/")
     if time in units.SECONDS and units.is_time(unit) and size:
         fitting = next((name for name, seconds in units.SECONDS.items() if size * units.SECONDS[time] >= seconds), "ns")
         return units.SECONDS[time] / units.SECONDS[fitting], f" {fitting}{slash}{work}"
     prefix, scale = next(((name, scale) for name, scale in _PREFIXES.items() if size >= scale), ("", 1))
-    return 1 / scale, f" {prefix}{unit}" if unit in ("B", "B/s", "bit", "bit/s") else f"{prefix} {unit}".rstrip()
+    if unit in ("B", "B/s", "bit", "bit/s"):
+        return 1 / scale, f" {prefix}{unit}"
+    return 1 / scale, f"{prefix} {unit}".rstrip()
 
 
-def quantity(value: float, unit: str, like: float | None = None, significant: int = 3) -> str:
-    """A value in the unit that suits it, or that suits `like`."""
+def quantity(value: float, unit: str, like: float | None = None, significant: int = 3, *, bare: bool = False) -> str:
+    """Returns a value in the unit that suits it, or that suits `like`. If `bare`, that unit is not written."""
     factor, ending = fitting_unit(unit, abs(value if like is None else like))
-    return figure(value * factor, significant) + ending
+    # A prefix that clings to the number, as in "2.5M ops", stays with it.
+    return figure(value * factor, significant) + (ending.partition(" ")[0] if bare else ending)
+
+
+def _percent_with_interval(percent: float, bounds: Interval) -> str:
+    shorter, longer = sorted((bounds[1] - percent, percent - bounds[0]))
+    decimals = 1
+    if longer > _ROUNDING_ERROR:
+        decimals = min(_decimals(longer, 2 if longer >= 1 else 1), 3)
+    if longer > max(_LOPSIDED * shorter, _ROUNDING_ERROR):
+        low, high = _rounded(bounds[0], decimals, math.floor), _rounded(bounds[1], decimals, math.ceil)
+        return f"{percent:+z,.{decimals}f}% ({low:+z,.{decimals}f} to {high:+z,.{decimals}f})"
+    return f"{percent:+z,.{decimals}f}% ±{_rounded(longer, decimals, math.ceil):,.{decimals}f}"
 
 
 def change_with_interval(comparison: Comparison) -> str:
-    """Fieller's interval is lopsided. Where that is slight, the ± is its longer side."""
-    percent, bounds = comparison.change_percent, comparison.interval_percent
-    if percent is not None and bounds is not None:
-        nearer, reach = sorted((bounds[1] - percent, percent - bounds[0]))
-        decimals = min(_digits(reach, 2 if reach >= 1 else 1), 3) if reach > 1e-9 else 1
+    """Returns a change such as "+2.1% ±0.3", or in the metric's unit where no percentage can be formed.
 
-        def rounded(number: float, rounding: Callable[[float], int]) -> float:
-            return float(rounding(round(number * 10**decimals, 6)) / 10**decimals)
-
-        if reach > max(_LOPSIDED * nearer, 1e-9):
-            low, high = rounded(bounds[0], math.floor), rounded(bounds[1], math.ceil)
-            return f"{percent:+z,.{decimals}f}% ({low:+z,.{decimals}f} to {high:+z,.{decimals}f})"
-        return f"{percent:+z,.{decimals}f}% ±{rounded(reach, math.ceil):,.{decimals}f}"
-    if comparison.interval is None and percent is not None:
+    Fieller's interval is lopsided. Where that is slight, the ± is its longer side.
+    """
+    percent = comparison.change_percent
+    if percent is not None and comparison.interval_percent is not None:
+        return _percent_with_interval(percent, comparison.interval_percent)
+    if comparison.interval is not None:
+        return absolute_change(comparison)
+    if percent is not None:
         return f"{percent:+z,.1f}%"
     change = comparison.change or 0.0
-    if comparison.interval is None:
-        return "+" * (change >= 0) + quantity(change, comparison.unit)
-    return absolute_change(comparison)
+    sign = "+" if change >= 0 else ""
+    return sign + quantity(change, comparison.unit)
 
 
 def absolute_change(comparison: Comparison) -> str:
+    """Returns a change in the metric's unit, such as "+12.0 ±1.50 ns"; empty if it has no interval."""
     if comparison.change is None or comparison.interval is None:
         return ""
-    change, reach = comparison.change, comparison.interval[1] - comparison.change
-    size = max(abs(change), reach)
-    number = quantity(change, comparison.unit, size).partition(" ")[0]
-    return f"{'+' * (change >= 0)}{number} ±{quantity(reach, comparison.unit, size)}"
+    change, unit = comparison.change, comparison.unit
+    half_width = comparison.interval[1] - change
+    size = max(abs(change), half_width)
+    sign = "+" if change >= 0 else ""
+    return f"{sign}{quantity(change, unit, size, bare=True)} ±{quantity(half_width, unit, size)}"
 
 
-def _worse_and_better(comparison: Comparison) -> tuple[str, str]:
+def _words_for_worse_and_better(comparison: Comparison) -> tuple[str, str]:
     if comparison.better is None:
         return "higher", "lower"
     is_speed = units.is_rate(comparison.unit) if comparison.better == "higher" else units.is_time(comparison.unit)
@@ -79,45 +104,62 @@ def _worse_and_better(comparison: Comparison) -> tuple[str, str]:
 
 
 def is_worse(comparison: Comparison) -> bool:
-    """The direction of the change; for a metric with no better side, whether it rose."""
-    return ((comparison.change or 0) > 0) == (comparison.better != "higher")
+    """True if the metric moved to its worse side; for a metric with no better side, if it rose."""
+    has_risen = (comparison.change or 0) > 0
+    return not has_risen if comparison.better == "higher" else has_risen
+
+
+def status_in_words(status: str) -> str:
+    """Returns a status such as `not_applicable` as it is written in a sentence."""
+    return status.replace("_", " ")
 
 
 def verdict_word(comparison: Comparison) -> str:
-    return verdict_in_words(comparison).partition(",")[0].partition(":")[0]
+    """Returns the verdict alone, such as "slower" or "equivalent"; or the status, if nothing was compared."""
+    if comparison.verdict is None:
+        return status_in_words(comparison.status)
+    if comparison.verdict is not Verdict.DIFFERENT:
+        return str(comparison.verdict)
+    worse, better = _words_for_worse_and_better(comparison)
+    return worse if is_worse(comparison) else better
+
+
+def worst_case(comparison: Comparison) -> str:
+    """Returns the worst that the interval allows, in words that can follow the verdict: "at most 2% slower"."""
+    bounds = comparison.loss_percent or comparison.interval_percent
+    if bounds is None:
+        return "no interval" if comparison.interval is None else "no bound in %"
+    if comparison.better is None:
+        # With no worse side, either end may be the worst case.
+        ends = figure(bounds[0], 2, math.floor), figure(bounds[1], 2, math.ceil)
+        return " to ".join(f"+{end}%" if bound > 0 else f"{end}%" for bound, end in zip(bounds, ends, strict=True))
+    worse, better = _words_for_worse_and_better(comparison)
+    is_different = comparison.verdict is Verdict.DIFFERENT
+    loss = bounds[1]
+    significant = 1 if abs(loss) < 1 and not is_different else 2
+    if loss < 0:
+        bound, side = f"at least {figure(-loss, significant, math.floor)}%", better
+    else:
+        bound, side = f"at most {figure(loss, significant, math.ceil)}%", worse
+    return f"by {bound}" if is_different else f"{bound} {side}"
 
 
 def verdict_in_words(comparison: Comparison) -> str:
-    """The verdict, and the worst case that the interval allows."""
-    if comparison.verdict is None:
-        return f"{comparison.status.replace('_', ' ')}: {comparison.reason}"
-    if comparison.verdict is Verdict.INCONCLUSIVE and comparison.reason and comparison.interval:
-        return f"inconclusive: {comparison.reason}"
-    worse, better = _worse_and_better(comparison)
-    different = comparison.verdict is Verdict.DIFFERENT
-    word = (worse if is_worse(comparison) else better) if different else str(comparison.verdict)
-    bounds = comparison.loss_percent or comparison.interval_percent
-    if bounds is None:
-        return f"{word}, " + ("no interval" if comparison.interval is None else "no bound in %")
-    if comparison.better is None:
-        # With no worse side, either end may be the worst case.
-        low, high = figure(bounds[0], 2, math.floor), figure(bounds[1], 2, math.ceil)
-        return f"{word}, {'+' * (bounds[0] > 0)}{low}% to {'+' * (bounds[1] > 0)}{high}%"
-    worst = bounds[1]
-    significant = 1 if abs(worst) < 1 and not different else 2
-    if worst < 0:
-        bound, side = f"at least {figure(-worst, significant, math.floor)}%", better
-    else:
-        bound, side = f"at most {figure(worst, significant, math.ceil)}%", worse
-    return f"{word}, by {bound}" if different else f"{word}, {bound} {side}"
+    """Returns the verdict with its worst case, or with the reason why the interval does not decide it."""
+    is_overruled = comparison.verdict is Verdict.INCONCLUSIVE and comparison.reason and comparison.interval
+    if comparison.verdict is None or is_overruled:
+        return f"{verdict_word(comparison)}: {comparison.reason}"
+    return f"{verdict_word(comparison)}, {worst_case(comparison)}"
 
 
 def describe_machine(state: Mapping[str, str]) -> str:
+    """Returns a machine's CPU, kernel and hypervisor, on one line."""
     parts = [state.get("cpu", ""), f"{state.get('os', '')} {state.get('kernel', '')}".strip()]
     if "hypervisor" in state:
         parts.append(f"{state['hypervisor']} guest")
     return ", ".join(part for part in parts if part)
 
 
-def listing(words: list[str]) -> str:
-    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
+def listing(words: Sequence[str]) -> str:
+    """Returns the words as "a, b and c"."""
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)

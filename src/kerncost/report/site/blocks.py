@@ -1,57 +1,71 @@
 """What a page is made of. All text is plain, and every link is a path from the top of the site."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
-from kerncost.report.styles import TextTable
+from kerncost.report.model.cells import Cell, cell_text
+from kerncost.report.model.tables import ReportTable
+from kerncost.report.render.csv import CsvRow, csv_rows
 
-# Of a trend line.
+# The most points of a trend line, and its height in pixels.
 OUTLINE_POINTS, OUTLINE_TOP = 60, 20
 
 
 @dataclass(slots=True)
 class Span:
+    """A piece of text with a link, a style or more to it."""
+
     text: str
     link: str | None = None
-    # A class of the style sheet.
+    # Classes of the style sheet.
     tone: str = ""
+    # Shown when the pointer rests on the text.
     hint: str = ""
-    # Unfolds under the text, as it is: a log.
+    # Unfolds under the text, as it is: a log or a diff.
     fold: str = ""
     # The heights of a trend line before the text.
     outline: Sequence[int] = ()
 
 
+# What a cell or a paragraph holds. The parts of a sequence are joined by blanks.
 Content = str | Span | Sequence[str | Span]
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table for a spreadsheet: the header first, and numbers as numbers."""
+    """A table's data for a spreadsheet: the header first, and numbers as numbers."""
 
-    rows: Sequence[Sequence[str | float | None]]
+    rows: Sequence[CsvRow]
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A table on a page, with a link to its CSV. The last cell of a short row spans the remaining columns."""
+
+    # Tells article.html how to write a block.
+    kind: ClassVar[str] = "table"
     title: str
     header: Sequence[Content]
     rows: Sequence[Sequence[Content]]
+    # The columns that are aligned to the right, counted from 0.
     right: Sequence[int] = ()
     notes: Sequence[str] = ()
-    # By row, what links to it end in.
+    # For each row, the name by which a link can lead to it.
     anchors: Sequence[str] = ()
     # Without one, the CSV has the text.
     sheet: Sheet | None = None
     is_folded: bool = False
+    # Classes of the style sheet.
     tone: str = ""
 
 
 @dataclass(frozen=True)
 class Chart:
+    """A chart, given as a Vega-Lite specification."""
+
+    kind: ClassVar[str] = "chart"
     title: str
-    # Vega-Lite.
     spec: dict[str, Any]
     note: Content = ""
     # The ends of its x axis, if that can be zoomed.
@@ -60,12 +74,18 @@ class Chart:
 
 @dataclass(frozen=True)
 class Prose:
+    """A paragraph. Its `tone` is a class of the style sheet."""
+
+    kind: ClassVar[str] = "paragraph"
     content: Content
     tone: str = ""
 
 
 @dataclass(frozen=True)
 class Listing:
+    """Text that is shown as it is, such as a plan or a log."""
+
+    kind: ClassVar[str] = "listing"
     title: str
     text: str
     anchor: str = ""
@@ -74,6 +94,9 @@ class Listing:
 
 @dataclass(frozen=True)
 class Heading:
+    """The title of a section."""
+
+    kind: ClassVar[str] = "heading"
     text: str
 
 
@@ -82,27 +105,39 @@ Block = Grid | Chart | Prose | Listing | Heading
 
 @dataclass(frozen=True)
 class Page:
+    """One page of the site."""
+
     path: str
     title: str
     blocks: Sequence[Block]
-    # The pages above it, after the overview.
-    trail: Sequence[Span] = field(default_factory=tuple)
+    # Links to the pages above it, after the overview.
+    trail: Sequence[Span] = ()
 
 
-def grids(tables: Iterable[TextTable], *, is_folded: bool = False) -> list[Grid]:
-    return [Grid(each.title, each.header, each.rows, each.right, each.notes, is_folded=is_folded) for each in tables]
+def table_blocks(
+    tables: Iterable[ReportTable], *, is_folded: bool = False, content_of: Callable[[Cell], Content] = cell_text
+) -> list[Grid]:
+    """Returns the tables of a report as blocks. `content_of` can give their cells links and styles."""
+    return [
+        Grid(
+            table.title,
+            [cell_text(cell) for cell in table.header],
+            [[content_of(cell) for cell in row] for row in table.rows],
+            table.right,
+            table.notes,
+            sheet=Sheet(csv_rows(table)),
+            is_folded=is_folded,
+        )
+        for table in tables
+    ]
 
 
 def section(title: str, blocks: Iterable[Block]) -> list[Block]:
-    """Nothing, if there are no blocks."""
-    return [Heading(title), *listed] if (listed := list(blocks)) else []
+    """Returns the blocks under a heading; nothing if there are none."""
+    listed = list(blocks)
+    return [Heading(title), *listed] if listed else []
 
 
 def warnings(texts: Iterable[str]) -> list[Block]:
+    """Returns a highlighted paragraph for each distinct warning."""
     return [Prose(f"Warning: {text}.", "warning") for text in dict.fromkeys(texts)]
-
-
-def text_of(content: Content) -> str:
-    if isinstance(content, str):
-        return content
-    return content.text if isinstance(content, Span) else " ".join(map(text_of, content))

@@ -1,276 +1,203 @@
-"""The sections of a run's page that show its findings."""
+"""The sections of a run's page that show its findings: the tables of `report.model`, and charts of them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from kerncost.analysis.analysis import Analysis, Summary
-from kerncost.analysis.compare.losses import loss_percent
-from kerncost.model.findings import Caveat, Comparison, Series, Verdict
-from kerncost.report import beside, bill, significance_tests, tables, variance
-from kerncost.report.comparisons import labeller, margin_note, sections
-from kerncost.report.site.blocks import Block, Chart, Content, Grid, Prose, Sheet, Span, grids, section
+from kerncost.analysis.analysis import Analysis
+from kerncost.model.findings import Comparison
+from kerncost.report import bill
+from kerncost.report.model import conclusion, diagnostics, losses, significance_tests, values
+from kerncost.report.model.cells import Cell, ChangeCell, LabelCell, LossCell, VerdictCell, cell_text
+from kerncost.report.model.changes import ChangeTableBuilder
+from kerncost.report.model.labels import ResultLabels
+from kerncost.report.model.tables import ReportTable, TableGroup
+from kerncost.report.site.blocks import Block, Chart, Content, Prose, Span, section, table_blocks
 from kerncost.report.site.charts import runs
-from kerncost.report.styles import TextTable
-from kerncost.report.wording import change_with_interval, quantity, verdict_in_words, verdict_word
+from kerncost.report.wording import change_with_interval, quantity, verdict_word
 
-# Up to this many comparisons share one plot.
-_FEW = 16
+# Up to this many comparisons share one chart.
+_MOST_IN_ONE_CHART = 16
 # Fewer losses make no histogram.
 _FEWEST_LOSSES = 5
-_PARTS = {"alone": "{} alone", "left_out": "{} left out", "interactions": "interactions", "total": "all on"}
+# By the part of a bill. The braces take the group's name.
+_ITEM_LABELS = {"alone": "{} alone", "left_out": "{} left out", "interactions": "interactions", "total": "all on"}
+# By a metric's name, which part of a command's time it is.
+_TIME_PARTS = {"real": "wall", "time": "wall", "user": "user", "sys": "sys"}
+_CHART_NOTE = "In a chart, a line is the interval and the margin is shaded. A dashed line has no bounds in percent."
 _BOX_NOTE = (
-    "A box is the middle half, with the median as a bar and the mean "
-    "as a diamond; the line spans all values. Of more than "
-    f"{runs.MOST_POINTS_IN_A_BOX} points, an even share is drawn. Configs that share a letter were not told apart."
-)
-_SHEET_KEYS = (
-    "target",
-    "workload",
-    "metric",
-    "unit",
-    "better",
-    "baseline",
-    "config",
-    "status",
-    "verdict",
-    "change",
-    "change_percent",
+    "A box is the middle half, with the median as a bar and the mean as a diamond; the line spans all values. "
+    f"Of more than {runs.MOST_POINTS_IN_A_BOX} points, an even share is drawn. {values.LETTERS_NOTE}"
 )
 
 
-def _caption(comparison: Comparison) -> str:
-    return (
-        f"{change_with_interval(comparison)}  {verdict_word(comparison)}"
-        if comparison.mean
-        else verdict_word(comparison)
-    )
+def _blocks_of(group: TableGroup, *, is_folded: bool = False) -> Iterator[Block]:
+    yield from table_blocks(group.with_legend_as_notes(), is_folded=is_folded)
 
 
-def _loss(comparison: Comparison | None, analysis: Analysis) -> runs.Loss:
-    if not comparison:
-        return runs.Loss()
-    return runs.Loss(loss_percent(comparison, analysis.scale) or 0, comparison.verdict is Verdict.DIFFERENT)
+def _heat_cell(cell: Cell) -> tuple[runs.Loss, str]:
+    loss = runs.Loss(cell.percent or 0, cell.is_different) if isinstance(cell, LossCell) else runs.Loss()
+    return loss, cell_text(cell)
 
 
-def _heat_maps(maps: Sequence[tuple[TextTable, Sequence[Sequence[runs.Loss]]]]) -> Iterator[Block]:
-    for table, losses in maps:
-        cells = [list(zip(own, row[1:], strict=True)) for own, row in zip(losses, table.rows, strict=True)]
-        yield Chart(table.title, runs.heat_map([row[0] for row in table.rows], table.header[1:], cells))
-    for table, _ in maps:
-        yield from (
-            Prose(f"{table.title}: " * (len(maps) > 1 and not note.startswith(("Loss", "Marks"))) + note, "note")
-            for note in table.notes
-        )
-    yield from grids((replace(table, notes=()) for table, _ in maps), is_folded=True)
+def _heat_maps(group: TableGroup) -> Iterator[Block]:
+    """Yields a heat map of each table of losses, then their notes, and then the tables themselves, folded."""
+    if not group.tables:
+        return
+    for table in group.tables:
+        down = [cell_text(row[0]) for row in table.rows]
+        across = [cell_text(cell) for cell in table.header[1:]]
+        cells = [[_heat_cell(cell) for cell in row[1:]] for row in table.rows]
+        yield Chart(table.title, runs.heat_map(down, across, cells))
+    for table in group.tables:
+        for note in table.notes:
+            yield Prose(f"{table.title}: {note}" if len(group.tables) > 1 else note, "note")
+    for note in group.legend_with_marks:
+        yield Prose(note, "note")
+    yield from table_blocks([replace(table, notes=()) for table in group.tables], is_folded=True)
 
 
 class FindingsSections:
-    def __init__(self, analysis: Analysis, link: Callable[[str, str], str]) -> None:
-        """`link` leads from a target and a workload to the trials."""
-        self._analysis, self._link, self._name = analysis, link, tables.subject(analysis)
-        self._primary = [each for each in analysis.findings.comparisons if each.primary]
-        self._by_subject = {(each.target, each.workload, each.metric, each.config): each for each in self._primary}
-        self._caveats: dict[str | None, list[Caveat]] = {}
-        for caveat in analysis.findings.warnings:
-            if caveat.about.keys() - {"target"}:
-                self._caveats.setdefault(caveat.about.get("workload"), []).append(caveat)
-        self._placed: set[int] = set()
+    """Builds the sections about one analysis. `trials_link` leads from a target and a workload to their trials."""
 
-    def _warnings(self, comparison: Comparison) -> list[str]:
-        # A failure of the baseline concerns every config that is compared with it.
-        sides = (comparison, replace(comparison, config=comparison.baseline))
-        near = self._caveats.get(comparison.workload, []) + self._caveats.get(None, [])
-        found = [each for each in near if any(map(each.concerns, sides))]
-        self._placed.update(map(id, found))
-        return list(dict.fromkeys(each.message for each in found))
-
-    def other_warnings(self) -> list[str]:
-        """Those that `blocks` has put beside no number."""
-        return [each.text for each in self._analysis.findings.warnings if id(each) not in self._placed]
-
-    def _grid(self, title: str, comparisons: Sequence[Comparison], label: Callable[[Comparison], str]) -> Grid:
-        rows: list[list[Content]] = []
-        sheet: list[Sequence[str | float | None]] = [
-            [*_SHEET_KEYS, "low_percent", "high_percent", "baseline_mean", "mean", "warnings"]
-        ]
-        for each in comparisons:
-            notes, link = self._warnings(each), self._link(each.target, each.workload)
-            means = (
-                [quantity(mean, each.unit, max(map(abs, each.mean or ())), 4) for mean in each.mean]
-                if each.mean
-                else ["", ""]
-            )
-            verdict = Span(verdict_in_words(each), tone=f"line {runs.kind_of(each)}")
-            change = change_with_interval(each) if each.mean else ""
-            rows.append(
-                [
-                    Span(label(each), link),
-                    *means,
-                    change,
-                    [verdict, *(Span(text, tone="line remark") for text in notes)],
-                ]
-            )
-            pairs = (*(each.interval_percent or (None, None)), *(each.mean or (None, None)))
-            sheet.append([*(getattr(each, key) for key in _SHEET_KEYS), *pairs, "; ".join(notes)])
-        return Grid(
-            title, ["", "baseline", "mean", "change", "verdict and warnings"], rows, (1, 2, 3), sheet=Sheet(sheet)
-        )
-
-    def _with_config(self, each: Comparison) -> str:
-        return f"{self._name(each.target, each.workload, each.metric)}, {each.config}"
-
-    def _changes(self) -> Iterator[Block]:
-        groups, plain = sections(self._primary), labeller((each.workload, each.metric) for each in self._primary)
-        label: Callable[[Comparison], str] = lambda each: plain(each.workload, each.metric)  # noqa: E731
-        if len(groups) > 1 and (len(self._primary) <= _FEW or len(self._primary) == len(groups)):
-            groups, label = {f"Against {self._analysis.dataset.baseline}": self._primary}, self._with_config
-        for title, members in groups.items():
-            estimates = [
-                runs.ChartEstimate(
-                    label(each),
-                    each,
-                    _caption(each) + " (see warning)" * bool(self._warnings(each)),
-                    self._link(each.target, each.workload),
-                )
-                for each in members
-            ]
-            if any(each.change_percent is not None for each in members):
-                yield Chart(title, runs.forest(estimates, "change in %"))
-            yield self._grid(title, members, label)
-        if groups:
-            level = f"{self._analysis.findings.confidence:.0%}"
-            yield Prose(
-                f"The lines and the ± are {level} intervals that hold together. "
-                f"{margin_note(self._primary)} That margin is shaded. A dashed line has no bounds in percent.",
-                "note",
-            )
-
-    def _bills(self) -> Iterator[Block]:
-        for each, table in zip(self._analysis.bills, bill.bills(self._analysis), strict=True):
-            link = self._link(each.target, each.workload)
-            estimates = [
-                runs.ChartEstimate(_PARTS[item.part].format(item.group), item.cost, bill.item_in_words(item), link)
-                for item in each.items
-            ]
-            yield Chart(
-                self._name(each.target, each.workload, each.metric),
-                runs.forest(estimates, "% of all off", as_bars=True),
-            )
-            yield from grids([table])
-
-    def _matrices(self) -> Iterator[Block]:
-        analysis, maps = self._analysis, []
-        for matrix, table in zip(analysis.matrices, significance_tests.matrices(analysis), strict=True):
-            subject = (matrix.target, matrix.workload, matrix.metric)
-            rows = significance_tests.matrix_rows(matrix, analysis).values()
-            maps.append(
-                (table, [[_loss(self._by_subject.get((*subject, each)), analysis) for each in row] for row in rows])
-            )
-        return _heat_maps(maps)
-
-    def _machines(self) -> Iterator[Block]:
-        if len({each.target for each in self._primary}) < 2:
-            return
-        analysis, label = self._analysis, labeller((each.workload, each.metric) for each in self._primary)
-        found = {(each.config, label(each.workload, each.metric), each.target): each for each in self._primary}
-        configs, maps = dict.fromkeys(each.config for each in self._primary), []
-        for config, table in zip(configs, tables.machines(analysis), strict=True):
-            keys = [[(config, row[0], target) for target in table.header[1:]] for row in table.rows]
-            maps.append((table, [[_loss(found.get(key), analysis) for key in row] for row in keys]))
-        yield from _heat_maps(maps)
-        yield from grids(tables.significance(analysis), is_folded=True)
-
-    def _boxes(self) -> Iterator[Block]:
-        members: dict[tuple[str, str, str], list[tuple[Series, Summary]]] = {}
-        for series, summary in self._analysis.summaries:
-            if summary and series.metric.primary:
-                members.setdefault((series.target, series.workload, series.metric.name), []).append((series, summary))
-        if not (members := {key: own for key, own in members.items() if any(each.n > 1 for _, each in own)}):
-            return
-        yield Prose(_BOX_NOTE, "note")
-        tests = {(each.target, each.workload, each.metric): each for each in self._analysis.anova}
-        for key, own in members.items():
-            found, link = tests.get(key), self._link(*key[:2])
-            note: list[str | Span] = [significance_tests.choice_in_words(found)] if found else []
-            yield Chart(
-                self._name(*key), runs.boxes(own, (found and found.groups) or {}, link), [*note, Span("Trials", link)]
-            )
-        every = significance_tests.tests(self._analysis)
-        rows = [[table.title.removeprefix("Tests of "), *row] for table in every for row in table.rows]
-        yield from [Grid("All tests", ["", "test", "statistic", "df", "p"], rows, (2, 4), is_folded=True)] * bool(rows)
-
-    def _cpu_times(self) -> Iterator[Block]:
-        means: dict[tuple[str, str], dict[str, dict[str, float]]] = {}
-        units: dict[tuple[str, str], set[str]] = {}
-        for series, summary in self._analysis.summaries:
-            if summary and (
-                part := {"real": "wall", "time": "wall", "user": "user", "sys": "sys"}.get(series.metric.name)
-            ):
-                means.setdefault((series.target, series.workload), {}).setdefault(series.config, {})[part] = (
-                    summary.mean
-                )
-                units.setdefault((series.target, series.workload), set()).add(series.metric.unit)
-        rows = []
-        for (target, workload), configs in means.items():
-            whole, (unit, *unlike) = (
-                configs.get(self._analysis.dataset.baseline, {}).get("wall", 0),
-                units[target, workload],
-            )
-            for config, own in configs.items() if whole > 0 and not unlike else ():
-                if len(own) == 3:
-                    label = f"{workload}{f' on {target}' * (len({key[0] for key in means}) > 1)}, {config}"
-                    wall, user, system = (own[part] for part in ("wall", "user", "sys"))
-                    caption = (
-                        f"{quantity(wall, unit)}; user {quantity(user, unit, wall)}, sys {quantity(system, unit, wall)}"
-                    )
-                    rows.append((label, 100 * wall / whole, 100 * user / whole, 100 * system / whole, caption))
-        if rows:
-            yield Chart(
-                "Mean wall, user and system time",
-                runs.cpu_times(rows),
-                "The table of the other metrics has the intervals.",
-            )
-
-    def _other_metrics(self) -> Iterator[Block]:
-        others = [
-            each for each in self._analysis.findings.comparisons if not each.primary and each.mean and any(each.mean)
-        ]
-        if others:
-            grid = self._grid(
-                "Changes of the other metrics",
-                others,
-                lambda each: (
-                    f"{self._name(each.target, each.workload, each.metric).removesuffix(f' {each.metric}')} "
-                    f"{each.metric}, {each.config}"
-                ),
-            )
-            yield replace(
-                grid,
-                is_folded=True,
-                notes=["These set no verdict, and do not count among the intervals that hold together."],
-            )
-            yield from grids(beside.metrics(self._analysis), is_folded=True)
-
-    def _losses(self) -> Iterator[Block]:
-        if not (found := [each for each in self._analysis.losses if each.n >= _FEWEST_LOSSES]):
-            return
-        most, has_targets = max(max(each.counts.values()) for each in found), len({each.target for each in found}) > 1
-        for each in found:
-            note = f"Geometric mean: {each.geometric_mean_percent:+z,.1f}% in time, over {each.n} metrics."
-            yield Chart(each.config + f" on {each.target}" * has_targets, runs.histogram(each.counts, most), note)
-        counts, *by_group = tables.counts(self._analysis)
-        yield from (*grids([counts]), *grids(by_group, is_folded=True))
+    def __init__(self, analysis: Analysis, trials_link: Callable[[str, str], str]) -> None:
+        self._analysis = analysis
+        self._trials_link = trials_link
+        self._labels = ResultLabels(analysis.dataset)
+        self._change_tables = ChangeTableBuilder(analysis, both_means=True)
+        # The ids of the warnings that stand beside a verdict.
+        self._placed_warnings: set[int] = set()
 
     def blocks(self) -> list[Block]:
+        """Returns what to do next, and then every section that has something to show."""
         analysis = self._analysis
+        next_steps = [] if analysis.bills else conclusion.next_steps(analysis)
         return [
+            *map(Prose, next_steps),
             *section("The bill", self._bills()),
             *section("Machines side by side", self._machines()),
             *section("Changes", self._changes()),
-            *section("Loss matrix", self._matrices()),
+            *section("Loss matrix", _heat_maps(losses.matrix_tables(analysis))),
             *section("Values", self._boxes()),
             *section("Other metrics", [*self._cpu_times(), *self._other_metrics()]),
             *section("Losses", self._losses()),
-            *section("Evidence", grids(beside.evidence(analysis))),
-            *section("Variance", grids(variance.variances(analysis))),
+            *section("Evidence", _blocks_of(diagnostics.evidence_tables(analysis))),
+            *section("Variance", _blocks_of(diagnostics.variance_tables(analysis))),
         ]
+
+    def other_warnings(self) -> list[str]:
+        """Returns the warnings that `blocks` has put beside no verdict. It must have been called."""
+        return [
+            warning.text for warning in self._analysis.findings.warnings if id(warning) not in self._placed_warnings
+        ]
+
+    def _link_of(self, comparison: Comparison) -> str:
+        return self._trials_link(comparison.target, comparison.workload)
+
+    def _change_content(self, cell: Cell) -> Content:
+        """Returns a cell of a table of changes. A page has room for the warnings themselves, in place of marks."""
+        if isinstance(cell, LabelCell):
+            return Span(cell.label, self._link_of(cell.comparison))
+        if isinstance(cell, VerdictCell):
+            self._placed_warnings.update(map(id, cell.warnings))
+            verdict = Span(cell.in_words(), tone=f"line {runs.kind_of(cell.comparison)}")
+            return [verdict, *(Span(message, tone="line remark") for message in cell.messages)]
+        return cell.in_words() if isinstance(cell, ChangeCell) else cell_text(cell)
+
+    def _interval_chart(self, table: ReportTable) -> Chart:
+        estimates = []
+        for label, verdict in zip(table.cells(LabelCell), table.cells(VerdictCell), strict=True):
+            comparison = verdict.comparison
+            caption = verdict_word(comparison)
+            if comparison.mean:
+                caption = f"{change_with_interval(comparison)}  {caption}"
+            if verdict.warnings:
+                caption += " (see warning)"
+            estimates.append(runs.ChartEstimate(label.label, comparison, caption, self._link_of(comparison)))
+        return Chart(table.title, runs.forest(estimates, "change in %"))
+
+    def _changes(self) -> Iterator[Block]:
+        group = self._change_tables.by_config(with_geometric_mean=False)
+        row_count = sum(len(table.rows) for table in group.tables)
+        if len(group.tables) > 1 and row_count <= max(_MOST_IN_ONE_CHART, len(group.tables)):
+            group = self._change_tables.in_one_table()
+        for table in group.tables:
+            if any(cell.comparison.change_percent is not None for cell in table.cells(ChangeCell)):
+                yield self._interval_chart(table)
+            yield from table_blocks([table], content_of=self._change_content)
+        if group.tables:
+            yield Prose([*group.legend, _CHART_NOTE], "note")
+
+    def _other_metrics(self) -> Iterator[Block]:
+        group = self._change_tables.other_metrics()
+        if group.tables:
+            tables = [replace(table, notes=group.legend) for table in group.tables]
+            yield from table_blocks(tables, is_folded=True, content_of=self._change_content)
+            yield from _blocks_of(values.mean_tables(self._analysis), is_folded=True)
+
+    def _bills(self) -> Iterator[Block]:
+        tables = bill.bill_tables(self._analysis).with_legend_as_notes()
+        for costs, table in zip(self._analysis.bills, tables, strict=True):
+            link = self._trials_link(costs.target, costs.workload)
+            estimates = [
+                runs.ChartEstimate(
+                    _ITEM_LABELS[item.part].format(item.group), item.cost, bill.item_in_words(item), link
+                )
+                for item in costs.items
+            ]
+            title = self._labels.measurement(costs.target, costs.workload, costs.metric)
+            yield Chart(title, runs.forest(estimates, "% of all off", as_bars=True))
+            yield from table_blocks([table])
+
+    def _machines(self) -> Iterator[Block]:
+        if len({comparison.target for comparison in self._analysis.findings.comparisons if comparison.primary}) > 1:
+            yield from _heat_maps(losses.machine_tables(self._analysis))
+            yield from _blocks_of(losses.significance_tables(self._analysis), is_folded=True)
+
+    def _boxes(self) -> Iterator[Block]:
+        # Checked first, as the plots' tests load SciPy.
+        if not any(series.metric.primary and summary and summary.n > 1 for series, summary in self._analysis.summaries):
+            return
+        yield Prose(_BOX_NOTE, "note")
+        for plot in values.box_plots(self._analysis):
+            if any(summary.n > 1 for _, summary in plot.samples):
+                series, _ = plot.samples[0]
+                link = self._trials_link(series.target, series.workload)
+                yield Chart(
+                    plot.title, runs.boxes(plot.samples, plot.letters, link), [*plot.notes, Span("Trials", link)]
+                )
+        yield from _blocks_of(significance_tests.tests_in_one_table(self._analysis), is_folded=True)
+
+    def _cpu_times(self) -> Iterator[Block]:
+        """Yields a chart of wall, user and system time, in percent of the baseline's wall time."""
+        # By target, workload and unit; then by config and by part.
+        means: dict[tuple[str, str, str], dict[str, dict[str, float]]] = {}
+        for series, summary in self._analysis.summaries:
+            if summary and series.metric.name in _TIME_PARTS:
+                configs = means.setdefault((series.target, series.workload, series.metric.unit), {})
+                configs.setdefault(series.config, {})[_TIME_PARTS[series.metric.name]] = summary.mean
+        rows = []
+        for (target, workload, unit), configs in means.items():
+            whole = configs.get(self._analysis.dataset.baseline, {}).get("wall", 0)
+            for config, times in configs.items():
+                if whole > 0 and times.keys() == {"wall", "user", "sys"}:
+                    wall, user, system = times["wall"], times["user"], times["sys"]
+                    label = f"{self._labels.on_target(workload, target)}, {config}"
+                    parts = f"user {quantity(user, unit, wall)}, sys {quantity(system, unit, wall)}"
+                    caption = f"{quantity(wall, unit)}; {parts}"
+                    rows.append((label, 100 * wall / whole, 100 * user / whole, 100 * system / whole, caption))
+        if rows:
+            note = "The table of the other metrics has the intervals."
+            yield Chart("Mean wall, user and system time", runs.cpu_times(rows), note)
+
+    def _losses(self) -> Iterator[Block]:
+        summaries = [summary for summary in self._analysis.losses if summary.n >= _FEWEST_LOSSES]
+        if not summaries:
+            return
+        tallest = max(max(summary.counts.values()) for summary in summaries)
+        for summary in summaries:
+            title = self._labels.on_target(summary.config, summary.target)
+            note = f"Geometric mean: {summary.geometric_mean_percent:+z,.1f}% in time, over {summary.n} metrics."
+            yield Chart(title, runs.histogram(summary.counts, tallest), note)
+        counts, *most_frequent = losses.count_tables(self._analysis).tables
+        yield from table_blocks([counts])
+        yield from table_blocks(most_frequent, is_folded=True)

@@ -2,13 +2,14 @@
 (() => {
   "use strict";
   const root = document.documentElement;
-  const darkness = matchMedia("(prefers-color-scheme: dark)");
+  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+  // By figure, the promise of its Vega view.
   const views = new Map();
   const PNG_SCALE = 2;
   root.classList.add("has-script");
 
-  // A browser may refuse storage to a file.
-  function remembered(theme) {
+  // Stores the theme if one is given, and returns the stored one. A browser may refuse storage to a file.
+  function storedTheme(theme) {
     try {
       if (theme) localStorage.setItem("kerncost-theme", theme);
       return localStorage.getItem("kerncost-theme");
@@ -16,20 +17,22 @@
       return null;
     }
   }
-  if (remembered()) root.dataset.theme = remembered();
+  if (storedTheme()) root.dataset.theme = storedTheme();
 
   const colour = (name) => getComputedStyle(root).getPropertyValue(name).trim();
 
-  function coloured(part) {
+  // Returns a specification with the theme's colours in place of CSS variables, which a canvas cannot read.
+  function withColours(part) {
     if (typeof part === "string") return part.startsWith("var(--") ? colour(part.slice(4, -1)) : part;
-    if (Array.isArray(part)) return part.map(coloured);
+    if (Array.isArray(part)) return part.map(withColours);
     if (!part || typeof part !== "object") return part;
-    const entries = Object.entries(part);
-    return Object.fromEntries(entries.map(([key, own]) => [key, key === "datasets" || key === "params" ? own : coloured(own)]));
+    const isData = (key) => key === "datasets" || key === "params";
+    return Object.fromEntries(Object.entries(part).map(([key, value]) => [key, isData(key) ? value : withColours(value)]));
   }
 
-  const specOf = (figure) => coloured(JSON.parse(figure.querySelector("script").textContent));
+  const specOf = (figure) => withColours(JSON.parse(figure.querySelector("script").textContent));
 
+  // Draws a specification into an element, with the zoom and the scale that the reader has chosen.
   async function embed(figure, place, spec, renderer) {
     const old = await views.get(figure);
     const { view } = await vegaEmbed(place, spec, { actions: false, renderer, defaultStyle: false });
@@ -39,6 +42,7 @@
     return view;
   }
 
+  // Draws a figure's chart, in place of any earlier drawing.
   function draw(figure) {
     const spec = specOf(figure);
     const old = views.get(figure);
@@ -53,6 +57,7 @@
     });
   }
 
+  // Zooms or pans a history. `how` is in, out, left, right or all.
   async function move(figure, how) {
     const view = await views.get(figure);
     const [first, last] = figure.dataset.zoom.split(",").map(Number);
@@ -64,6 +69,7 @@
     await view.signal("zoom_place", [start, start + width]).runAsync();
   }
 
+  // Returns a figure as the text of an SVG file that needs neither the page nor its style sheet.
   async function svgOf(figure) {
     if (!figure.classList.contains("live")) {
       const text = new XMLSerializer().serializeToString(figure.querySelector(".plot svg"));
@@ -77,6 +83,7 @@
     return text;
   }
 
+  // Offers a figure for download. `kind` is svg or png.
   async function save(figure, kind) {
     let blob = new Blob([await svgOf(figure)], { type: "image/svg+xml" });
     if (kind === "png") {
@@ -85,7 +92,7 @@
       const size = { width: image.width * PNG_SCALE, height: image.height * PNG_SCALE };
       const canvas = Object.assign(document.createElement("canvas"), size);
       canvas.getContext("2d").drawImage(image, 0, 0, size.width, size.height);
-      blob = await new Promise((done) => canvas.toBlob(done));
+      blob = await new Promise((resolve) => canvas.toBlob(resolve));
     }
     const link = { href: URL.createObjectURL(blob), download: `${figure.dataset.name}.${kind}` };
     Object.assign(document.createElement("a"), link).click();
@@ -93,23 +100,25 @@
 
   const redraw = () => [...views.keys()].forEach(draw);
 
+  // Opens the listing that the address points to.
   function unfoldTarget() {
     const target = document.querySelector(".listing:target details");
     if (target) target.open = true;
   }
 
   addEventListener("DOMContentLoaded", () => {
+    // A chart is drawn only when it comes near the screen.
     const watcher = new IntersectionObserver((entries) => {
       for (const { target, isIntersecting } of entries) if (isIntersecting && !views.has(target)) draw(target);
     }, { rootMargin: "1500px" });
     document.querySelectorAll("figure.live").forEach((figure) => watcher.observe(figure));
-    darkness.addEventListener("change", redraw);
+    prefersDark.addEventListener("change", redraw);
     addEventListener("hashchange", unfoldTarget);
     addEventListener("load", unfoldTarget);
     addEventListener("click", ({ target }) => {
       if (target.id === "theme") {
         root.dataset.theme = getComputedStyle(root).colorScheme === "dark" ? "light" : "dark";
-        remembered(root.dataset.theme);
+        storedTheme(root.dataset.theme);
         redraw();
       }
       if (target.dataset?.move) move(target.closest("figure"), target.dataset.move);

@@ -1,0 +1,83 @@
+"""A result in a few sentences: what was compared, what came out, and what to do next."""
+
+from collections import Counter
+
+from kerncost.analysis.analysis import Analysis
+from kerncost.analysis.compare.losses import loss_percent
+from kerncost.model.findings import Comparison, Verdict
+from kerncost.model.runs import Run, StopReason
+from kerncost.report.model.labels import ResultLabels
+from kerncost.report.wording import change_with_interval, is_worse, listing, verdict_in_words, verdict_word, worst_case
+
+# How to narrow the intervals of a run, by the reason why it stopped.
+_HOW_TO_NARROW = {
+    StopReason.PRECISION: "run again with a smaller --precision",
+    StopReason.BUDGET: "run again with a larger --budget",
+    StopReason.ROUNDS: "run again with more --rounds",
+    StopReason.BOOTS: "run again with a larger max_boots",
+}
+
+
+def _primary_comparisons(analysis: Analysis) -> list[Comparison]:
+    return [comparison for comparison in analysis.findings.comparisons if comparison.primary]
+
+
+def _single_outcome(comparison: Comparison, labels: ResultLabels) -> str:
+    name = labels.measurement_of(comparison)
+    config, baseline = labels.sides(comparison.config)
+    if comparison.verdict is None:
+        return f"{name} could not be compared between {baseline} and {config} ({verdict_in_words(comparison)})."
+    change = change_with_interval(comparison)
+    if comparison.verdict is Verdict.DIFFERENT:
+        return f"{name} is {verdict_word(comparison)} under {config} than under {baseline}: {change}."
+    if comparison.verdict is Verdict.EQUIVALENT:
+        return f"{name} is equivalent under {config} and {baseline}: {change}, {worst_case(comparison)}."
+    explanation = f"but {comparison.reason}" if comparison.reason and comparison.interval else worst_case(comparison)
+    return f"{name} may or may not differ between {baseline} and {config}: {change}, {explanation}."
+
+
+def outcome(analysis: Analysis) -> list[str]:
+    """Returns a sentence that says what was compared and what came out; none if nothing was compared."""
+    comparisons, labels = _primary_comparisons(analysis), ResultLabels(analysis.dataset)
+    if len(comparisons) <= 1:
+        return [_single_outcome(comparison, labels) for comparison in comparisons]
+    configs = {comparison.config for comparison in comparisons}
+    compared = f"of {labels.contrast(configs.pop())}" if len(configs) == 1 else f"against {labels.baseline()}"
+    counts = [f"{count} {word}" for word, count in Counter(map(verdict_word, comparisons)).most_common()]
+    return [f"{len(comparisons)} comparisons {compared}: {listing(counts)}."]
+
+
+def largest_change(analysis: Analysis) -> list[str]:
+    """Returns a sentence on the largest cost, or else on the largest change; none unless there are several rows."""
+    comparisons, labels = _primary_comparisons(analysis), ResultLabels(analysis.dataset)
+    changes = [comparison for comparison in comparisons if comparison.verdict is Verdict.DIFFERENT]
+    if len(comparisons) < 2 or not changes:
+        return []
+    costs = [comparison for comparison in changes if comparison.better and is_worse(comparison)]
+    largest = max(costs or changes, key=lambda comparison: abs(loss_percent(comparison) or 0))
+    config, _ = labels.sides(largest.config)
+    noun = "cost" if costs else "change"
+    return [f"The largest {noun}: {labels.measurement_of(largest)} under {config}, {change_with_interval(largest)}."]
+
+
+def _how_to_narrow(run: Run | None) -> str:
+    if run and run.stop_reason is None:
+        return f"finish the run with `kerncost resume {run.short_id}`"
+    if run and run.stop_reason in _HOW_TO_NARROW:
+        return _HOW_TO_NARROW[run.stop_reason]
+    return "measure each config more often"
+
+
+def next_steps(analysis: Analysis, run: Run | None = None) -> list[str]:
+    """Returns what to do about the inconclusive comparisons. Given the run, it names the option to change."""
+    comparisons = _primary_comparisons(analysis)
+    unsettled = [comparison for comparison in comparisons if comparison.verdict is Verdict.INCONCLUSIVE]
+    if not unsettled:
+        return []
+    if not any(comparison.interval for comparison in unsettled):
+        return [f"Single values give no intervals. To get them, {_how_to_narrow(run)}."]
+    if all(comparison.reason for comparison in unsettled):
+        # More values would not help, as with identical builds. The verdict gives the reason.
+        return []
+    what = "it" if len(comparisons) == 1 else "what is inconclusive"
+    return [f"To settle {what}, {_how_to_narrow(run)}."]

@@ -1,0 +1,1 @@
+"""Output that exists only as text, with one file for each subject."""

@@ -1,0 +1,70 @@
+"""The outcome of the gates, in words and as JSON."""
+
+from collections.abc import Sequence
+
+from kerncost.analysis.gates import Gate, Outcome
+from kerncost.analysis.history.tracks import Change
+from kerncost.formats.text import printable
+from kerncost.model.findings import Caveat, Comparison
+from kerncost.report.history import as_comparison, span_of
+from kerncost.report.model.labels import ResultLabels
+from kerncost.report.wording import absolute_change, change_with_interval, verdict_in_words
+
+_MOST_REASONS = 3
+_MILDEST_FIRST: Sequence[Outcome] = ("passed", "undecided", "tripped")
+
+
+def _title(gate: Gate) -> str:
+    return f"{gate.flag} {gate.percent:g}%"
+
+
+class GateReport:
+    """Puts the gates of one result into words. The gates of a history need no `labels`."""
+
+    def __init__(self, gates: Sequence[Gate], labels: ResultLabels | None = None) -> None:
+        self.gates = gates
+        self._labels = labels
+
+    def outcomes(self) -> list[str]:
+        """Returns a sentence for each gate."""
+        return [f"Gate {_title(gate)}: {gate.outcome}." for gate in self.gates]
+
+    def offenders(self) -> list[str]:
+        """Returns a line for each result that makes the command exit with 1."""
+        return [f"{_title(gate)}: {self._describe(result)}" for gate in self.gates for result in gate.offenders]
+
+    def warnings(self) -> list[Caveat]:
+        """Returns a warning for each gate that is undecided."""
+        warnings = []
+        for gate in self.gates:
+            if gate.outcome == "undecided":
+                reasons = self._reasons(gate)
+                if len(reasons) > _MOST_REASONS:
+                    reasons[_MOST_REASONS:] = [f"and {len(reasons) - _MOST_REASONS:,} more"]
+                message = f"{_title(gate)} is undecided, so a loss beyond it is not ruled out: {'; '.join(reasons)}"
+                warnings.append(Caveat("gate_undecided", message))
+        return warnings
+
+    def json_keys(self) -> dict[str, object]:
+        """Returns the keys that gates add to a result's JSON. There must be a gate."""
+        rows = [
+            {"flag": gate.flag, "percent": gate.percent, "outcome": gate.outcome, "reasons": self._reasons(gate)}
+            for gate in self.gates
+        ]
+        return {"gate": max((gate.outcome for gate in self.gates), key=_MILDEST_FIRST.index), "gates": rows}
+
+    def _reasons(self, gate: Gate) -> list[str]:
+        """Returns why a gate tripped, or why it is undecided."""
+        if gate.worse:
+            return [self._describe(result) for result in gate.worse]
+        return [*map(self._describe, gate.unclear), *map(printable, gate.doubts)]
+
+    def _describe(self, result: Comparison | Change) -> str:
+        if isinstance(result, Change):
+            where = f"at {result.revision}" if result.kind == "step" else f"between the ends, {span_of(result)}"
+            return printable(f"{result.workload} {where}: {change_with_interval(as_comparison(result))}")
+        assert self._labels
+        config, _ = self._labels.sides(result.config)
+        subject = self._labels.on_target(f"{result.workload} under {config}", result.target)
+        size = f" ({absolute_change(result)})" if result.interval and not result.interval_percent else ""
+        return printable(f"{subject}: {verdict_in_words(result)}{size}")
