@@ -76,6 +76,7 @@ def test_a_run_without_a_plan_leaves_two_lines_of_a_screen_for_its_footer():
         (Config("pti=on,pcid=on", {"pti": "on"}), Config("pti=off,pcid=on", {"pti": "off"}), "pti=on against pti=off"),
         (Config("0123abcd", {"revision": "0123abcd" * 5}), Config("base"), "0123abcd against base"),
         (Config("patched", {"patches": "/home/somebody/" * 3}), Config("base"), "patched (patches=…) against base"),
+        (Config("cloud", {"env.API_TOKEN": "hunter2"}), Config("base"), "cloud (env.API_TOKEN=…) against base"),
         (Config("safe", dict.fromkeys("wxyz", "1")), Config("fast"), "safe (w=1, x=1 and 2 more) against fast"),
     ],
 )

@@ -1,16 +1,12 @@
-"""The old place of three views."""
+"""The old names of the views in `views`."""
 
-from kerncost.report.views.machines import beyond_reach, not_switchable, restoration, status
-from kerncost.report.views.plans import dry_run, forecast_line
-from kerncost.report.views.workloads import benchmark_list, probe_list
+from kerncost.report.views import machines, plans, workloads
 
-__all__ = [
-    "benchmark_list",
-    "beyond_reach",
-    "dry_run",
-    "forecast_line",
-    "not_switchable",
-    "probe_list",
-    "restoration",
-    "status",
-]
+status = machines.status_lines
+restoration = machines.restoration_lines
+beyond_reach = machines.unmeasured_lines
+not_switchable = machines.unswitchable_lines
+dry_run = plans.dry_run_lines
+forecast_line = plans.forecast_line
+probe_list = workloads.probe_list
+benchmark_list = workloads.benchmark_list

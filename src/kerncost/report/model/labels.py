@@ -15,6 +15,8 @@ _VAGUE_NAME = re.compile(r"[^=]{1,3}|before|after", re.IGNORECASE)
 _MOST_SETTINGS = 3
 # A longer value is left out. It is never cut, since a redacted report could not hide half a name.
 _LONGEST_VALUE = 32
+# A headline gets pasted into mails and commit messages, so it leaves out a variable that may hold a login.
+_MAY_BE_SECRET = re.compile(r"^env\.\w*(?:pass|token|secret|key)|@", re.IGNORECASE)
 
 
 def _words_in(name: str) -> set[str]:
@@ -30,11 +32,17 @@ def _without_shared_parts(config: str, baseline: str) -> tuple[str, str]:
     return ",".join(part for part, _ in differing), ",".join(part for _, part in differing)
 
 
+def _setting_in_brief(setting: str, value: str) -> str:
+    value = short_revision(value)
+    if len(value) > _LONGEST_VALUE or _MAY_BE_SECRET.search(f"{setting}={value}"):
+        value = "…"
+    return f"{setting}={value}"
+
+
 def _describe(role: str, name: str, settings: Mapping[str, str]) -> str:
     """Returns a config's name, followed by these settings of it."""
     label = f'{role} "{name}"' if _VAGUE_NAME.fullmatch(name) else name
-    values = {setting: short_revision(value) for setting, value in settings.items()}
-    parts = [f"{setting}={value if len(value) <= _LONGEST_VALUE else '…'}" for setting, value in values.items()]
+    parts = [_setting_in_brief(setting, value) for setting, value in settings.items()]
     if len(parts) > _MOST_SETTINGS:
         parts[_MOST_SETTINGS - 1 :] = [f"{len(parts) - _MOST_SETTINGS + 1} more"]
     return f"{label} ({listing(parts)})" if parts else label

@@ -17,7 +17,7 @@ from kerncost.targets.machine.restoration import Restoration
 _ROOT_SETTINGS = {"governor": "the governor", "turbo": "turbo", "transparent_hugepage": "huge pages"}
 
 
-def beyond_reach(machine: Machine, width: int) -> list[str]:
+def unmeasured_lines(machine: Machine, width: int) -> list[str]:
     """Returns a note on the settings that a run without a plan leaves out, since they take root or a reboot."""
     state = machine.state
     by_boot = [flaw.name for flaw in flaws_in(state) if flaw.mitigated_by_boot]
@@ -32,7 +32,7 @@ def beyond_reach(machine: Machine, width: int) -> list[str]:
     return paragraph(f"Not measured: {'; '.join(parts)}. See `kerncost init ssh`.", width)
 
 
-def not_switchable(survey: Survey, width: int) -> list[str]:
+def unswitchable_lines(survey: Survey, width: int) -> list[str]:
     """Returns a note on the per-process mitigations that cannot be switched, and why."""
     lines = []
     for switch in survey.switches:
@@ -98,7 +98,7 @@ def _noise_rows(survey: Survey) -> list[Row]:
     return [[bold("Sources of noise")], *(rows or [["  None found."]])]
 
 
-def status(survey: Survey, plan: Plan | None, width: int) -> list[str]:
+def status_lines(survey: Survey, plan: Plan | None, width: int) -> list[str]:
     """Returns the output of `kerncost status`. With a plan, it also says whether each config takes effect."""
     state = survey.machine.state
     size = f"{count_of(int(state['cpu_count']), 'CPU')}, {state['memory']}"
@@ -122,7 +122,7 @@ def status(survey: Survey, plan: Plan | None, width: int) -> list[str]:
     return with_blank_lines(blocks)
 
 
-def restoration(restored: Restoration, width: int) -> list[str]:
+def restoration_lines(restored: Restoration, width: int) -> list[str]:
     """Returns the output of `kerncost restore`: what was undone, and the settings afterwards."""
     steps = []
     if restored.run:

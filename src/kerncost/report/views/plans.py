@@ -50,7 +50,7 @@ def _expected_time(plan: Plan, preview: DryRun) -> str:
     return f"at most {format_duration(plan.budget_seconds)}, or {preview.rounds[0]} rounds if those take longer"
 
 
-def dry_run(plan: Plan, preview: DryRun, width: int) -> list[str]:
+def dry_run_lines(plan: Plan, preview: DryRun, width: int) -> list[str]:
     """Returns the output of --dry-run: the configs, the order of the first round, and the time that it will take."""
     numbers = {config.name: str(number) for number, config in enumerate(plan.configs, 1)}
     rows: list[Row] = [[bold(f"Trials of round 1 (seed {plan.seed}; every round has a new order)")]]
