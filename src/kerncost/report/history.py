@@ -103,11 +103,12 @@ def ends_in_words(ends: Change) -> str:
     """Returns how the last point of a series compares with its first."""
     comparison = as_comparison(ends)
     size = change_with_interval(comparison)
+    revisions, levels = span_of(ends), levels_of(ends)
     if ends.kind != "drift":
-        return f"From the first point to the last, {span_of(ends)}: {size}, {levels_of(ends)}"
+        return f"From the first point to the last, {revisions}: {size}, {levels}"
     direction = f" {verdict_word(comparison)}" if ends.better else ""
     proof = f"; {standing_of(ends)}" if ends.run else ""
-    return f"A drift that no single step explains, {span_of(ends)}: {size}{direction}, {levels_of(ends)}{proof}"
+    return f"A drift that no single step explains, {revisions}: {size}{direction}, {levels}{proof}"
 
 
 def compared(comparison: Comparison) -> str:

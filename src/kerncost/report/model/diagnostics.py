@@ -66,7 +66,8 @@ def _variance_notes(variances: Sequence[Variance]) -> Iterator[str]:
     for variance in variances:
         best = {"repeats": variance.repeats, "boots": variance.boots}
         if keys := [f"{key} = {count}" for key, count in best.items() if count]:
-            yield f"{variance.workload}: {listing(keys)} under [source] would give the narrowest interval for the time."
+            advice = f"{listing(keys)} under [source] would give the narrowest interval for the time"
+            yield f"{variance.workload}: {advice}."
     mixed_levels = {level for variance in variances for source in variance.sources for level in source.levels[:-1]}
     separating = {"repeats = 2": {"repeats"}, "boots = 2": {"boots", "rounds"}}
     if keys := [key for key, levels in separating.items() if mixed_levels & levels]:
