@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-C_SOURCES := $(wildcard agent/*.c agent/probes/*.c)
-C_FILES := $(C_SOURCES) $(wildcard agent/*.h agent/probes/*.h)
+C_SOURCES := $(wildcard agent/*.c agent/*/*.c)
+C_FILES := $(C_SOURCES) $(wildcard agent/*.h agent/*/*.h)
 C_STRICT := -std=gnu11 -D_GNU_SOURCE -pthread -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Werror
 # Old enough for Debian 12's Go.
 BENCHSTAT := golang.org/x/perf/cmd/benchstat@v0.0.0-20230113213139-801c7ef9e5c5

@@ -83,6 +83,10 @@ def add_sweep(store: Store, machine: str, numbers: range) -> None:
     request |= {
         "reference": revision(0),
         "refine": False,
+        "anchor": revision(0),
+        "stops": [],
+        "recipe": "",
+        "quirks": "",
         "paired": True,
         "is_emulated": False,
         "has_fresh_layouts": True,
@@ -104,7 +108,7 @@ def add_sweep(store: Store, machine: str, numbers: range) -> None:
     commits = [
         Commit(revision(n), [revision(n - 1)], moment + 3600 * n, "author", f"Change {n}") for n in range(numbers.stop)
     ]
-    store.save_line(
+    store.save_commit_line(
         machine, CommitLine(commits, [Mark("release", f"1.{n}", revision(n)) for n in range(25, numbers.stop, 200)])
     )
     for number in numbers:

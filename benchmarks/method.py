@@ -12,7 +12,7 @@ from harness import FOLDER, Figure, primaries, run
 
 from kerncost.experiment.checks.survey import survey
 from kerncost.plan.builtin import DEFAULT_PROBES
-from kerncost.workloads.probes import catalogue
+from kerncost.workloads.probes import probe_kinds
 
 TWINS: dict = {"a": {}, "b": {}}
 GETPPID = [{"use": "getppid"}]
@@ -75,7 +75,7 @@ def slices_and_blocks() -> Iterator[Figure]:
     """Compares both ways of taking turns in the same rounds: on each mitigation, and on a planted cost."""
     configs = {"plain": {}, "planted 10%": {"planted.cost": "10%"}}
     configs |= {setting.removeprefix("process."): {setting: "on"} for setting in survey().switchable}
-    names = [name for name, kind in catalogue().items() if kind.turns(kind.defaults) == "slices"]
+    names = [name for name, kind in probe_kinds().items() if kind.turns(kind.defaults) == "slices"]
     workloads = [{"use": name, "name": f"{name} {way}", "turns": way} for name in names for way in ("slices", "blocks")]
     comparisons = {
         (comparison.workload, comparison.config): comparison

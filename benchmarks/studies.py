@@ -8,13 +8,13 @@ from harness import FOLDER, Figure, primaries
 
 import kerncost
 from kerncost.experiment.checks.survey import survey
-from kerncost.plan.builtin import template
+from kerncost.plan.builtin import read_template
 from kerncost.plan.resolve import resolve
 
 
 def quick_suite() -> Iterator[Figure]:
     """Times three rounds of the suite at its quick size. It needs the programs that `make test` installs."""
-    workloads = tomllib.loads(template("suite"))["workloads"]
+    workloads = tomllib.loads(read_template("suite"))["workloads"]
     can_switch = "process.ssbd" in survey().switchable
     configs = {state: {"process.ssbd": state} if can_switch else {} for state in ("off", "on")}
     document = {"size": "quick", "configs": configs, "workloads": workloads, "stop": {"rounds": 3}}

@@ -124,7 +124,7 @@ def test_freebsds_ministat_comparisons(case):
     if test.different:
         # Only summaries survive, and getppid's have whole means and deviations of two digits.
         slack = (1, 0.07, 1, 0.02) if "getppid" in case["name"] else (0.001, 0.0001, 0.00001, 0.00001)
-        found = (test.difference, test.reach, test.percent, test.percent_reach)
+        found = (test.difference, test.half_width, test.percent, test.percent_half_width)
         assert all(abs(a - b) <= most for a, b, most in zip(found, expected, slack, strict=True))
 
 

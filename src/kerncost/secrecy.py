@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 # What a message shows in place of a password.
-HIDDEN = "[password]"
+HIDDEN_PASSWORD = "[password]"
 # A URL's user may be a token. One slash may be left of its two, where it was taken for a path.
 _URL_LOGIN = re.compile(r"\b((?:https?|ftps?|ssh|git):/+)[^/\s]*@")
 # Matches the start of :pserver:USER:PASSWORD@HOST:/PATH.
@@ -39,7 +39,7 @@ def _match_cvs_login(repo: str) -> re.Match[str] | None:
     return None if _URL_LOGIN.search(repo) else _CVS_LOGIN.match(repo)
 
 
-def public_repo(repo: str) -> str:
+def repo_without_password(repo: str) -> str:
     """Returns a CVS root or a URL without its password. CVS then looks in ~/.cvspass."""
     if login := _match_cvs_login(repo):
         return f"{login['method_and_user']}@{repo[login.end() :]}"
@@ -60,21 +60,21 @@ def _with_repo(document: Mapping[str, Any], repo: str) -> Mapping[str, Any]:
     return {**document, "source": {**document["source"], "repo": repo}}
 
 
-def public_plan(document: Mapping[str, Any], text: str) -> tuple[Mapping[str, Any], str]:
+def plan_without_password(document: Mapping[str, Any], text: str) -> tuple[Mapping[str, Any], str]:
     """Returns a plan's document and text without the password of its repository."""
     repo = _repo_of(document)
-    if repo == public_repo(repo):
+    if repo == repo_without_password(repo):
         return document, text
     if login := _match_cvs_login(repo):
         # The password is found by its position, since TOML may spell it with escapes.
         text = re.sub(rf"({re.escape(login['method_and_user'])}):[^/\n]*@", r"\1@", text)
-    return _with_repo(document, public_repo(repo)), without_logins(text)
+    return _with_repo(document, repo_without_password(repo)), without_logins(text)
 
 
 def with_password_from(other: Mapping[str, Any], document: Mapping[str, Any]) -> Mapping[str, Any]:
     """Returns a plan's document with the password that the other document has for the same repository, if any."""
     repo = _repo_of(other)
-    has_password = repo != public_repo(repo)
-    if has_password and public_repo(repo) == _repo_of(document):
+    has_password = repo != repo_without_password(repo)
+    if has_password and repo_without_password(repo) == _repo_of(document):
         return _with_repo(document, repo)
     return document

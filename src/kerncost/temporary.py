@@ -1,6 +1,6 @@
 """The controller's temporary folders. One that a killed kerncost has left is removed by the next.
 
-Beside each is a file FOLDER.claim, locked while the folder is in use. agent/claims.c keeps the same for the agent.
+Beside each is a file FOLDER.claim, locked while the folder is in use. The agent's claims.c does the same.
 """
 
 import fcntl

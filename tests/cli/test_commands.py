@@ -14,7 +14,7 @@ from support import KERNCOST, SCORE, cli, cli_json, need_switch, spawn, write_pl
 
 import kerncost
 from kerncost.plan.builtin import DEFAULT_PROBES
-from kerncost.workloads.probes import catalogue
+from kerncost.workloads.probes import probe_kinds
 
 TEN_PERCENT = {"configs": {"old": {"env.N": 100}, "new": {"env.N": 110}}, "rounds": 3}
 ECHO = {"name": "echo", "command": "echo score: $N", "metrics": SCORE}
@@ -80,7 +80,7 @@ def test_the_json_of_a_run():
 )
 def test_gates_set_the_exit_status(gate, limit, status):
     result = cli("run", write_plan(ECHO, **TEN_PERCENT), gate, limit, status=status)
-    assert ("echo under new: slower" in result.stderr) == bool(status)
+    assert ('echo under config "new" (env.N=110): slower' in result.stderr) == bool(status)
     cli("show", gate, limit, status=status)
 
 
@@ -131,8 +131,8 @@ def test_status_tries_a_plans_configs():
 
 def test_workloads_lists_every_probe():
     text = cli("workloads").stdout
-    assert all(f"  {name} " in text and kind.sensitive_to in text for name, kind in catalogue().items())
-    assert len(cli_json("workloads")["workloads"]) == len(catalogue())
+    assert all(f"  {name} " in text and kind.sensitive_to in text for name, kind in probe_kinds().items())
+    assert len(cli_json("workloads")["workloads"]) == len(probe_kinds())
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ def test_plain_text_fits_a_commit_message(nasty):
     assert [line for line in lines if len(line) > 72 or not line.isascii() or line.startswith(("#", "---"))] == []
     table = long_table({"before": [100, 101, 99], "after": [110, 111, 109]})
     assert cli("compare", table, "--plain", "--unit", "ms").stdout.splitlines()[:3] == [
-        "after against before:",
+        'config "after" against baseline "before":',
         "         baseline  change         verdict",
         "  value    100 ms  +10.0% +/-2.5  slower, by at most 13%",
     ]

@@ -9,7 +9,7 @@ from support import cli, cli_json, debian_kernel, need_switch
 import kerncost
 from kerncost.experiment.checks import templates
 from kerncost.experiment.checks.survey import Switch
-from kerncost.plan.builtin import template
+from kerncost.plan.builtin import read_template
 
 SETTINGS = ["process.ssbd", "process.indirect_branch"]
 
@@ -45,7 +45,7 @@ def test_with_nothing_to_switch_the_machine_is_compared_with_itself(study, monke
 def test_a_template_that_fits_is_written_as_it_is(study, monkeypatch):
     cannot_switch(monkeypatch, [])
     result = cli("init", study, "--out", "-")
-    assert (result.stdout, result.stderr) == (template(study), "")
+    assert (result.stdout, result.stderr) == (read_template(study), "")
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from support import KERNCOST, SCORE, cli, long_table, write, write_plan
 
 import kerncost
 from kerncost.cli import main
-from kerncost.cli.console import fitted
+from kerncost.cli.console import wrap_message
 from kerncost.formats.text import without_escapes
 from kerncost.report.layout import columns, paragraph, shortened
 from kerncost.report.model.tables import ReportTable, TableGroup
@@ -62,9 +62,12 @@ def test_an_error_is_wrapped_on_a_terminal_and_whole_in_a_log(arguments):
 
 def test_a_command_in_a_message_is_not_split():
     command = f"kerncost resume 0123abcd --store {'folder/' * 8}store"
-    assert fitted(f"To go on: {command}", 40) == ["To go on:", f"  {command}"]
-    assert fitted("There is none. See `kerncost workloads`.", 30) == ["There is none. See", "  `kerncost workloads`."]
-    assert max(map(len, fitted("error: kerncost has " + "word " * 20, 40))) <= 40
+    assert wrap_message(f"To go on: {command}", 40) == ["To go on:", f"  {command}"]
+    assert wrap_message("There is none. See `kerncost workloads`.", 30) == [
+        "There is none. See",
+        "  `kerncost workloads`.",
+    ]
+    assert max(map(len, wrap_message("error: kerncost has " + "word " * 20, 40))) <= 40
 
 
 def test_columns_that_do_not_fit_begin_another_line():

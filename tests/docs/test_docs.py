@@ -9,9 +9,9 @@ from support import ROOT
 import kerncost
 from kerncost.cli import main
 from kerncost.lab.config import load_config
-from kerncost.plan.sections.definitions import built_in
-from kerncost.settings.definitions import everywhere
-from kerncost.workloads.probes import catalogue
+from kerncost.plan.sections.definitions import built_in_benchmarks
+from kerncost.settings.definitions import definitions_by_name
+from kerncost.workloads.probes import probe_kinds
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -47,9 +47,9 @@ def test_every_command_probe_and_warning_is_documented():
     analysis = "".join(path.read_text() for path in (ROOT / "src/kerncost/analysis").rglob("*.py"))
     warnings = re.findall(r'(?:Caveat\(|yield \(?|append\(\()\s*"(\w+)",', analysis)
     assert len(warnings) > 10
-    assert [name for name in built_in() if f"`{name}`" not in manual] == []
-    assert [name for name in everywhere() if f"`{name}`" not in manual] == []
+    assert [name for name in built_in_benchmarks() if f"`{name}`" not in manual] == []
+    assert [name for name in definitions_by_name() if f"`{name}`" not in manual] == []
     assert [name for name in main.commands if f"`kerncost {name}" not in manual] == []
     assert [
-        name for name in [*warnings, *(kind.code for kind in catalogue().values())] if f"`{name}`" not in manual
+        name for name in [*warnings, *(kind.code for kind in probe_kinds().values())] if f"`{name}`" not in manual
     ] == []

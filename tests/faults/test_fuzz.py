@@ -22,7 +22,7 @@ import kerncost
 from kerncost.cli import main
 from kerncost.formats.wire import Message, encode
 from kerncost.lab.config import load_config
-from kerncost.plan.builtin import template
+from kerncost.plan.builtin import read_template
 from kerncost.source.cvs import commits_in_log
 from kerncost.targets.connection.agent import Agent
 from kerncost.targets.connection.local import agent_program
@@ -150,7 +150,7 @@ def test_series(command):
 def plans():
     for page in sorted((ROOT / "docs").glob("*.md")):
         yield from re.findall("```toml\n(.*?)```", page.read_text(), re.DOTALL)
-    yield from map(template, ("mitigations", "qemu", "ssh", "network", "source", "openbsd-history", "linux-pti"))
+    yield from map(read_template, ("mitigations", "qemu", "ssh", "network", "source", "openbsd-history", "linux-pti"))
 
 
 def test_plans_and_configurations_of_workers():

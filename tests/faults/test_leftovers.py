@@ -83,7 +83,7 @@ def test_it_removes_nothing_that_is_not_its_own(folder_and_next_run, scratch):
 @pytest.mark.agent
 def test_a_benchmark_has_the_room_that_a_killed_run_took(scratch, monkeypatch):
     left_by_a_killed_agent(scratch / "kerncost-killed")
-    room = "kerncost.experiment.trials.requirements.free_bytes"
+    room = "kerncost.experiment.trials.benchmark.requirements.free_bytes"
     monkeypatch.setattr(room, lambda *_: 0 if (scratch / "kerncost-killed").exists() else 1 << 30)
     keys = {"benchmarks": {"mine": TRUE | {"disk": "1MiB"}}, "target": {"scratch": str(scratch)}}
     assert [trial.reason for trial in run({"use": "mine"}, rounds=1, **keys).trials] == [None, None]

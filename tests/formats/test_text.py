@@ -6,7 +6,7 @@ from support import cli, values_in, write
 import kerncost
 from kerncost import InputError
 from kerncost.formats.text import printable, printable_name
-from kerncost.source.trees import BuildError, apply_patch
+from kerncost.source.workspace import BuildError, apply_patch
 
 BOM = b"\xef\xbb\xbf"
 

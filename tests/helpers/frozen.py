@@ -31,7 +31,9 @@ def contents(location):
             "logs": [sorted(store.run_logs(run_id).items()) for run_id in run_ids],
             "campaigns": campaigns,
             "points": points,
-            "lines": [(store.line(campaign.line), store.commit_details(campaign.history)) for campaign in campaigns],
+            "lines": [
+                (store.commit_line(campaign.line), store.commit_details(campaign.history)) for campaign in campaigns
+            ],
         }
     return json.loads(
         json.dumps(everything, default=lambda value: asdict(value) if is_dataclass(value) else str(value))

@@ -2,7 +2,7 @@
 
 from kerncost.settings import cmdline
 from kerncost.settings.facts import FLAWS_FOLDER
-from kerncost.settings.system import System
+from kerncost.settings.system import SystemSettings
 
 
 class FakeHost:
@@ -18,13 +18,13 @@ class FakeHost:
     def read(self, paths):
         return {path: self.files[path] for path in paths if path in self.files}
 
-    def names_in(self, folder):
+    def list_folder(self, folder):
         return []
 
 
 def verify_boot(default_texts, booted_texts, settings, default_line="", architecture="x86_64"):
     """Returns the state and the problem, given what the default boot reads and what a boot with `settings` reads."""
-    system = System.of(FakeHost(default_texts, default_line, architecture), {})
+    system = SystemSettings.from_host(FakeHost(default_texts, default_line, architecture), {})
     return system.verify(FakeHost(booted_texts, " ".join(boot_line(system, settings)), architecture), settings)
 
 
@@ -36,4 +36,4 @@ def problem_in_boot(default_texts, booted_texts, settings, default_line="", arch
 def boot_line(system, settings):
     """Returns the flags with which the system would boot for these settings."""
     request = system.boot_request(settings)
-    return cmdline.composed(system.usual["/proc/cmdline"], request.dropped, request.flags)
+    return cmdline.compose(system.default_facts["/proc/cmdline"], request.dropped, request.flags)

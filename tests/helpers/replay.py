@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from kerncost.errors import TargetError
 from kerncost.formats.wire import Message
 from kerncost.model.targets import Target
-from kerncost.settings.host import Output, RefusedError
+from kerncost.settings.host import RefusedError, ShellResult
 from kerncost.targets.connection.agent import Agent, AgentLostError
 from kerncost.targets.connection.ssh import SshTransport
 from kerncost.targets.machine.checklist import Checklist
@@ -66,12 +66,12 @@ class ReplayedAgent(Agent):
         recorded = self._replies.to("greet")
         self.hello = Message("hello", {key: [text.encode() for text in texts] for key, texts in recorded.items()})
 
-    def keep_in_touch(self, silence, *, both_ways):
+    def start_heartbeats(self, silence, *, both_ways):
         if both_ways:
             self.greet()
 
     def shell(self, line, variables=None, seconds=0):
-        return Output(*self._replies.to("shell", line))
+        return ShellResult(*self._replies.to("shell", line))
 
     def read(self, paths):
         if self._replies.queue_for(*_key("read", [paths])):
@@ -79,7 +79,7 @@ class ReplayedAgent(Agent):
         # Today's code may ask for other files together. Then each reads as it first did, or is missing.
         return {path: text for path, text in self._replies.files.items() if path in paths}
 
-    def names_in(self, folder):
+    def list_folder(self, folder):
         return self._replies.to("names_in", folder)
 
     def save(self, path, text, mode=0):
@@ -98,7 +98,7 @@ def _transport_class(recorded):
         agent_path = next((line.removesuffix(" exit") for line in tried if line.endswith("-agent exit")), "")
 
         def peek(self, line):
-            return Output(*replies.to("peek", line))
+            return ShellResult(*replies.to("peek", line))
 
         def spawn(self, arguments, *, as_root=False):
             return nullcontext(SimpleNamespace(await_agent=lambda: ReplayedAgent(replies)))

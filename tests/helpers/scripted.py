@@ -114,7 +114,7 @@ class ScriptedHost(Host):
             self.put({f"/scripts/{name}": f"#!/bin/sh\n{text}"})
             (self.root / "scripts" / name).chmod(0o755)
 
-    def be(self, uname):
+    def set_uname(self, uname):
         """Sets the system, architecture, release and version that the host reports."""
         self.put({"/kernel/uname": uname, "/kernel/uname.default": uname})
 

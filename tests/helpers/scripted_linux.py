@@ -44,7 +44,7 @@ echo "/dev/sda2         20466256  4812340 $(cat /kernel/free)      26% /" """,
 
 def set_up(host):
     """Makes a scripted host into this server, and boots it."""
-    host.be("Linux aarch64 6.1 #1 SMP")
+    host.set_uname("Linux aarch64 6.1 #1 SMP")
     host.put(
         {
             "/kernel/default-cmdline": DEFAULT,

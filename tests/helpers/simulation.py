@@ -3,7 +3,7 @@
 import numpy as np
 
 from kerncost.analysis.history.bisection import Bisection
-from kerncost.analysis.history.suspects import Suspects
+from kerncost.analysis.history.suspects import SuspectGraph
 from kerncost.model.campaigns import REFERENCE, Measurement, Point
 from kerncost.model.history import Commit
 from kerncost.model.workloads import Metric
@@ -13,7 +13,7 @@ TIME = Metric("time", "ns", "lower", True)
 
 def linear_history(count):
     """Returns the suspects c1 to c<count>, without merges. The good end is c0."""
-    return Suspects([Commit(f"c{n}", [f"c{n - 1}"], n, "", "") for n in range(1, count + 1)])
+    return SuspectGraph([Commit(f"c{n}", [f"c{n - 1}"], n, "", "") for n in range(1, count + 1)])
 
 
 class SimulatedMachine:
@@ -67,9 +67,9 @@ class SimulatedMachine:
         measurements = []
         while True:
             bisection = Bisection(self.suspects, good, self.suspects.commits[-1].id, measurements)
-            if not bisection.next_order or bisection.trials >= most_trials:
+            if not bisection.next_request or bisection.trials >= most_trials:
                 return bisection
-            measurements = [*measurements, self.measure(bisection.next_order, paired)]
+            measurements = [*measurements, self.measure(bisection.next_request, paired)]
 
 
 def culprits_of(bisection):
@@ -88,7 +88,7 @@ def bisections(count, *, seed=1, paired=False, **conditions):
     for _ in range(count):
         culprit = f"c{rng.integers(1, 1001)}"
         bisection = SimulatedMachine(rng, suspects, {culprit: 0.03}, **conditions).bisect(paired=paired)
-        sure = [group for group in bisection.leads if group.confidence >= 0.95]
+        sure = [group for group in bisection.suspect_groups if group.confidence >= 0.95]
         wrong = any(culprit not in [commit.id for commit in group.commits] for group in sure)
         rows.append([culprits_of(bisection) == [culprit], wrong, bisection.builds, bisection.trials])
     return dict(zip(("right", "wrong", "builds", "trials"), np.mean(rows, axis=0).tolist(), strict=True))

@@ -17,7 +17,7 @@ import tomli_w
 from click.testing import CliRunner
 
 import kerncost
-from kerncost.analysis.findings import dataset_of, judge
+from kerncost.analysis.findings import compare_to_baseline, dataset_of
 from kerncost.cli import main
 from kerncost.experiment.checks.survey import survey
 from kerncost.model.runs import Config, Round, Run, StopReason, Trial
@@ -98,7 +98,7 @@ def run(*workloads, **keys):
 
 
 def analyse(run, trials):
-    return judge(dataset_of(run, trials))
+    return compare_to_baseline(dataset_of(run, trials))
 
 
 def primary(findings, workload=None):

@@ -162,7 +162,7 @@ def test_a_workers_polling_locks_no_row_in_case_it_freezes(postgres, monkeypatch
         assert not AttemptStore(store, Attempt(job, 0, {}), "worker").is_cancelled()
         with pytest.raises(SupersededError):
             AttemptStore(store, Attempt(job, 1, {}), "worker").is_cancelled()
-        assert asyncio.run(has_autocommit(create_app(store.place)[0]))
+        assert asyncio.run(has_autocommit(create_app(store.location)[0]))
 
 
 @pytest.mark.parametrize(

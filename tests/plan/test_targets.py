@@ -13,7 +13,7 @@ METAL = {"kind": "ssh", "host": "lab1"}
     ("keys", "message"),
     [
         ({"target": {"kind": "ssh"}}, "target.host: this key is required"),
-        ({"target": {"kind": "ssh", "host": "-oProxyCommand=x"}}, "no name that ssh takes"),
+        ({"target": {"kind": "ssh", "host": "-oProxyCommand=x"}}, "not a name that ssh accepts"),
         ({"target": {"host": "lab1"}}, 'this key is for kind = "ssh", and this target is "local"'),
         ({"target": {"kind": "qemu", "pti": "on"}}, "this is a setting"),
         ({"target": {"kind": "qemu", "memory": 512}}, "Give a unit"),
@@ -37,7 +37,7 @@ def test_configs_that_need_a_kernel_each_take_turns_in_blocks():
     assert make_plan(GETPPID, configs=PTI).workloads[0].turns == "blocks"
     together = {"a": {"pti": "off"}, "b": {"pti": "off", "process.ssbd": "on"}}
     assert make_plan(GETPPID, configs=together).workloads[0].turns == "slices"
-    with pytest.raises(kerncost.PlanError, match="slices take configs"):
+    with pytest.raises(kerncost.PlanError, match="slices need configs"):
         make_plan(GETPPID | {"turns": "slices"}, configs=PTI)
 
 

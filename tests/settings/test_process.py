@@ -2,15 +2,15 @@
 
 import pytest
 
-from kerncost.experiment.checks.survey import noise_sources
+from kerncost.experiment.checks.noise import noise_sources
 from kerncost.formats.wire import Message
 from kerncost.model.targets import Machine
 from kerncost.settings import process
-from kerncost.settings.mitigations import flaws_in
+from kerncost.settings.flaws import flaws_in
 
 
 def state(fields):
-    return process.state_from(Message.parse(f"state {fields}".encode()))
+    return process.state_from_report(Message.parse(f"state {fields}".encode()))
 
 
 @pytest.mark.parametrize(

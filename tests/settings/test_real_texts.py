@@ -4,20 +4,20 @@ import pytest
 from kernel_texts import FakeHost, boot_line, problem_in_boot, verify_boot
 
 from kerncost.settings import process
-from kerncost.settings.catalogue import normalise_setting
-from kerncost.settings.mitigations import flaws_in
-from kerncost.settings.system import System
+from kerncost.settings.flaws import flaws_in
+from kerncost.settings.system import SystemSettings
+from kerncost.settings.validation import normalise_setting
 
 ATTEMPTED = "Vulnerable: Clear CPU buffers attempted, no microcode"
 
 
 def test_tsa_without_microcode_is_paid_only_in_a_guest_of_a_backport():
     guest, metal = ({"flags": flags, "tsa": ATTEMPTED} for flags in ("fpu hypervisor", "fpu"))
-    assert System.of(FakeHost(guest), {}).active_groups() == {"tsa": ["tsa"]}
+    assert SystemSettings.from_host(FakeHost(guest), {}).active_groups() == {"tsa": ["tsa"]}
     assert problem_in_boot(guest, guest, {"tsa": "on"}) is None
     assert "tsa reads 'on'" in problem_in_boot(guest, guest, {"mitigations": "off"})
     for texts in (metal, guest | {"tsa": "Vulnerable: No microcode"}):
-        assert "microcode for it is missing" in System.of(FakeHost(texts), {}).moot("tsa")
+        assert "microcode for it is missing" in SystemSettings.from_host(FakeHost(texts), {}).why_irrelevant("tsa")
     assert "tsa should be on" in problem_in_boot(metal | {"tsa": "Vulnerable"}, metal, {"tsa": "on"}, "tsa=off")
 
 
@@ -27,7 +27,7 @@ def test_vmscape_goes_with_srso_where_they_share_a_barrier():
         "spec_rstack_overflow": "Mitigation: IBPB on VMEXIT only",
         "vmscape": "Mitigation: IBPB on VMEXIT",
     }
-    assert System.of(FakeHost(texts), {}).active_groups() == {"return_thunks": ["srso", "vmscape"]}
+    assert SystemSettings.from_host(FakeHost(texts), {}).active_groups() == {"return_thunks": ["srso", "vmscape"]}
     assert "ibpb-vmexit" in problem_in_boot(texts, texts, {"vmscape": "off"})
     assert problem_in_boot(texts, texts, {"mitigations": "off", "srso": "ibpb-vmexit"}) is None
 
@@ -77,8 +77,8 @@ def test_stibp_for_every_process_has_its_own_state():
     ],
 )
 def test_what_is_paid_for(file, text, work):
-    system = System.of(FakeHost({"flags": "ibpb", file: text}), {})
-    defaults = {f"default.{name}": state for name, state in system.states(system.usual).items()}
+    system = SystemSettings.from_host(FakeHost({"flags": "ibpb", file: text}), {})
+    defaults = {f"default.{name}": state for name, state in system.states(system.default_facts).items()}
     (flaw,) = flaws_in({f"vulnerability.{file}": text, **defaults})
     assert (flaw.paid_by if flaw.mitigated_by_boot else None) == work
 
@@ -93,14 +93,14 @@ def test_ssbd_forced_on_arm64():
     assert problem_in_boot(usual, forced, {"ssbd": "on"}, architecture="aarch64") is None
     assert "ssbd should be on" in problem_in_boot(usual, usual, {"ssbd": "on"}, architecture="aarch64")
     state = process.state_from_proc_status(forced["/proc/self/status"])
-    assert "ssbd=force-on" in process.obstacle("process.ssbd", state)
+    assert "ssbd=force-on" in process.why_not_switchable("process.ssbd", state)
     assert "should be off" in process.why_not_in_force({"ssbd": "on", "process.ssbd": "off"}, state)
 
 
 def test_the_ebpf_warning_hides_the_controls_between_processes():
     usual = {"flags": "ibpb", "spectre_v2": "Mitigation: Enhanced / Automatic IBRS; IBPB: conditional"}
     hidden = usual | {"spectre_v2": "Vulnerable: eIBRS with unprivileged eBPF"}
-    assert "does not report" in System.of(FakeHost(hidden), {}).moot("spectre_v2_user")
+    assert "does not report" in SystemSettings.from_host(FakeHost(hidden), {}).why_irrelevant("spectre_v2_user")
     assert "should be off" in problem_in_boot(usual, hidden, {"spectre_v2_user": "off"})
 
 
@@ -118,11 +118,13 @@ def test_a_flag_that_acts_on_an_immune_cpu_is_not_taken_for_nothing():
 
 def test_a_flag_in_the_default_line_does_not_make_up_for_missing_microcode():
     texts = {"flags": "fpu", "spec_store_bypass": "Vulnerable"}
-    assert "does not offer SSBD" in System.of(FakeHost(texts, "spec_store_bypass_disable=off"), {}).moot("ssbd")
+    assert "does not offer SSBD" in SystemSettings.from_host(
+        FakeHost(texts, "spec_store_bypass_disable=off"), {}
+    ).why_irrelevant("ssbd")
 
 
 def test_mitigations_off_takes_out_the_flags_that_would_beat_it():
-    system = System.of(
+    system = SystemSettings.from_host(
         FakeHost({"flags": "pti", "spectre_v2": "Mitigation: Retpolines"}, "pti=on spectre_v2=on ro"), {}
     )
     assert boot_line(system, {"mitigations": "off"}) == ["ro", "mitigations=off"]

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from kernel_texts import FakeHost, problem_in_boot
 
 from kerncost.settings import cmdline
-from kerncost.settings.catalogue import normalise_setting
-from kerncost.settings.definitions import all_definitions, everywhere
-from kerncost.settings.system import System
+from kerncost.settings.definitions import all_definitions, definitions_by_name
+from kerncost.settings.system import SystemSettings
+from kerncost.settings.validation import normalise_setting
 
 NO_MICROCODE = "Vulnerable: Clear CPU buffers attempted, no microcode; SMT vulnerable"
 SKYLAKE = {
@@ -62,7 +62,7 @@ ZEN = {
     ],
 )
 def test_the_first_word_of_a_status_does_not_decide(name, reading, state):
-    assert System("Linux", "x86_64", {}, {}).definitions[name].state(reading) == state
+    assert SystemSettings("Linux", "x86_64", {}, {}).definitions[name].state(reading) == state
 
 
 def test_mitigations_off_is_read_back_through_all_the_others():
@@ -82,7 +82,10 @@ def test_a_flag_that_one_kernel_obeys_and_another_ignores(settings):
 def test_a_coupling_is_explained_and_a_lost_flag_is_noticed():
     assert "switch them together" in problem_in_boot(SKYLAKE, SKYLAKE, {"mds": "off"})
     assert "spectre_v2 should be ibrs" in problem_in_boot(SKYLAKE, SKYLAKE_OFF, {"spectre_v2": "default"})
-    assert "lacks foo=1" in System.of(FakeHost(SKYLAKE), {}).verify(FakeHost(SKYLAKE), {"cmdline": "foo=1"})[1]
+    assert (
+        "lacks foo=1"
+        in SystemSettings.from_host(FakeHost(SKYLAKE), {}).verify(FakeHost(SKYLAKE), {"cmdline": "foo=1"})[1]
+    )
 
 
 @pytest.mark.parametrize(
@@ -98,26 +101,26 @@ def test_a_coupling_is_explained_and_a_lost_flag_is_noticed():
     ],
 )
 def test_what_cannot_matter(texts, name, reason):
-    problem = System.of(FakeHost(texts), {}).why_not_applicable({name: "on"}, {name: "off"})
+    problem = SystemSettings.from_host(FakeHost(texts), {}).why_not_applicable({name: "on"}, {name: "off"})
     assert reason in problem if reason else problem is None
 
 
 def test_pcid_that_the_default_boot_hides_can_still_matter():
-    system = System.of(FakeHost(ZEN, "ro nopcid"), {})
+    system = SystemSettings.from_host(FakeHost(ZEN, "ro nopcid"), {})
     request = system.boot_request({"pcid": "on"})
-    assert system.moot("pcid") is None
-    assert cmdline.composed("ro nopcid", request.dropped, request.flags) == ["ro"]
+    assert system.why_irrelevant("pcid") is None
+    assert cmdline.compose("ro nopcid", request.dropped, request.flags) == ["ro"]
 
 
 def test_groups_follow_the_couplings_of_the_cpu():
-    assert System.of(FakeHost(SKYLAKE), {}).active_groups() == {
+    assert SystemSettings.from_host(FakeHost(SKYLAKE), {}).active_groups() == {
         "pti": ["pti"],
         "spectre_v2": ["spectre_v2", "spectre_v2_user", "retbleed"],
         "l1tf": ["l1tf"],
         "buffer_clearing": ["mds", "mmio"],
     }
-    assert System.of(FakeHost(ZEN), {}).active_groups() == {"return_thunks": ["retbleed", "srso"]}
-    assert System.of(FakeHost(SKYLAKE_OFF), {}).active_groups() == {}
+    assert SystemSettings.from_host(FakeHost(ZEN), {}).active_groups() == {"return_thunks": ["retbleed", "srso"]}
+    assert SystemSettings.from_host(FakeHost(SKYLAKE_OFF), {}).active_groups() == {}
 
 
 @pytest.mark.parametrize(
@@ -159,10 +162,12 @@ def test_what_a_kernel_may_know_is_let_through(text):
 
 def test_the_catalogue_is_consistent():
     for definition in all_definitions():
-        assert all(name in everywhere() or name.startswith("process.") for name in definition.covers), definition.name
+        assert all(name in definitions_by_name() or name.startswith("process.") for name in definition.covers), (
+            definition.name
+        )
         assert not definition.exposes or "off" in definition.values, definition.name
         for flag in definition.flags:
-            assert cmdline.checked(flag) == flag
+            assert cmdline.checked_cmdline(flag) == flag
         for name, value in definition.values.items():
             assert definition.switches_others or re.compile(value.shows).pattern, (definition.name, name)
 
@@ -170,7 +175,7 @@ def test_the_catalogue_is_consistent():
 @given(st.text())
 def test_a_command_line_that_is_accepted_is_only_words(text):
     try:
-        accepted = cmdline.checked(text)
+        accepted = cmdline.checked_cmdline(text)
     except ValueError:
         return
     assert re.fullmatch(r"([!#-&(-\[\]-~]+( |$))*", accepted)

@@ -9,8 +9,8 @@ from support import analyse, invented
 
 from kerncost.model.runs import Config
 from kerncost.settings import vectors
-from kerncost.settings.catalogue import normalise_setting
-from kerncost.settings.system import System
+from kerncost.settings.system import SystemSettings
+from kerncost.settings.validation import normalise_setting
 
 
 def version(release):
@@ -84,7 +84,7 @@ def test_nosmt_is_not_cancelled_in_silence():
 
 
 def test_the_table_has_every_mitigation_that_vectors_change():
-    definitions = System("Linux", "x86_64", {}, {}).definitions
+    definitions = SystemSettings("Linux", "x86_64", {}, {}).definitions
     assert {name for name, definition in definitions.items() if definition.exposes} == {*vectors.MODES, "itlb_multihit"}
     for name, modes in vectors.MODES.items():
         assert all(mode.value in definitions[name].values for mode in modes), name
@@ -115,12 +115,12 @@ def test_the_log_must_name_the_vectors_that_are_kept():
 
 @pytest.mark.parametrize("settings", [NO_USER_KERNEL, {"cmdline": "mitigations=auto,no_user_kernel"}])
 def test_the_default_line_loses_what_would_beat_the_vectors(settings):
-    system = System.of(FakeHost(INTEL, "ro mitigations=off pti=on mds=full"), {})
+    system = SystemSettings.from_host(FakeHost(INTEL, "ro mitigations=off pti=on mds=full"), {})
     assert boot_line(system, settings) == ["ro", "mds=full", "mitigations=auto,no_user_kernel"]
 
 
 def test_bhi_stays_on_for_user_kernel_on_a_kernel_that_would_turn_it_off():
-    system = System.of(FakeHost(INTEL), {})
+    system = SystemSettings.from_host(FakeHost(INTEL), {})
     assert "spectre_bhi=on" in boot_line(system, NO_GUESTS)
     assert "spectre_bhi=on" not in boot_line(system, NO_GUESTS | {"bhi": "off"})
     assert "spectre_bhi=on" not in boot_line(system, {"mitigations": "auto,no_user_kernel,no_guest_host"})
@@ -140,13 +140,15 @@ def test_a_mode_that_the_cpu_does_in_another_way_is_accepted():
 @pytest.mark.parametrize(("name", "value"), [*NO_USER_KERNEL.items(), ("cmdline", "mitigations=auto,no_user_user")])
 def test_a_kernel_without_vectors_is_refused_with_the_version(name, value):
     old = INTEL | version("6.9.12-amd64")
-    assert "Linux 6.17 or later on x86, and this is 6.9.12-amd64" in System.of(FakeHost(old), {}).mistake(name, value)
-    assert "6.17" in System.of(FakeHost(INTEL, architecture="aarch64"), {}).mistake(name, value)
-    assert System.of(FakeHost(old), {}).mistake(name, value, {"kernel": "new.deb"}) is None
+    assert "Linux 6.17 or later on x86, and this is 6.9.12-amd64" in SystemSettings.from_host(
+        FakeHost(old), {}
+    ).why_invalid(name, value)
+    assert "6.17" in SystemSettings.from_host(FakeHost(INTEL, architecture="aarch64"), {}).why_invalid(name, value)
+    assert SystemSettings.from_host(FakeHost(old), {}).why_invalid(name, value, {"kernel": "new.deb"}) is None
     assert "6.17" in problem_in_boot(INTEL, old, {name: value})
     backport = old | log("user_kernel, user_user, guest_host, guest_guest, SMT mitigations: auto")
     for texts in (backport, INTEL | version("6.17.0"), INTEL | version("7.0.1")):
-        assert System.of(FakeHost(texts), {}).mistake(name, value) is None
+        assert SystemSettings.from_host(FakeHost(texts), {}).why_invalid(name, value) is None
 
 
 def warnings_of(settings, baseline_state, state):

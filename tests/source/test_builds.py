@@ -179,7 +179,7 @@ def test_cvs_commits_within_a_minute_are_one_step():
         ({"repo": "."}, [], "not a git repository"),
         ({"build": None}, [], "this needs build"),
         ({"outputs": ["../x"]}, [], "inside the source tree"),
-        ({"relink": None, "between": "gap"}, [], "takes relink"),
+        ({"relink": None, "between": "gap"}, [], "needs relink"),
         ({"biuld": "make"}, [], "Did you mean 'build'"),
         (
             {"releases": [{"name": "1", "at": "HEAD"}], "install": {"command": "x", "check": "y"}},

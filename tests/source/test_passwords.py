@@ -18,9 +18,9 @@ from sources import CvsRepository, GitRepository, history, source_plan
 from support import cli, cli_json, need, write
 
 import kerncost
-from kerncost.experiment.campaigns.runner import history_key
+from kerncost.experiment.campaigns.setup import history_key
 from kerncost.plan.variants import load_for_history
-from kerncost.secrecy import public_plan, public_repo
+from kerncost.secrecy import plan_without_password, repo_without_password
 from kerncost.source.pinned import PinnedSource
 
 PASSWORD = "sesame-1234"
@@ -75,7 +75,7 @@ def in_store(sql, *values):
     ],
 )
 def test_only_the_password_is_taken_out(repo, public):
-    document, text = public_plan({"source": {"repo": repo}}, f'repo = "{repo}"\n')
+    document, text = plan_without_password({"source": {"repo": repo}}, f'repo = "{repo}"\n')
     assert (document, text) == ({"source": {"repo": public or repo}}, f'repo = "{public or repo}"\n')
 
 
@@ -83,7 +83,7 @@ def test_only_the_password_is_taken_out(repo, public):
 def test_a_sweep_uses_the_password_and_a_resumed_one_asks_for_a_login(remote):
     sweep(remote, "--budget", "0.001s", status=3)
     assert PASSWORD.encode() not in Path("store.sqlite").read_bytes()
-    root = public_repo(remote.source["repo"])
+    root = repo_without_password(remote.source["repo"])
     assert f"cvs -d {root} login" in " ".join(cli("resume", status=2).stderr.split())
     subprocess.run(["cvs", "-d", remote.source["repo"], "login"], check=True)
     assert len(cli_json("resume", status=3)["series"][0]["points"]) == 2

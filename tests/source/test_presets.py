@@ -34,10 +34,12 @@ def kernels_of(plan, *layouts):
     source = PinnedSource(plan)
     variant = source.variant({})
     with closing(new_connection(plan.target, as_root=False)) as connection:
-        connection.open_to_look()
+        connection.open_read_only()
         with closing(Builder(source, lambda: BuildHost(connection.agent, connection.transport), print)) as builder:
             builder.build(variant, layouts)
-            return [(builder.built(variant, layout).files / plan.source.kernel).read_text() for layout in layouts]
+            return [
+                (builder.cached_build(variant, layout).files / plan.source.kernel).read_text() for layout in layouts
+            ]
 
 
 def test_openbsd_links_each_kind_of_layout(bsds):
@@ -87,5 +89,5 @@ def test_a_build_that_would_fill_a_small_root_is_refused_and_can_be_moved(bsds):
 
 
 def test_a_build_folder_is_a_whole_path():
-    with pytest.raises(kerncost.PlanError, match="build_folder: this is a whole path"):
+    with pytest.raises(kerncost.PlanError, match="build_folder: this must be an absolute path"):
         preset_plan("openbsd", {}, build_folder="obj")

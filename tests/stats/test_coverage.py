@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kerncost.experiment.run.stop_rule import Goal, precise_enough
-from kerncost.stats.intervals import alpha_per_comparison, paired
+from kerncost.stats.intervals import alpha_per_comparison, paired_estimate
 
 MOST_ROUNDS = 80
 DEVIATION = 0.02
@@ -40,7 +40,7 @@ def coverage(noise, comparisons):
         for n in range(2, MOST_ROUNDS + 1):
             if precise_enough([Goal(baseline[:n], other[:n], half_width) for other in others], comparisons):
                 break
-        intervals = (paired(baseline[:n], other[:n], alpha).interval_percent for other in others)
+        intervals = (paired_estimate(baseline[:n], other[:n], alpha).interval_percent for other in others)
         covered += all(low <= truth <= high for (low, high), truth in zip(intervals, truths, strict=True))
     return covered / RUNS[comparisons]
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from kerncost.stats.intervals import adjusted_p, alpha_per_comparison, half_width_after, paired
+from kerncost.stats.intervals import adjusted_p, alpha_per_comparison, half_width_after, paired_estimate
 
 BASE = np.array([101.0, 98.5, 103.2, 99.1, 100.4, 97.9])
 OTHER = np.array([110.3, 108.0, 115.1, 107.2, 111.9, 106.5])
@@ -15,13 +15,13 @@ PAIRS = st.lists(st.tuples(FINITE, FINITE), min_size=1, max_size=12).map(lambda 
 
 
 def test_the_difference_is_scipys_paired_t():
-    estimate, reference = paired(BASE, OTHER, 0.05), stats.ttest_rel(OTHER, BASE)
+    estimate, reference = paired_estimate(BASE, OTHER, 0.05), stats.ttest_rel(OTHER, BASE)
     assert estimate.interval == pytest.approx(tuple(reference.confidence_interval(0.95)))
     assert estimate.p == pytest.approx(reference.pvalue)
 
 
 def test_fiellers_bounds_are_the_ratios_that_a_t_test_just_rejects():
-    estimate = paired(BASE, OTHER, 0.05)
+    estimate = paired_estimate(BASE, OTHER, 0.05)
     assert estimate.change_percent == pytest.approx(100 * (OTHER.mean() / BASE.mean() - 1))
     for bound in estimate.interval_percent:
         assert stats.ttest_1samp(OTHER - (1 + bound / 100) * BASE, 0).pvalue == pytest.approx(0.05)
@@ -30,37 +30,37 @@ def test_fiellers_bounds_are_the_ratios_that_a_t_test_just_rejects():
 def test_a_rare_cost_counts_in_full():
     other = np.full(50, 100.0)
     other[7] = 200
-    assert paired(np.full(50, 100.0), other, 0.05).change_percent == pytest.approx(2)
+    assert paired_estimate(np.full(50, 100.0), other, 0.05).change_percent == pytest.approx(2)
 
 
 def test_tiny_noise_on_large_values_keeps_its_digits():
-    low, high = paired(1e12 + BASE, 1e12 + OTHER, 0.05).interval_percent
-    assert (low * 1e10, high * 1e10) == pytest.approx(paired(BASE, OTHER, 0.05).interval, rel=1e-3)
+    low, high = paired_estimate(1e12 + BASE, 1e12 + OTHER, 0.05).interval_percent
+    assert (low * 1e10, high * 1e10) == pytest.approx(paired_estimate(BASE, OTHER, 0.05).interval, rel=1e-3)
 
 
 def test_a_baseline_that_may_be_zero_has_only_an_absolute_interval():
-    estimate = paired(np.array([-1.0, 2.0, 0.5]), np.array([9.0, 12.1, 10.4]), 0.05)
+    estimate = paired_estimate(np.array([-1.0, 2.0, 0.5]), np.array([9.0, 12.1, 10.4]), 0.05)
     assert estimate.interval_percent is None
     assert estimate.interval[0] > 9
     assert estimate.half_width_percent == math.inf
 
 
 def test_with_a_negative_baseline_the_percentage_has_the_sign_of_the_change():
-    estimate = paired(-BASE, -OTHER, 0.05)
+    estimate = paired_estimate(-BASE, -OTHER, 0.05)
     assert estimate.interval_percent == pytest.approx(
-        [-bound for bound in paired(BASE, OTHER, 0.05).interval_percent[::-1]]
+        [-bound for bound in paired_estimate(BASE, OTHER, 0.05).interval_percent[::-1]]
     )
     assert estimate.change < 0
 
 
 def test_one_round_has_no_interval():
-    estimate = paired(BASE[:1], OTHER[:1], 0.05)
+    estimate = paired_estimate(BASE[:1], OTHER[:1], 0.05)
     assert (estimate.interval, estimate.p, estimate.change) == (None, None, pytest.approx(9.3))
 
 
 @given(PAIRS)
 def test_never_nan_and_the_estimate_is_inside_its_interval(pairs):
-    estimate = paired(*pairs, 0.05)
+    estimate = paired_estimate(*pairs, 0.05)
     for centre, bounds in ((estimate.change, estimate.interval), (estimate.change_percent, estimate.interval_percent)):
         assert centre is None or math.isfinite(centre)
         if bounds:
@@ -72,14 +72,14 @@ def test_never_nan_and_the_estimate_is_inside_its_interval(pairs):
 @given(st.integers(0, 2**32), st.floats(1e-9, 1e9))
 def test_percentages_depend_on_neither_unit_nor_order(seed, scale):
     order = np.random.default_rng(seed).permutation(len(BASE))
-    scaled = paired(BASE[order] * scale, OTHER[order] * scale, 0.05)
-    assert scaled.interval_percent == pytest.approx(paired(BASE, OTHER, 0.05).interval_percent)
+    scaled = paired_estimate(BASE[order] * scale, OTHER[order] * scale, 0.05)
+    assert scaled.interval_percent == pytest.approx(paired_estimate(BASE, OTHER, 0.05).interval_percent)
 
 
 @given(st.integers(0, 2**32), st.integers(1, 30), st.booleans())
 def test_the_adjusted_p_and_the_interval_agree(seed, family_size, adaptive):
     alpha = alpha_per_comparison(family_size, adaptive=adaptive)
-    estimate = paired(BASE, BASE + np.random.default_rng(seed).normal(1.5, 1, len(BASE)), alpha)
+    estimate = paired_estimate(BASE, BASE + np.random.default_rng(seed).normal(1.5, 1, len(BASE)), alpha)
     excludes_zero = estimate.interval[0] > 0 or estimate.interval[1] < 0
     assert (adjusted_p(estimate.p, alpha) < 0.05) == excludes_zero
 

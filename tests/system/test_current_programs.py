@@ -11,7 +11,7 @@ import pytest
 from support import ROOT, missing, run
 
 import kerncost
-from kerncost.plan.sections.definitions import built_in, uses_of
+from kerncost.plan.sections.definitions import benchmark_cases, built_in_benchmarks
 from kerncost.targets.connection.local import agent_program
 
 PROGRAMS = ROOT / "build" / "programs"
@@ -24,7 +24,9 @@ VERSIONS = {
     "iperf3": (["iperf3", "--version"], (3, 18)),
 }
 CASES = [
-    (use, name) for use, (name, case) in uses_of(built_in()).items() if name in VERSIONS and (case or name == "openssl")
+    (use, name)
+    for use, (name, case) in benchmark_cases(built_in_benchmarks()).items()
+    if name in VERSIONS and (case or name == "openssl")
 ]
 
 

@@ -5,7 +5,7 @@ import tomllib
 import tomli_w
 from support import GETPPID, cli, cli_json, guest, write, write_plan
 
-from kerncost.plan.builtin import template
+from kerncost.plan.builtin import read_template
 
 
 def test_attribute_charges_getppid_to_pti():
@@ -20,7 +20,7 @@ def test_attribute_charges_getppid_to_pti():
 
 
 def test_the_study_of_single_calls_runs_in_the_emulated_guest():
-    plan = tomllib.loads(template("pti-calls")) | {"target": guest()}
+    plan = tomllib.loads(read_template("pti-calls")) | {"target": guest()}
     output = cli("run", write("plan.toml", tomli_w.dumps(plan)), "--quick", "--rounds", 1).stdout
     assert "segv_write_touched, pti=on" in output
     assert "minor_faults" in output

@@ -10,7 +10,7 @@ from sources import GitRepository
 from support import GETPPID, cli, cli_json, codes, passed, primary, write
 
 import kerncost
-from kerncost.plan.builtin import template
+from kerncost.plan.builtin import read_template
 
 SLOW, BROKEN = 17, 15
 CALL = "SYSCALL_DEFINE0(getppid)\n{\n\tint pid;\n"
@@ -35,7 +35,7 @@ def linux(tmp_path_factory):
 
 
 def plan_of(linux, **keys):
-    plan = tomllib.loads(template("source"))
+    plan = tomllib.loads(read_template("source"))
     plan["source"] |= {"repo": str(linux.path), "workspace": str(linux.path.with_name("workspace")), **keys}
     plan |= {"target": {"kind": "qemu", "accel": "tcg", "cpu": "Haswell"}, "workloads": [GETPPID]}
     return write("plan.toml", tomli_w.dumps(plan))

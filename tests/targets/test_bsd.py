@@ -137,7 +137,7 @@ def test_a_user_without_root_on_openbsd_is_told_of_doas(bsds):
 def test_a_machine_whose_load_cannot_be_read_is_not_called_quiet(bsds):
     bsds.freebsd().program({"sysctl": "exit 1"})
     connection = new_connection(Target(name="bsd", kind="ssh", host="bsd"), as_root=False)
-    connection.open_to_look()
+    connection.open_read_only()
     with closing(connection):
         assert not await_quiet(connection.agent, 2, 3.5)
 

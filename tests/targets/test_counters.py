@@ -69,4 +69,4 @@ def test_a_counter_has_every_online_cpu_or_is_left_out(hard_limit, error, counte
         agent.start_counters(["1"])
         # Meanwhile a workload can start, and has the limit that it would have had.
         assert agent.shell("ulimit -Sn").text == "1024"
-        assert agent.count() == dict.fromkeys(counters, total)
+        assert agent.read_counters() == dict.fromkeys(counters, total)

@@ -37,7 +37,7 @@ def ubuntu(monkeypatch, scratch):
 
 def test_a_list_of_packages_is_one_kernel_in_a_config_a_factor_and_a_guest(ubuntu):
     plan = make_plan(GETPPID, configs={"a": {}, "b": {"kernel": ubuntu}}, target={"kind": "qemu", "kernel": ubuntu})
-    assert plan.located(plan.configs[1].settings)["kernel"] == plan.target.guest.kernel
+    assert plan.with_absolute_kernel(plan.configs[1].settings)["kernel"] == plan.target.guest.kernel
     kernel = find_kernel(plan.target.guest.kernel)
     assert (kernel.release, kernel.has_module("9p"), kernel.why_without_modules) == (RELEASE, True, None)
 

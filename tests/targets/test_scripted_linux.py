@@ -10,9 +10,9 @@ from support import GETPPID, PTI, by_config, cli, cli_json, codes, make_plan, pa
 import kerncost
 from kerncost.errors import InputError
 from kerncost.model.targets import Guest, Target
-from kerncost.settings.host import Output
+from kerncost.settings.host import ShellResult
 from kerncost.targets.backends import new_connection
-from kerncost.targets.qemu.command import QemuCommand, accelerator
+from kerncost.targets.qemu.command import QemuCommand, choose_accelerator
 from kerncost.targets.qemu.emulator import Emulator, find_emulator
 
 
@@ -106,17 +106,17 @@ def test_a_key_file_is_no_hazard_and_a_user_can_be_overruled(linux):
     ],
 )
 def test_kvm_is_used_where_the_cpu_and_the_device_allow_it(host, files, obstacle):
-    host.be("Linux x86_64 6.1 #1 SMP")
+    host.set_uname("Linux x86_64 6.1 #1 SMP")
     host.put(files)
     with closing(new_connection(Target(kind="ssh", host="linux"), as_root=False)) as link:
         link.open_read_only()
-        chosen = accelerator(link.agent, Guest(), "x86_64")
+        chosen = choose_accelerator(link.agent, Guest(), "x86_64")
         command = QemuCommand(Guest(), "x86_64", chosen, "", Emulator("qemu"))
         words = " ".join(command.arguments("kernel", "initramfs", [], []))
         assert ("-accel tcg -M pc -cpu Haswell" if obstacle else "-accel kvm -M pc -cpu host") in words
         if obstacle:
             with pytest.raises(InputError, match=obstacle):
-                accelerator(link.agent, Guest(accel="kvm"), "x86_64")
+                choose_accelerator(link.agent, Guest(accel="kvm"), "x86_64")
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_a_kvm_guest_gets_all_of_the_hosts_cpu_from_red_hats_qemu(flags, guest, 
         os="Linux",
         architecture="x86_64",
         read=lambda paths: {"/proc/cpuinfo": f"flags : fpu {flags}"},
-        shell=lambda line: Output(line == "command -v /usr/libexec/qemu-kvm", ""),
+        shell=lambda line: ShellResult(line == "command -v /usr/libexec/qemu-kvm", ""),
     )
     link = SimpleNamespace(agent=machine, label="rhel")
     words = QemuCommand(guest, "x86_64", "kvm", "", find_emulator(link, guest, "x86_64")).arguments("k", "i", [], [])

@@ -10,9 +10,9 @@ import pytest
 from support import ROOT, make_plan, need, run, write
 
 import kerncost
-from kerncost.experiment.trials.benchmark_steps import StepRunner
-from kerncost.plan.builtin import template
-from kerncost.plan.sections.definitions import built_in, uses_of
+from kerncost.experiment.trials.benchmark.steps import StepRunner
+from kerncost.plan.builtin import read_template
+from kerncost.plan.sections.definitions import benchmark_cases, built_in_benchmarks
 
 SHELLS = ["sh", "mksh"]
 
@@ -47,7 +47,7 @@ def test_every_released_benchmark_keeps_its_hash(size, monkeypatch):
 
 
 def test_a_new_parameter_or_another_step_gives_another_hash():
-    copy = built_in()["iperf3"].model_dump(exclude_defaults=True, by_alias=True)
+    copy = built_in_benchmarks()["iperf3"].model_dump(exclude_defaults=True, by_alias=True)
     plans = [
         make_plan({"use": "iperf3"}),
         make_plan({"use": "iperf3", "params": {"buffer": "1MiB"}}),
@@ -58,7 +58,7 @@ def test_a_new_parameter_or_another_step_gives_another_hash():
 
 @pytest.mark.parametrize("shell", SHELLS)
 def test_every_step_parses(shell):
-    firsts = {name: use for use, (name, _) in uses_of(built_in()).items()}
+    firsts = {name: use for use, (name, _) in benchmark_cases(built_in_benchmarks()).items()}
     for workload in make_plan(*({"use": use} for use in firsts.values())).workloads:
         subprocess.run([need(shell), "-n", "-c", "\n".join(map(workload.script, workload.steps))], check=True)
 
@@ -98,7 +98,7 @@ def test_the_openbsd_study_has_bluhms_parameters(program):
     """They are in perform.pl of bluhm/regress-all at af2970ae. 51200 bytes is fs_mark's default."""
     for name in ("iperf3", "tcpbench", "fs_mark"):
         program(name, 'echo " $* "')
-    plan = kerncost.load_plan(write("plan.toml", template("openbsd-clock")))
+    plan = kerncost.load_plan(write("plan.toml", read_template("openbsd-clock")))
     workloads = {workload.name: workload for workload in plan.workloads}
     for name, step_name, options in [
         ("iperf3_tcp", "command", ["-w 1048576", "-t 10"]),
@@ -143,7 +143,7 @@ rsa  2048 bits 0.000427s 0.000026s 0.000025s 0.000512s   2342.0  38073.0  39972.
                     rsa2048 0.075714s 0.000360s 0.000022s      13.2    2780.0   44871.3
 """
     (workload,) = make_plan({"use": "openssl", "params": {"bits": 2048}}).workloads
-    assert workload.values_in(output)[0] == {"sign": 2342, "verify": 38073}
+    assert workload.parse_output(output)[0] == {"sign": 2342, "verify": 38073}
 
 
 @pytest.mark.parametrize("shell", SHELLS)
@@ -186,7 +186,7 @@ def test_a_server_runs_under_the_systems_own_id_of_nobody(system, nobody):
     host = MagicMock(**{"executor.agent.os": system, "executor.agent.hello.number.return_value": 0})
     host.executor.start.return_value = (1, {})
     runner = StepRunner(host, make_plan({"use": "redis"}).workloads[0], "folder", {}, as_nobody=True)
-    runner.furnish("folder")
+    runner.create_folder("folder")
     runner.start("server")
     host.executor.agent.make_scratch.assert_called_once_with("folder", nobody)
     assert ("user", nobody) in host.executor.start.call_args.args[1]

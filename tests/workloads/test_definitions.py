@@ -24,7 +24,7 @@ from support import (
 )
 
 import kerncost
-from kerncost.plan.builtin import template
+from kerncost.plan.builtin import read_template
 
 pytestmark = pytest.mark.agent
 
@@ -234,6 +234,6 @@ STUDIES = [
 @pytest.mark.parametrize("name", [*STUDIES, "network"])
 def test_each_study_is_a_plan_that_loads_at_both_sizes(name):
     assert name in cli("init", "--help").stdout
-    path = write("plan.toml", template(name))
+    path = write("plan.toml", read_template(name))
     full, quick = kerncost.load_plan(path), kerncost.load_plan(path, size="quick")
     assert [workload.definition for workload in full.workloads] != [workload.definition for workload in quick.workloads]

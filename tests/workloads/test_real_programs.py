@@ -7,7 +7,7 @@ from support import by_config, cli, make_plan, missing, need, run, write, write_
 
 import kerncost
 from kerncost.errors import InputError
-from kerncost.plan.sections.definitions import built_in, uses_of
+from kerncost.plan.sections.definitions import benchmark_cases, built_in_benchmarks
 
 SERVERS = ["apache_500", "nginx_500", "pgbench_normal_rw", "redis_lpop"]
 OTHERS = [
@@ -61,13 +61,13 @@ def test_root_runs_a_server_as_nobody(use, scratch_folder):
 
 
 def test_no_definition_is_left_out_of_these_tests():
-    uses = uses_of(built_in())
-    assert {uses[use][0] for use in SERVERS + OTHERS + NETWORK} | SCRIPTED | {"make"} == built_in().keys()
+    uses = benchmark_cases(built_in_benchmarks())
+    assert {uses[use][0] for use in SERVERS + OTHERS + NETWORK} | SCRIPTED | {"make"} == built_in_benchmarks().keys()
 
 
 @pytest.mark.parametrize("size", ["study", "quick"])
 def test_every_case_resolves(size):
-    uses = uses_of(built_in())
+    uses = benchmark_cases(built_in_benchmarks())
     assert len(make_plan(*({"use": use} for use in uses), size=size).workloads) == len(uses)
 
 

@@ -11,7 +11,7 @@ from kerncost.analysis.compare.bill import Bill, bills_of
 from kerncost.analysis.compare.contrasts import MetricKey, group_by_metric, metric_key
 from kerncost.analysis.compare.factors import LossMatrix, loss_matrix, with_adjusted_p
 from kerncost.analysis.compare.losses import DEFAULT_BINS, LossSummary, Scale, loss_percent, loss_summaries
-from kerncost.analysis.findings import judge
+from kerncost.analysis.findings import compare_to_baseline
 from kerncost.model.findings import Dataset, Findings, Series
 from kerncost.stats.summary import Summary, summarise
 
@@ -42,7 +42,7 @@ class Analysis:
     @cached_property
     def findings(self) -> Findings:
         """The comparison of every config with the baseline, and the warnings."""
-        return judge(self.dataset)
+        return compare_to_baseline(self.dataset)
 
     @cached_property
     def primary_measurements(self) -> list[list[Series]]:

@@ -8,13 +8,13 @@ from kerncost.analysis.diagnostics.conditions import condition_caveats, precisio
 from kerncost.analysis.diagnostics.patterns import pattern_caveats
 from kerncost.analysis.diagnostics.portability import portability_caveats
 from kerncost.analysis.diagnostics.variance import variances_in
-from kerncost.analysis.samples import Samples, counted, evidence_in
-from kerncost.analysis.verdicts import blank_comparison, fill_comparison, unless_identical
+from kerncost.analysis.samples import Samples, evidence_in, trials_that_count
+from kerncost.analysis.verdicts import blank_comparison, downgrade_if_builds_identical, fill_comparison
 from kerncost.model.findings import IDENTICAL_BUILDS, Caveat, Comparison, Dataset, Findings
 from kerncost.model.provenance import ImportInfo
 from kerncost.model.runs import Run, StopReason, Trial
 from kerncost.settings.definitions import DEFAULT
-from kerncost.settings.levels import spelt_out
+from kerncost.settings.levels import with_state_names
 from kerncost.stats import intervals
 
 _NOT_INTERLEAVED = Caveat(
@@ -36,14 +36,14 @@ def _compare(contrast: Contrast, alpha: float) -> Comparison:
     )
     if contrast.gap:
         return replace(blank, status=contrast.gap.status, reason=contrast.gap.reason)
-    estimator = intervals.paired if contrast.paired else intervals.welch_estimate
+    estimator = intervals.paired_estimate if contrast.paired else intervals.welch_estimate
     comparison = fill_comparison(blank, estimator(*contrast.values, alpha), alpha)
     base_medians, other_medians = aligned_values([contrast.baseline, other], medians=True)
     typical = intervals.typical_percent(base_medians, other_medians, is_paired=contrast.paired)
     return replace(comparison, typical_percent=typical)
 
 
-def judge(dataset: Dataset) -> Findings:
+def compare_to_baseline(dataset: Dataset) -> Findings:
     """Compares every config with the baseline. The intervals of the primary metrics hold together."""
     contrasts = list(contrasts_in(dataset.series, dataset.baseline))
     measured = [contrast for contrast in contrasts if not contrast.gap]
@@ -51,7 +51,7 @@ def judge(dataset: Dataset) -> Findings:
     family_size = sum(contrast.other.metric.primary and min(map(len, contrast.values)) > 1 for contrast in measured)
     alpha = intervals.alpha_per_comparison(family_size, adaptive=dataset.adaptive)
     identical_builds = [caveat for caveat in dataset.caveats if caveat.code == IDENTICAL_BUILDS]
-    comparisons = [unless_identical(_compare(contrast, alpha), identical_builds) for contrast in contrasts]
+    comparisons = [downgrade_if_builds_identical(_compare(contrast, alpha), identical_builds) for contrast in contrasts]
     caveats = list(dataset.caveats)
     if not all(contrast.paired for contrast in measured):
         caveats.append(_NOT_INTERLEAVED)
@@ -67,16 +67,18 @@ def judge(dataset: Dataset) -> Findings:
     )
 
 
-def judge_primary(dataset: Dataset) -> Findings:
+def compare_primary_metrics(dataset: Dataset) -> Findings:
     """Compares every config with the baseline, on the primary metrics only."""
-    return judge(replace(dataset, series=tuple(series for series in dataset.series if series.metric.primary)))
+    return compare_to_baseline(
+        replace(dataset, series=tuple(series for series in dataset.series if series.metric.primary))
+    )
 
 
 def _default_config(run: Run) -> str | None:
     """Returns the name of the config that sets exactly what the machines had anyway."""
     states = [machine.state for machine in run.machines.values()]
     for config in run.configs:
-        settings = spelt_out(config.settings).items()
+        settings = with_state_names(config.settings).items()
         if all(value in (state.get(f"default.{name}"), DEFAULT) for state in states for name, value in settings):
             return config.name
     return None
@@ -85,7 +87,7 @@ def _default_config(run: Run) -> str | None:
 def dataset_of(run: Run, all_trials: Iterable[Trial]) -> Dataset:
     """Returns the values of a measured or imported run, with the warnings about how they were measured."""
     all_trials = list(all_trials)
-    trials = counted(run, all_trials)
+    trials = trials_that_count(run, all_trials)
     samples = Samples(run, trials)
     dataset = Dataset(series=tuple(samples.series()), configs=run.configs, baseline=run.baseline)
     provenance = run.provenance
@@ -109,7 +111,7 @@ def dataset_of(run: Run, all_trials: Iterable[Trial]) -> Dataset:
     )
     caveats: list[Caveat] = []
     if run.stop_reason in (StopReason.BUDGET, StopReason.BOOTS):
-        caveats += precision_caveats(run, judge_primary(dataset).comparisons)
+        caveats += precision_caveats(run, compare_primary_metrics(dataset).comparisons)
     caveats += condition_caveats(run, trials)
     caveats += portability_caveats(run, trials)
     return replace(dataset, caveats=tuple(caveats))

@@ -8,8 +8,8 @@ from kerncost.analysis.history.tracks import Change, Track
 from kerncost.errors import InputError
 from kerncost.model.findings import IDENTICAL_BUILDS, NOT_COMPARED, UNLIKE_SOURCES, Caveat, Comparison, Findings
 
-Outcome = Literal["passed", "tripped", "undecided"]
-Flag = Literal["--fail-if-worse", "--require-within"]
+GateOutcome = Literal["passed", "tripped", "undecided"]
+GateFlag = Literal["--fail-if-worse", "--require-within"]
 
 # With one of these warnings, an interval inside the limit may not be about what the user meant to gate.
 _CODES_THAT_CAST_DOUBT = (
@@ -28,7 +28,7 @@ _CODES_THAT_CAST_DOUBT = (
 class Gate:
     """A limit on the loss, in percent, and the results that are not within it."""
 
-    flag: Flag
+    flag: GateFlag
     percent: float
     # The results whose whole interval is worse than the limit.
     worse: Sequence[Comparison | Change]
@@ -38,7 +38,7 @@ class Gate:
     doubts: Sequence[str]
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> GateOutcome:
         """Whether the gate passed, tripped, or could not tell."""
         if self.worse:
             return "tripped"
@@ -56,7 +56,7 @@ def _baseline_of(result: Comparison | Change) -> float:
     return result.mean[0] if result.mean else 0
 
 
-def _outcome_of(result: Comparison | Change, percent: float) -> Outcome:
+def _outcome_of(result: Comparison | Change, percent: float) -> GateOutcome:
     """Holds one result to the limit: by its interval in percent, or by the absolute one if the baseline may be zero."""
     if result.interval_percent:
         low, high = result.interval_percent
@@ -89,7 +89,7 @@ def require_something_to_gate(configs: int, metrics: int) -> None:
         raise InputError("a gate needs a metric to compare, and a pass/fail test has none")
 
 
-def gate_on_findings(findings: Findings, flag: Flag, percent: float) -> Gate:
+def gate_on_findings(findings: Findings, flag: GateFlag, percent: float) -> Gate:
     """Holds every primary comparison to the limit."""
     primary = [comparison for comparison in findings.comparisons if comparison.primary]
     require_something_to_gate(len(findings.configs), len(primary))
@@ -114,7 +114,7 @@ def gate_on_history(tracks: Sequence[Track], warnings: Sequence[Caveat], percent
     for track in tracks:
         if not track.metric.better:
             raise _unknown_direction_error(track.workload)
-        steps = track.having("found", "confirmed", "unconfirmed")
+        steps = track.changes_with_status("found", "confirmed", "unconfirmed")
         changes = list(steps)
         if track.ends:
             changes.append(track.ends)

@@ -61,7 +61,7 @@ def _trials_for(all_series: Sequence[Series], *, is_paired: bool) -> list[Trial]
     return trials
 
 
-def as_run(dataset: Dataset, name: str, sources: Sequence[str]) -> tuple[Run, list[Trial]]:
+def dataset_to_run(dataset: Dataset, name: str, sources: Sequence[str]) -> tuple[Run, list[Trial]]:
     """Returns a new imported run with the dataset's values. `sources` are the names of the files."""
     count = sum(len(series.values) for series in dataset.series)
     if count > MOST_VALUES:

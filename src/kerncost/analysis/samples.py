@@ -12,7 +12,7 @@ from kerncost.model.runs import PER_SECOND, Run, Status, Trial
 from kerncost.model.workloads import Metric, Workload
 
 
-def counted(run: Run, trials: Iterable[Trial]) -> list[Trial]:
+def trials_that_count(run: Run, trials: Iterable[Trial]) -> list[Trial]:
     """Returns the trials of the rounds that were finished, without those of interrupted attempts."""
     finished = {(finished_round.number, finished_round.attempt) for finished_round in run.rounds}
     return [trial for trial in trials if run.imported or (trial.round, trial.attempt) in finished]

@@ -54,7 +54,7 @@ def fill_comparison(blank: Comparison, estimate: Estimate, alpha: float) -> Comp
     )
 
 
-def unless_identical(comparison: Comparison, identical_builds: Iterable[Caveat]) -> Comparison:
+def downgrade_if_builds_identical(comparison: Comparison, identical_builds: Iterable[Caveat]) -> Comparison:
     """Turns `equivalent` into `inconclusive` where both sides ran the same bytes, as the change was never measured."""
     if comparison.verdict is Verdict.EQUIVALENT and any(caveat.concerns(comparison) for caveat in identical_builds):
         return replace(comparison, verdict=Verdict.INCONCLUSIVE, reason="the builds are identical")

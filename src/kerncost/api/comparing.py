@@ -9,16 +9,16 @@ from pathlib import PurePath
 from typing import Literal, TypedDict, Unpack
 
 from kerncost.analysis.analysis import Analysis
-from kerncost.analysis.compare.assembly import Choices, assemble
+from kerncost.analysis.compare.assembly import AssemblyChoices, assemble_dataset
 from kerncost.analysis.compare.losses import DEFAULT_BINS, Scale
 from kerncost.analysis.compare.sources import ResultSource
-from kerncost.analysis.importing import as_run
+from kerncost.analysis.importing import dataset_to_run
 from kerncost.api.results import Analysed, Result
 from kerncost.api.runs import load_run
 from kerncost.errors import InputError, suggestion
 from kerncost.formats.quantities import parse_percent
 from kerncost.formats.readers.files import read_file
-from kerncost.formats.readers.reading import ReadOptions, Role
+from kerncost.formats.readers.result_file import FileRole, ReadOptions
 from kerncost.formats.text import printable
 from kerncost.model.findings import POSTHOC_METHODS, Dataset
 from kerncost.model.runs import Run
@@ -45,7 +45,7 @@ class SourceOptions(TypedDict, total=False):
     metric: str | None
     baseline: str | None
     default: str | None
-    sources_as: Role | None
+    sources_as: FileRole | None
     paired: bool
     margin: str | None
 
@@ -142,7 +142,7 @@ def _load_if_run(name: str, store: Location) -> Result | None:
         raise InputError(f"there is no file {name}, and {error}") from None
 
 
-def _assembly_choices(options: SourceOptions, labels_by_path: Mapping[str, str]) -> Choices:
+def _assembly_choices(options: SourceOptions, labels_by_path: Mapping[str, str]) -> AssemblyChoices:
     """Returns the options that concern how the sources are combined."""
     try:
         margin_percent = parse_percent(options["margin"]) if options.get("margin") else None
@@ -152,7 +152,7 @@ def _assembly_choices(options: SourceOptions, labels_by_path: Mapping[str, str])
     if baseline:
         # A file's path will do for its label.
         baseline = labels_by_path.get(baseline, baseline)
-    return Choices(
+    return AssemblyChoices(
         baseline=baseline,
         default=options.get("default"),
         sources_as=options.get("sources_as"),
@@ -196,7 +196,7 @@ def _load_dataset(
         # Runs on one machine are a before and an after, not machines side by side.
         sources = [replace(source, usual_role="configs") for source in sources]
     labels_by_path = {path: source.label for path, source in zip(paths, sources, strict=True)}
-    return assemble(sources, _assembly_choices(options, labels_by_path)), runs
+    return assemble_dataset(sources, _assembly_choices(options, labels_by_path)), runs
 
 
 def compare(
@@ -223,7 +223,7 @@ def import_files(
     """Stores the values of these files as one run, and returns it. The files are read as `compare` reads them."""
     dataset, _ = _load_dataset(files, store, options)
     file_names = [printable(os.fspath(file)) for file in files]
-    run, trials = as_run(dataset, printable(name or _default_labels(file_names)[0]), file_names)
+    run, trials = dataset_to_run(dataset, printable(name or _default_labels(file_names)[0]), file_names)
     with Store(store) as opened_store:
         opened_store.add_run(run, trials)
     return load_run(run.id, store=store)

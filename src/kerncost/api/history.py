@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from kerncost.analysis.history.tracks import table_track
+from kerncost.analysis.history.tracks import track_from_table
 from kerncost.api.history_results import Bisected, Changes
 from kerncost.errors import InputError, suggestion
 from kerncost.experiment.campaigns import bisect as bisections
@@ -16,10 +16,10 @@ from kerncost.experiment.campaigns.answers import bisection_answer, sweep_answer
 from kerncost.experiment.campaigns.resume import resume
 from kerncost.experiment.run.progress import OnProgress, ignore_progress
 from kerncost.formats.quantities import parse_duration
-from kerncost.formats.readers.files import read_text
-from kerncost.formats.readers.history_table import read_history
-from kerncost.formats.readers.reading import ReadOptions
-from kerncost.formats.readers.tables.history_layout import column_options
+from kerncost.formats.readers.files import decode_file
+from kerncost.formats.readers.result_file import ReadOptions
+from kerncost.formats.readers.tables.history.history_layout import parse_column_options
+from kerncost.formats.readers.tables.history.history_reader import read_history
 from kerncost.model.campaigns import Campaign
 from kerncost.model.workloads import Better
 from kerncost.plan.resolve import Plan
@@ -167,7 +167,7 @@ def _stored_changes(store: Store, sweep: str | None, workload: str | None) -> Ch
     if sweep is not None and (chosen := _find_campaign(store, sweep)).kind != "sweep":
         raise InputError(f"{chosen.id[:8]} is a bisection, not a sweep")
     if not (stored := store.sweeps(None if sweep is None else chosen.history)):
-        raise InputError(f"the store {store.place} has no sweeps. Make one with `kerncost sweep`, or name a table.")
+        raise InputError(f"the store {store.location} has no sweeps. Make one with `kerncost sweep`, or name a table.")
     result = _changes_in(store, dict.fromkeys(campaign.history for campaign in stored), workload=workload)
     if workload and not result.series:
         names = store.workload_names([campaign.id for campaign in stored])
@@ -192,10 +192,10 @@ def changes(
             return _stored_changes(opened, sweep, workload)
     if workload or sweep:
         raise InputError("--workload and --sweep are for the store. In a table, choose with --column.")
-    options = ReadOptions(columns=column_options(columns), decimal=decimal, encoding=encoding)
-    reading = read_text(os.fspath(file), options)
+    options = ReadOptions(columns=parse_column_options(columns), decimal=decimal, encoding=encoding)
+    reading = decode_file(os.fspath(file), options)
     tracks = [
-        table_track(
+        track_from_table(
             reading.source, series.name, replace(series.metric, better=better or series.metric.better), series.values
         )
         for series in read_history(reading)

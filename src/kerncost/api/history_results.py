@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kerncost.analysis.history.blame import Blame
+from kerncost.analysis.history.bisection_findings import BisectionFindings
 from kerncost.analysis.history.tracks import Change, Track
 from kerncost.model.campaigns import Campaign
 from kerncost.model.findings import Caveat
 from kerncost.records import as_dict
-from kerncost.report.json_documents import document
+from kerncost.report.render.json_documents import document
 
 
 def _campaign_keys(campaign: Campaign | None) -> dict[str, object]:
@@ -27,12 +27,12 @@ def _campaign_keys(campaign: Campaign | None) -> dict[str, object]:
 
 
 def _reported_changes(track: Track) -> list[Change]:
-    steps = track.having("found", "confirmed")
+    steps = track.changes_with_status("found", "confirmed")
     return [*steps, track.drift] if track.drift else steps
 
 
 def _unconfirmed_changes(track: Track) -> list[Change]:
-    return track.having("unconfirmed", "rejected")
+    return track.changes_with_status("unconfirmed", "rejected")
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Changes:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bisected(Blame):
+class Bisected(BisectionFindings):
     """The result of a bisection: the commits that it blames, and the stored bisection itself."""
 
     campaign: Campaign

@@ -9,7 +9,7 @@ from kerncost.errors import InputError, suggestion
 from kerncost.experiment.checks.survey import active_groups
 from kerncost.model.steps import ignore_step
 from kerncost.model.targets import Target
-from kerncost.plan.builtin import load_attribution, load_for_its_target
+from kerncost.plan.builtin import load_attribution, load_for_target_only
 from kerncost.plan.resolve import Plan
 from kerncost.targets.backends import new_connection
 from kerncost.targets.connection.machine_connection import MachineConnection
@@ -17,7 +17,7 @@ from kerncost.targets.machine import restoration
 from kerncost.targets.machine.boot_state import BootState
 from kerncost.targets.machine.enrolment import is_enrolled, set_enrolled
 from kerncost.targets.machine.journal import Journal
-from kerncost.targets.machine.reboots import Reboots
+from kerncost.targets.machine.reboots import Rebooter
 from kerncost.targets.machine.restoration import Restoration
 
 PlanFile = str | os.PathLike[str]
@@ -30,14 +30,14 @@ def _is_disposable(target: Target) -> bool:
 
 def target_names(plan: PlanFile | None) -> list[str | None]:
     """Returns what to give `enroll` or `restore` as `target`, to reach each real machine of the plan."""
-    parts = load_for_its_target(Path(plan), {}).parts if plan else ()
+    parts = load_for_target_only(Path(plan), {}).parts if plan else ()
     return [part.target.name for part in parts if not _is_disposable(part.target)] or [None]
 
 
 def _real_machine(plan: PlanFile | None, name: str | None) -> Target:
     targets = {"local": Target()}
     if plan:
-        targets = {part.target.name: part.target for part in load_for_its_target(Path(plan), {}).by_target}
+        targets = {part.target.name: part.target for part in load_for_target_only(Path(plan), {}).by_target}
     if name is None and (len(targets) == 1 or all(map(_is_disposable, targets.values()))):
         name = min(targets)
     if name not in targets:
@@ -69,7 +69,7 @@ def restore(plan: PlanFile | None = None, *, target: str | None = None) -> Resto
         # So that asking takes no root, and leaves nothing on a machine that kerncost has never changed.
         if not (is_enrolled(connection) or Journal(connection).owner() or connection.test_boot_token()):
             return Restoration(connection.label, None, False, restoration.current_settings(connection))
-    with _connected_as_root(machine) as connection, closing(Reboots(connection, ignore_step)) as reboots:
+    with _connected_as_root(machine) as connection, closing(Rebooter(connection, ignore_step)) as reboots:
         BootState.cancel(connection)
         return restoration.restore(connection, reboots)
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from kerncost.errors import InputError, suggestion
 from kerncost.experiment.checks.rehearsal import Rehearsal, rehearse_target, settings_of_machine
-from kerncost.formats.text import write_new
+from kerncost.formats.text import write_new_file
 from kerncost.model.steps import StepKind
-from kerncost.plan.builtin import load_to_look_at
+from kerncost.plan.builtin import load_for_inspection
 from kerncost.plan.resolve import Plan
 from kerncost.records import as_dict
-from kerncost.report.rehearsals import recording_text
-from kerncost.report.site.output.redaction import controllers_names
+from kerncost.report.recordings import recording_text
+from kerncost.report.site.output.redaction import local_host_and_user
 from kerncost.targets.connection.recording import Recording, current_recording
-from kerncost.targets.machine.boot_state import own_command
+from kerncost.targets.machine.boot_state import restart_command
 
 # What a replay needs of a target. `reset` and `console` may hold passwords.
 _RECORDED_KEYS = ("kind", "allow", "despite", "loader", "boot_timeout", "silence", "settle")
@@ -23,7 +23,7 @@ _RECORDED_KEYS = ("kind", "allow", "despite", "loader", "boot_timeout", "silence
 
 def _names_to_redact(parts: list[Plan]) -> list[tuple[str, str]]:
     """Returns the hosts and users that the plan and the controller name."""
-    names = controllers_names()
+    names = local_host_and_user()
     for target in (target for part in parts for target in (part.target.real, *part.peers.values())):
         user, _, host = target.host.rpartition("@")
         names += [("user", user), ("host", host)]
@@ -43,15 +43,15 @@ def rehearse(
     If the plan takes reboots, this reboots the machine twice. With `reset`, it also tries the plan's `reset` command.
     `record` names a new file for the commands and their replies.
     """
-    loaded, has_configs = load_to_look_at(Path(plan))
+    loaded, has_configs = load_for_inspection(Path(plan))
     parts = [part for part in loaded.by_target if target in (None, part.target.name)]
     if not parts:
         names = [part.target.name for part in loaded.by_target]
         raise InputError(f"the plan has no target named {target!r}. {suggestion(target or '', names)}")
     if record:
         # Now, so that a bad name is not found out after the reboots.
-        write_new(Path(record), "")
-    resume_command = own_command(["rehearse", os.path.abspath(plan)], {})
+        write_new_file(Path(record), "")
+    resume_command = restart_command(["rehearse", os.path.abspath(plan)], {})
 
     def report_step(text: str, kind: StepKind = "change", /) -> None:
         on_step(f"warning: {text}" if kind == "warning" else text)

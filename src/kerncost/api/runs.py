@@ -39,7 +39,7 @@ def load_plan(
         "seed": seed,
         "size": size,
     }
-    return load.load(Path(path), overrides)
+    return load.load_plan_file(Path(path), overrides)
 
 
 def run_plan(plan: Plan, *, store: Location = None, on_progress: OnProgress | None = None) -> Result:

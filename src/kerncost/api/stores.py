@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kerncost.errors import InputError, StoreError
 from kerncost.store import transfer
-from kerncost.store.location import is_address
+from kerncost.store.location import is_postgres_address
 from kerncost.store.store import Location, Store
 from kerncost.store.transfer import Copied
 from kerncost.temporary import TemporaryFolder
@@ -16,7 +16,7 @@ from kerncost.temporary import TemporaryFolder
 
 def is_store(name: str) -> bool:
     """True if the name is a PostgreSQL address or an SQLite file."""
-    if is_address(name):
+    if is_postgres_address(name):
         return True
     # Looking into a pipe would take its first bytes.
     with suppress(OSError, ValueError):
@@ -32,7 +32,9 @@ def _reporting_damage(store: Store) -> Iterator[None]:
     try:
         yield
     except (zlib.error, ValueError, LookupError, TypeError) as error:
-        raise StoreError(f"the store {store.place} is damaged: {error!r}. The runs before that are copied.") from None
+        raise StoreError(
+            f"the store {store.location} is damaged: {error!r}. The runs before that are copied."
+        ) from None
 
 
 def export_store(out: str | os.PathLike[str], run: str | None = None, *, store: Location = None) -> Copied:
@@ -48,7 +50,7 @@ def export_store(out: str | os.PathLike[str], run: str | None = None, *, store: 
             with TemporaryFolder(path.parent) as folder:
                 draft = Path(folder, "store")
                 with Store(draft) as destination, _reporting_damage(source):
-                    copied = transfer.copy(source, destination, None if run is None else run_id)
+                    copied = transfer.copy_runs(source, destination, None if run is None else run_id)
                 draft.rename(path)
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from None
@@ -60,4 +62,4 @@ def import_store(other: str | os.PathLike[str], *, store: Location = None) -> Co
     with Store(other) as source, Store(store) as destination, _reporting_damage(source):
         # This raises an error if the other store is empty.
         source.find("last")
-        return transfer.copy(source, destination)
+        return transfer.copy_runs(source, destination)

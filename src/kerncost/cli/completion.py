@@ -58,14 +58,14 @@ def complete_run(context: click.Context, _parameter: click.Parameter, prefix: st
 def complete_workload(_context: click.Context, _parameter: click.Parameter, prefix: str) -> list[CompletionItem]:
     """Offers the probes and the benchmarks, the user's own included."""
     from kerncost.plan.schema import BenchmarkTable
-    from kerncost.plan.sections.definitions import built_in, users_definitions, uses_of
-    from kerncost.workloads.probes import catalogue
+    from kerncost.plan.sections.definitions import benchmark_cases, built_in_benchmarks, read_user_benchmarks
+    from kerncost.workloads.probes import probe_kinds
 
-    benchmarks = dict(built_in())
+    benchmarks = dict(built_in_benchmarks())
     with suppress(KerncostError):
-        benchmarks |= {name: BenchmarkTable.model_validate(table) for name, table in users_definitions(None).items()}
-    descriptions = {name: probe.call for name, probe in catalogue().items()}
-    descriptions |= {use: benchmarks[name].title for use, (name, _) in uses_of(benchmarks).items()}
+        benchmarks |= {name: BenchmarkTable.model_validate(table) for name, table in read_user_benchmarks(None).items()}
+    descriptions = {name: probe.call for name, probe in probe_kinds().items()}
+    descriptions |= {use: benchmarks[name].title for use, (name, _) in benchmark_cases(benchmarks).items()}
     return [CompletionItem(name, help=descriptions[name]) for name in sorted(descriptions) if name.startswith(prefix)]
 
 

@@ -20,7 +20,7 @@ _BEFORE_FINAL_COMMAND = re.compile(rf"(?<=:)(?<!error:)(?<!warning:) (?=(?:{_PRO
 _IN_BACKTICKS = re.compile(r"`[^`]{1,60}`")
 
 
-class Exit(IntEnum):
+class ExitStatus(IntEnum):
     """The exit status of a command."""
 
     DONE = 0
@@ -29,7 +29,7 @@ class Exit(IntEnum):
     INCOMPLETE = 3  # interrupted, or a trial or a machine failed
 
 
-def width() -> int:
+def output_width() -> int:
     """Returns the columns that a result may fill. A pipe gets 120, so that a row is seldom split."""
     return max(shutil.get_terminal_size((120, 24)).columns, _FEWEST_COLUMNS)
 
@@ -51,7 +51,7 @@ def _message_width() -> int | None:
     return max(columns or 80, _FEWEST_COLUMNS)
 
 
-def fitted(message: str, columns: int) -> list[str]:
+def wrap_message(message: str, columns: int) -> list[str]:
     """Wraps a message into lines. A command at its end or in backticks is not split, so that it can be copied."""
     if len(message) <= columns:
         return [message]
@@ -71,18 +71,18 @@ def _write(lines: Iterable[str], *, to_stderr: bool) -> None:
     click.echo(text, nl=False, err=to_stderr, color=None if may_colour() else False)
 
 
-def show(lines: Iterable[str]) -> None:
+def print_lines(lines: Iterable[str]) -> None:
     """Prints the lines of a result to standard output."""
     _write(lines, to_stderr=False)
 
 
-def tell(*messages: str) -> None:
+def print_message(*messages: str) -> None:
     """Prints messages to standard error. They are wrapped on a terminal; in a log each stays one line, for grep."""
     if columns := _message_width():
-        messages = tuple(line for message in messages for line in fitted(message, columns))
+        messages = tuple(line for message in messages for line in wrap_message(message, columns))
     _write(messages, to_stderr=True)
 
 
-def show_json(document: object) -> None:
+def print_json(document: object) -> None:
     """Prints a JSON document to standard output."""
     click.echo(json.dumps(document, indent=2, allow_nan=False))

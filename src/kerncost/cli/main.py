@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from kerncost.cli import console, options
-from kerncost.cli.console import Exit
+from kerncost.cli.console import ExitStatus
 from kerncost.cli.dispatch import COMMANDS_BY_HEADING, LazyCommands
 from kerncost.errors import KerncostError, TargetError
 from kerncost.formats.text import printable
@@ -28,7 +28,7 @@ def _report_os_error(error: OSError) -> None:
     sys.stdout = None
     cause = printable(f"{error.filename or 'a read or write failed'}: {error.strerror or error}")
     try:
-        console.tell(f"error: {cause}")
+        console.print_message(f"error: {cause}")
     except OSError:
         # The terminal is gone. A traceback would exit with 1, which means that a gate tripped.
         sys.stderr = None
@@ -42,23 +42,23 @@ class _MainGroup(click.Group):
         try:
             return super().invoke(ctx)
         except KerncostError as error:
-            console.tell(*(f"error: {line}" for line in printable(str(error)).splitlines()))
-            ctx.exit(Exit.INCOMPLETE if isinstance(error, TargetError) else Exit.BAD_INPUT)
+            console.print_message(*(f"error: {line}" for line in printable(str(error)).splitlines()))
+            ctx.exit(ExitStatus.INCOMPLETE if isinstance(error, TargetError) else ExitStatus.BAD_INPUT)
         except click.UsageError as error:
             # Click wraps its help, but not its errors.
             message = io.StringIO()
             error.show(message)
-            console.tell(*printable(message.getvalue()).splitlines())
-            ctx.exit(Exit.BAD_INPUT)
+            console.print_message(*printable(message.getvalue()).splitlines())
+            ctx.exit(ExitStatus.BAD_INPUT)
         except BrokenPipeError:
             raise
         except OSError as error:
             _report_os_error(error)
-            ctx.exit(Exit.INCOMPLETE)
+            ctx.exit(ExitStatus.INCOMPLETE)
         except KeyboardInterrupt:
             # Click would exit with 1, which means that a gate tripped.
-            console.tell("Interrupted.")
-            ctx.exit(Exit.INCOMPLETE)
+            console.print_message("Interrupted.")
+            ctx.exit(ExitStatus.INCOMPLETE)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         """Returns the commands' names in the order of their table."""

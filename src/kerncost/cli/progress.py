@@ -10,7 +10,7 @@ from kerncost.cli import console
 from kerncost.experiment.run.progress import Progress
 from kerncost.formats.quantities import format_duration
 from kerncost.formats.text import printable
-from kerncost.report.outlook import forecast_line
+from kerncost.report.views.plans import forecast_line
 
 _SHORTEST_PAUSE_SECONDS = 5.0
 
@@ -95,4 +95,4 @@ class ProgressDisplay:
         if self._has_bar:
             self._bar.console.print(printable(line), markup=False, highlight=False)
         else:
-            console.tell(printable(line))
+            console.print_message(printable(line))

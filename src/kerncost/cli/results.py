@@ -5,24 +5,24 @@ from dataclasses import dataclass
 
 import click
 
-from kerncost.analysis.gates import Flag, gate_on_findings, gate_on_history
+from kerncost.analysis.gates import GateFlag, gate_on_findings, gate_on_history
 from kerncost.api import Analysed, Bisected, Changes, Result
 from kerncost.cli import console
-from kerncost.cli.console import Exit
+from kerncost.cli.console import ExitStatus
 from kerncost.errors import InputError
 from kerncost.formats.text import printable
 from kerncost.model.findings import Findings
 from kerncost.records import as_dict
-from kerncost.report import history
 from kerncost.report.layout import paragraph, with_blank_lines
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.warnings import warnings_in_words
 from kerncost.report.results import RENDERERS, result_lines
+from kerncost.report.views import history
 from kerncost.report.views.gates import GateReport
 
 
 @dataclass(frozen=True)
-class View:
+class OutputOptions:
     """The options that say how to print a result, and which gates it must pass. Each field is a flag's value."""
 
     as_json: bool = False
@@ -45,9 +45,9 @@ class View:
         return "plain" if self.plain else "terminal"
 
     @property
-    def limits(self) -> dict[Flag, float]:
+    def limits(self) -> dict[GateFlag, float]:
         """The gates that were asked for, with their percentages."""
-        given: dict[Flag, float | None] = {
+        given: dict[GateFlag, float | None] = {
             "--fail-if-worse": self.fail_if_worse,
             "--require-within": self.require_within,
         }
@@ -55,10 +55,10 @@ class View:
 
 
 def _print_warning(text: str) -> None:
-    console.tell(" ".join(printable(f"warning: {text}").split()))
+    console.print_message(" ".join(printable(f"warning: {text}").split()))
 
 
-def warn(findings: Findings, *, details: bool = False) -> None:
+def print_warnings(findings: Findings, *, details: bool = False) -> None:
     """Prints to standard error the warnings that the tables do not mark."""
     for text in warnings_in_words(findings, details=details):
         _print_warning(text)
@@ -69,39 +69,39 @@ def _print_json(result: Analysed | Changes | Bisected, report: GateReport) -> No
     if report.gates:
         document |= report.json_keys()
         document["warnings"] += map(as_dict, report.warnings())
-    console.show_json(document)
+    console.print_json(document)
 
 
-def _print_gates(report: GateReport, output: View) -> None:
+def _print_gates(report: GateReport, output: OutputOptions) -> None:
     """Prints the outcomes with the result, and their reasons to standard error."""
     if report.gates and not output.as_json:
-        renderer = RENDERERS[output.style](console.width())
-        console.show(["", *(line for outcome in report.outcomes() for line in renderer.paragraph(outcome))])
+        renderer = RENDERERS[output.style](console.output_width())
+        console.print_lines(["", *(line for outcome in report.outcomes() for line in renderer.paragraph(outcome))])
     for warning in report.warnings():
         _print_warning(warning.text)
-    console.tell(*report.offenders())
+    console.print_message(*report.offenders())
 
 
 def _history_lines(result: Changes | Bisected, details: bool) -> list[str]:
-    width = console.width()
-    first_lines = paragraph(history.heading(result.campaign), width) if result.campaign else []
+    width = console.output_width()
+    first_lines = paragraph(history.campaign_heading(result.campaign), width) if result.campaign else []
     if isinstance(result, Bisected):
         return first_lines + history.blame_lines(result, width, details=details)
     tracks = [history.track_lines(track, width, details=details) for track in result.series]
     return with_blank_lines([first_lines, *tracks])
 
 
-def _history_exit_status(result: Changes | Bisected, report: GateReport) -> Exit:
+def _history_exit_status(result: Changes | Bisected, report: GateReport) -> ExitStatus:
     if result.campaign and not result.campaign.is_complete:
-        return Exit.INCOMPLETE
+        return ExitStatus.INCOMPLETE
     if isinstance(result, Bisected):
-        return Exit.INCOMPLETE if result.status == "ends_fail" else Exit.DONE
+        return ExitStatus.INCOMPLETE if result.status == "ends_fail" else ExitStatus.DONE
     if report.gates and not any(len(track.points) > 1 for track in result.series):
         raise InputError("the gate has nothing to judge: no series has two points")
-    return Exit.GATE if report.offenders() else Exit.DONE
+    return ExitStatus.GATE if report.offenders() else ExitStatus.DONE
 
 
-def _print_history(result: Changes | Bisected, output: View) -> Exit:
+def _print_history(result: Changes | Bisected, output: OutputOptions) -> ExitStatus:
     if output.style != "terminal" or output.tables or output.require_within is not None:
         raise click.UsageError("a sweep or a bisection has only --json and --details; its runs have the rest.")
     gates = []
@@ -113,31 +113,33 @@ def _print_history(result: Changes | Bisected, output: View) -> Exit:
     if output.as_json:
         _print_json(result, report)
     else:
-        console.show(_history_lines(result, output.details))
+        console.print_lines(_history_lines(result, output.details))
     for warning in result.warnings:
         _print_warning(warning.text)
     _print_gates(report, output)
     if result.campaign and result.campaign.stop_reason == "budget":
-        console.tell(f"To go on, with the same budget again: kerncost resume {result.campaign.id[:8]}")
+        console.print_message(f"To go on, with the same budget again: kerncost resume {result.campaign.id[:8]}")
     return _history_exit_status(result, report)
 
 
 def _point_to_failed_trial(result: Result) -> None:
     if failed := [number for number, trial in enumerate(result.trials, 1) if trial.status.failed]:
-        console.tell(f"The log of the last failed trial: kerncost show {result.run.short_id} --log {failed[-1]}")
+        console.print_message(
+            f"The log of the last failed trial: kerncost show {result.run.short_id} --log {failed[-1]}"
+        )
 
 
-def _comparison_exit_status(findings: Findings, report: GateReport) -> Exit:
+def _comparison_exit_status(findings: Findings, report: GateReport) -> ExitStatus:
     if not findings.complete:
-        return Exit.INCOMPLETE
+        return ExitStatus.INCOMPLETE
     if report.offenders():
-        return Exit.GATE
+        return ExitStatus.GATE
     if report.gates and not any(comparison.primary and comparison.mean for comparison in findings.comparisons):
         raise InputError("the gate has nothing to judge: no config could be compared with the baseline")
-    return Exit.DONE
+    return ExitStatus.DONE
 
 
-def _print_comparisons(result: Analysed, output: View, footer: Sequence[str]) -> Exit:
+def _print_comparisons(result: Analysed, output: OutputOptions, footer: Sequence[str]) -> ExitStatus:
     findings = result.findings
     gates = [gate_on_findings(findings, flag, percent) for flag, percent in output.limits.items()]
     report = GateReport(gates, ResultLabels(result.analysis.dataset))
@@ -149,27 +151,29 @@ def _print_comparisons(result: Analysed, output: View, footer: Sequence[str]) ->
             result.analysis,
             result.run,
             style=output.style,
-            width=console.width(),
+            width=console.output_width(),
             wanted=output.tables,
             details=output.details,
             measured=is_measured,
         )
-        console.show(lines)
+        console.print_lines(lines)
     if any(comparison.mean for comparison in findings.comparisons):
         if output.as_json or output.style != "terminal":
-            console.tell(*footer)
+            console.print_message(*footer)
         else:
-            console.show(footer)
+            console.print_lines(footer)
     # The other styles have the warnings in their text.
     if output.style == "terminal":
-        warn(findings, details=output.details)
+        print_warnings(findings, details=output.details)
     if isinstance(result, Result) and is_measured:
         _point_to_failed_trial(result)
     _print_gates(report, output)
     return _comparison_exit_status(findings, report)
 
 
-def present(result: Analysed | Changes | Bisected, output: View, footer: Sequence[str] = ()) -> Exit:
+def print_result(
+    result: Analysed | Changes | Bisected, output: OutputOptions, footer: Sequence[str] = ()
+) -> ExitStatus:
     """Prints a result with its warnings and gates, and returns the command's exit status.
 
     The lines of `footer` follow the tables, if anything was compared.

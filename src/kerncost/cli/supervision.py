@@ -7,9 +7,9 @@ from contextlib import suppress
 from kerncost import api
 from kerncost.api.history import is_campaign
 from kerncost.cli import console
-from kerncost.cli.console import Exit
+from kerncost.cli.console import ExitStatus
 from kerncost.cli.progress import ProgressDisplay
-from kerncost.cli.results import View, present
+from kerncost.cli.results import OutputOptions, print_result
 from kerncost.errors import RebootingError, StoreError, TargetError
 from kerncost.formats.text import printable
 from kerncost.secrecy import without_password
@@ -26,12 +26,12 @@ def _command_line(command: str, run_id: str, store: str | None) -> str:
 
 def measure_and_present(
     measure: Callable[..., api.Result | api.Changes | api.Bisected],
-    view: View,
+    view: OutputOptions,
     *,
     store: str | None,
     quiet: bool,
     footer: Sequence[str] = (),
-) -> Exit:
+) -> ExitStatus:
     """Calls `measure` with `store` and `on_progress`, and prints its result, or what was stored before it stopped."""
     stop_on_sigterm()
     display = ProgressDisplay(quiet=quiet)
@@ -40,17 +40,17 @@ def measure_and_present(
             result = measure(store=store, on_progress=display)
     except RebootingError:
         show_command = _command_line("show", display.run_id or "last", store)
-        console.tell(f"This machine is rebooting. The run goes on by itself; to see it: {show_command}")
-        return Exit.INCOMPLETE
+        console.print_message(f"This machine is rebooting. The run goes on by itself; to see it: {show_command}")
+        return ExitStatus.INCOMPLETE
     except (KeyboardInterrupt, StoreError, TargetError) as error:
         if display.run_id is None:
             raise
         # A full disk may not even allow reading.
         with suppress(StoreError):
             load = api.load_campaign if is_campaign(display.run_id, store) else api.load_run
-            present(load(display.run_id, store=store), view)
+            print_result(load(display.run_id, store=store), view)
         cause = f"error: {printable(str(error))}" if str(error) else "Interrupted."
         resume_command = _command_line("resume", display.run_id, store)
-        console.tell(cause, f"Every finished trial is stored. To go on: {resume_command}")
-        return Exit.INCOMPLETE
-    return present(result, view, footer)
+        console.print_message(cause, f"Every finished trial is stored. To go on: {resume_command}")
+        return ExitStatus.INCOMPLETE
+    return print_result(result, view, footer)

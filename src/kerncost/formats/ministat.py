@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from kerncost.errors import InputError
 from kerncost.formats.bare_numbers import parse_bare_numbers
-from kerncost.formats.text import decoded_text
+from kerncost.formats.text import decode_text
 
 DEFAULT_DELIMITERS = " \t"
 _C_BLANKS = " \t\n\v\f\r"
@@ -46,7 +46,7 @@ def read_values(data: bytes, name: str, column: int, delimiters: str) -> NDArray
     """Returns the values in a column, counted from 1. Errors have ministat's own words."""
     values = parse_bare_numbers(data) if (column, delimiters) == (1, DEFAULT_DELIMITERS) else None
     if values is None:
-        values = np.array(_parse_lines(decoded_text(data, name).text, name, column, delimiters))
+        values = np.array(_parse_lines(decode_text(data, name).text, name, column, delimiters))
     if len(values) < 3:
         raise InputError(f"Dataset {name} must contain at least 3 data points")
     return values

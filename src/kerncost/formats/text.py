@@ -52,7 +52,7 @@ def _codec_name(encoding: str) -> str:
         raise InputError(f"--encoding: no encoding is named {encoding!r}. Use a name such as {examples}.") from None
 
 
-def decoded_text(data: bytes, source: str, encoding: str | None = None) -> DecodedText:
+def decode_text(data: bytes, source: str, encoding: str | None = None) -> DecodedText:
     """Decodes a file as Unicode, or else in the code page that `encoding` names, or else as Windows-1252.
 
     Raises InputError, naming `source`, if the bytes fit neither their byte order mark nor `encoding`.
@@ -91,9 +91,9 @@ def first_line_beyond_ascii(text: str) -> int:
     return line_of(text, match.start() if match else 0)
 
 
-def decode(data: bytes, source: str) -> str:
+def decode_unicode(data: bytes, source: str) -> str:
     """Returns the text of a file that must be Unicode, such as a script, with Unix line ends."""
-    decoded = decoded_text(data, source)
+    decoded = decode_text(data, source)
     if decoded.is_guessed:
         line = first_line_beyond_ascii(decoded.text)
         raise InputError(f"{source}: line {line}: this is not Unicode text. Save it as UTF-8.")
@@ -122,7 +122,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def write_new(path: Path, text: str) -> None:
+def write_new_file(path: Path, text: str) -> None:
     """Writes a new file as UTF-8, whole or not at all. Raises InputError rather than overwrite a file."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

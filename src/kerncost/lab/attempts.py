@@ -124,7 +124,7 @@ class AttemptStore:
 
     def _write_note(self, connection: Connection, note: str, new_failures: int = 0) -> int:
         """Replaces the job's note and adds to its failures. Returns how many it has had in all."""
-        row = {"worker": self._worker_name, "note": printable(self._store.hide(note))}
+        row = {"worker": self._worker_name, "note": printable(self._store.hide_password(note))}
         statement = insert(job_notes).values(job=self._job_id, failures=new_failures, **row)
         statement = statement.on_conflict_do_update(
             index_elements=["job"], set_=row | {"failures": job_notes.c.failures + new_failures}
@@ -172,7 +172,7 @@ class AttemptStore:
         update = machines.update().where(machines.c.name == name)
         failures = connection.scalar(update.values(failures=machines.c.failures + 1).returning(machines.c.failures))
         if failures and failures >= MOST_MACHINE_FAILURES:
-            connection.execute(update.values(aside=printable(self._store.hide(note))))
+            connection.execute(update.values(aside=printable(self._store.hide_password(note))))
 
     def record_result(self, result: AttemptResult, retry_seconds: float) -> JobState:
         """Ends the attempt: finishes the job or returns it to the queue. Returns the job's new state."""

@@ -14,12 +14,12 @@ from kerncost.errors import InputError, PlanError, suggestion
 from kerncost.model.targets import Target
 from kerncost.plan.builtin import probe_tables
 from kerncost.plan.load import read_document
-from kerncost.plan.mistakes import explain
+from kerncost.plan.mistakes import describe_validation_errors
 from kerncost.plan.resolve import resolve
 from kerncost.plan.schema import Duration, Line, Name, Size, StrictTable, TargetTable
 from kerncost.plan.sections.targets import absolute, kernel_path
-from kerncost.settings.catalogue import kernel_value
-from kerncost.source.steps import checked_step
+from kerncost.settings.validation import kernel_value
+from kerncost.source.sweep_steps import parse_step
 
 # A queue's name is made of a target's and a schedule's, and Procrastinate limits its length.
 _LONGEST_NAME = 50
@@ -35,7 +35,7 @@ def _check_cron(line: str) -> str:
 
 def _check_step(step: object) -> str | None:
     try:
-        return checked_step(str(step))
+        return parse_step(str(step))
     except InputError as error:
         raise ValueError(str(error).removeprefix("--step ")) from None
 
@@ -143,7 +143,7 @@ def load_config(path: Path) -> WorkerConfig:
     try:
         file = _WorkerFile.model_validate(document)
     except ValidationError as invalid:
-        mistakes = explain(invalid, holder=_table_class_at)
+        mistakes = describe_validation_errors(invalid, holder=_table_class_at)
         raise PlanError("\n".join(f"{path}: {mistake}" for mistake in mistakes)) from None
     _check_tables(path, file, document["targets"])
     folder = path.absolute().parent

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection as Pipe
 
-from kerncost.analysis.samples import counted
+from kerncost.analysis.samples import trials_that_count
 from kerncost.errors import InputError, InUseError, StoreError, SupersededError, TargetError
 from kerncost.experiment.run import runner
 from kerncost.experiment.run.build_provider import NoReferenceError
@@ -70,7 +70,7 @@ def _run_job(inputs: JobInputs, store: Store) -> AttemptResult:
 
     def log_progress(progress: Progress) -> None:
         if progress.news or progress.is_for_a_log:
-            log_job(attempt, store.hide(progress.news or progress.step))
+            log_job(attempt, store.hide_password(progress.news or progress.step))
 
     if attempt.schedule:
         return NightlyJob(attempt, inputs.config, inputs.plan, store, log_progress).run()
@@ -80,7 +80,7 @@ def _run_job(inputs: JobInputs, store: Store) -> AttemptResult:
         runner.resume(run_id, store, log_progress, partial(with_worker_targets, config=inputs.config))
     else:
         runner.start(inputs.plan, store, log_progress, run_id=run_id)
-    failed_trials = sum(trial.status.failed for trial in counted(*store.load(run_id)))
+    failed_trials = sum(trial.status.failed for trial in trials_that_count(*store.load(run_id)))
     return AttemptResult("done", f"{count_of(failed_trials, 'trial')} failed" if failed_trials else "")
 
 
@@ -114,7 +114,7 @@ def _make_attempt(inputs: JobInputs) -> AttemptResult:
     """Runs the job, and turns each kind of error into a result."""
     try:
         with Store(inputs.server.url, inputs.attempt.fence) as store, _lock_local_machine(inputs.plan):
-            interruption.permit.set(store.check_fence)
+            interruption.lease_check.set(store.check_fence)
             if inputs.attempt.number > 0:
                 _wait_for_reboots(inputs.plan)
             return _run_job(inputs, store)

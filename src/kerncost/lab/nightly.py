@@ -147,7 +147,11 @@ class NightlyJob:
         try:
             bisection = self._find_culprits(series_key, change, earlier)
         except (InputError, NoReferenceError) as error:
-            return [ExplainedChange(change, [*warnings, f"it could not be bisected: {self._store.hide(str(error))}"])]
+            return [
+                ExplainedChange(
+                    change, [*warnings, f"it could not be bisected: {self._store.hide_password(str(error))}"]
+                )
+            ]
         warnings += (warning.text for warning in bisection.warnings)
         if not bisection.culprits:
             return [ExplainedChange(change, warnings, bisection=bisection)]
@@ -162,7 +166,7 @@ class NightlyJob:
         changes = announced.new_changes(
             change
             for analysis in analyse_history(self._store, campaign.history)
-            for change in analysis.track.having("confirmed")
+            for change in analysis.track.changes_with_status("confirmed")
             if change.workload in workloads
         )
         # Within a range the largest change comes first, since its culprit is the easiest to find.

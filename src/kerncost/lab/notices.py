@@ -9,7 +9,7 @@ from pathlib import Path
 from subprocess import TimeoutExpired
 from typing import Literal
 
-from kerncost.analysis.history.sweeps import campaign_caveats
+from kerncost.analysis.diagnostics.campaigns import campaign_caveats
 from kerncost.analysis.history.tracks import Change
 from kerncost.api.history_results import Bisected
 from kerncost.formats.text import printable
@@ -20,12 +20,12 @@ from kerncost.model.campaigns import Campaign
 from kerncost.model.findings import Comparison
 from kerncost.model.history import Commit, short_revision
 from kerncost.processes import PIPE, start_program
-from kerncost.report import history
 from kerncost.report.layout import paragraph, shortened
-from kerncost.report.styles import PLAIN_WIDTH
+from kerncost.report.render.plain import PLAIN_WIDTH
+from kerncost.report.views import history
 from kerncost.report.wording import change_with_interval, verdict_word
 from kerncost.source.pinned import digest
-from kerncost.workloads.commands import arguments_of
+from kerncost.workloads.commands import to_argv
 
 _NOTIFY_TIMEOUT_SECONDS = 300
 
@@ -87,7 +87,7 @@ def _change_subject(changes: Sequence[ExplainedChange]) -> str:
         text += f", and {len(changes) - 1} more,"
     if first.culprit:
         return f"{text} at {short_revision(first.culprit.id)} ({shortened(first.culprit.subject, 72)})"
-    return f"{text} in {history.span_of(first.change)}"
+    return f"{text} in {history.revision_range(first.change)}"
 
 
 def change_notices(attempt: Attempt, sweep: Campaign, changes: Sequence[ExplainedChange]) -> Iterator[Notice]:
@@ -111,7 +111,7 @@ def change_notices(attempt: Attempt, sweep: Campaign, changes: Sequence[Explaine
 def drift_notice(attempt: Attempt, sweep: Campaign, drift: Change) -> Notice:
     """Returns the notice that a workload has changed little by little, with no commit to blame."""
     size = _size_in_words(history.as_comparison(drift))
-    subject = _subject(attempt, f"{drift.workload} has drifted, {size} in {history.span_of(drift)}")
+    subject = _subject(attempt, f"{drift.workload} has drifted, {size} in {history.revision_range(drift)}")
     body = [*paragraph(f"{history.ends_in_words(drift)}.", PLAIN_WIDTH), "", _how_to_see_history(sweep)]
     return Notice("change", digest(sweep.history, drift.workload, drift_key(drift)), subject, body)
 
@@ -154,7 +154,7 @@ def send_notice(notice: Notice, schedule: Schedule, folder: Path) -> str | None:
     # Not a pipe, which a mail program's daemon would hold open.
     with tempfile.TemporaryFile() as output:
         try:
-            command = arguments_of(schedule.notify)
+            command = to_argv(schedule.notify)
             process = start_program(
                 command, cwd=folder, env=variables, stdin=PIPE, stdout=output, stderr=output, new_session=True
             )

@@ -19,7 +19,7 @@ from sqlalchemy import text
 
 from kerncost.errors import InputError, StoreError
 from kerncost.store.location import PostgresAddress
-from kerncost.store.postgres import parameters_of
+from kerncost.store.postgres import connection_parameters
 from kerncost.store.store import Store
 
 TASK_NAME = "kerncost"
@@ -33,11 +33,11 @@ def schedule_queue_name(schedule: str, target: str) -> str:
 
 def postgres_address(store: Store) -> PostgresAddress:
     """Returns the address of the store's server. Raises InputError for an SQLite store, which can hold no queue."""
-    if not isinstance(store.place, PostgresAddress):
+    if not isinstance(store.location, PostgresAddress):
         raise InputError(
             "the queue lives in PostgreSQL. Give --store postgresql://USER@HOST/NAME, or set KERNCOST_STORE to that."
         )
-    return store.place
+    return store.location
 
 
 def install_tables(store: Store) -> None:
@@ -114,7 +114,7 @@ class FetchOnlyJobManager(JobManager):
 def create_app(server: PostgresAddress) -> tuple[App, FetchOnlyJobManager]:
     """Returns a worker's Procrastinate application, and the application's job manager."""
     # Each query is one statement. A worker that froze before a commit would keep its rows locked for ever.
-    parameters = parameters_of(server) | {"autocommit": True}
+    parameters = connection_parameters(server) | {"autocommit": True}
     app = App(connector=_RetryingConnector(kwargs=parameters, min_size=1, max_size=2, timeout=5, reconnect_timeout=5))
     manager = FetchOnlyJobManager(app.connector)
     app.job_manager = manager

@@ -21,7 +21,7 @@ from kerncost.lab.procrastinate_app import TASK_NAME, install_tables, schedule_q
 from kerncost.lab.routing import job_documents
 from kerncost.plan.resolve import Plan
 from kerncost.records import json_keys
-from kerncost.secrecy import public_plan
+from kerncost.secrecy import plan_without_password
 from kerncost.source.pinned import PinnedSource
 from kerncost.store.schema import job_notes, machines, runs
 from kerncost.store.store import Location, Store
@@ -83,7 +83,7 @@ class JobQueue:
                 added = JobManager(SyncPsycopgConnector()).batch_defer_jobs(new_jobs, psycopg_connection)
             except ConnectorException as error:
                 cause = str(error.__cause__ or error).partition("\n")[0]
-                raise StoreError(f"cannot write to the store {self._store.place}: {cause}") from None
+                raise StoreError(f"cannot write to the store {self._store.location}: {cause}") from None
         return self.find_jobs([job.id or 0 for job in added])
 
     def submit_plan(self, plan: Plan, targets: Sequence[str] = ()) -> list[QueuedJob]:
@@ -98,7 +98,7 @@ class JobQueue:
                 # Chosen now, so that a worker that takes the job over resumes the same run.
                 "run": str(uuid.uuid4()),
                 # As text, since PostgreSQL would sort the keys, and their order has a meaning.
-                "plan": json.dumps(public_plan(document, plan.text)),
+                "plan": json.dumps(plan_without_password(document, plan.text)),
             }
             for target, document in job_documents(plan, targets).items()
         }

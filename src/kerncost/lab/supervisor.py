@@ -58,7 +58,7 @@ class JobSupervisor:
             self._log(str(error))
 
     def _log(self, text: str) -> None:
-        log_job(self._attempt, self._store.hide(text))
+        log_job(self._attempt, self._store.hide_password(text))
 
     def _retry_while_store_is_down(self, query: Callable[[], Answer]) -> Answer:
         """Repeats a query until it works, the job passes to another worker, or this worker stops."""
@@ -144,6 +144,6 @@ class JobSupervisor:
         if not is_same_wait:
             self._log(f"{state}: {result.note}" if result.note else state)
         if self._schedule and state == "failed":
-            notice = notices.failure_notice(self._attempt, self._store.hide(result.note))
+            notice = notices.failure_notice(self._attempt, self._store.hide_password(result.note))
             if problem := notices.send_notice(notice, self._schedule, self._config.folder):
                 self._log(problem)

@@ -204,4 +204,4 @@ class QueueWorker:
             if not was_asked_to_stop:
                 errors = [error for task in ended_tasks if (error := task.exception())]
                 cause = (errors[0].__cause__ or errors[0]) if errors else "its loop ended without an error"
-                raise StoreError(f"the queue in {self._store.place} has failed: {cause}")
+                raise StoreError(f"the queue in {self._store.location} has failed: {cause}")

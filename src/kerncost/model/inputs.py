@@ -17,15 +17,15 @@ InputRecord = dict[str, Inputs]
 BUILD_OWNER = "the build"
 BOOT_OWNER = "the boot"
 # A key in a machine's state: the InputRecord at the start of the run, as JSON.
-RECORD = "inputs"
+INPUT_RECORD = "inputs"
 # A key in a trial's state: the new digests of the workload's files that were written since its last trial, as JSON.
 FILES_WRITTEN = "evidence.files_written"
 # A key in a trial's state: the input files that changed while the build ran.
 CHANGED_IN_BUILD = "evidence.changed_in_build"
 # A key in a trial's state: its run had no InputRecord, and so was resumed without a check.
-UNCHECKED = "evidence.inputs_unchecked"
+INPUTS_UNCHECKED = "evidence.inputs_unchecked"
 # The start of the digest of a file that belongs to the operating system.
-SYSTEM = "system:"
+SYSTEM_FILE_PREFIX = "system:"
 # How many changed inputs a message names.
 _MAX_NAMED = 4
 
@@ -40,7 +40,7 @@ def _has_changed(label: str, old: str | None, new: str | None, *, with_system: b
     if not old or not new:
         # A file that only one side has does not count: its absence fails a trial, or it is an output.
         return label.startswith("$") and old != new
-    if old.startswith(SYSTEM) and new.startswith(SYSTEM) and not with_system:
+    if old.startswith(SYSTEM_FILE_PREFIX) and new.startswith(SYSTEM_FILE_PREFIX) and not with_system:
         return False
     return old != new
 
@@ -51,7 +51,7 @@ def changed_inputs(then: Inputs, now: Inputs, *, with_system: bool = True) -> li
     return [label for label in labels if _has_changed(label, then.get(label), now.get(label), with_system=with_system)]
 
 
-def change_in_words(then: InputRecord, now: InputRecord, *, with_system: bool = True) -> str | None:
+def describe_input_changes(then: InputRecord, now: InputRecord, *, with_system: bool = True) -> str | None:
     """Returns what has changed, such as "$CFLAGS has changed for the build"; None if nothing has."""
     sentences = []
     for owner in then:
@@ -73,7 +73,7 @@ class InputHistory:
     """How the inputs of a run on one target changed from round to round, as its trials have recorded it."""
 
     def __init__(self, run: Run, target: str, trials: Iterable[Trial]) -> None:
-        stored_record = run.machines[target].state.get(RECORD)
+        stored_record = run.machines[target].state.get(INPUT_RECORD)
         # False for a run that a version without input records began.
         self.is_recorded = stored_record is not None
         self._initial: InputRecord = json.loads(stored_record or "{}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kerncost.errors import InputError, suggestion
-from kerncost.plan.load import load, with_overrides
+from kerncost.plan.load import load_plan_file, with_overrides
 from kerncost.plan.resolve import Plan, resolve
 from kerncost.plan.sections.configs import without_configs
 from kerncost.workloads.commands import CommandLine
@@ -18,7 +18,7 @@ DEFAULT_PROBES = ("getppid", "open_close", "pipe_processes", "store_forward", "i
 DEFAULT_BUDGET = "30s"
 
 
-def template(name: str) -> str:
+def read_template(name: str) -> str:
     """Returns the commented plan that `kerncost init NAME` writes, with its `# include:` lines filled in."""
     folder = files("kerncost.plan").joinpath("templates")
     names = sorted(file.name.removesuffix(".toml") for file in folder.iterdir() if file.name.endswith(".toml"))
@@ -46,17 +46,19 @@ def _ready_for_new_configs(document: Mapping[str, Any]) -> dict[str, Any]:
     return {"workloads": probe_tables(DEFAULT_PROBES)} | rest
 
 
-def load_for_its_target(path: Path, overrides: Mapping[str, object]) -> Plan:
+def load_for_target_only(path: Path, overrides: Mapping[str, object]) -> Plan:
     """Loads a file for its target. It needs no configs or workloads; the plan gets two configs that change nothing."""
-    return load(path, overrides, lambda document: _ready_for_new_configs(document) | {"configs": {"a": {}, "b": {}}})
+    return load_plan_file(
+        path, overrides, lambda document: _ready_for_new_configs(document) | {"configs": {"a": {}, "b": {}}}
+    )
 
 
-def load_to_look_at(path: Path) -> tuple[Plan, bool]:
+def load_for_inspection(path: Path) -> tuple[Plan, bool]:
     """Returns the plan in a file that may lack configs, and whether it has any of its own."""
-    plan = load_for_its_target(path, {})
+    plan = load_for_target_only(path, {})
     has_configs = bool({"factors", "configs", "attribute"} & tomllib.loads(plan.text).keys())
     if has_configs:
-        plan = load(path, {})
+        plan = load_plan_file(path, {})
     return plan, has_configs
 
 
@@ -67,10 +69,10 @@ def load_attribution(
 
     def with_groups(document: dict[str, Any]) -> dict[str, Any]:
         if not (groups := document.get("attribute")):
-            groups = find_groups(load_for_its_target(path, overrides).require_one_target("attribute"))
+            groups = find_groups(load_for_target_only(path, overrides).require_one_target("attribute"))
         return _ready_for_new_configs(document) | {"attribute": groups}
 
-    return load(path, overrides, with_groups)
+    return load_plan_file(path, overrides, with_groups)
 
 
 def default_plan(switchable: Sequence[str], workloads: list[dict[str, Any]], overrides: Mapping[str, object]) -> Plan:

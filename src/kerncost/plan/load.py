@@ -32,7 +32,9 @@ def read_document(path: Path) -> tuple[dict[str, Any], str]:
         raise PlanError(str(error)) from None
 
 
-def load(path: Path, overrides: Mapping[str, object], edit: Callable[[dict[str, Any]], dict[str, Any]] = dict) -> Plan:
+def load_plan_file(
+    path: Path, overrides: Mapping[str, object], edit: Callable[[dict[str, Any]], dict[str, Any]] = dict
+) -> Plan:
     """Returns the plan in a file. `edit` may change its document before that is checked. Raises PlanError."""
     document, text = read_document(path)
     try:

@@ -24,7 +24,7 @@ from kerncost.plan.schema import (
     TargetTable,
     WorkloadTable,
 )
-from kerncost.settings.definitions import everywhere
+from kerncost.settings.definitions import definitions_by_name
 
 # Returns the class of the table that holds the key at a location.
 FindTable = Callable[[Sequence[int | str]], type[StrictTable]]
@@ -53,7 +53,7 @@ _TABLES_IN_SOURCE: dict[int | str, type[StrictTable]] = {
 _NO_WORKLOADS = 'a plan needs at least one [[workloads]] table, in double brackets, such as use = "getppid".'
 
 
-class KeyMistakeError(Exception):
+class PlanKeyError(Exception):
     """A mistake at one key of a plan. `resolve` adds the file's name, and raises it as a PlanError."""
 
     def __init__(self, key: str, problem: str) -> None:
@@ -66,7 +66,7 @@ def errors_at_key(key: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise KeyMistakeError(key, str(error)) from None
+        raise PlanKeyError(key, str(error)) from None
 
 
 def _format_key(location: Sequence[int | str]) -> str:
@@ -96,7 +96,7 @@ def _describe_unknown_key(location: Sequence[int | str], find_table: FindTable |
     key = str(location[-1])
     if find_table:
         return f"unknown key. {suggestion(key, _keys_of(find_table(location)))}"
-    if location[0] in ("target", "targets") and key in everywhere():
+    if location[0] in ("target", "targets") and key in definitions_by_name():
         return "this is a setting, and belongs under [factors] or [configs.NAME]."
     for table, place in _PLACE_OF_TABLE.items():
         if key in _keys_of(table) and location[0] != "benchmarks":
@@ -126,7 +126,9 @@ def _describe_error(error: ErrorDetails, location: tuple[int | str, ...], find_t
     return error["msg"].replace("Input", "it") + "."
 
 
-def explain(invalid: ValidationError, within: tuple[str, ...] = (), holder: FindTable | None = None) -> list[str]:
+def describe_validation_errors(
+    invalid: ValidationError, within: tuple[str, ...] = (), holder: FindTable | None = None
+) -> list[str]:
     """Returns one line for each of pydantic's errors, as "key: problem".
 
     If only a part of a plan was checked, `within` is its place in a plan. For a file that is not a plan, `holder` finds

@@ -14,11 +14,11 @@ from kerncost.errors import PlanError
 from kerncost.formats.text import printable
 from kerncost.model.runs import Config
 from kerncost.model.targets import CustomSetting, Target
-from kerncost.plan.mistakes import KeyMistakeError, explain
+from kerncost.plan.mistakes import PlanKeyError, describe_validation_errors
 from kerncost.plan.schema import BenchmarkTable, PlanTable, SourceTable
-from kerncost.plan.sections.configs import baseline_of, configs_of
-from kerncost.plan.sections.definitions import users_definitions, uses_of
-from kerncost.plan.sections.source import source_of, with_dates_as_text
+from kerncost.plan.sections.configs import resolve_baseline, resolve_configs
+from kerncost.plan.sections.definitions import benchmark_cases, read_user_benchmarks
+from kerncost.plan.sections.source import resolve_source, with_dates_as_text
 from kerncost.plan.sections.targets import (
     absolute,
     check_targets_can_run_together,
@@ -27,7 +27,7 @@ from kerncost.plan.sections.targets import (
     resolve_first_target,
     resolve_peers,
 )
-from kerncost.plan.sections.workloads import AnyWorkload, workloads_of
+from kerncost.plan.sections.workloads import AnyWorkload, resolve_workloads
 from kerncost.settings import levels
 from kerncost.workloads.probes import Probe
 
@@ -110,30 +110,34 @@ def _check_system_settings(configs: tuple[Config, ...], target: Target, table: P
     """Refuses settings for a host that the plan does not have, and custom ones that it does not define."""
     for config in configs:
         for name in config.settings:
-            bare = levels.bare(name)
+            bare = levels.without_prefix(name)
             if bare != name and not target.on:
                 problem = (
                     "this is for the machine that a guest runs on. Name that as a target, and give the guest `on`."
                 )
-                raise KeyMistakeError(name, problem)
-            if name.startswith(levels.BOTH) and {bare, levels.HOST + bare} & config.settings.keys():
-                raise KeyMistakeError(name, f"config {config.name!r} sets {bare} twice.")
+                raise PlanKeyError(name, problem)
+            if name.startswith(levels.BOTH_PREFIX) and {bare, levels.HOST_PREFIX + bare} & config.settings.keys():
+                raise PlanKeyError(name, f"config {config.name!r} sets {bare} twice.")
             if bare.startswith("custom.") and bare.removeprefix("custom.") not in table.custom:
-                raise KeyMistakeError(name, f"the plan has no [{bare}] with set, check and undo.")
+                raise PlanKeyError(name, f"the plan has no [{bare}] with set, check and undo.")
 
 
 def _check_planted_costs(configs: tuple[Config, ...], workloads: tuple[AnyWorkload, ...]) -> None:
     for config in configs:
         if "planted.cost" in config.settings and not all(isinstance(workload, Probe) for workload in workloads):
-            raise KeyMistakeError("planted.cost", "a cost can be planted only in probes, not in commands.")
+            raise PlanKeyError("planted.cost", "a cost can be planted only in probes, not in commands.")
         if "planted.every" in config.settings and "planted.cost" not in config.settings:
-            raise KeyMistakeError("planted.every", f"config {config.name!r} has no planted.cost to spread.")
+            raise PlanKeyError("planted.every", f"config {config.name!r} has no planted.cost to spread.")
 
 
 def _with_definitions(document: Mapping[str, Any], table: PlanTable, folder: Path) -> Mapping[str, Any]:
     """Returns the document with the user's benchmarks that it uses written into it, so that a stored plan is whole."""
-    definitions = users_definitions(Path(absolute(folder, table.benchmark_folder)) if table.benchmark_folder else None)
-    uses = uses_of({name: BenchmarkTable.model_validate(definition) for name, definition in definitions.items()})
+    definitions = read_user_benchmarks(
+        Path(absolute(folder, table.benchmark_folder)) if table.benchmark_folder else None
+    )
+    uses = benchmark_cases(
+        {name: BenchmarkTable.model_validate(definition) for name, definition in definitions.items()}
+    )
     used_names = [uses[workload.use][0] for workload in table.workloads if workload.use in uses]
     whole = {key: value for key, value in document.items() if key != "benchmark_folder"}
     if used_names:
@@ -167,13 +171,15 @@ def _resolve(document: Mapping[str, Any], default_name: str, folder: Path, text:
     folder = Path(absolute(folder, table.folder or "."))
     document = _with_definitions(document, table, folder)
     table = PlanTable.model_validate(document)
-    configs = configs_of(table)
+    configs = resolve_configs(table)
     target = resolve_first_target(table, folder)
     _check_system_settings(configs, target, table)
-    source = source_of(table, folder, configs, target)
-    workloads = workloads_of(table, folder, target, levels.are_apart(config.settings for config in configs))
+    source = resolve_source(table, folder, configs, target)
+    workloads = resolve_workloads(
+        table, folder, target, levels.need_separate_systems(config.settings for config in configs)
+    )
     _check_planted_costs(configs, workloads)
-    name, baseline = table.name or default_name, baseline_of(table, configs)
+    name, baseline = table.name or default_name, resolve_baseline(table, configs)
     seed = secrets.randbits(32) if table.seed is None else table.seed
     resolved: dict[str, Any] = {"schema": 1, "name": name, "baseline": baseline, "seed": seed}
     resolved |= copy.deepcopy(dict(document)) | {"folder": str(folder)}
@@ -204,8 +210,8 @@ def resolve(document: Mapping[str, Any], *, source: str, folder: Path, text: str
     try:
         return _resolve(document, printable(Path(source).stem), folder, text)
     except ValidationError as invalid:
-        problems = explain(invalid)
-    except KeyMistakeError as mistake:
+        problems = describe_validation_errors(invalid)
+    except PlanKeyError as mistake:
         problems = [str(mistake)]
     raise PlanError("\n".join(f"{source}: {problem}" for problem in problems))
 

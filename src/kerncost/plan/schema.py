@@ -16,8 +16,8 @@ from kerncost.formats.text import printable
 from kerncost.model.findings import TABLES
 from kerncost.model.targets import Guest
 from kerncost.model.workloads import DEFAULT_MARGIN_PERCENT, Better
-from kerncost.settings.catalogue import kernel_value, normalise_setting
-from kerncost.settings.cmdline import checked
+from kerncost.settings.cmdline import checked_cmdline
+from kerncost.settings.validation import kernel_value, normalise_setting
 from kerncost.targets.backends import BACKENDS
 from kerncost.workloads.commands import TIMINGS, CommandLine
 from kerncost.workloads.probes import Turns
@@ -300,7 +300,7 @@ class TargetTable(StrictTable):
     cpus: int = Field(default=1, ge=1, le=1024)
     threads: int = Field(default=1, ge=1)
     memory: Annotated[int, BeforeValidator(_check_memory)] = Guest.memory
-    cmdline: Annotated[str, AfterValidator(checked)] = ""
+    cmdline: Annotated[str, AfterValidator(checked_cmdline)] = ""
     share: list[Name] = []
     programs: list[Name] = []
     modules: list[Name] = []

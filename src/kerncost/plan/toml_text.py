@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kerncost.errors import PlanError
-from kerncost.formats.text import character_name, decoded_text, line_of, unix_lines
+from kerncost.formats.text import character_name, decode_text, line_of, unix_lines
 
 # The most bytes in a plan, a benchmark's definition, or a file that a plan gives to a benchmark.
 FILE_SIZE_LIMIT = 1 << 20
@@ -81,7 +81,7 @@ def _describe_bad_character(text: str, error: ValueError) -> str:
 
 def parse_toml(data: bytes, source: str) -> tuple[dict[str, Any], str]:
     """Returns a TOML file's tables and its cleaned text. Raises PlanError, in which `source` names the file."""
-    decoded = decoded_text(data, source)
+    decoded = decode_text(data, source)
     text = unix_lines(decoded.text)
     if fenced := _CODE_FENCE.fullmatch(text):
         # The lines keep their numbers.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kerncost.model.history import short_revision
-from kerncost.plan.load import load
+from kerncost.plan.load import load_plan_file
 from kerncost.plan.resolve import Plan
 from kerncost.plan.sections.source import with_configs
 from kerncost.settings import levels
@@ -20,7 +20,7 @@ def _with_a_config(document: dict[str, Any]) -> dict[str, Any]:
 
 def load_for_history(path: Path, overrides: Mapping[str, object]) -> Plan:
     """Loads a plan that must have a [source], and need have no configs."""
-    return load(path, overrides, _with_a_config)
+    return load_plan_file(path, overrides, _with_a_config)
 
 
 def _config_table(settings: levels.Settings) -> dict[str, Any]:

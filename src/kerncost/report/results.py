@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from kerncost.analysis.analysis import Analysis
 from kerncost.model.provenance import PlanDocument
 from kerncost.model.runs import Run
-from kerncost.report import bill, runs
 from kerncost.report.layout import with_blank_lines
-from kerncost.report.model import conclusion, diagnostics, losses, significance_tests, values
+from kerncost.report.model import bill, conclusion, diagnostics, losses, significance_tests, values
 from kerncost.report.model.changes import ChangeTableBuilder
 from kerncost.report.model.tables import TableGroup
 from kerncost.report.model.warnings import warnings_in_words
@@ -15,6 +14,7 @@ from kerncost.report.render.markdown import MarkdownRenderer
 from kerncost.report.render.plain import PlainRenderer
 from kerncost.report.render.renderer import Renderer
 from kerncost.report.render.terminal import TerminalRenderer
+from kerncost.report.views import runs
 from kerncost.report.views.ministat_tables import ministat_tables
 
 # By style, what makes its renderer for a given width.

@@ -23,7 +23,7 @@ def _rounded(number: float, decimals: int, rounding: Rounding) -> float:
     return float(rounding(round(number * 10**decimals, 6)) / 10**decimals)
 
 
-def figure(number: float, significant: int = 3, rounding: Rounding = round) -> str:
+def format_number(number: float, significant: int = 3, rounding: Rounding = round) -> str:
     """Returns a number with at least this many significant digits. Only an extreme one gets an exponent."""
     if number and not 1e-6 <= abs(number) < 1e12:
         return f"{number:.{significant}g}"
@@ -54,7 +54,7 @@ def quantity(value: float, unit: str, like: float | None = None, significant: in
     """Returns a value in the unit that suits it, or that suits `like`. If `bare`, that unit is not written."""
     factor, ending = fitting_unit(unit, abs(value if like is None else like))
     # A prefix that clings to the number, as in "2.5M ops", stays with it.
-    return figure(value * factor, significant) + (ending.partition(" ")[0] if bare else ending)
+    return format_number(value * factor, significant) + (ending.partition(" ")[0] if bare else ending)
 
 
 def _percent_with_interval(percent: float, bounds: Interval) -> str:
@@ -131,16 +131,16 @@ def worst_case(comparison: Comparison) -> str:
         return "no interval" if comparison.interval is None else "no bound in %"
     if comparison.better is None:
         # With no worse side, either end may be the worst case.
-        ends = figure(bounds[0], 2, math.floor), figure(bounds[1], 2, math.ceil)
+        ends = format_number(bounds[0], 2, math.floor), format_number(bounds[1], 2, math.ceil)
         return " to ".join(f"+{end}%" if bound > 0 else f"{end}%" for bound, end in zip(bounds, ends, strict=True))
     worse, better = _words_for_worse_and_better(comparison)
     is_different = comparison.verdict is Verdict.DIFFERENT
     loss = bounds[1]
     significant = 1 if abs(loss) < 1 and not is_different else 2
     if loss < 0:
-        bound, side = f"at least {figure(-loss, significant, math.floor)}%", better
+        bound, side = f"at least {format_number(-loss, significant, math.floor)}%", better
     else:
-        bound, side = f"at most {figure(loss, significant, math.ceil)}%", worse
+        bound, side = f"at most {format_number(loss, significant, math.ceil)}%", worse
     return f"by {bound}" if is_different else f"{bound} {side}"
 
 
@@ -160,6 +160,6 @@ def describe_machine(state: Mapping[str, str]) -> str:
     return ", ".join(part for part in parts if part)
 
 
-def listing(words: Sequence[str]) -> str:
+def join_with_and(words: Sequence[str]) -> str:
     """Returns the words as "a, b and c"."""
     return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)

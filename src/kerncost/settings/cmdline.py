@@ -15,7 +15,7 @@ from kerncost.settings.definitions import SettingCatalogue, SettingDefinition, a
 _GUESSES = {"", "on", "off", "auto", "0", "1", "y", "n", "yes", "no", "true", "false", "enable", "disable", "none"}
 
 
-def parameter(flag: str) -> str:
+def parameter_name(flag: str) -> str:
     """Returns a flag's parameter with _ for -, which the kernel treats alike there."""
     return flag.partition("=")[0].replace("-", "_")
 
@@ -26,19 +26,19 @@ def _flag_value(flag: str) -> str:
 
 def _with_underscores(flag: str) -> str:
     """Returns the flag with its parameter spelt as in the catalogue."""
-    name = parameter(flag)
+    name = parameter_name(flag)
     return name + flag[len(name) :]
 
 
 def _vectors_in(flag: str) -> vectors.VectorChoice | None:
-    return vectors.parse(_flag_value(flag)) if parameter(flag) == "mitigations" else None
+    return vectors.parse(_flag_value(flag)) if parameter_name(flag) == "mitigations" else None
 
 
 def _why_ignored(flag: str, definitions: Iterable[SettingDefinition]) -> str | None:
     """Says that the kernel would ignore a flag, and what to write instead; None if it may be valid."""
-    name = parameter(flag)
-    owners = [definition for definition in definitions if name in map(parameter, definition.flags)]
-    valid_flags = dict.fromkeys(valid for owner in owners for valid in owner.flags if parameter(valid) == name)
+    name = parameter_name(flag)
+    owners = [definition for definition in definitions if name in map(parameter_name, definition.flags)]
+    valid_flags = dict.fromkeys(valid for owner in owners for valid in owner.flags if parameter_name(valid) == name)
     if not valid_flags or _with_underscores(flag) in valid_flags or _vectors_in(flag):
         return None
     if name == "mitigations" and (problem := vectors.syntax_error(_flag_value(flag))):
@@ -56,7 +56,7 @@ def _why_ignored(flag: str, definitions: Iterable[SettingDefinition]) -> str | N
     return f"the kernel ignores {flag}. {suggestion(flag, valid_flags)}"
 
 
-def checked(text: str) -> str:
+def checked_cmdline(text: str) -> str:
     """Returns a command line with single blanks. Raises ValueError for what no architecture would accept."""
     if re.search(r"""[^ -~\s]|["'\\]""", text):
         raise ValueError("a command line may have only visible ASCII characters, and no quotes or backslashes.")
@@ -77,12 +77,12 @@ def checked(text: str) -> str:
 def describe_useless_flag(text: str, catalogue: SettingCatalogue) -> str | None:
     """Names the first flag that does nothing on this architecture, with advice; None if there is none."""
     for flag in text.split():
-        if advice := catalogue.useless.get(parameter(flag)):
+        if advice := catalogue.useless.get(parameter_name(flag)):
             return f"{flag} {advice}"
     return None
 
 
-def promised(text: str, definitions: Iterable[SettingDefinition]) -> tuple[dict[str, str], list[str]]:
+def interpret_flags(text: str, definitions: Iterable[SettingDefinition]) -> tuple[dict[str, str], list[str]]:
     """Returns the settings that a command line's flags stand for, and the flags that stand for none."""
     setting_by_flag: dict[str, tuple[str, str]] = {}
     for definition in definitions:
@@ -102,10 +102,10 @@ def promised(text: str, definitions: Iterable[SettingDefinition]) -> tuple[dict[
     return settings, unknown_flags
 
 
-def composed(default: str, dropped: Iterable[str], added: Sequence[str]) -> list[str]:
+def compose(default: str, dropped: Iterable[str], added: Sequence[str]) -> list[str]:
     """Returns the default flags without the `dropped` parameters, plus `added`. What follows -- stays last."""
     flags = re.findall(r'(?:[^\s"]|"[^"]*")+', default)
     unwanted = set(dropped)
     end = flags.index("--") if "--" in flags else len(flags)
-    kept = [flag for flag in flags[:end] if parameter(flag) not in unwanted]
+    kept = [flag for flag in flags[:end] if parameter_name(flag) not in unwanted]
     return [*kept, *added, *flags[end:]]

@@ -159,14 +159,14 @@ def _catalogues_by_file() -> dict[str, SettingCatalogue]:
     return catalogues
 
 
-def plain_architecture(name: str) -> str:
+def canonical_architecture(name: str) -> str:
     """Returns Linux's name for an architecture: the BSDs' amd64 is x86_64, and arm64 is aarch64."""
     return _LINUX_NAME_OF_ARCHITECTURE.get(name, name)
 
 
 def catalogue_for(os: str, architecture: str) -> SettingCatalogue:
     """Returns the settings that a system has on this architecture, followed by those that it has on all."""
-    file_names = (f"{os.lower()}-{plain_architecture(architecture)}", os.lower())
+    file_names = (f"{os.lower()}-{canonical_architecture(architecture)}", os.lower())
     parts = [_catalogues_by_file()[name] for name in file_names if name in _catalogues_by_file()]
     return SettingCatalogue(
         tuple(definition for part in parts for definition in part.definitions),
@@ -176,11 +176,11 @@ def catalogue_for(os: str, architecture: str) -> SettingCatalogue:
 
 def all_definitions() -> list[SettingDefinition]:
     """Returns the definitions of all systems, with those of one name together."""
-    return [definition for definitions in everywhere().values() for definition in definitions]
+    return [definition for definitions in definitions_by_name().values() for definition in definitions]
 
 
 @cache
-def everywhere() -> dict[str, list[SettingDefinition]]:
+def definitions_by_name() -> dict[str, list[SettingDefinition]]:
     """Returns the definitions of all systems by name, since a plan is checked before its target is known."""
     by_name: dict[str, list[SettingDefinition]] = {}
     for catalogue in _catalogues_by_file().values():

@@ -16,7 +16,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatch
 
-from kerncost.settings.host import Host, must
+from kerncost.settings.host import Host, run_shell_checked
 
 # What was read from a machine, by fact.
 Facts = Mapping[str, str]
@@ -51,7 +51,7 @@ def expand_wildcard(host: Host, fact: str) -> list[str]:
     if not (match := re.fullmatch(r"(/[^*]*)/([^/]*\*[^/]*)(/.*)", fact)):
         return [fact]
     folder, pattern, rest = match.groups()
-    return [f"{folder}/{name}{rest}" for name in host.names_in(folder) if fnmatch(name, pattern)]
+    return [f"{folder}/{name}{rest}" for name in host.list_folder(folder) if fnmatch(name, pattern)]
 
 
 def _first_group(pattern: str, text: str) -> str | None:
@@ -132,4 +132,4 @@ def write_fact(host: Host, fact: str, text: str) -> None:
     if path := _file_behind(host, fact):
         host.write(path, text + "\n")
     else:
-        must(host, command_to_write(host, fact, text))
+        run_shell_checked(host, command_to_write(host, fact, text))

@@ -10,7 +10,7 @@ class RefusedError(TargetError):
     """The machine answered, but could not do what was asked."""
 
 
-class Output(NamedTuple):
+class ShellResult(NamedTuple):
     """Whether a shell command succeeded, and what it printed."""
 
     ok: bool
@@ -34,7 +34,7 @@ class Host(Protocol):
     def read(self, paths: Sequence[str]) -> dict[str, str]:
         """Returns the stripped text of each file, by path. Files that cannot be read are left out."""
 
-    def names_in(self, folder: str) -> list[str]:
+    def list_folder(self, folder: str) -> list[str]:
         """Returns the names in a folder, except hidden ones; none if it cannot be read."""
 
     def write(self, path: str, text: str) -> None:
@@ -43,16 +43,16 @@ class Host(Protocol):
     def save(self, path: str, text: str, mode: int = 0o644) -> None:
         """Creates or replaces a file atomically. The file is on the disk when this returns."""
 
-    def shell(self, line: str, variables: Mapping[str, str] | None = None, seconds: float = ...) -> Output:
+    def shell(self, line: str, variables: Mapping[str, str] | None = None, seconds: float = ...) -> ShellResult:
         """Runs a shell command with these extra environment variables, for at most `seconds`."""
 
 
-def text_of(host: Host, path: str) -> str:
+def read_host_file(host: Host, path: str) -> str:
     """Returns a file's stripped text, or "" if it cannot be read."""
     return host.read([path]).get(path, "")
 
 
-def must(host: Host, line: str, variables: Mapping[str, str] | None = None) -> str:
+def run_shell_checked(host: Host, line: str, variables: Mapping[str, str] | None = None) -> str:
     """Runs a shell command and returns its output. Raises RefusedError if it fails."""
     ok, output = host.shell(line, variables)
     if not ok:

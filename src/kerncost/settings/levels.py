@@ -8,10 +8,10 @@ from pathlib import Path
 Settings = Mapping[str, str]
 
 # These make a setting apply to the machine that a guest runs on, or to both that machine and the guest.
-HOST = "host."
-BOTH = "both."
+HOST_PREFIX = "host."
+BOTH_PREFIX = "both."
 # In a trial's state, this starts the key of the kernel's own text behind a setting.
-EVIDENCE = "evidence."
+EVIDENCE_PREFIX = "evidence."
 # In a trial's state, this key lists what was delivered to the kernel but cannot be read back.
 UNVERIFIED = "unverified"
 # Values are text, so the settings `patches` and `kernel` join their lists with these.
@@ -30,9 +30,9 @@ def is_for_build(name: str) -> bool:
     return name in ("revision", "patches") or name.startswith(("kconfig.", "build."))
 
 
-def bare(name: str) -> str:
+def without_prefix(name: str) -> str:
     """Returns a setting's name without "host." or "both."."""
-    return name.removeprefix(HOST) if name.startswith(HOST) else name.removeprefix(BOTH)
+    return name.removeprefix(HOST_PREFIX) if name.startswith(HOST_PREFIX) else name.removeprefix(BOTH_PREFIX)
 
 
 def for_process(settings: Settings) -> dict[str, str]:
@@ -48,30 +48,30 @@ def for_build(settings: Settings) -> dict[str, str]:
 def for_system(settings: Settings) -> dict[str, str]:
     """Returns the system-wide settings of the target on which the workloads run, without prefixes."""
     return {
-        bare(name): value
+        without_prefix(name): value
         for name, value in settings.items()
-        if not (is_per_process(name) or is_for_build(name) or name.startswith(HOST))
+        if not (is_per_process(name) or is_for_build(name) or name.startswith(HOST_PREFIX))
     }
 
 
 def for_host(settings: Settings) -> dict[str, str]:
     """Returns the settings of the machine that a guest runs on, without prefixes."""
-    prefixes = (HOST, BOTH)
-    return {bare(name): value for name, value in settings.items() if name.startswith(prefixes)}
+    prefixes = (HOST_PREFIX, BOTH_PREFIX)
+    return {without_prefix(name): value for name, value in settings.items() if name.startswith(prefixes)}
 
 
-def spelt_out(settings: Settings) -> dict[str, str]:
+def with_state_names(settings: Settings) -> dict[str, str]:
     """Returns the settings under the keys that a trial's state uses: "both.X" becomes "X" and "host.X"."""
-    host_settings = {HOST + name: value for name, value in for_host(settings).items()}
+    host_settings = {HOST_PREFIX + name: value for name, value in for_host(settings).items()}
     return for_process(settings) | for_build(settings) | for_system(settings) | host_settings
 
 
-def are_alike(all_settings: Iterable[Settings]) -> bool:
+def are_identical(all_settings: Iterable[Settings]) -> bool:
     """True if all these configs have the same settings."""
     return len({frozenset(settings.items()) for settings in all_settings}) <= 1
 
 
-def are_apart(all_settings: Iterable[Settings]) -> bool:
+def need_separate_systems(all_settings: Iterable[Settings]) -> bool:
     """True if the configs cannot run side by side in one kernel.
 
     That is so if they differ in more than per-process settings. It is also so if they are identical and have such a
@@ -79,7 +79,7 @@ def are_apart(all_settings: Iterable[Settings]) -> bool:
     """
     configs = list(all_settings)
     system_wide = [{name: value for name, value in config.items() if not is_per_process(name)} for config in configs]
-    return any(system_wide) and (are_alike(configs) or not are_alike(system_wide))
+    return any(system_wide) and (are_identical(configs) or not are_identical(system_wide))
 
 
 def patches_in(settings: Settings) -> list[str]:

@@ -35,13 +35,13 @@ class MitigationsSetting:
     def __init__(self, mitigations: Sequence[SettingDefinition], default_facts: Facts) -> None:
         self._mitigations = [mitigation for mitigation in mitigations if not mitigation.outlives_mitigations_off]
         self._default_facts = default_facts
-        self._default_parameters = set(map(cmdline.parameter, default_facts.get(CMDLINE, "").split()))
+        self._default_parameters = set(map(cmdline.parameter_name, default_facts.get(CMDLINE, "").split()))
 
     def state(self, facts: Facts) -> str:
         """Returns "off" if every mitigation reads off, else the attack vectors on the command line, else "auto"."""
         if {_value_in(facts, mitigation) for mitigation in self._mitigations} == {"off"}:
             return "off"
-        in_cmdline, _ = cmdline.promised(facts.get(CMDLINE, ""), [])
+        in_cmdline, _ = cmdline.interpret_flags(facts.get(CMDLINE, ""), [])
         if "mitigations" in in_cmdline and not predates_vectors(self._default_facts):
             return in_cmdline["mitigations"]
         return "auto"
@@ -50,7 +50,7 @@ class MitigationsSetting:
         """Returns a mitigation's mode while these attack vectors are kept, or None if they do not decide it."""
         if mitigation.name not in vectors.MODES:
             return None
-        if not self._default_parameters.isdisjoint(map(cmdline.parameter, mitigation.flags)):
+        if not self._default_parameters.isdisjoint(map(cmdline.parameter_name, mitigation.flags)):
             # Its flag in the default boot beats the vectors, and is taken out only if no vector needs the mitigation.
             return vectors.OFF if vectors.mode_of(mitigation.name, kept) is vectors.OFF else None
         default_value = _value_in(self._default_facts, mitigation) or ""

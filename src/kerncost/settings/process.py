@@ -44,7 +44,7 @@ def _wire_field(setting: str) -> str:
     return setting.removeprefix("process.")
 
 
-def variables_in(all_settings: Iterable[Settings]) -> list[str]:
+def variable_names(all_settings: Iterable[Settings]) -> list[str]:
     """Returns the names of the environment variables that any of these configs sets."""
     names = {name for settings in all_settings for name in settings if name.startswith("env.")}
     return sorted(name.removeprefix("env.") for name in names)
@@ -62,7 +62,7 @@ def request_fields(settings: Settings, variables: Iterable[str] = ()) -> Fields:
     yield from (("env", name) for name in variables if f"env.{name}" not in settings)
 
 
-def state_from(report: Message) -> dict[str, str]:
+def state_from_report(report: Message) -> dict[str, str]:
     """Returns the per-process settings that a process has read from the kernel about itself."""
     state = {}
     for name in MITIGATIONS:
@@ -87,7 +87,7 @@ def state_from_proc_status(text: str) -> dict[str, str]:
     return state
 
 
-def obstacle(name: str, state: Settings) -> str | None:
+def why_not_switchable(name: str, state: Settings) -> str | None:
     """Says why a process cannot switch a mitigation for itself, or returns None if it can."""
     if state[name] in ("on", "off"):
         return None
@@ -105,7 +105,7 @@ def why_not_applicable(settings: Settings, baseline: Settings, state: Settings) 
     """Says which mitigation differs from the baseline's but cannot matter here; None if there is none."""
     for name in MITIGATIONS:
         if settings.get(name) != baseline.get(name) and _cannot_matter(name, state):
-            return f"{name} cannot matter here: {obstacle(name, state)}"
+            return f"{name} cannot matter here: {why_not_switchable(name, state)}"
     return None
 
 
@@ -123,7 +123,7 @@ def why_not_in_force(settings: Settings, state: Settings, refusals: Iterable[str
     """
     error_by_field = dict(refusal.split("=", 1) for refusal in refusals)
     if settings.get("process.ssbd") == "off" and _forces_ssbd(settings) and state["process.ssbd"] == NOT_AFFECTED:
-        reason = obstacle("process.ssbd", state)
+        reason = why_not_switchable("process.ssbd", state)
         return f"process.ssbd should be off, but the config's boot asks for it on: {reason}"
     for name, wanted in for_process(settings).items():
         if name.startswith("planted.") or _cannot_matter(name, state):
@@ -133,7 +133,7 @@ def why_not_in_force(settings: Settings, state: Settings, refusals: Iterable[str
         if name in MITIGATIONS:
             # "on (forced)" counts as "on".
             value = state[name].partition(" (")[0]
-            cause = obstacle(name, state) or cause
+            cause = why_not_switchable(name, state) or cause
         if value != wanted:
             problem = f"{name} should be {wanted} but reads {reading or 'nothing'}"
             return f"{problem}: {cause}" if cause else problem

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from kerncost.settings.definitions import DEFAULT
 from kerncost.settings.facts import command_to_write, expand_wildcard, read_facts, write_fact
-from kerncost.settings.host import Host, RefusedError, must
+from kerncost.settings.host import Host, RefusedError, run_shell_checked
 from kerncost.settings.levels import Settings
-from kerncost.settings.system import System
+from kerncost.settings.system import SystemSettings
 
 # Takes the shell command that undoes a change, and whether the change would outlast a reboot.
 RecordUndo = Callable[[str, bool], None]
@@ -38,17 +38,17 @@ def _write_control(host: Host, control: str, text: str, record_undo: RecordUndo)
             write_fact(host, fact, text)
 
 
-def _set_custom(host: Host, system: System, name: str, wanted: str, record_undo: RecordUndo) -> None:
+def _set_custom(host: Host, system: SystemSettings, name: str, wanted: str, record_undo: RecordUndo) -> None:
     custom = system.customs[name.removeprefix("custom.")]
     old = system.read_custom(host, name)
     if old is None:
         raise RefusedError(f"its check, `{custom.check}`, failed")
     if old != wanted:
         record_undo(f"OLD={shlex.quote(old)} VALUE={shlex.quote(wanted)} /bin/sh -c {shlex.quote(custom.undo)}", True)
-        must(host, custom.set, {"VALUE": wanted, "OLD": old})
+        run_shell_checked(host, custom.set, {"VALUE": wanted, "OLD": old})
 
 
-def apply(host: Host, system: System, settings: Settings, record_undo: RecordUndo) -> str | None:
+def apply_settings(host: Host, system: SystemSettings, settings: Settings, record_undo: RecordUndo) -> str | None:
     """Applies the settings that need no boot. Returns why one was refused, or None.
 
     Only a read-back shows whether the others have taken effect.
@@ -56,7 +56,7 @@ def apply(host: Host, system: System, settings: Settings, record_undo: RecordUnd
     for name, wanted in sorted(settings.items(), key=lambda setting: _ORDER.get(setting, 0)):
         definition = system.find_definition(name)
         value = system.find_value(name, wanted)
-        is_left_alone = name in system.definitions and (wanted == DEFAULT or system.moot(name))
+        is_left_alone = name in system.definitions and (wanted == DEFAULT or system.why_irrelevant(name))
         try:
             if name.startswith("custom."):
                 _set_custom(host, system, name, wanted, record_undo)

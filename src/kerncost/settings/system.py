@@ -8,10 +8,9 @@ from kerncost.errors import suggestion
 from kerncost.model.targets import CustomSetting
 from kerncost.settings import cmdline, vectors
 from kerncost.settings.definitions import DEFAULT, Scope, SettingDefinition, SettingValue, catalogue_for, first_matching
-from kerncost.settings.facts import CMDLINE as CMDLINE
-from kerncost.settings.facts import RELEASE, Facts, read_facts
+from kerncost.settings.facts import CMDLINE, RELEASE, Facts, read_facts
 from kerncost.settings.host import Host
-from kerncost.settings.levels import EVIDENCE, UNVERIFIED, Settings
+from kerncost.settings.levels import EVIDENCE_PREFIX, UNVERIFIED, Settings
 from kerncost.settings.mitigations_setting import VECTOR_LOG, MitigationsSetting, describe_too_old, predates_vectors
 
 # Texts in a flaw's file under which no mitigation of that flaw can matter, each with the reason.
@@ -45,13 +44,13 @@ def _fits_machine(definition: SettingDefinition, facts: Facts) -> bool:
     return definition.reads in facts and bool(re.search(definition.when, facts[definition.reads]))
 
 
-class System:
+class SystemSettings:
     """The system-wide settings of one machine, judged by `default_facts`: what it read in its default boot."""
 
     def __init__(self, os: str, architecture: str, default_facts: Facts, customs: Mapping[str, CustomSetting]) -> None:
         self.os = os
         self.architecture = architecture
-        self.usual = default_facts
+        self.default_facts = default_facts
         self.customs = customs
         self._catalogue = catalogue_for(os, architecture)
         # Of several definitions with one name: the first that fits this machine, or else the first.
@@ -61,12 +60,12 @@ class System:
         for definition in reversed(self._catalogue.definitions):
             if _fits_machine(definition, default_facts):
                 self.definitions[definition.name] = definition
-        self._relevant = [definition for name, definition in self.definitions.items() if not self.moot(name)]
+        self._relevant = [definition for name, definition in self.definitions.items() if not self.why_irrelevant(name)]
         self._mitigations = [definition for definition in self._relevant if definition.exposes]
         self._mitigations_setting = MitigationsSetting(self._mitigations, default_facts)
 
     @classmethod
-    def of(cls, host: Host, customs: Mapping[str, CustomSetting]) -> "System":
+    def from_host(cls, host: Host, customs: Mapping[str, CustomSetting]) -> "SystemSettings":
         """Reads the facts of a host, which must be in its default state."""
         definitions = catalogue_for(host.os, host.architecture).definitions
         needed = [fact for definition in definitions for fact in _facts_needed_by(definition)]
@@ -102,7 +101,7 @@ class System:
 
     def _settings_in_cmdline(self, settings: Settings) -> dict[str, str]:
         """Returns the settings that the flags in a config's `cmdline` stand for."""
-        return cmdline.promised(settings.get("cmdline", ""), self.definitions.values())[0]
+        return cmdline.interpret_flags(settings.get("cmdline", ""), self.definitions.values())[0]
 
     def _why_no_vectors(self, name: str, wanted: str, config: Settings) -> str | None:
         """Says that a setting names attack vectors, which this kernel lacks; None if that is not so."""
@@ -112,11 +111,11 @@ class System:
         if self.architecture != "x86_64":
             return f"{vectors.REQUIREMENT}; {self.architecture} has none. Switch the mitigations one by one instead"
         # A config's own kernel is judged once it runs.
-        if predates_vectors(self.usual) and "kernel" not in config:
-            return describe_too_old(self.usual)
+        if predates_vectors(self.default_facts) and "kernel" not in config:
+            return describe_too_old(self.default_facts)
         return None
 
-    def mistake(self, name: str, wanted: str, config: Settings | None = None) -> str | None:
+    def why_invalid(self, name: str, wanted: str, config: Settings | None = None) -> str | None:
         """Says why this system cannot have a setting, whatever its CPU; else None. `config` is the whole config."""
         family = name.partition(".")[0]
         if self.os == "Linux" and (problem := self._why_no_vectors(name, wanted, config or {})):
@@ -137,20 +136,20 @@ class System:
             return f"this kernel does not take {wanted!r}. It takes: {', '.join(valid)}"
         return None
 
-    def moot(self, name: str) -> str | None:
+    def why_irrelevant(self, name: str) -> str | None:
         """Says why a setting cannot matter on this machine, or returns None if it can."""
         definition = self.definitions.get(name)
         if not definition or definition.switches_others:
             return None
-        reading = self.usual.get(definition.reads)
-        flaw_status = self.usual.get(f"flaw:{definition.flaw}") if definition.follows_flaw else reading
+        reading = self.default_facts.get(definition.reads)
+        flaw_status = self.default_facts.get(f"flaw:{definition.flaw}") if definition.follows_flaw else reading
         if reason := first_matching(_IRRELEVANT_FLAWS, flaw_status or ""):
             return reason
         if reading is None:
             return "this machine or kernel does not have it"
-        if definition.needs and self.usual.get(definition.needs["fact"]) != "yes":
+        if definition.needs and self.default_facts.get(definition.needs["fact"]) != "yes":
             # A flag such as nopcid in the default boot hides the very feature that the setting needs.
-            has_flag = any(flag in definition.flags for flag in self.usual.get(CMDLINE, "").split())
+            has_flag = any(flag in definition.flags for flag in self.default_facts.get(CMDLINE, "").split())
             if not (has_flag and definition.needs["fact"] == definition.reads):
                 return definition.needs["or_else"]
         return first_matching(definition.irrelevant_if, reading)
@@ -158,7 +157,7 @@ class System:
     def why_not_applicable(self, settings: Settings, baseline: Settings) -> str | None:
         """Says which difference between a config and the baseline cannot matter here; None if all can."""
         for name in sorted(settings.keys() | baseline.keys()):
-            if settings.get(name) != baseline.get(name) and (reason := self.moot(name)):
+            if settings.get(name) != baseline.get(name) and (reason := self.why_irrelevant(name)):
                 return f"{name} cannot matter here: {reason}"
         return None
 
@@ -177,7 +176,7 @@ class System:
         """Returns the mitigations that every process pays for by default, in groups that can be switched apart."""
         groups: dict[str, list[str]] = {}
         for mitigation in self._mitigations:
-            reading = self.usual[mitigation.reads]
+            reading = self.default_facts[mitigation.reads]
             if mitigation.state(reading) not in ("off", *mitigation.opt_in):
                 group = first_matching(mitigation.group_if, reading) or mitigation.group or mitigation.name
                 groups.setdefault(group, []).append(mitigation.name)
@@ -191,7 +190,7 @@ class System:
         for name, wanted in sorted(settings.items(), key=lambda setting: setting[0] != "mitigations"):
             definition = self.find_definition(name)
             value = self.find_value(name, wanted)
-            is_left_alone = wanted == DEFAULT or self.moot(name)
+            is_left_alone = wanted == DEFAULT or self.why_irrelevant(name)
             if definition and value and definition.scope == "boot" and not is_left_alone:
                 flags += value.flags.split()
                 if definition.tunable:
@@ -209,7 +208,7 @@ class System:
         ]
         turned_off = self._mitigations_setting.turned_off(boot_settings.get("mitigations", DEFAULT))
         changed += [mitigation for mitigation in turned_off if mitigation.name not in boot_settings]
-        return tuple(sorted({cmdline.parameter(flag) for definition in changed for flag in definition.flags}))
+        return tuple(sorted({cmdline.parameter_name(flag) for definition in changed for flag in definition.flags}))
 
     def read_custom(self, host: Host, name: str) -> str | None:
         """Returns what the check of a custom setting prints, or None if the check fails."""
@@ -240,7 +239,7 @@ class System:
 
         problems = []
         for definition in to_check:
-            key = EVIDENCE + definition.name if definition.name in self.definitions else definition.name
+            key = EVIDENCE_PREFIX + definition.name if definition.name in self.definitions else definition.name
             state[key] = facts.get(definition.reads, "")
             problems.append(self._check_setting(host, definition, expected, facts.get(definition.reads)))
         customs = {name: wanted for name, wanted in settings.items() if name.startswith("custom.")}
@@ -248,14 +247,18 @@ class System:
         if whole and "mitigations" in expected:
             problems.append(self._check_mitigations(host, expected, facts, state))
         if whole and self.os == "Linux":
-            state[EVIDENCE + "cmdline"] = facts.get(CMDLINE, "")
+            state[EVIDENCE_PREFIX + "cmdline"] = facts.get(CMDLINE, "")
             problems.append(self._check_flags_arrived(settings, facts.get(CMDLINE, "")))
         return state, next(filter(None, problems), None)
 
     def _expected_values(self, settings: Settings) -> dict[str, str]:
         """Returns the values that must read back: the config's own, and those that its `cmdline` stands for."""
         implied = self._settings_in_cmdline(settings) | dict(settings)
-        return {name: value for name, value in implied.items() if self.find_definition(name) and not self.moot(name)}
+        return {
+            name: value
+            for name, value in implied.items()
+            if self.find_definition(name) and not self.why_irrelevant(name)
+        }
 
     def _definitions_to_check(self, expected: Settings, *, with_boot_settings: bool) -> list[SettingDefinition]:
         """Returns the definitions of the settings that have a fact of their own, which `mitigations` has not."""
@@ -265,8 +268,8 @@ class System:
     def _unverifiable_flags(self, settings: Settings) -> list[str]:
         """Returns the flags of `cmdline` that may have an effect which is not read back."""
         line = settings.get("cmdline", "")
-        _, unknown_flags = cmdline.promised(line, self.definitions.values())
-        irrelevant = [definition for name, definition in self.definitions.items() if self.moot(name)]
+        _, unknown_flags = cmdline.interpret_flags(line, self.definitions.values())
+        irrelevant = [definition for name, definition in self.definitions.items() if self.why_irrelevant(name)]
         forcing = {flag for definition in irrelevant for flag in definition.forcing_flags}
         return unknown_flags + [flag for flag in line.split() if flag in forcing]
 
@@ -277,7 +280,7 @@ class System:
         name = definition.name
         wanted = expected[name]
         if wanted == DEFAULT and name in self.definitions:
-            wanted = definition.value_shown(self.usual[definition.reads])
+            wanted = definition.value_shown(self.default_facts[definition.reads])
             if reading is not None and definition.value_shown(reading) == wanted:
                 return None
         elif reading is not None and (value := self.find_value(name, wanted)) and re.search(value.shows, reading):
@@ -308,7 +311,7 @@ class System:
             return self._mitigations_setting.why_not_in_force(wanted, facts, exempt)
         facts = {**facts, **read_facts(host, [RELEASE, VECTOR_LOG])}
         if VECTOR_LOG in facts:
-            state[EVIDENCE + "mitigations"] = facts[VECTOR_LOG]
+            state[EVIDENCE_PREFIX + "mitigations"] = facts[VECTOR_LOG]
         problem = self._mitigations_setting.why_not_in_force(wanted, facts, exempt)
         if not problem:
             state["mitigations"] = wanted

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kerncost.settings.host import must, text_of
+from kerncost.settings.host import read_host_file, run_shell_checked
 from kerncost.source.contents import TOKEN_FILE, Manifest, manifest_of
 from kerncost.targets.connection.agent import Agent
 from kerncost.targets.connection.transport import Transport
@@ -43,7 +43,7 @@ def _run_with_file(host: BuildHost, file: Path, line: str) -> None:
     """Runs a shell line on the host, where $FILE is a temporary copy of one of the controller's files."""
     copy = host.transport.place(file)
     try:
-        must(host.agent, line, {"FILE": copy})
+        run_shell_checked(host.agent, line, {"FILE": copy})
     finally:
         host.transport.discard(file)
 
@@ -110,7 +110,7 @@ class BuildFolder:
             self._remove_files([*removed, *changed])
         else:
             changed = list(wanted)
-            must(agent, f"rm -rf {shlex.quote(self.path)} && mkdir -p {shlex.quote(self.path)}")
+            run_shell_checked(agent, f"rm -rf {shlex.quote(self.path)} && mkdir -p {shlex.quote(self.path)}")
         copy_to_host(self._host, tree, changed, self.path, as_new=True)
         token = secrets.token_hex(8)
         agent.save(self._token_file, token)
@@ -123,7 +123,7 @@ class BuildFolder:
             record = json.loads(self._record_file.read_text())
         except (OSError, ValueError):
             return {}
-        token = text_of(self._host.agent, self._token_file)
+        token = read_host_file(self._host.agent, self._token_file)
         is_valid = record["recipe"] == recipe and record["token"] == token
         return record["files"] if is_valid else {}
 

@@ -10,7 +10,7 @@ from kerncost.errors import InputError
 from kerncost.model.inputs import Inputs
 from kerncost.source.pinned import PinnedSource, Variant, digest
 from kerncost.targets.connection.agent import Agent
-from kerncost.targets.inspection.named_files import NamedFiles, input_variables, named_files, variable_inputs
+from kerncost.targets.inspection.named_files import NamedFiles, find_named_files, input_variables, variable_inputs
 
 # These are set by a make that has started kerncost, which must not steer the build.
 OUTER_MAKE_VARIABLES = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")
@@ -40,7 +40,7 @@ class BuildInputs:
         # Files that were taken for inputs, and changed during a build.
         self.changed: set[str] = set()
 
-    def of(self, variant: Variant) -> Inputs:
+    def digests(self, variant: Variant) -> Inputs:
         """Returns a digest for each input of the variant's build: the compiler, variables and files."""
         return {
             "the compiler": self._tools_digest,
@@ -88,7 +88,7 @@ class BuildInputs:
         return "\n".join([*lines, table.build or "", table.relink or ""])
 
     def _read_named_files(self, shell_text: str) -> NamedFiles:
-        return named_files(self._get_agent(), shell_text, self._environment, None, self._ignored)
+        return find_named_files(self._get_agent(), shell_text, self._environment, None, self._ignored)
 
     def _known_outputs(self) -> dict[str, str]:
         try:

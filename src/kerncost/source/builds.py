@@ -9,17 +9,15 @@ from pathlib import Path
 from kerncost.errors import InputError, TargetError
 from kerncost.formats.text import printable
 from kerncost.model.steps import ReportStep
-from kerncost.settings.host import must, text_of
+from kerncost.settings.host import read_host_file, run_shell_checked
 from kerncost.source.build_host import BuildFolder, BuildHost
 from kerncost.source.build_inputs import OUTER_MAKE_VARIABLES, BuildInputs
-from kerncost.source.cache import BuildCache
-from kerncost.source.cache import CachedBuild as CachedBuild
-from kerncost.source.cache import Layout as Layout
+from kerncost.source.cache import BuildCache, CachedBuild, Layout
 from kerncost.source.contents import contents_digest, folder_size
 from kerncost.source.pinned import PinnedSource, Variant, digest, is_file
 from kerncost.source.repository import error_text, run_tool
 from kerncost.source.workspace import SUPPORT_FOLDER, BuildError, Workspace
-from kerncost.targets.machine.hazards import lack_of_room
+from kerncost.targets.machine.hazards import disk_space_hazards
 from kerncost.temporary import TemporaryFolder
 
 _ERROR_LINE = re.compile(r"^.*(\berror\b|undefined reference|not found|kerncost: ).*$", re.MULTILINE | re.IGNORECASE)
@@ -78,7 +76,7 @@ class Builder:
             self._keys[variant] = digest(self._recipe(variant), *parts)
         return self._keys[variant]
 
-    def built(self, variant: Variant, layout: Layout) -> CachedBuild:
+    def cached_build(self, variant: Variant, layout: Layout) -> CachedBuild:
         """Reserves and returns the cache's entry for a variant in a layout. Its folder exists once it is built."""
         key = self.key(variant)
         return CachedBuild(key, layout, self._cache.reserve(digest(key, layout.name)))
@@ -89,7 +87,7 @@ class Builder:
         It takes several layouts at once, since the next variant will replace the objects in the build folder.
         """
         with self.workspace.locked():
-            missing = [layout for layout in layouts if not self.built(variant, layout).folder.exists()]
+            missing = [layout for layout in layouts if not self.cached_build(variant, layout).folder.exists()]
             if not missing:
                 return
             self._report_step(f"building {variant}")
@@ -122,7 +120,7 @@ class Builder:
         # Linux's build system notices a change of its configuration by itself.
         config = None if self._is_linux else table.config
         options = variant.options_of("build")
-        return digest(table.preset, table.build, config, preparations, options, release, self.inputs.of(variant))
+        return digest(table.preset, table.build, config, preparations, options, release, self.inputs.digests(variant))
 
     def _build_folder(self) -> BuildFolder:
         """Returns where to build: under the plan's `build_folder`, in a remote host's cache, or in the workspace."""
@@ -131,7 +129,7 @@ class Builder:
         if self._table.build_folder:
             path = f"{self._table.build_folder.rstrip('/')}/kerncost-build-{workspace.name}"
         elif host.transport.is_remote:
-            cache_home = must(host.agent, 'echo "${XDG_CACHE_HOME:-$HOME/.cache}"')
+            cache_home = run_shell_checked(host.agent, 'echo "${XDG_CACHE_HOME:-$HOME/.cache}"')
             path = f"{cache_home}/kerncost/build-{workspace.name}"
         else:
             path = str(workspace / "build")
@@ -142,13 +140,13 @@ class Builder:
         """Raises TargetError if the build would fill a target's disk, leaving no room for the journal or a kernel."""
         agent = self._get_host().agent
         path = shlex.quote(folder.path)
-        usage = must(agent, f"mkdir -p {path} && {{ du -sk {path} 2>/dev/null || :; }}")
+        usage = run_shell_checked(agent, f"mkdir -p {path} && {{ du -sk {path} 2>/dev/null || :; }}")
         needed = folder_size(tree)
         if self._table.preset and not self._is_linux:
             needed += _BSD_BUILD_BYTES
         if kibibytes_used := re.match(r"\d+", usage):
             needed -= int(kibibytes_used[0]) << 10
-        if hazard := next(iter(lack_of_room(agent, folder.path, needed)), None):
+        if hazard := next(iter(disk_space_hazards(agent, folder.path, needed)), None):
             raise TargetError(f'{hazard.text} for the build. Name another place under [source]: build_folder = "…"')
 
     def _compile_and_link(self, variant: Variant, layouts: Sequence[Layout], folder: BuildFolder) -> None:
@@ -157,7 +155,7 @@ class Builder:
         if not link_command and self._table.preset:
             link_command = "preset_relink"
         for number, layout in enumerate(layouts, 1):
-            build = self.built(variant, layout)
+            build = self.cached_build(variant, layout)
             if build.folder.exists():
                 continue
             if len(layouts) > 1:
@@ -189,7 +187,7 @@ class Builder:
             "CONFIG": "\n".join(config_parts),
             "KCONFIG": "\n".join(f"{name}={value}" for name, value in variant.options_of("kconfig").items()),
             # Linux shows this in `uname -v`, which proves that the running kernel is this very link.
-            "KBUILD_BUILD_VERSION": self.built(variant, layout).folder.name,
+            "KBUILD_BUILD_VERSION": self.cached_build(variant, layout).folder.name,
             "GIT_CEILING_DIRECTORIES": str(Path(folder.path).parent),
             **variant.options_of("build"),
         }
@@ -244,20 +242,22 @@ class Builder:
         # A kernel's image may be a link into another folder.
         tar_flags = "-chf" if self._table.kernel else "-cf"
         pack = shlex.join(["tar", tar_flags, transfer_file, *(f"./{path}" for path in outputs)])
-        must(host.agent, f"{enter_folder} && {pack}")
+        run_shell_checked(host.agent, f"{enter_folder} && {pack}")
         host.transport.fetch(transfer_file, draft.parent / "files.tar")
         result = run_tool(["tar", "-xof", "../../files.tar"], draft / "files", {"LC_ALL": "C"})
         if result.returncode:
             raise TargetError(f"cannot keep the build in {self.workspace.path / 'builds'}: {error_text(result)}")
         if self._table.symbols:
             variables = {"FROM": f"./{self._table.symbols}", "TO": transfer_file}
-            must(host.agent, f'{enter_folder} && {{ nm "$FROM" 2>/dev/null || cat "$FROM"; }} > "$TO"', variables)
+            run_shell_checked(
+                host.agent, f'{enter_folder} && {{ nm "$FROM" 2>/dev/null || cat "$FROM"; }} > "$TO"', variables
+            )
             host.transport.fetch(transfer_file, draft / "symbols")
-        must(host.agent, f"rm -f {shlex.quote(transfer_file)}")
+        run_shell_checked(host.agent, f"rm -f {shlex.quote(transfer_file)}")
 
     def _contents_digest(self, folder: BuildFolder, files: Path) -> str:
         # Each link of a Linux kernel has its own version string, so the preset lists the objects that went into it.
         listing = f"{folder.path}/{SUPPORT_FOLDER}/objects.sum"
-        if self._is_linux and (objects := text_of(self._get_host().agent, listing)):
+        if self._is_linux and (objects := read_host_file(self._get_host().agent, listing)):
             return digest(objects)
         return contents_digest(files)

@@ -19,8 +19,8 @@ from typing import NamedTuple
 from kerncost.errors import InputError
 from kerncost.model.history import Commit, CommitDetails
 from kerncost.processes import run_program
-from kerncost.secrecy import cvs_password_in, public_repo
-from kerncost.source.repository import Repository, error_text, format_timestamp, moment_of, run_tool, truncate_diff
+from kerncost.secrecy import cvs_password_in, repo_without_password
+from kerncost.source.repository import Repository, error_text, format_timestamp, parse_date, run_tool, truncate_diff
 
 # CVS commits file by file, so a tree between two changes this close may be half of one commit.
 SAME_COMMIT_SECONDS = 60
@@ -100,7 +100,7 @@ class Cvs(Repository):
     def __init__(self, root: str, module: str) -> None:
         self._root = root
         self._module = module
-        self._label = f"{module} in {public_repo(root)}"
+        self._label = f"{module} in {repo_without_password(root)}"
         # -f ignores the user's .cvsrc. -R takes no locks in the repository, and is refused for a remote one.
         self._command = ["cvs", "-f", "-Q"]
         if root.startswith(("/", ":local:")):
@@ -110,7 +110,7 @@ class Cvs(Repository):
 
     def _error_text(self, result: CompletedProcess[bytes]) -> str:
         """Returns why cvs failed, without the password, and with advice if a login is missing."""
-        public_root = public_repo(self._root)
+        public_root = repo_without_password(self._root)
         if password := cvs_password_in(self._root):
             result.stderr = result.stderr.replace(os.fsencode(f":{password}@"), b"@")
         text = error_text(result)
@@ -142,7 +142,7 @@ class Cvs(Repository):
         return archive.removeprefix(root_folder).removesuffix(",v").replace("/Attic/", "/").lstrip("/")
 
     def _details_of(self, commit: Commit, all_changes: Sequence[_FileChange]) -> CommitDetails:
-        parent_time = moment_of(commit.parents[0]) if commit.parents else None
+        parent_time = parse_date(commit.parents[0]) if commit.parents else None
         changes = sorted(change for change in all_changes if (parent_time or 0) < change.time <= commit.time)
         files = sorted({self._path_of(change.archive) for change in changes})
         diff = b""
@@ -163,7 +163,7 @@ class Cvs(Repository):
 
     def resolve(self, name: str) -> str:
         """Returns the date of the newest commit up to a date, or of the newest of all for HEAD."""
-        if name != "HEAD" and moment_of(name) is None:
+        if name != "HEAD" and parse_date(name) is None:
             raise InputError(
                 f"CVS is followed by date, and {name!r} is not one. Give a date such as 2024-03-01, or HEAD."
             )
@@ -178,11 +178,11 @@ class Cvs(Repository):
             if commit.id == revision:
                 return commit
         # A commit that has grown since it was resolved is still checked out as it was then.
-        return Commit(revision, [], moment_of(revision) or 0, "", "")
+        return Commit(revision, [], parse_date(revision) or 0, "", "")
 
     def first_parents(self, revision: str) -> list[Commit]:
         """Returns all commits up to this date, oldest first."""
-        timestamp = moment_of(revision) or 0
+        timestamp = parse_date(revision) or 0
         return [commit for commit in self._commits if commit.time <= timestamp]
 
     def between(self, good: str, bad: str) -> list[Commit]:

@@ -11,7 +11,7 @@ from subprocess import CompletedProcess
 from kerncost.errors import InputError
 from kerncost.model.history import Commit, CommitDetails, short_revision
 from kerncost.secrecy import without_logins
-from kerncost.source.repository import Repository, error_text, moment_of, run_tool, truncate_diff
+from kerncost.source.repository import Repository, error_text, parse_date, run_tool, truncate_diff
 from kerncost.temporary import TemporaryFolder
 
 # What the user has configured for their work tree must not shape ours, or make git write to theirs.
@@ -37,7 +37,7 @@ class Git(Repository):
 
     def __init__(self, path: str, branch: str) -> None:
         self._path = path
-        self._branch = "HEAD" if moment_of(branch) else branch
+        self._branch = "HEAD" if parse_date(branch) else branch
         if not os.path.isdir(path):
             # It may be a URL or a CVS root with a password, to which the plan's folder was prefixed.
             shown = re.sub(r":[^:/]*@", "@", without_logins(path))
@@ -73,7 +73,7 @@ class Git(Repository):
         return commits
 
     def _look_up(self, name: str) -> str:
-        if (timestamp := moment_of(name)) is not None:
+        if (timestamp := parse_date(name)) is not None:
             earlier = [commit for commit in self.first_parents(self.resolve(self._branch)) if commit.time <= timestamp]
             if not earlier:
                 raise InputError(f"{self._path} has no commit up to {name}")

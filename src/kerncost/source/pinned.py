@@ -20,7 +20,7 @@ from kerncost.plan.variants import with_pins
 from kerncost.settings import levels
 from kerncost.source.cvs import Cvs
 from kerncost.source.git import Git
-from kerncost.source.repository import Repository, moment_of
+from kerncost.source.repository import Repository, parse_date
 
 # In place of a patch's file: the changes of the user's work tree.
 UNCOMMITTED = "uncommitted"
@@ -113,7 +113,7 @@ class PinnedSource:
 
     def _has_reached(self, revision: str, bound: str) -> bool:
         """True if a revision is at or after the bound of a quirk or a release, which may be a date."""
-        return self.repository.has_reached(revision, self.revision(bound) if moment_of(bound) is None else bound)
+        return self.repository.has_reached(revision, self.revision(bound) if parse_date(bound) is None else bound)
 
     def quirks_at(self, revision: str) -> list[QuirkTable]:
         """Returns the quirks that apply to a revision."""
@@ -157,7 +157,7 @@ class PinnedSource:
         for name in files:
             self.content(name)
         for _, bound in self._bounds():
-            if moment_of(bound) is None:
+            if parse_date(bound) is None:
                 self.revision(bound)
         if self.table.reference:
             self.revision(self.table.reference)

@@ -14,7 +14,7 @@ from kerncost.processes import run_program
 from kerncost.secrecy import without_logins
 
 
-def moment_of(text: str) -> int | None:
+def parse_date(text: str) -> int | None:
     """Returns a date as seconds since 1970, or None if the text is no date. Without a zone it is UTC."""
     if not re.match(r"\d{4}-\d\d-\d\d($|[T ]\d)", text):
         return None
@@ -114,7 +114,7 @@ class Repository(ABC):
 
     def has_reached(self, revision: str, bound: str) -> bool:
         """True if the revision is at or after the bound of a range: a revision's name, or a date, even a future one."""
-        timestamp = moment_of(bound)
+        timestamp = parse_date(bound)
         if timestamp is None:
             return self.contains(revision, self.resolve(bound))
         return self.commit(revision).time >= timestamp

@@ -9,9 +9,9 @@ from importlib import resources
 from pathlib import Path
 
 from kerncost.errors import InputError, TargetError
-from kerncost.formats.text import decoded_text, printable, unix_lines
+from kerncost.formats.text import decode_text, printable, unix_lines
 from kerncost.model.steps import ReportStep
-from kerncost.secrecy import public_repo
+from kerncost.secrecy import repo_without_password
 from kerncost.source.git import git_environment
 from kerncost.source.pinned import PinnedSource, Variant, digest, is_file
 from kerncost.source.repository import error_text, run_tool
@@ -32,7 +32,7 @@ class BuildError(Exception):
 def apply_patch(name: str, patch: bytes, tree: Path) -> None:
     """Applies a patch from git (-p1) or CVS (-p0), even one that Windows has saved. Raises BuildError."""
     try:
-        decoded = decoded_text(patch, name)
+        decoded = decode_text(patch, name)
     except InputError as error:
         raise BuildError(str(error)) from None
     unix_text = unix_lines(decoded.text).removesuffix("\n") + "\n"
@@ -61,7 +61,7 @@ class Workspace:
         self._source = source
         self._table = source.table
         self._report_step = report_step
-        self.path = Path(self._table.workspace, digest(public_repo(self._table.repo), self._table.module))
+        self.path = Path(self._table.workspace, digest(repo_without_password(self._table.repo), self._table.module))
 
     @cached_property
     def support_files(self) -> dict[str, bytes]:

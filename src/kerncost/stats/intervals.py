@@ -110,7 +110,7 @@ def mean_and_deviations(values: Values) -> tuple[float, Values]:
     return float(values[0]) + shift, shifted - shift
 
 
-def paired(baseline: Values, other: Values, alpha: float) -> Estimate:
+def paired_estimate(baseline: Values, other: Values, alpha: float) -> Estimate:
     """Compares values that were measured in the same rounds, so that what they share cancels."""
     n = len(baseline)
     scale = common_scale(baseline, other)

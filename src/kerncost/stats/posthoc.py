@@ -17,7 +17,7 @@ from scipy import optimize, special, stats
 from kerncost.model.findings import CONFIDENCE
 from kerncost.stats.anova import Groups, SumsOfSquares, one_way
 from kerncost.stats.diagnostics import ranks_of
-from kerncost.stats.intervals import paired, two_sided_p, welch_df
+from kerncost.stats.intervals import paired_estimate, two_sided_p, welch_df
 from kerncost.stats.studentized_range import upper_tail
 
 ALPHA = 1 - CONFIDENCE
@@ -173,7 +173,7 @@ def dscf(groups: Groups) -> list[PairTest]:
 def paired_t(groups: Groups) -> list[PairTest]:
     """Tests every pair of groups that were measured in the same rounds, with Bonferroni's correction."""
     count = math.comb(len(groups), 2)
-    p_by_pair = {(i, j): paired(groups[i], groups[j], ALPHA).p for i, j in _index_pairs(groups)}
+    p_by_pair = {(i, j): paired_estimate(groups[i], groups[j], ALPHA).p for i, j in _index_pairs(groups)}
     return [_decide_by_p(*pair, None, 1.0 if p is None else min(1.0, p * count)) for pair, p in p_by_pair.items()]
 
 

@@ -25,15 +25,15 @@ class PooledTest:
     """The difference of two means, absolute and in percent, each with the half-width of its interval."""
 
     difference: float
-    reach: float
+    half_width: float
     percent: float
-    percent_reach: float
+    percent_half_width: float
     pooled_deviation: float
 
     @property
     def different(self) -> bool:
         """True if the interval excludes zero."""
-        return abs(self.difference) > self.reach
+        return abs(self.difference) > self.half_width
 
 
 def _central_probability(angle: float, df: int) -> float:

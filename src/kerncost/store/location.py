@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from kerncost.errors import StoreError
-from kerncost.secrecy import HIDDEN, without_password
+from kerncost.secrecy import HIDDEN_PASSWORD, without_password
 
 # A store as a user names it: a path or an address; or None for $KERNCOST_STORE, and without that the default file.
 Location = str | os.PathLike[str] | None
@@ -39,12 +39,12 @@ class PostgresAddress:
         encoded = [quote(password, safe="") for password in plain]
         return sorted({*as_written, *plain, *encoded} - {""}, key=len, reverse=True)
 
-    def hide(self, text: str) -> str:
+    def hide_password(self, text: str) -> str:
         """Returns a text without this store's passwords, and without that of any address in it."""
         for password in self.passwords:
             if len(password) >= _SHORTEST_TO_HIDE:
-                text = text.replace(password, HIDDEN)
-        return _LOGIN_WITH_PASSWORD.sub(rf"\1:{HIDDEN}@", text)
+                text = text.replace(password, HIDDEN_PASSWORD)
+        return _LOGIN_WITH_PASSWORD.sub(rf"\1:{HIDDEN_PASSWORD}@", text)
 
     def is_given_away_by(self, text: str) -> bool:
         """True if a text has the password where a password stands. Elsewhere it may be a word, such as a name."""
@@ -54,7 +54,7 @@ class PostgresAddress:
         )
 
 
-def is_address(name: str) -> bool:
+def is_postgres_address(name: str) -> bool:
     """True if a store's name is the address of a PostgreSQL server, and not a path."""
     return bool(_POSTGRES_SCHEME.match(name))
 

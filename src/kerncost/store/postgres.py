@@ -37,7 +37,7 @@ def _lock_number(name: str) -> int:
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) >> 1
 
 
-def parameters_of(server: PostgresAddress) -> dict[str, Any]:
+def connection_parameters(server: PostgresAddress) -> dict[str, Any]:
     """Returns the keyword arguments with which psycopg connects to a server."""
     try:
         return _CLIENT_TIMEOUTS | {"client_encoding": "UTF8"} | conninfo_to_dict(server.url)
@@ -53,7 +53,7 @@ class PostgresDatabase(Database):
 
     def __init__(self, server: PostgresAddress, *, has_answered: bool) -> None:
         """`has_answered` is True if the server is known to exist, so that even the first connection waits for it."""
-        self._parameters = parameters_of(server)
+        self._parameters = connection_parameters(server)
         self._has_answered = has_answered
         # By the id of a run, the connection that holds its lock.
         self._claims: dict[str, psycopg.Connection[Any]] = {}

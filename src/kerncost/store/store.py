@@ -51,7 +51,7 @@ class Store:
         may write no more.
         """
         # It prints without its password.
-        self.place = locate(location)
+        self.location = locate(location)
         self._fence = fence
         self._database: Database | None = None
         # Caches by the id of a run, of what never changes.
@@ -76,12 +76,12 @@ class Store:
         """The database, which is opened on first use."""
         if self._database is None:
             # A job has come from the queue on that server, so the server has answered before.
-            self._database = _open_database(self.place, has_answered=self._fence is not None)
+            self._database = _open_database(self.location, has_answered=self._fence is not None)
         return self._database
 
     @property
     def _is_missing_file(self) -> bool:
-        return isinstance(self.place, Path) and not os.path.exists(self.place)
+        return isinstance(self.location, Path) and not os.path.exists(self.location)
 
     def reading(self) -> AbstractContextManager[Connection]:
         """Returns a transaction that sees the store as it was at one moment."""
@@ -111,17 +111,17 @@ class Store:
     @property
     def has_password(self) -> bool:
         """True if the store's address or $PGPASSWORD gives it a password."""
-        return isinstance(self.place, PostgresAddress) and bool(self.place.passwords)
+        return isinstance(self.location, PostgresAddress) and bool(self.location.passwords)
 
-    def hide(self, text: str) -> str:
+    def hide_password(self, text: str) -> str:
         """Returns a text without the store's password."""
-        return self.place.hide(text) if isinstance(self.place, PostgresAddress) else text
+        return self.location.hide_password(text) if isinstance(self.location, PostgresAddress) else text
 
     def check_plan(self, document: Mapping[str, Any], text: str) -> None:
         """Raises PlanError if a plan, as a document or as its text, holds the store's password."""
-        if not isinstance(self.place, PostgresAddress):
+        if not isinstance(self.location, PostgresAddress):
             return
-        if self.place.is_given_away_by(json.dumps(document, ensure_ascii=False) + text):
+        if self.location.is_given_away_by(json.dumps(document, ensure_ascii=False) + text):
             raise PlanError("this plan holds the store's password, and plans are stored for all to read. Take it out.")
 
     def with_stored_password(self, run_or_campaign: str, document: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -135,7 +135,9 @@ class Store:
     def _without_password(self, trial: Trial) -> Trial:
         if not (trial.log or trial.reason):
             return trial
-        return replace(trial, log=self.hide(trial.log), reason=trial.reason and self.hide(trial.reason))
+        return replace(
+            trial, log=self.hide_password(trial.log), reason=trial.reason and self.hide_password(trial.reason)
+        )
 
     # Writing runs
 
@@ -145,11 +147,11 @@ class Store:
         return self._keys[run_id]
 
     def _insert_results(self, connection: Connection, keys: RunKeys, trials: Sequence[Trial], logs: RunLogs) -> None:
-        if isinstance(self.place, PostgresAddress):
+        if isinstance(self.location, PostgresAddress):
             trials = [self._without_password(trial) for trial in trials]
         writing.insert_trials(connection, keys, trials)
         for (kind, key), text in logs.items():
-            writing.save_run_log(connection, keys.run, kind, key, self.hide(text))
+            writing.save_run_log(connection, keys.run, kind, key, self.hide_password(text))
 
     def add_run(
         self, run: Run, trials: Sequence[Trial] = (), point: Point | None = None, logs: RunLogs | None = None
@@ -219,14 +221,14 @@ class Store:
         """Returns the id of the run or campaign that `last`, or the start of an id, stands for."""
         ids = [run.id for run in self.runs()]
         if not ids:
-            raise InputError(f"the store {self.place} has no runs yet")
+            raise InputError(f"the store {self.location} has no runs yet")
         if reference == "last":
             return ids[-1]
         with self.reading() as connection:
             ids += connection.scalars(select(schema.runs.c.uuid).join(schema.points))
         matches = [run_id for run_id in ids if run_id.startswith(reference.lower())]
         if not matches or not reference:
-            raise InputError(f"the store {self.place} has no run {reference!r}. `kerncost list` shows its runs.")
+            raise InputError(f"the store {self.location} has no run {reference!r}. `kerncost list` shows its runs.")
         if len(matches) > 1:
             raise InputError(f"{len(matches)} runs start with {reference!r}. Give more of the id.")
         return matches[0]
@@ -327,12 +329,12 @@ class Store:
 
     # Commits
 
-    def save_line(self, history: str, line: CommitLine) -> None:
+    def save_commit_line(self, history: str, line: CommitLine) -> None:
         """Stores the commits and marks that a campaign follows, under the key in `Campaign.line`."""
         with self.writing(history) as connection:
             campaigns.write_line(connection, history, line)
 
-    def line(self, history: str) -> CommitLine:
+    def commit_line(self, history: str) -> CommitLine:
         """Returns the commits and marks under the key in `Campaign.line`; an empty line if there are none."""
         with self.reading() as connection:
             return campaigns.read_line(connection, history)

@@ -74,8 +74,8 @@ def _copy_run(source: Store, destination: Store, run_id: str, point: Point | Non
 
 
 def _copy_commits(source: Store, destination: Store, campaign: Campaign) -> None:
-    line = _extend_line(destination.line(campaign.line), source.line(campaign.line))
-    destination.save_line(campaign.line, line)
+    line = _extend_line(destination.commit_line(campaign.line), source.commit_line(campaign.line))
+    destination.save_commit_line(campaign.line, line)
     destination.add_commit_details(campaign.history, list(source.commit_details(campaign.history).values()))
 
 
@@ -93,7 +93,7 @@ def _copy_campaign(
         destination.save_campaign(campaign)
 
 
-def copy(source: Store, destination: Store, only: str | None = None) -> Copied:
+def copy_runs(source: Store, destination: Store, only: str | None = None) -> Copied:
     """Copies all runs and campaigns, or `only` the one with that id and what it cannot do without.
 
     A run of a campaign takes the whole campaign along, and a sweep takes the other sweeps of its history.

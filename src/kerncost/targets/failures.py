@@ -32,20 +32,20 @@ def _last_lines(console: str, count: int) -> list[str]:
     return [line.strip() for line in console.splitlines() if line.strip()][-count:]
 
 
-def last_lines(console: str) -> str:
+def console_ending(console: str) -> str:
     """Returns a sentence that quotes the console's last lines, to append to a reason; "" for an empty console."""
     lines = [_TIMESTAMP.sub("", line)[:120] for line in _last_lines(console, _LINES_IN_REASON)]
     return f". The console ends: {' | '.join(lines)}" if lines else ""
 
 
-def as_log(console: str) -> str:
+def console_log(console: str) -> str:
     """Returns the end of the console's text under a heading, for a trial's log; "" for an empty console."""
     if not console:
         return ""
     return "\n".join(["[the console's last lines]", *_last_lines(console, _LINES_IN_LOG)]) + "\n"
 
 
-def diagnosis(console: str, *, booting: bool, hang: str | None, otherwise: str) -> ConfigFailure:
+def diagnose_failure(console: str, *, booting: bool, hang: str | None, otherwise: str) -> ConfigFailure:
     """Returns why a machine was lost: a panic if the console shows one, else the `hang` if any, else `otherwise`."""
     when = "while booting" if booting else "during the trial"
     status = Status.NOEXIT
@@ -53,7 +53,7 @@ def diagnosis(console: str, *, booting: bool, hang: str | None, otherwise: str) 
         reason = f"kernel panic {when}: {panic[0].removeprefix('Kernel panic - ')[:200]}"
     elif hang:
         status = Status.NOTERM
-        reason = f"hang {when}: {hang}{last_lines(console)}"
+        reason = f"hang {when}: {hang}{console_ending(console)}"
     else:
-        reason = f"{otherwise} {when}{last_lines(console)}"
-    return ConfigFailure(Status.NORUN if booting else status, reason, as_log(console))
+        reason = f"{otherwise} {when}{console_ending(console)}"
+    return ConfigFailure(Status.NORUN if booting else status, reason, console_log(console))

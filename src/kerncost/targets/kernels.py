@@ -24,7 +24,7 @@ from kerncost.targets.kernel_packages import is_package, missing_packages, unpac
 # A plan's name for the controller's running kernel.
 HOST_KERNEL = "host"
 # The start of the name of a kernel that is built for each round.
-BUILT = "built:"
+BUILT_KERNEL_PREFIX = "built:"
 _IMAGE_GLOBS = ("boot/vmlinuz*", "boot/Image*", "lib/modules/*/vmlinuz", "usr/lib/modules/*/vmlinuz", "boot/vmlinux*")
 _MODULE_FOLDERS = ("lib/modules", "usr/lib/modules")
 _MODULE_SUFFIX = re.compile(r"\.ko(\.(xz|gz|zst))?$")

@@ -10,12 +10,12 @@ from typing import Literal, get_args
 
 from kerncost.errors import InputError
 from kerncost.formats import units
-from kerncost.formats.readers.reading import Reading
 from kerncost.formats.readers.registry import PROGRAM_READERS
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.text import printable
 from kerncost.model.findings import Series
 from kerncost.model.workloads import Metric, Workload
-from kerncost.workloads.commands import matched_values
+from kerncost.workloads.commands import match_metrics
 
 Step = Literal["setup", "prepare", "server", "ready", "warm", "command", "latency", "cleanup"]
 STEPS: tuple[Step, ...] = get_args(Step)
@@ -78,7 +78,7 @@ class Benchmark(Workload):
 
     def _run_parser(self, output: str, parser: str) -> list[Series]:
         """Returns the picked results in the output. Raises ValueError if it has none, or reports a failure."""
-        reading = Reading("the output", printable(output))
+        reading = ResultFile("the output", printable(output))
         try:
             PROGRAM_READERS[parser].read(reading)
         except InputError as error:
@@ -103,14 +103,14 @@ class Benchmark(Workload):
             raise ValueError(f"{metric.name} is in {unit}, and the definition says {metric.unit}")
         return matching[0].values[0] * units.factor(unit, metric.unit)
 
-    def values_in(self, output: str) -> tuple[dict[str, float], float | None]:
+    def parse_output(self, output: str) -> tuple[dict[str, float], float | None]:
         """Returns each metric's value, and the number of requests if the output gives it.
 
         Raises ValueError if the output shows a failure, or lacks a metric.
         """
         if self.failure and (match := self.failure.search(printable(output))):
             raise ValueError(f"the output shows a failure: {match[0][:100]}")
-        values = matched_values(self.patterns, [output])
+        values = match_metrics(self.patterns, [output])
         results = self._run_parser(output, self.parser) if self.parser else []
         for metric in self.metrics:
             if metric.name in self.parsed:
@@ -126,7 +126,7 @@ def _packages_by_program() -> dict[str, dict[str, str]]:
     return tomllib.loads(files("kerncost.workloads").joinpath("packages.toml").read_text("utf-8"))
 
 
-def package_of(need: str, manager: str) -> str:
+def package_providing(need: str, manager: str) -> str:
     """Returns the package in which a package manager has one of a benchmark's `needs`, or "" if it has none."""
     # Most packages are named after their program. A path is not a program's name.
     default = "" if "/" in need else need.partition("|")[0]

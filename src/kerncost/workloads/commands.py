@@ -16,7 +16,7 @@ DEFAULT_TIMEOUT = 4 * 3600.0
 CommandLine = str | list[str]
 
 
-def arguments_of(command: CommandLine) -> list[str]:
+def to_argv(command: CommandLine) -> list[str]:
     """Returns the arguments that run a command: text goes to the shell, and a list is run as it is."""
     return ["/bin/sh", "-c", command] if isinstance(command, str) else command
 
@@ -61,7 +61,7 @@ def _parse_number(metric: str, text: str) -> float:
     return value
 
 
-def matched_values(patterns: Mapping[str, re.Pattern[str]], pieces: Iterable[str]) -> dict[str, float]:
+def match_metrics(patterns: Mapping[str, re.Pattern[str]], pieces: Iterable[str]) -> dict[str, float]:
     """Returns the last match of each metric's pattern, since summaries follow progress lines.
 
     `pieces` are the parts of the output, from its end backwards. Raises ValueError if a pattern matches no number.

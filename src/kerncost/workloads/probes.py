@@ -157,7 +157,7 @@ def _with_variants(code: str, entry: dict[str, Any]) -> list[ProbeKind]:
 
 
 @cache
-def catalogue() -> dict[str, ProbeKind]:
+def probe_kinds() -> dict[str, ProbeKind]:
     """Returns all built-in probes and their variants, by name."""
     entries = tomllib.loads(files("kerncost.workloads").joinpath("probes.toml").read_text("utf-8"))
     return {kind.name: kind for code, entry in entries.items() for kind in _with_variants(code, entry)}

@@ -7,7 +7,7 @@ from kerncost.analysis.compare.bill import bills_of
 from kerncost.model.findings import Dataset, Gap, Series
 from kerncost.model.workloads import Metric
 from kerncost.plan.sections.attribution import attribution_configs
-from kerncost.report.bill import item_in_words
+from kerncost.report.model.bill import item_in_words
 
 GROUPS = {"pti": ["pti"], "branches": ["spectre_v2", "bhi"], "buffers": ["mds"]}
 

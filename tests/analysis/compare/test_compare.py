@@ -119,7 +119,7 @@ def test_times_and_rates_are_counted_on_one_scale():
     assert x["geometric_mean_percent"] == pytest.approx(100 * ((2 * 2 * 0.9) ** (1 / 3) - 1))
     assert cli_json("compare", table, "--bins", "5,60", "--loss-scale", "raw")["losses"][0]["counts"]["5-60"] == 1
     assert cli("compare", table, "--table", "machines").stdout.splitlines()[:6] == [
-        "Loss under on against off",
+        'Loss under config "on" against baseline "off"',
         "                                 x        y",
         "read                     (+100.0%)  (+0.0%)",
         "write                    (+100.0%)  (+5.0%)",

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from simulation import SimulatedMachine, bisections, culprits_of, linear_history
 
-from kerncost.analysis.history.suspects import Suspects
+from kerncost.analysis.history.suspects import SuspectGraph
 from kerncost.model.campaigns import RunRequest
 from kerncost.model.history import Commit
 
@@ -36,7 +36,7 @@ def test_the_luck_of_fixed_layouts_lowers_the_confidence():
     lucky.offsets = {f"c{number}": 0.006 * (-1) ** number for number in range(9)} | {"c4": 0.015}
     bisection = lucky.bisect()
     assert (bisection.status, bisection.culprits) == ("ambiguous", [])
-    assert {group.commits[0].id for group in bisection.leads[:2]} == {"c4", "c5"}
+    assert {group.commits[0].id for group in bisection.suspect_groups[:2]} == {"c4", "c5"}
 
 
 @pytest.mark.slow
@@ -47,7 +47,7 @@ def test_spikes_do_not_mislead_it():
 def test_ends_that_do_not_differ_end_it():
     for seed in range(40):
         bisection = machine_with({}, seed=seed, noise=0.02).bisect()
-        assert (bisection.status, bisection.builds, bisection.leads) == ("no_difference", 2, [])
+        assert (bisection.status, bisection.builds, bisection.suspect_groups) == ("no_difference", 2, [])
 
 
 def test_a_change_for_the_better_is_found_too():
@@ -88,7 +88,7 @@ def test_a_stretch_that_does_not_build_is_stepped_around():
 def test_a_culprit_among_commits_that_do_not_build_is_not_guessed():
     bisection = machine_with({"c41": 0.05}, broken={"c40", "c41", "c42"}).bisect()
     assert (bisection.status, bisection.culprits) == ("ambiguous", [])
-    assert [commit.id for commit in bisection.leads[0].commits] == ["c40", "c41", "c42", "c43"]
+    assert [commit.id for commit in bisection.suspect_groups[0].commits] == ["c40", "c41", "c42", "c43"]
 
 
 def test_an_end_that_does_not_build_is_said_to():
@@ -109,6 +109,6 @@ def test_any_commit_of_a_history_with_merges_is_found():
             Commit(f"merge {merge}", [f"main {merge}", tip], 0, "", ""),
         ]
         head = commits[-1].id
-    suspects = Suspects(commits)
+    suspects = SuspectGraph(commits)
     for commit in commits:
         assert culprits_of(machine_with({commit.id: 0.1}, suspects).bisect()) == [commit.id]

@@ -82,7 +82,7 @@ def test_what_may_mislead_is_warned_of(text, code):
         ("revision,value\na,1\n,2\n", "line 3: the revision is missing"),
         ("revision,value\na,1 ms\nb,2 MB\n", "line 3: '2 MB' cannot be converted"),
         ("revision,log,value\na,one,1\na,two,9\nb,three,1\nb,four,9\n", "column 'log' tells rows"),
-        ('{"series": []}', "this is no table"),
+        ('{"series": []}', "this is not a table"),
     ],
 )
 def test_a_bad_table_is_refused(text, message):

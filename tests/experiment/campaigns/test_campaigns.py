@@ -112,7 +112,7 @@ def test_a_change_that_a_spent_budget_leaves_unconfirmed_is_not_announced():
     sweep(repo, "--budget", "1ms", status=3)
     seen = []
     while not (result := kerncost.resume_campaign()).campaign.is_done:
-        seen += [(len(result.changes), len(track.having("unconfirmed"))) for track in result.series]
+        seen += [(len(result.changes), len(track.changes_with_status("unconfirmed"))) for track in result.series]
     assert seen[-1] == (0, 1)
     assert len(result.changes) == 1
 

@@ -8,7 +8,7 @@ from support import SCORE, cli, cli_json, write
 
 import kerncost
 from kerncost.analysis.history.sweeps import SweepAnalysis
-from kerncost.analysis.history.tracks import table_track
+from kerncost.analysis.history.tracks import track_from_table
 from kerncost.model.campaigns import REFERENCE, Campaign, Measurement, Point, SweepSpec
 from kerncost.model.history import Commit, CommitLine
 
@@ -95,7 +95,7 @@ def test_a_slope_in_a_table_is_never_no_change():
 def test_a_flat_table_seldom_shows_a_drift(kind, count):
     rng = np.random.default_rng(1)
     tables = ({f"r{at}": [value] for at, value in enumerate(flat(rng, kind, count))} for _ in range(200))
-    assert sum(bool(table_track("", "w", TIME, table).drift) for table in tables) <= 4
+    assert sum(bool(track_from_table("", "w", TIME, table).drift) for table in tables) <= 4
 
 
 @pytest.mark.parametrize("luck", [0, 0.01])
@@ -117,4 +117,4 @@ def test_a_flat_sweep_seldom_runs_its_ends_against_each_other(luck):
         return Measurement(**known, point=Point("", "sweep", revision), values=values)
 
     courses = (SweepAnalysis([campaign], line, [measured(revision) for revision in revisions]) for _ in range(100))
-    assert sum(bool(course.ends_order()) for course in courses) <= 5
+    assert sum(bool(course.ends_request()) for course in courses) <= 5

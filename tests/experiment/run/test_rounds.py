@@ -6,7 +6,7 @@ import pytest
 from support import SCORE, SIDES, cli, codes, make_plan, primary, run
 
 import kerncost
-from kerncost.experiment.checks.dry_run import preview
+from kerncost.experiment.checks.dry_run import dry_run_of
 from kerncost.experiment.run import rounds, stop_rule
 from kerncost.settings import process
 
@@ -32,7 +32,7 @@ def test_rounds_are_shuffled_by_the_seed_and_a_dry_run_shows_the_first():
     first, again = ("".join(trial.config for trial in run(STEADY, rounds=12).trials) for _ in range(2))
     assert first == again
     assert {first[i : i + 2] for i in range(0, 24, 2)} == {"ab", "ba"}
-    assert "".join(preview(make_plan(STEADY)).workloads[0].first_round) == first[:2]
+    assert "".join(dry_run_of(make_plan(STEADY)).workloads[0].first_round) == first[:2]
 
 
 def test_an_exact_number_of_rounds_is_obeyed_whatever_the_precision_and_budget():
@@ -102,7 +102,7 @@ def test_a_failing_baseline_ends_the_run():
 
 
 def test_on_an_immune_cpu_the_config_is_not_applicable_and_nothing_runs(monkeypatch):
-    real = process.state_from
+    real = process.state_from_report
     monkeypatch.setattr(process, "state_from", lambda report: real(report) | {"process.ssbd": process.NOT_AFFECTED})
     result = run({"command": "touch ran"}, configs={"a": {}, "b": {"process.ssbd": "on"}})
     assert (primary(result.findings).status, primary(result.findings).change_percent) == ("not_applicable", None)

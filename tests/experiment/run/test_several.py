@@ -25,10 +25,13 @@ def test_targets_run_side_by_side_and_are_never_pooled(pair):
     found = {each.target: (tuple(each.n), tuple(each.mean)) for each in result.findings.comparisons if each.primary}
     assert found == {"one": ((3, 3), (10, 11)), "two": ((3, 3), (100, 90))}
     assert result.findings.family_size == 2
-    assert "w under b on one" in cli("show", "--fail-if-worse", 1, status=1).stderr
+    assert 'w under config "b" (env.SIDE=b) on one' in cli("show", "--fail-if-worse", 1, status=1).stderr
     assert "Target two" in cli("run", "--dry-run", write_plan(workload, targets=pair)).stdout
     cli("report", "--out", "site")
-    assert any("w score on one under b, +10.0%" in each.read_text() for each in Path("site").rglob("*.html"))
+    assert any(
+        "w score on one under config &#34;b&#34; (env.SIDE=b), +10.0%" in each.read_text()
+        for each in Path("site").rglob("*.html")
+    )
 
 
 def test_ctrl_c_ends_the_trials_on_all_and_the_run_resumes(pair):

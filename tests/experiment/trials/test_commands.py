@@ -172,5 +172,5 @@ def test_in_slices_a_failure_is_its_configs_own_and_waiting_is_warned_of():
     assert {trial.config: trial.status for trial in result.trials} == {"a": "PASS", "b": "NOEXIT", "c": "NOTERM"}
     assert not any(is_alive(trial.process) for trial in result.trials)
     assert "unfit_for_slices" in codes(result.findings)
-    with pytest.raises(kerncost.PlanError, match="alive together"):
+    with pytest.raises(kerncost.PlanError, match="run side by side"):
         run({"command": "make", "prepare": "make clean", "turns": "slices"})

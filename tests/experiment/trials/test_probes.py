@@ -20,14 +20,14 @@ from kerncost.targets.backends.setup import RunningSystem
 from kerncost.targets.connection.agent import Agent
 from kerncost.targets.connection.local import agent_program, local_agent
 from kerncost.targets.inspection.inspector import MachineInspector
-from kerncost.workloads.probes import catalogue
+from kerncost.workloads.probes import probe_kinds
 
 SMALL_HEAP = {"area": "8MiB", "card": "32KiB"}
 CALLS = 600
 
 
 def table(name):
-    return {"use": name, "params": SMALL_HEAP if "area" in catalogue()[name].defaults else {}}
+    return {"use": name, "params": SMALL_HEAP if "area" in probe_kinds()[name].defaults else {}}
 
 
 def start_probe(agent, workload, settings=None, spare_mappings=60000):
@@ -40,15 +40,15 @@ def start_probe(agent, workload, settings=None, spare_mappings=60000):
 
 
 def record_requests(monkeypatch):
-    """Returns a list that gets the lines of each `Agent.ask`, as pairs of a process's id and a line."""
+    """Returns a list that gets the lines of each `Agent.ask_children`, as pairs of a process's id and a line."""
     requests = []
-    real_ask = Agent.ask
+    real_ask = Agent.ask_children
 
     def recording_ask(agent, lines, *rest):
         requests.append(lines)
         return real_ask(agent, lines, *rest)
 
-    monkeypatch.setattr(Agent, "ask", recording_ask)
+    monkeypatch.setattr(Agent, "ask_children", recording_ask)
     return requests
 
 
@@ -57,14 +57,14 @@ def turn(process, calls):
 
 
 @pytest.mark.agent
-@pytest.mark.parametrize("name", catalogue())
+@pytest.mark.parametrize("name", probe_kinds())
 def test_every_probe_measures_and_leaves_no_file(name, monkeypatch):
     Path("tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(Path("tmp").absolute()))
     result = run(table(name), rounds=1)
     assert [(trial.status, trial.reason) for trial in result.trials] == [(Status.PASS, None)] * 2
     for trial in result.trials:
-        assert list(trial.values) == [metric.name for metric in catalogue()[name].metrics]
+        assert list(trial.values) == [metric.name for metric in probe_kinds()[name].metrics]
         assert trial.values["time"] == pytest.approx(sum(trial.repeats["time"]) / len(trial.repeats["time"]))
         assert any(value != int(value) for value in trial.repeats["time"]) or trial.calls < 10
     assert not list(Path("tmp").iterdir())

@@ -11,7 +11,7 @@ from kerncost.analysis.compare.contrasts import MetricKey, metric_key
 from kerncost.analysis.compare.sources import ResultSource, not_compared_caveats, overlap, unlike_source_caveats
 from kerncost.errors import InputError, suggestion
 from kerncost.formats import units
-from kerncost.formats.readers.reading import Role
+from kerncost.formats.readers.result_file import FileRole
 from kerncost.model.findings import Caveat, Dataset, Series
 from kerncost.model.runs import Config
 from kerncost.model.workloads import UNNAMED_WORKLOAD, Better, Metric
@@ -21,12 +21,12 @@ MOST_COMPARISONS = 200_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choices:
+class AssemblyChoices:
     """What the user says about the data, through the options of `compare` and `import`."""
 
     baseline: str | None = None
     default: str | None = None
-    sources_as: Role | None = None
+    sources_as: FileRole | None = None
     paired: bool = False
     margin_percent: float | None = None
     unit: str | None = None
@@ -35,7 +35,7 @@ class Choices:
     metric: str | None = None
 
 
-def _infer_role(sources: Sequence[ResultSource]) -> Role | None:
+def _infer_role(sources: Sequence[ResultSource]) -> FileRole | None:
     """Returns what each source stands for: a config, a machine or a repeat. None if their contents keep them apart."""
     if all(len(source.configs) == 1 for source in sources):
         names = {name for source in sources for name in source.configs}
@@ -49,7 +49,7 @@ def _infer_role(sources: Sequence[ResultSource]) -> Role | None:
     return sources[0].usual_role if overlap(cells_by_source) else None
 
 
-def _apply_role(source: ResultSource, role: Role | None, *, all_have_one_target: bool) -> ResultSource:
+def _apply_role(source: ResultSource, role: FileRole | None, *, all_have_one_target: bool) -> ResultSource:
     """Gives every series of a source its final target, workload and config, and its warnings the same."""
     has_several_targets = len(source.targets) > 1
     has_several_configs = len(source.configs) > 1
@@ -82,7 +82,7 @@ def _apply_role(source: ResultSource, role: Role | None, *, all_have_one_target:
     return replace(renamed, settings={}, baseline=None, default=None) if role == "configs" else renamed
 
 
-def _complete_metric(series: Series, choices: Choices) -> Series:
+def _complete_metric(series: Series, choices: AssemblyChoices) -> Series:
     """Fills in the unit and the direction where the source gave none, and applies the user's margin."""
     unit = units.spelling(series.metric.unit or choices.unit or "")
     better = series.metric.better or choices.better or units.direction(unit)
@@ -233,7 +233,7 @@ def _find_config(name: str | None, configs: Sequence[str], option: str) -> str |
     return matches[0]
 
 
-def _join_series(sources: Sequence[ResultSource], choices: Choices) -> list[Series]:
+def _join_series(sources: Sequence[ResultSource], choices: AssemblyChoices) -> list[Series]:
     """Returns one series for each metric and config, under distinct names and in common units."""
     all_series = [_complete_metric(series, choices) for source in sources for series in source.series]
     all_series = _pool_repeats(_convert_to_common_units(_disambiguate_names(all_series)))
@@ -244,7 +244,7 @@ def _join_series(sources: Sequence[ResultSource], choices: Choices) -> list[Seri
     return all_series
 
 
-def assemble(sources: Sequence[ResultSource], choices: Choices) -> Dataset:
+def assemble_dataset(sources: Sequence[ResultSource], choices: AssemblyChoices) -> Dataset:
     """Joins files and runs into one dataset, with their warnings and those about comparing them."""
     most_configs = max(len(source.configs) for source in sources)
     if most_configs > MOST_CONFIGS and choices.sources_as != "configs":

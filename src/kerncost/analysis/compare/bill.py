@@ -19,7 +19,7 @@ _GroupsOn = frozenset[str]
 
 @json_keys("part group cost")
 @dataclass(frozen=True)
-class Item:
+class BillItem:
     """One line of a bill. The interactions and the total have no group."""
 
     part: BillPart
@@ -37,7 +37,7 @@ class Bill:
     workload: str
     metric: str
     groups: Mapping[str, Sequence[str]]
-    items: tuple[Item, ...]
+    items: tuple[BillItem, ...]
 
 
 def _item_formulas(groups: Sequence[str]) -> Iterator[tuple[BillPart, str | None, list[tuple[int, _GroupsOn]]]]:
@@ -67,7 +67,7 @@ def _cost_of(name: str, all_off: Series, terms: list[tuple[int, Series]], alpha:
     if not len(base):
         return replace(blank, reason="no round has all the configs that it needs")
     change = sum(weight * values for (weight, _), values in zip(terms, values_by_term, strict=True))
-    return fill_comparison(blank, intervals.paired(base, base + change, alpha), alpha)
+    return fill_comparison(blank, intervals.paired_estimate(base, base + change, alpha), alpha)
 
 
 def _rate_as_time(series: Series) -> Series:
@@ -102,6 +102,6 @@ def bills_of(dataset: Dataset) -> list[Bill]:
         items = []
         for part, group, formula in formulas:
             terms = [(weight, times[config]) for weight, config in formula]
-            items.append(Item(part, group, _cost_of(group or part, all_off, terms, alpha)))
+            items.append(BillItem(part, group, _cost_of(group or part, all_off, terms, alpha)))
         bills.append(Bill(all_off.target, all_off.workload, all_off.metric.name, groups, tuple(items)))
     return bills

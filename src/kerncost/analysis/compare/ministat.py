@@ -21,11 +21,11 @@ _MOST_BESIDE_BASELINE = 6
 
 
 @dataclass(frozen=True)
-class DataSet:
+class MinistatSample:
     """One sample, with the figures of its row in ministat's table."""
 
     name: str
-    ordered: NDArray[np.float64]
+    sorted_values: NDArray[np.float64]
     moments: Moments
     median: float
 
@@ -39,7 +39,7 @@ class DataSet:
         return pooled_test(baseline.moments, self.moments, confidence_percent)
 
 
-def data_set(name: str, values: NDArray[np.float64]) -> DataSet:
+def make_ministat_sample(name: str, values: NDArray[np.float64]) -> MinistatSample:
     """Returns the sample of these values, which it sorts in place."""
     n = len(values)
     # ministat accepts nan and inf, and so prints them.
@@ -50,7 +50,7 @@ def data_set(name: str, values: NDArray[np.float64]) -> DataSet:
         deviations = values - mean
         variance = float(np.square(deviations, out=deviations).sum()) / (n - 1)
         median = float(values[n // 2] if n % 2 else (values[n // 2] + values[n // 2 - 1]) / 2)
-    return DataSet(name, values, Moments(n, mean, variance), median)
+    return MinistatSample(name, values, Moments(n, mean, variance), median)
 
 
 def _suits_ministat(series: Series) -> bool:
@@ -59,7 +59,7 @@ def _suits_ministat(series: Series) -> bool:
     return (series.metric.primary or is_cpu_time) and not series.gap and len(series.values) >= _FEWEST_VALUES
 
 
-def data_sets_of(dataset: Dataset) -> Iterator[tuple[Series, list[DataSet]]]:
+def ministat_samples_of(dataset: Dataset) -> Iterator[tuple[Series, list[MinistatSample]]]:
     """Yields the baseline's series and the samples of each plot, the baseline first. A plot holds up to seven."""
     by_metric: dict[tuple[str, str, str], list[Series]] = defaultdict(list)
     baseline_first = sorted(dataset.series, key=lambda series: series.config != dataset.baseline)
@@ -70,4 +70,7 @@ def data_sets_of(dataset: Dataset) -> Iterator[tuple[Series, list[DataSet]]]:
             continue
         for start in range(0, len(others), _MOST_BESIDE_BASELINE):
             members = (first, *others[start : start + _MOST_BESIDE_BASELINE])
-            yield first, [data_set(series.config, np.array(series.values, dtype=np.float64)) for series in members]
+            yield (
+                first,
+                [make_ministat_sample(series.config, np.array(series.values, dtype=np.float64)) for series in members],
+            )

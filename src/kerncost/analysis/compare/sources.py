@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kerncost.errors import InputError
-from kerncost.formats.readers.reading import Role, some_of
+from kerncost.formats.readers.result_file import FileRole, format_first_few
 from kerncost.formats.text import printable
 from kerncost.model.findings import NOT_COMPARED, UNLIKE_SOURCES, Caveat, Series
 
@@ -22,7 +22,7 @@ class ResultSource:
     # True if the user gave the label. Sources with the same one are repeats, and are pooled.
     labelled: bool = False
     # What it stands for if other sources have the same configs.
-    usual_role: Role = "machines"
+    usual_role: FileRole = "machines"
     # By config.
     settings: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     caveats: Sequence[Caveat] = ()
@@ -50,7 +50,7 @@ def overlap(sets: Sequence[Set[Hashable]]) -> bool:
     return sum(map(len, sets)) > len(set[Hashable]().union(*sets))
 
 
-def not_compared_caveats(sources: Sequence[ResultSource], role: Role | None) -> list[Caveat]:
+def not_compared_caveats(sources: Sequence[ResultSource], role: FileRole | None) -> list[Caveat]:
     """Returns a warning if the sources are not compared with each other. Runs with nothing in common are refused."""
     if len(sources) < 2 or any(len(source.configs) == 1 for source in sources):
         return []
@@ -64,7 +64,7 @@ def not_compared_caveats(sources: Sequence[ResultSource], role: Role | None) -> 
     if role or overlap([{(series.target, series.workload) for series in source.series} for source in sources]):
         return []
     if all(source.is_run for source in sources):
-        workloads = "; ".join(f"{source.label} has {some_of(list(source.definitions))}" for source in sources)
+        workloads = "; ".join(f"{source.label} has {format_first_few(list(source.definitions))}" for source in sources)
         raise InputError(
             f"the runs have no workload and target in common, so they cannot be compared: {workloads}. "
             "To compare two commands, give both the same `name` in their plans."

@@ -7,7 +7,7 @@ from kerncost.model.campaigns import REFERENCE, Campaign
 from kerncost.model.findings import Caveat
 
 # The codes that `campaign_caveats` gives once, and that every run of the campaign would repeat.
-OF_CAMPAIGNS = ("emulation", "one_layout")
+CAMPAIGN_WARNING_CODES = ("emulation", "one_layout")
 
 
 def campaign_caveats(campaign: Campaign) -> Iterator[Caveat]:
@@ -18,9 +18,13 @@ def campaign_caveats(campaign: Campaign) -> Iterator[Caveat]:
         yield Caveat("one_layout", ONE_LAYOUT_MESSAGE)
 
 
-def own_caveats(caveats: Iterable[Caveat]) -> list[Caveat]:
+def run_specific_caveats(caveats: Iterable[Caveat]) -> list[Caveat]:
     """Returns the warnings of a campaign's run, less those about the whole campaign or about the reference build."""
-    return [caveat for caveat in caveats if caveat.code not in OF_CAMPAIGNS and caveat.about.get("config") != REFERENCE]
+    return [
+        caveat
+        for caveat in caveats
+        if caveat.code not in CAMPAIGN_WARNING_CODES and caveat.about.get("config") != REFERENCE
+    ]
 
 
 def sweep_caveats(sweep: Campaign) -> Iterator[Caveat]:

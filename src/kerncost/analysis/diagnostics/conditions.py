@@ -60,8 +60,8 @@ def _failure_caveats(trials: Sequence[Trial]) -> Iterator[Caveat]:
 
 def _was_busy_after_boot(trial: Trial) -> bool:
     """True if the machine, or the host of a guest, did not become quiet in time."""
-    fact = f"{levels.EVIDENCE}quiet"
-    return bool(trial.state.get(fact) or trial.state.get(levels.HOST + fact))
+    fact = f"{levels.EVIDENCE_PREFIX}quiet"
+    return bool(trial.state.get(fact) or trial.state.get(levels.HOST_PREFIX + fact))
 
 
 def _cpu_share(trial: Trial, elapsed_metric: str) -> float:
@@ -127,7 +127,7 @@ def _build_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
         return
     if all(trial.layout in (None, "sort", "align") for trial in passed):
         yield Caveat("one_layout", ONE_LAYOUT_MESSAGE)
-    if run.builds.between == "keep" and any(levels.EVIDENCE + "kernel" in trial.state for trial in passed):
+    if run.builds.between == "keep" and any(levels.EVIDENCE_PREFIX + "kernel" in trial.state for trial in passed):
         message = (
             'with between = "keep", rounds share their boots, and the intervals hold for those only. '
             'For a new boot in each round, use between = "reboot"'

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from kerncost.model.findings import Caveat
 from kerncost.model.runs import Run, Status, Trial
-from kerncost.settings.levels import EVIDENCE
+from kerncost.settings.levels import EVIDENCE_PREFIX
 
 
 def _release_in(version: str) -> str:
@@ -21,7 +21,9 @@ def _other_release_caveats(target: str, state: Mapping[str, str], trials: Sequen
     if not installed or state.get("os", "Linux") == "Linux":
         return
     # For a kernel that kerncost built, `build` is the key of the build and not a version.
-    releases = {trial.config: _release_in(trial.state.get(EVIDENCE + "uname") or trial.build or "") for trial in trials}
+    releases = {
+        trial.config: _release_in(trial.state.get(EVIDENCE_PREFIX + "uname") or trial.build or "") for trial in trials
+    }
     for config, release in releases.items():
         if release not in ("", installed):
             message = (

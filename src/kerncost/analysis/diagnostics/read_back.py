@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from kerncost.model.findings import Caveat
 from kerncost.model.runs import Run, Status, Trial
 from kerncost.settings import cmdline, levels
-from kerncost.settings.definitions import everywhere
+from kerncost.settings.definitions import definitions_by_name
 
 _Facts = Mapping[str, str]
 
 
 def _is_setting(fact: str) -> bool:
     """False for the evidence that a trial's state holds beside its settings."""
-    return not levels.bare(fact).startswith(levels.EVIDENCE)
+    return not levels.without_prefix(fact).startswith(levels.EVIDENCE_PREFIX)
 
 
 def state_change_caveats(run: Run, target: str, trials: Sequence[Trial]) -> Iterator[Caveat]:
@@ -44,21 +44,21 @@ def state_change_caveats(run: Run, target: str, trials: Sequence[Trial]) -> Iter
 
 def _was_asked_for(fact: str, all_settings: Sequence[_Facts]) -> bool:
     """True if one of these configs sets the fact, or sets something that is known to change it."""
-    name = levels.bare(fact)
-    definitions = [definition for variants in everywhere().values() for definition in variants]
+    name = levels.without_prefix(fact)
+    definitions = [definition for variants in definitions_by_name().values() for definition in variants]
     asked: set[str] = set()
     asks_for_nosmt = False
     for config_settings in all_settings:
-        if fact.startswith(levels.HOST):
+        if fact.startswith(levels.HOST_PREFIX):
             settings = levels.for_host(config_settings)
         else:
             settings = levels.for_process(config_settings) | levels.for_build(config_settings)
             settings |= levels.for_system(config_settings)
-        settings |= cmdline.promised(settings.get("cmdline", ""), definitions)[0]
+        settings |= cmdline.interpret_flags(settings.get("cmdline", ""), definitions)[0]
         asked |= settings.keys()
         asks_for_nosmt |= any(",nosmt" in settings.get(setting, "") for setting in ("mitigations", "cmdline"))
     covered = {other for definition in definitions if definition.name in asked for other in definition.covers}
-    is_mitigation = any(definition.exposes for definition in everywhere().get(name, []))
+    is_mitigation = any(definition.exposes for definition in definitions_by_name().get(name, []))
     return (
         name in (*asked, "mitigations", levels.UNVERIFIED)
         or (name in covered and levels.is_per_process(name))
@@ -91,7 +91,7 @@ def read_back_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
             if baseline_state.get(fact) != state.get(fact) and _is_setting(fact)
         }
         # Attack vectors that change no mitigation on this CPU differ in name only.
-        is_same = all(levels.bare(fact) == "mitigations" for fact in differences)
+        is_same = all(levels.without_prefix(fact) == "mitigations" for fact in differences)
         if is_same and settings[config] != settings[run.baseline]:
             message = (
                 f"{config} reads back the same as {run.baseline}, so it shows only noise. "
@@ -107,7 +107,7 @@ def read_back_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
                 yield Caveat("side_effect", message, about)
         _, first_state = pairs[0]
         for fact, value in first_state.items():
-            if levels.bare(fact) == levels.UNVERIFIED:
+            if levels.without_prefix(fact) == levels.UNVERIFIED:
                 message = (
                     f"under {config}, the kernel was given {value}, but kerncost cannot read back any effect. "
                     "Kernels ignore what they do not know, so check its spelling and the kernel's log"

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from kerncost.analysis.diagnostics.conditions import condition_caveats
-from kerncost.analysis.samples import Samples, counted
+from kerncost.analysis.samples import Samples, trials_that_count
 from kerncost.model.findings import Caveat, StatusCounts
 from kerncost.model.runs import Run, Status, Trial
 from kerncost.model.workloads import Metric
@@ -16,11 +16,11 @@ from kerncost.settings import levels
 from kerncost.stats.summary import Summary, summarise
 
 # A target, a workload and a config.
-Subject = tuple[str, str, str]
+TrialSubject = tuple[str, str, str]
 
 
 @dataclass(slots=True)
-class Inspected:
+class InspectedTrial:
     """A trial, with its number in the run and its place among the trials of the same workload and config."""
 
     # Counted from 1.
@@ -54,7 +54,7 @@ class ReadBackState:
 
 
 @dataclass(frozen=True)
-class Verification:
+class SettingVerification:
     """One setting of one config: the value that the plan asked for, and what its trials read back."""
 
     config: str
@@ -68,28 +68,28 @@ class Verification:
     obstacle: str | None
 
 
-class Inspection:
+class RunInspection:
     """All the trials of a run, with their outliers marked and their distinct states collected."""
 
     def __init__(self, run: Run, trials: Sequence[Trial]) -> None:
         self.run = run
-        self._counted_trials = counted(run, trials)
+        self._counted_trials = trials_that_count(run, trials)
         # The primary metric of each workload that has metrics.
         self.metrics: dict[str, Metric] = {
             workload.name: workload.primary for workload in run.workloads if workload.metrics
         }
         self.states: list[ReadBackState] = []
         self.trials = list(self._inspect(trials))
-        by_subject: dict[Subject, list[Inspected]] = defaultdict(list)
+        by_subject: dict[TrialSubject, list[InspectedTrial]] = defaultdict(list)
         for inspected in self.trials:
             if inspected.counts and inspected.value is not None:
                 trial = inspected.trial
                 by_subject[trial.target, trial.workload, trial.config].append(inspected)
-        self.summaries: dict[Subject, Summary] = {
+        self.summaries: dict[TrialSubject, Summary] = {
             subject: _summarise_and_mark(members) for subject, members in by_subject.items()
         }
 
-    def _inspect(self, trials: Sequence[Trial]) -> Iterator[Inspected]:
+    def _inspect(self, trials: Sequence[Trial]) -> Iterator[InspectedTrial]:
         """Yields each trial with its value, and adds its state to `states` if that is new."""
         counted_ids = {id(trial) for trial in self._counted_trials}
         baseline_states = {
@@ -106,7 +106,7 @@ class Inspection:
                 self.states.append(ReadBackState(trial.config, trial.state, baseline))
             metric = self.metrics.get(trial.workload)
             value = trial.values.get(metric.name) if metric else None
-            yield Inspected(number, trial, id(trial) in counted_ids, value, state_indexes[key])
+            yield InspectedTrial(number, trial, id(trial) in counted_ids, value, state_indexes[key])
 
     @cached_property
     def tallies(self) -> list[StatusCounts]:
@@ -118,7 +118,7 @@ class Inspection:
         """The warnings that need no comparison."""
         return condition_caveats(self.run, self._counted_trials)
 
-    def verifications(self) -> Iterator[Verification]:
+    def verifications(self) -> Iterator[SettingVerification]:
         """Yields what was read back for each setting of each config."""
         for config in self.run.configs:
             trials = [trial for trial in self._counted_trials if trial.config == config.name]
@@ -128,14 +128,16 @@ class Inspection:
                 obstacle = "it has no trial"
             elif not states:
                 obstacle = f"{trials[-1].status}: {trials[-1].reason}"
-            for name, asked in levels.spelt_out(config.settings).items():
-                prefix = levels.HOST if name.startswith(levels.HOST) else ""
-                evidence = states[-1].get(prefix + levels.EVIDENCE + levels.bare(name), "") if states else ""
+            for name, asked in levels.with_state_names(config.settings).items():
+                prefix = levels.HOST_PREFIX if name.startswith(levels.HOST_PREFIX) else ""
+                evidence = (
+                    states[-1].get(prefix + levels.EVIDENCE_PREFIX + levels.without_prefix(name), "") if states else ""
+                )
                 readings = Counter(state[name] for state in states if name in state)
-                yield Verification(config.name, name, asked, readings, evidence, obstacle)
+                yield SettingVerification(config.name, name, asked, readings, evidence, obstacle)
 
 
-def _summarise_and_mark(members: Sequence[Inspected]) -> Summary:
+def _summarise_and_mark(members: Sequence[InspectedTrial]) -> Summary:
     """Returns the summary of one config's trials, and sets `off_percent` and `is_outlier` in each."""
     summary = summarise(np.array([inspected.value for inspected in members]))
     if summary.relative_deviation is not None:

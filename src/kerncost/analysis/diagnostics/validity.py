@@ -9,7 +9,7 @@ import numpy as np
 from kerncost.formats.quantities import count_of
 from kerncost.model.findings import IDENTICAL_BUILDS, Caveat
 from kerncost.model.history import BEHIND_BASELINE, BUILD_CONTENTS
-from kerncost.model.inputs import CHANGED_IN_BUILD, UNCHECKED, InputHistory
+from kerncost.model.inputs import CHANGED_IN_BUILD, INPUTS_UNCHECKED, InputHistory
 from kerncost.model.runs import OUTSIDE_WORK, Config, Run, Trial
 from kerncost.model.workloads import Workload
 from kerncost.settings import levels
@@ -76,7 +76,7 @@ def _recorded_caveats(run: Run, target: str, trials: Sequence[Trial]) -> Iterato
                 "if it was edited, the configs may have been built in different ways"
             )
             yield Caveat("input_changed", message, about)
-        if UNCHECKED in trial.state:
+        if INPUTS_UNCHECKED in trial.state:
             yield Caveat("inputs_unchecked", RESUMED_UNCHECKED_MESSAGE, about)
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from kerncost.analysis.history.suspects import CommitSet, Suspects
+from kerncost.analysis.history.suspects import CommitSet, SuspectGraph
 from kerncost.analysis.verdicts import verdict_of
 from kerncost.model.campaigns import REFERENCE, Measurement, Purpose, RunRequest
 from kerncost.model.findings import Verdict
@@ -60,7 +60,7 @@ class SuspectGroup:
 class Bisection:
     """A bisection after some measurements. It changes nothing: make a new one after each run."""
 
-    suspects: Suspects
+    suspects: SuspectGraph
     good: str
     bad: str
     measurements: Sequence[Measurement]
@@ -96,7 +96,7 @@ class Bisection:
         return next((parent for parent in commit.parents if parent not in self.broken), self.good)
 
     @cached_property
-    def leads(self) -> list[SuspectGroup]:
+    def suspect_groups(self) -> list[SuspectGroup]:
         """The groups that may hold a culprit, the likeliest first; none until the ends are known to differ."""
         if self._ends_verdict is not Verdict.DIFFERENT:
             return []
@@ -113,7 +113,7 @@ class Bisection:
         return sorted(named, key=lambda group: -abs(group.estimate.change if group.estimate else 0))
 
     @cached_property
-    def next_order(self) -> RunRequest | None:
+    def next_request(self) -> RunRequest | None:
         """The run to make next; None if the bisection is over."""
         if self._has_broken_end:
             return None
@@ -121,7 +121,7 @@ class Bisection:
             estimate = self.compare_ends()
             rounds = max(min(estimate.n) // 3, 3) if estimate else FEWEST_ROUNDS
             return RunRequest("bisect", self.bad, rounds, self.good)
-        if not self.leads:
+        if not self.suspect_groups:
             return None
         if request := next(self._confirmation_requests(CHANCE_TO_CONFIRM), None):
             return request
@@ -133,13 +133,13 @@ class Bisection:
     @property
     def status(self) -> BisectionStatus:
         """The outcome if the bisection stopped now. It is `budget` while there is more to measure."""
-        if self.next_order:
+        if self.next_request:
             return "budget"
-        if not self.leads:
+        if not self.suspect_groups:
             return "ends_fail" if self._has_broken_end else "no_difference"
         if self.culprits:
             return "found"
-        likeliest = self.leads[0]
+        likeliest = self.suspect_groups[0]
         return "unconfirmed" if len(likeliest.commits) == 1 and likeliest.confidence >= CHANCE_TO_NAME else "ambiguous"
 
     @cached_property
@@ -172,7 +172,7 @@ class Bisection:
                 after_values += more_after
         if not before_values or not after_values:
             return None
-        estimator = intervals.paired if is_paired else intervals.welch_estimate
+        estimator = intervals.paired_estimate if is_paired else intervals.welch_estimate
         return estimator(np.array(before_values), np.array(after_values), alpha)
 
     @cached_property
@@ -214,7 +214,7 @@ class Bisection:
     @property
     def _prime_suspects(self) -> list[SuspectGroup]:
         """The likeliest groups, one for each culprit."""
-        return self.leads[: self._culprit_count] if self.leads else []
+        return self.suspect_groups[: self._culprit_count] if self.suspect_groups else []
 
     def _suspect_group(self, group: CommitSet, chance: float) -> SuspectGroup:
         commits = tuple(self.suspects.commits_in(group))

@@ -13,7 +13,7 @@ CommitSet = int
 MOST_SUSPECTS = 60_000
 
 
-class Suspects:
+class SuspectGraph:
     """The commits that may be to blame, and which of them each contains. Parents must come before their children."""
 
     def __init__(self, commits: Sequence[Commit]) -> None:

@@ -8,7 +8,7 @@ from statistics import fmean, median
 
 import numpy as np
 
-from kerncost.analysis.history.tracks import Change, Failure, Track, TrackPoint, with_segmentation
+from kerncost.analysis.history.tracks import Change, FailedRevision, Track, TrackPoint, with_segmentation
 from kerncost.model.campaigns import REFERENCE, Campaign, Measurement
 from kerncost.model.history import CommitLine
 from kerncost.stats import intervals
@@ -66,7 +66,7 @@ class SweepPoints:
             revision = measurement.point.revision
             runs[revision].append(measurement.run)
             if revision not in self._repeats and (reason := measurement.failure(revision)):
-                failures[revision] = Failure(revision, reason, measurement.run)
+                failures[revision] = FailedRevision(revision, reason, measurement.run)
         tags = {revision: tag for sweep in self._sweeps for revision, tag in sweep.sweep_spec.tags.items()}
         points = [
             TrackPoint(

@@ -12,7 +12,9 @@ from functools import cached_property
 
 import numpy as np
 
-from kerncost.analysis.diagnostics.campaigns import OF_CAMPAIGNS, campaign_caveats, own_caveats, sweep_caveats
+from kerncost.analysis.diagnostics.campaigns import (
+    campaign_caveats,
+)
 from kerncost.analysis.history.failed_builds import best_place_to_try
 from kerncost.analysis.history.sweep_points import SweepPoints
 from kerncost.analysis.history.tracks import Change, ChangeStatus, Track
@@ -23,8 +25,6 @@ from kerncost.model.history import CommitLine, short_revision
 from kerncost.stats import intervals
 from kerncost.stats.changepoints import segment
 from kerncost.stats.intervals import Estimate
-
-__all__ = ["OF_CAMPAIGNS", "campaign_caveats", "own_caveats", "sweep_caveats"]
 
 FEWEST_ROUNDS_TO_CONFIRM = 10
 MOST_ROUNDS_TO_CONFIRM = 60
@@ -80,7 +80,7 @@ class SweepAnalysis:
             changes.append(replace(change, commits=self._line.commits[span.start : span.stop], marks=marks))
         return replace(self._points.track, changes=changes, ends=self._compare_ends(), warnings=tuple(self._caveats()))
 
-    def orders(self, rounds: int, *, refine: bool) -> Iterator[RunRequest]:
+    def follow_up_requests(self, rounds: int, *, refine: bool) -> Iterator[RunRequest]:
         """Yields the runs that would confirm each change; with `refine`, also new points of `rounds` to narrow it.
 
         A change is confirmed before builds are spent on narrowing it, and again once it is narrow.
@@ -100,7 +100,7 @@ class SweepAnalysis:
                 if (request.before, request.revision) not in tried:
                     yield request
 
-    def ends_order(self) -> RunRequest | None:
+    def ends_request(self) -> RunRequest | None:
         """Returns a direct run of the two ends, if they differ by more than the confirmed steps explain."""
         if not self._end_indexes:
             return None
@@ -121,7 +121,7 @@ class SweepAnalysis:
         if not before:
             return None
         alpha = intervals.alpha_per_comparison(len(point.expected), adaptive=False)
-        estimate = intervals.paired(np.array(before), np.array(after), alpha)
+        estimate = intervals.paired_estimate(np.array(before), np.array(after), alpha)
         status = _status_after_direct_run(estimate, point.expected[direct_run.workload], direct_run.margin_percent)
         change = self._points.track.make_change(indexes[point.before], indexes[point.revision], estimate, status)
         return replace(change, run=direct_run.run)

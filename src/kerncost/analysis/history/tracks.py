@@ -38,7 +38,7 @@ class TrackPoint:
 
 @json_keys("revision reason run")
 @dataclass(frozen=True)
-class Failure:
+class FailedRevision:
     """A revision that gave no value, with the reason and the run that tried it."""
 
     revision: str
@@ -100,7 +100,7 @@ class Track:
     # For sweeps: the key of their history, and the revision of their reference build.
     history: str | None = None
     reference: str | None = None
-    failures: Sequence[Failure] = ()
+    failures: Sequence[FailedRevision] = ()
     marks: Sequence[Mark] = ()
     # The steps, whatever their status.
     changes: Sequence[Change] = ()
@@ -135,13 +135,15 @@ class Track:
             tag=self.points[index].tag,
         )
 
-    def having(self, *statuses: ChangeStatus) -> list[Change]:
+    def changes_with_status(self, *statuses: ChangeStatus) -> list[Change]:
         """Returns the changes that have one of these statuses."""
         return [change for change in self.changes if change.status in statuses]
 
     def levels(self) -> list[tuple[int, int, float]]:
         """Returns the first index, last index and mean of each stretch between sure changes. Spikes are left out."""
-        edges = sorted({0, *(change.index for change in self.having("found", "confirmed")), len(self.points)})
+        edges = sorted(
+            {0, *(change.index for change in self.changes_with_status("found", "confirmed")), len(self.points)}
+        )
         levels = []
         for first, end in pairwise(edges):
             values = [point.value for point in self.points[first:end] if not point.spike]
@@ -180,14 +182,14 @@ def _table_ends(track: Track, segmentation: Segmentation) -> Change | None:
     return replace(change, kind="drift" if is_drift else "ends")
 
 
-def table_track(name: str, workload: str, metric: Metric, values: Mapping[str, Sequence[float]]) -> Track:
+def track_from_table(name: str, workload: str, metric: Metric, values: Mapping[str, Sequence[float]]) -> Track:
     """Returns the track of one series in a table. `values` has each revision's repeats; none where it has a gap."""
     points = [
         TrackPoint(revision, fmean(repeats), len(repeats), repeats=repeats)
         for revision, repeats in values.items()
         if repeats
     ]
-    failures = [Failure(revision, "it has no value") for revision, repeats in values.items() if not repeats]
+    failures = [FailedRevision(revision, "it has no value") for revision, repeats in values.items() if not repeats]
     segmentation = segment(np.array([point.value for point in points]))
     track = Track(name=name, workload=workload, metric=metric, points=points, failures=failures)
     track = with_segmentation(track, segmentation, "found")

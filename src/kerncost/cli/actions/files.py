@@ -11,14 +11,14 @@ import click
 from kerncost import api
 from kerncost.api.stores import is_store
 from kerncost.cli import console
-from kerncost.cli.console import Exit
-from kerncost.cli.results import View, present, warn
+from kerncost.cli.console import ExitStatus
+from kerncost.cli.results import OutputOptions, print_result, print_warnings
 from kerncost.errors import InputError
 from kerncost.formats.quantities import count_of
-from kerncost.formats.text import write_new
+from kerncost.formats.text import write_new_file
 from kerncost.records import as_dict
 from kerncost.report import exports
-from kerncost.report.json_documents import document
+from kerncost.report.render.json_documents import document
 
 
 def _sources_or_stdin(sources: tuple[str, ...]) -> tuple[str, ...]:
@@ -30,43 +30,47 @@ def _sources_or_stdin(sources: tuple[str, ...]) -> tuple[str, ...]:
     return ("-",)
 
 
-def compare_sources(sources: tuple[str, ...], **options: Any) -> Exit:
-    """Compares files and stored runs, and prints the result. The options are those of `View` and of `api.compare`."""
-    view = View(**{field.name: options.pop(field.name) for field in fields(View)})
-    return present(api.compare(*_sources_or_stdin(sources), **options), view)
+def compare_sources(sources: tuple[str, ...], **options: Any) -> ExitStatus:
+    """Compares files and stored runs, and prints the result. It takes `OutputOptions` and the options of `compare`."""
+    view = OutputOptions(**{field.name: options.pop(field.name) for field in fields(OutputOptions)})
+    return print_result(api.compare(*_sources_or_stdin(sources), **options), view)
 
 
-def show_changes(file: str | None, as_json: bool, details: bool, fail_if_worse: float | None, **options: Any) -> Exit:
+def show_changes(
+    file: str | None, as_json: bool, details: bool, fail_if_worse: float | None, **options: Any
+) -> ExitStatus:
     """Prints the changes in a table or in the stored sweeps. The options are those of `api.changes`."""
-    view = View(as_json=as_json, details=details, fail_if_worse=fail_if_worse)
-    return present(api.changes(file, **options), view)
+    view = OutputOptions(as_json=as_json, details=details, fail_if_worse=fail_if_worse)
+    return print_result(api.changes(file, **options), view)
 
 
-def _import_store(source: str, store: str | None, as_json: bool) -> Exit:
+def _import_store(source: str, store: str | None, as_json: bool) -> ExitStatus:
     """Copies the runs of another store, and prints how many there were."""
     copied = api.import_store(source, store=store)
     if as_json:
-        console.show_json(document(**as_dict(copied)))
+        console.print_json(document(**as_dict(copied)))
     else:
         counts = [f"{count_of(len(copied.added), 'run')} added"]
         if copied.extended:
             counts.append(f"{len(copied.extended):,} continued")
         counts.append(f"{len(copied.present):,} there already")
-        console.show([", ".join(counts)])
+        console.print_lines([", ".join(counts)])
     for run_id in copied.conflicts:
-        console.tell(f"warning: run {run_id[:8]} has gone on in both stores, so this store keeps its own version")
-    return Exit.INCOMPLETE if copied.conflicts else Exit.DONE
+        console.print_message(
+            f"warning: run {run_id[:8]} has gone on in both stores, so this store keeps its own version"
+        )
+    return ExitStatus.INCOMPLETE if copied.conflicts else ExitStatus.DONE
 
 
-def import_files_or_store(files: tuple[str, ...], as_json: bool, store: str | None, **options: Any) -> Exit:
+def import_files_or_store(files: tuple[str, ...], as_json: bool, store: str | None, **options: Any) -> ExitStatus:
     """Stores files as one run and prints its result, or copies the runs of another store."""
     if any(map(is_store, files)):
         if len(files) > 1 or any(options.values()):
             raise click.UsageError("a store is imported alone and as it is, so give no other file or option.")
         return _import_store(files[0], store, as_json)
     # The import has succeeded even if the files record failed trials, so the result's status is not passed on.
-    present(api.import_files(*_sources_or_stdin(files), store=store, **options), View(as_json=as_json))
-    return Exit.DONE
+    print_result(api.import_files(*_sources_or_stdin(files), store=store, **options), OutputOptions(as_json=as_json))
+    return ExitStatus.DONE
 
 
 def _write_new_files(texts: dict[Path, str]) -> None:
@@ -75,8 +79,8 @@ def _write_new_files(texts: dict[Path, str]) -> None:
         if path.exists() or path.is_symlink():
             raise InputError(f"{path} exists already, so nothing was written")
     for path, text in texts.items():
-        write_new(path, text)
-    console.show(map(str, texts))
+        write_new_file(path, text)
+    console.print_lines(map(str, texts))
 
 
 def _export_store(run_name: str, out: Path | None, store: str | None) -> None:
@@ -86,7 +90,7 @@ def _export_store(run_name: str, out: Path | None, store: str | None) -> None:
             "--format store needs --out FILE. `kerncost import` can then copy that file into any store."
         )
     api.export_store(out, None if run_name == "all" else run_name, store=store)
-    console.show([str(out)])
+    console.print_lines([str(out)])
 
 
 def export_run(run_name: str, file_format: str, out: Path | None, store: str | None) -> None:
@@ -104,4 +108,4 @@ def export_run(run_name: str, file_format: str, out: Path | None, store: str | N
         click.echo(exports.text(result.analysis, result.run, file_format).encode(), nl=False)
     # These two show the warnings in their text.
     if file_format not in ("markdown", "plain"):
-        warn(result.findings)
+        print_warnings(result.findings)

@@ -2,15 +2,16 @@
 
 from kerncost import api
 from kerncost.cli import console
-from kerncost.report import json_documents, runs
+from kerncost.report.render import json_documents
+from kerncost.report.views import runs
 
 
 def list_runs(run_name: str | None, as_json: bool, store: str | None) -> None:
     """Prints the stored runs, or those of the sweep or bisection that is named."""
     summaries = api.list_runs(run_name, store=store)
     if as_json:
-        console.show_json(json_documents.document(runs=summaries))
+        console.print_json(json_documents.document(runs=summaries))
     elif summaries:
-        console.show(runs.run_list(summaries, console.width()))
+        console.print_lines(runs.run_list(summaries, console.output_width()))
     else:
-        console.tell("No runs yet. `kerncost run` makes one.")
+        console.print_message("No runs yet. `kerncost run` makes one.")

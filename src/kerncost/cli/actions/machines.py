@@ -6,11 +6,13 @@ from pathlib import Path
 from kerncost import api
 from kerncost.api.machines import target_names
 from kerncost.cli import console
-from kerncost.cli.console import Exit
+from kerncost.cli.console import ExitStatus
 from kerncost.cli.targets import for_each_target
 from kerncost.errors import RebootingError
 from kerncost.records import as_dict
-from kerncost.report import json_documents, outlook, rehearsals
+from kerncost.report.render import json_documents
+from kerncost.report.views import rehearsals
+from kerncost.report.views.machines import restoration_lines
 from kerncost.targets.connection.interruption import stop_on_sigterm
 
 
@@ -25,9 +27,11 @@ def enroll(plan_file: Path | None, target: str | None, undo: bool) -> None:
     def enroll_target(name: str | None) -> None:
         machine = api.enroll(plan_file, undo=undo, target=name)
         if undo:
-            console.tell(f"{machine} is no longer enrolled. No plan can change it now.")
+            console.print_message(f"{machine} is no longer enrolled. No plan can change it now.")
         else:
-            console.tell(f"Enrolled {machine}: a plan that allows it may now turn its mitigations off, and reboot it.")
+            console.print_message(
+                f"Enrolled {machine}: a plan that allows it may now turn its mitigations off, and reboot it."
+            )
 
     for_each_target(_chosen_targets(plan_file, target), enroll_target)
 
@@ -41,29 +45,31 @@ def restore(plan_file: Path | None, target: str | None, as_json: bool) -> None:
         if as_json:
             documents[name] = as_dict(restoration)
         else:
-            console.show(outlook.restoration(restoration, console.width()))
+            console.print_lines(restoration_lines(restoration, console.output_width()))
 
     for_each_target(_chosen_targets(plan_file, target), restore_target)
     if as_json:
-        console.show_json(json_documents.by_target(documents))
+        console.print_json(json_documents.by_target(documents))
 
 
-def rehearse(plan_file: Path, target: str | None, reset: bool, record: Path | None, as_json: bool) -> Exit:
+def rehearse(plan_file: Path, target: str | None, reset: bool, record: Path | None, as_json: bool) -> ExitStatus:
     """Tries each step of a plan's run once, and prints a checklist for each target."""
     stop_on_sigterm()
     try:
-        results = api.rehearse(plan_file, target=target, reset=reset, record=record, on_step=console.tell)
+        results = api.rehearse(plan_file, target=target, reset=reset, record=record, on_step=console.print_message)
     except RebootingError:
-        console.tell("This machine now reboots twice. Afterwards, run the same command again to see the checklist.")
-        return Exit.INCOMPLETE
+        console.print_message(
+            "This machine now reboots twice. Afterwards, run the same command again to see the checklist."
+        )
+        return ExitStatus.INCOMPLETE
     if as_json:
         documents = {rehearsal.target: as_dict(rehearsal) for rehearsal in results}
-        console.show_json(json_documents.by_target(documents))
+        console.print_json(json_documents.by_target(documents))
     else:
         for rehearsal in results:
-            console.show(rehearsals.checklist(rehearsal, console.width()))
+            console.print_lines(rehearsals.checklist(rehearsal, console.output_width()))
     if record:
-        console.tell(f"Wrote {record}. Read it before you send it to anyone.")
+        console.print_message(f"Wrote {record}. Read it before you send it to anyone.")
     if all(rehearsal.passed for rehearsal in results):
-        return Exit.DONE
-    return Exit.BAD_INPUT if any(rehearsal.refused for rehearsal in results) else Exit.INCOMPLETE
+        return ExitStatus.DONE
+    return ExitStatus.BAD_INPUT if any(rehearsal.refused for rehearsal in results) else ExitStatus.INCOMPLETE

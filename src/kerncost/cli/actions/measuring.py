@@ -10,16 +10,18 @@ from kerncost import api
 from kerncost.analysis.gates import require_something_to_gate
 from kerncost.api.history import is_campaign
 from kerncost.cli import console
-from kerncost.cli.console import Exit
-from kerncost.cli.results import View
+from kerncost.cli.console import ExitStatus
+from kerncost.cli.results import OutputOptions
 from kerncost.cli.supervision import measure_and_present
 from kerncost.errors import InputError, PlanError, TargetError
-from kerncost.experiment.checks.dry_run import preview
+from kerncost.experiment.checks.dry_run import dry_run_of
 from kerncost.experiment.checks.survey import survey
 from kerncost.plan import builtin
 from kerncost.plan.resolve import Plan
 from kerncost.records import as_dict
-from kerncost.report import json_documents, outlook
+from kerncost.report.render import json_documents
+from kerncost.report.views.machines import unmeasured_lines, unswitchable_lines
+from kerncost.report.views.plans import dry_run_lines
 
 # In an error about the plan that is made from the command line: a key whose value came from a flag.
 _KEY_FROM_FLAG = re.compile(r"command line: (?:stop\.|workloads\[\d+\]\.)?(use|budget|precision|margin|timeout):")
@@ -32,7 +34,7 @@ def _show_dry_run(plan: Plan, as_json: bool) -> None:
     refusals: list[str] = []
     failures: list[str] = []
     for part in plan.by_target:
-        dry_run = preview(part)
+        dry_run = dry_run_of(part)
         documents[part.target.name] = {"plan": part.document, **as_dict(dry_run)}
         refusals += dry_run.refusals
         if dry_run.lacking:
@@ -40,10 +42,10 @@ def _show_dry_run(plan: Plan, as_json: bool) -> None:
         failures += dry_run.failures
         if not as_json:
             if plan.parts:
-                console.show([f"Target {part.target.name}"])
-            console.show(outlook.dry_run(part, dry_run, console.width()))
+                console.print_lines([f"Target {part.target.name}"])
+            console.print_lines(dry_run_lines(part, dry_run, console.output_width()))
     if as_json:
-        console.show_json(json_documents.by_target(documents))
+        console.print_json(json_documents.by_target(documents))
     if refusals:
         raise InputError("\n".join(refusals))
     if failures:
@@ -52,14 +54,14 @@ def _show_dry_run(plan: Plan, as_json: bool) -> None:
 
 def _run_plan(
     plan: Plan, footer: Sequence[str] = (), *, dry_run: bool, quiet: bool, store: str | None, **view_options: Any
-) -> Exit:
+) -> ExitStatus:
     """Runs a plan and prints its result above the footer, or only shows what the run would do."""
-    view = View(**view_options)
+    view = OutputOptions(**view_options)
     if view.limits:
         require_something_to_gate(len(plan.configs), len(plan.workloads) - len(plan.tests))
     if dry_run:
         _show_dry_run(plan, view.as_json)
-        return Exit.DONE
+        return ExitStatus.DONE
     return measure_and_present(partial(api.run_plan, plan), view, store=store, quiet=quiet, footer=footer)
 
 
@@ -74,7 +76,7 @@ def run_without_plan(
     command_options: dict[str, Any],
     overrides: dict[str, Any],
     **run_options: Any,
-) -> Exit:
+) -> ExitStatus:
     """Measures this machine's per-process mitigations on the workloads and the command, or on the default probes."""
     if not workloads and not command:
         workloads = builtin.DEFAULT_PROBES
@@ -88,31 +90,31 @@ def run_without_plan(
         plan = builtin.default_plan(status.switchable, tables, overrides)
     except PlanError as error:
         raise _with_flag_names(error) from None
-    width = console.width()
-    not_measured = [*outlook.not_switchable(status, width), *outlook.beyond_reach(status.machine, width)]
+    width = console.output_width()
+    not_measured = [*unswitchable_lines(status, width), *unmeasured_lines(status.machine, width)]
     return _run_plan(plan, not_measured, **run_options)
 
 
-def run_plan_file(plan_file: Path, overrides: dict[str, Any], **run_options: Any) -> Exit:
+def run_plan_file(plan_file: Path, overrides: dict[str, Any], **run_options: Any) -> ExitStatus:
     """Runs the plan in a file."""
     return _run_plan(api.load_plan(plan_file, **overrides), **run_options)
 
 
-def attribute_costs(plan_file: Path, overrides: dict[str, Any], **run_options: Any) -> Exit:
+def attribute_costs(plan_file: Path, overrides: dict[str, Any], **run_options: Any) -> ExitStatus:
     """Measures each mitigation that is active on a plan's target."""
     return _run_plan(api.attribution_plan(plan_file, **overrides), **run_options)
 
 
 def try_patches(
     plan_file: Path, patches: Sequence[str], revision: str | None, overrides: dict[str, Any], **run_options: Any
-) -> Exit:
+) -> ExitStatus:
     """Measures a plan's source with and without patches, or at two revisions."""
     return _run_plan(api.patch_plan(plan_file, patches, revision=revision, **overrides), **run_options)
 
 
-def resume(run_name: str, quiet: bool, store: str | None, **view_options: Any) -> Exit:
+def resume(run_name: str, quiet: bool, store: str | None, **view_options: Any) -> ExitStatus:
     """Continues an interrupted run, sweep or bisection."""
-    view = View(**view_options)
+    view = OutputOptions(**view_options)
     if is_campaign(run_name, store):
         return measure_and_present(partial(api.resume_campaign, run_name), view, store=store, quiet=quiet)
     return measure_and_present(partial(api.resume_run, run_name), view, store=store, quiet=quiet)
@@ -126,15 +128,15 @@ def sweep(
     quiet: bool,
     store: str | None,
     **sweep_options: Any,
-) -> Exit:
+) -> ExitStatus:
     """Measures a range of revisions. The other options are those of `api.sweep`."""
-    view = View(as_json=as_json, details=details, fail_if_worse=fail_if_worse)
+    view = OutputOptions(as_json=as_json, details=details, fail_if_worse=fail_if_worse)
     return measure_and_present(partial(api.sweep, plan_file, **sweep_options), view, store=store, quiet=quiet)
 
 
 def bisect(
     plan_file: Path, as_json: bool, details: bool, quiet: bool, store: str | None, **bisect_options: Any
-) -> Exit:
+) -> ExitStatus:
     """Searches for the commit that changed a workload. The other options are those of `api.bisect`."""
-    view = View(as_json=as_json, details=details)
+    view = OutputOptions(as_json=as_json, details=details)
     return measure_and_present(partial(api.bisect, plan_file, **bisect_options), view, store=store, quiet=quiet)

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from kerncost.analysis.compare.ministat import DataSet, data_set
+from kerncost.analysis.compare.ministat import MinistatSample, make_ministat_sample
 from kerncost.cli.commands.ministat import MinistatOptions
 from kerncost.errors import InputError
 from kerncost.formats.ministat import read_values
-from kerncost.report import ministat as report
+from kerncost.report.views import ministat as report
 
 
-def _read_data_set(path: str, name: str, options: MinistatOptions) -> DataSet:
+def _read_data_set(path: str, name: str, options: MinistatOptions) -> MinistatSample:
     """Reads one file, or standard input if the path is "-"."""
     try:
         if path == "-":
@@ -24,13 +24,13 @@ def _read_data_set(path: str, name: str, options: MinistatOptions) -> DataSet:
                 content = file.read()
     except OSError as error:
         raise InputError(f"ministat: Cannot open {path}: {error.strerror}") from None
-    data = data_set(name, read_values(content, name, options.column, options.delimiters))
+    data = make_ministat_sample(name, read_values(content, name, options.column, options.delimiters))
     if not math.isfinite(data.moments.variance):
         click.echo(f"warning: {name} holds nan, inf or values too large; its results mean nothing", err=True)
     return data
 
 
-def _output_lines(sets: Sequence[DataSet], options: MinistatOptions) -> Iterator[str]:
+def _output_lines(sets: Sequence[MinistatSample], options: MinistatOptions) -> Iterator[str]:
     if options.has_headers:
         yield from report.legend(sets)
     if options.has_plot:

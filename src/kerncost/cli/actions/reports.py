@@ -12,7 +12,7 @@ from kerncost.cli import console
 from kerncost.cli.progress import can_draw_bar, progress_console
 from kerncost.formats.text import printable
 from kerncost.records import as_dict
-from kerncost.report.json_documents import document
+from kerncost.report.render.json_documents import document
 
 
 def write_report(run_name: str | None, out: Path, as_json: bool, quiet: bool, **report_options: Any) -> None:
@@ -28,6 +28,6 @@ def write_report(run_name: str | None, out: Path, as_json: bool, quiet: bool, **
 
         report = api.write_report(out, run_name, on_progress=move_bar, **report_options)
     if as_json:
-        console.show_json(document(**as_dict(report) | {"page": str(report.page)}))
+        console.print_json(document(**as_dict(report) | {"page": str(report.page)}))
     else:
-        console.show([printable(str(report.page))])
+        console.print_lines([printable(str(report.page))])

@@ -9,13 +9,13 @@ import tomli_w
 from kerncost import api
 from kerncost.api.history import is_campaign
 from kerncost.cli import console
-from kerncost.cli.console import Exit
-from kerncost.cli.results import View, present
+from kerncost.cli.console import ExitStatus
+from kerncost.cli.results import OutputOptions, print_result
 from kerncost.errors import InputError
 from kerncost.formats.text import printable
 from kerncost.model.runs import Run
-from kerncost.report import runs
-from kerncost.report.json_documents import document, trials_document
+from kerncost.report.render.json_documents import document, trials_document
+from kerncost.report.views import runs
 
 # The same content as lines of text and as a JSON document.
 _LinesAndJson = tuple[Iterable[str], object]
@@ -28,7 +28,7 @@ def _trial_log(result: api.Result, number: int, store: str | None) -> _LinesAndJ
         raise InputError(f"run {run.short_id} has no trial {number}. It has {len(result.trials)}; --trials lists them.")
     text = api.load_log(run.id, result.trials[number - 1], store=store)
     if not text:
-        console.tell(f"Trial {number} printed nothing.")
+        console.print_message(f"Trial {number} printed nothing.")
     return printable(text).splitlines(), document(run=run.id, trial=number, log=text)
 
 
@@ -43,13 +43,13 @@ def _stored_plan(run: Run) -> _LinesAndJson:
 
 def show_run(
     run_name: str, trials: bool, log: int | None, plan: bool, machine: bool, store: str | None, **view_options: Any
-) -> Exit:
+) -> ExitStatus:
     """Prints a stored result; or else the one part of the run that is asked for: its trials, a log, plan or machine."""
-    view = View(**view_options)
+    view = OutputOptions(**view_options)
     chosen_parts = [part for part in (trials, log, plan, machine) if part]
     if not chosen_parts:
         load = api.load_campaign if is_campaign(run_name, store) else api.load_run
-        return present(load(run_name, store=store), view)
+        return print_result(load(run_name, store=store), view)
     if len(chosen_parts) > 1 or view.limits:
         raise click.UsageError("give only one of --trials, --log, --plan, --machine and a limit like --fail-if-worse.")
 
@@ -58,17 +58,17 @@ def show_run(
     lines: Iterable[str]
     json_document: object
     if trials:
-        lines = runs.trial_list(run, result.trials, console.width())
+        lines = runs.trial_list(run, result.trials, console.output_width())
         json_document = trials_document(run, result.trials)
     elif log:
         lines, json_document = _trial_log(result, log, store)
     elif plan:
         lines, json_document = _stored_plan(run)
     else:
-        lines = runs.machine_facts(run, console.width())
+        lines = runs.machine_facts(run, console.output_width())
         json_document = document(run=run.id, machines=run.machines)
     if view.as_json:
-        console.show_json(json_document)
+        console.print_json(json_document)
     else:
-        console.show(lines)
-    return Exit.DONE
+        console.print_lines(lines)
+    return ExitStatus.DONE

@@ -6,10 +6,11 @@ from pathlib import Path
 from kerncost.cli import console
 from kerncost.cli.targets import for_each_target
 from kerncost.experiment.checks.survey import survey
-from kerncost.plan.builtin import load_to_look_at
+from kerncost.plan.builtin import load_for_inspection
 from kerncost.plan.resolve import Plan
 from kerncost.records import as_dict
-from kerncost.report import json_documents, outlook
+from kerncost.report.render import json_documents
+from kerncost.report.views.machines import status_lines
 
 
 def show_status(plan_file: Path | None, as_json: bool) -> None:
@@ -17,7 +18,7 @@ def show_status(plan_file: Path | None, as_json: bool) -> None:
     plans_by_target: dict[str | None, Plan | None] = {None: None}
     has_configs = False
     if plan_file:
-        plan, has_configs = load_to_look_at(plan_file)
+        plan, has_configs = load_for_inspection(plan_file)
         plans_by_target = {part.target.name: part for part in plan.by_target}
     documents = {}
 
@@ -30,9 +31,9 @@ def show_status(plan_file: Path | None, as_json: bool) -> None:
             documents[name] = as_dict(status)
             return
         if len(plans_by_target) > 1:
-            console.show([f"Target {name}"])
-        console.show(outlook.status(status, part if has_configs else None, console.width()))
+            console.print_lines([f"Target {name}"])
+        console.print_lines(status_lines(status, part if has_configs else None, console.output_width()))
 
     for_each_target(list(plans_by_target), show_target)
     if as_json:
-        console.show_json(json_documents.by_target(documents))
+        console.print_json(json_documents.by_target(documents))

@@ -6,8 +6,8 @@ from pathlib import Path
 from kerncost.cli import console
 from kerncost.errors import InputError
 from kerncost.experiment.checks.templates import for_this_machine
-from kerncost.formats.text import write_new
-from kerncost.plan.builtin import template
+from kerncost.formats.text import write_new_file
+from kerncost.plan.builtin import read_template
 
 # By study, the command that uses its file, where that is not `run`.
 _NEXT_COMMANDS = {"source": "try {file}", "worker": "worker {file}", "openbsd-history": "sweep {file} --from DATE"}
@@ -15,17 +15,17 @@ _NEXT_COMMANDS = {"source": "try {file}", "worker": "worker {file}", "openbsd-hi
 
 def write_template(study: str, out: str | None) -> None:
     """Fits a study's template to this machine, and writes it to a new file, or prints it if `out` is "-"."""
-    text = template(study)
+    text = read_template(study)
     if not out:
         out = "worker.toml" if study == "worker" else "kerncost.toml"
     if out != "-" and os.path.lexists(out):
         raise InputError(f"{out} exists already, and is left as it is. Name another file with --out.")
     text, warnings = for_this_machine(text)
     for warning in warnings:
-        console.tell(f"warning: {warning}")
+        console.print_message(f"warning: {warning}")
     if out == "-":
-        console.show(text.splitlines())
+        console.print_lines(text.splitlines())
         return
-    write_new(Path(out), text)
+    write_new_file(Path(out), text)
     next_command = _NEXT_COMMANDS.get(study, "run {file}").format(file=out)
-    console.tell(f"Wrote {out}. Edit it, then: kerncost {next_command}")
+    console.print_message(f"Wrote {out}. Edit it, then: kerncost {next_command}")

@@ -2,19 +2,22 @@
 
 from kerncost.cli import console
 from kerncost.plan.schema import BenchmarkTable
-from kerncost.plan.sections.definitions import built_in, users_definitions
-from kerncost.report import json_documents, outlook
-from kerncost.workloads.probes import catalogue
+from kerncost.plan.sections.definitions import built_in_benchmarks, read_user_benchmarks
+from kerncost.report.render import json_documents
+from kerncost.report.views.workloads import benchmark_list, probe_list
+from kerncost.workloads.probes import probe_kinds
 
 
 def list_workloads(as_json: bool) -> None:
     """Prints the probes, and then the benchmarks with the user's own."""
-    probes = list(catalogue().values())
-    users_benchmarks = {name: BenchmarkTable.model_validate(table) for name, table in users_definitions(None).items()}
-    benchmarks = built_in() | users_benchmarks
+    probes = list(probe_kinds().values())
+    users_benchmarks = {
+        name: BenchmarkTable.model_validate(table) for name, table in read_user_benchmarks(None).items()
+    }
+    benchmarks = built_in_benchmarks() | users_benchmarks
     if not as_json:
-        width = console.width()
-        console.show([*outlook.probe_list(probes, width), "", *outlook.benchmark_list(benchmarks, width)])
+        width = console.output_width()
+        console.print_lines([*probe_list(probes, width), "", *benchmark_list(benchmarks, width)])
         return
     probe_rows = [
         {
@@ -29,4 +32,4 @@ def list_workloads(as_json: bool) -> None:
         for probe in probes
     ]
     benchmark_rows = [{"name": name, **table.model_dump(by_alias=True)} for name, table in benchmarks.items()]
-    console.show_json(json_documents.document(workloads=probe_rows, benchmarks=benchmark_rows))
+    console.print_json(json_documents.document(workloads=probe_rows, benchmarks=benchmark_rows))

@@ -10,7 +10,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from kerncost.cli.completion import complete_file
-from kerncost.cli.console import Exit
+from kerncost.cli.console import ExitStatus
 from kerncost.cli.dispatch import run_action
 from kerncost.errors import InputError
 
@@ -126,4 +126,4 @@ def ministat_command(words: list[str]) -> None:
         run_action("ministat.run_ministat", options=_parse_options(words))
     except InputError as error:
         click.echo(error, err=True)
-        raise SystemExit(Exit.BAD_INPUT) from None
+        raise SystemExit(ExitStatus.BAD_INPUT) from None

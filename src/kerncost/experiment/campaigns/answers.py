@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from kerncost.analysis.findings import dataset_of, judge_primary
-from kerncost.analysis.history.blame import Blame, blame_of
-from kerncost.analysis.history.sweeps import own_caveats, sweep_caveats
+from kerncost.analysis.diagnostics.campaigns import run_specific_caveats, sweep_caveats
+from kerncost.analysis.findings import compare_primary_metrics, dataset_of
+from kerncost.analysis.history.bisection_findings import BisectionFindings, findings_of_bisection
 from kerncost.analysis.history.tracks import Track
-from kerncost.analysis.verdicts import unless_identical
+from kerncost.analysis.verdicts import downgrade_if_builds_identical
 from kerncost.experiment.campaigns.bisect import BisectStrategy
 from kerncost.experiment.campaigns.sweep_strategy import analyse_history
 from kerncost.model.campaigns import Campaign
@@ -27,8 +27,8 @@ class SweepAnswer:
 def warnings_of_runs(store: Store, run_ids: Iterable[str], workload: str | None = None) -> Iterator[Caveat]:
     """Yields the warnings of these runs, each naming its run, without those that the whole campaign has."""
     for run_id in dict.fromkeys(run_ids):
-        findings = judge_primary(dataset_of(*store.load(run_id, workload=workload)))
-        for warning in own_caveats(findings.warnings):
+        findings = compare_primary_metrics(dataset_of(*store.load(run_id, workload=workload)))
+        for warning in run_specific_caveats(findings.warnings):
             yield Caveat(warning.code, f"run {run_id[:8]}: {warning.text}")
 
 
@@ -50,7 +50,7 @@ def _sweep_warnings(store: Store, sweep: Campaign, tracks: Sequence[Track]) -> l
     runs_of_both_ends = {
         track.points[track.ends.index].runs[-1]
         for track in tracks
-        if track.ends and track.reference == track.ends.previous and not track.having("confirmed")
+        if track.ends and track.reference == track.ends.previous and not track.changes_with_status("confirmed")
     }
     return warnings + _identical_build_warnings(store, sorted(runs_of_both_ends))
 
@@ -73,16 +73,16 @@ def sweep_answer(
         tracks += current
         warnings += _sweep_warnings(store, sweep, current)
         is_complete &= sweep.is_complete
-    announced = (change for track in tracks for change in (*track.having("confirmed"), track.drift))
+    announced = (change for track in tracks for change in (*track.changes_with_status("confirmed"), track.drift))
     warnings += warnings_of_runs(store, (change.run for change in announced if change and change.run), workload)
     return SweepAnswer(tracks, warnings, is_complete)
 
 
-def bisection_answer(store: Store, campaign: Campaign) -> Blame:
+def bisection_answer(store: Store, campaign: Campaign) -> BisectionFindings:
     """Returns the culprits of a stored bisection, or why it has none."""
     strategy = BisectStrategy(campaign, store)
     state = strategy.state()
-    blame = blame_of(campaign, state, strategy.line.marks)
+    blame = findings_of_bisection(campaign, state, strategy.line.marks)
     culprits = {culprit.commits[0].id for culprit in blame.culprits}
     confirming_runs = [
         measurement.run
@@ -92,6 +92,6 @@ def bisection_answer(store: Store, campaign: Campaign) -> Blame:
     warnings = [*blame.warnings, *warnings_of_runs(store, confirming_runs)]
     if blame.ends and blame.status == "no_difference" and campaign.spec.anchor == blame.good:
         identical = _identical_build_warnings(store, [state.measurements[0].run])
-        blame = replace(blame, ends=unless_identical(blame.ends, identical))
+        blame = replace(blame, ends=downgrade_if_builds_identical(blame.ends, identical))
         warnings += identical
     return replace(blame, warnings=warnings)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from kerncost.analysis.history.bisection import Bisection
-from kerncost.analysis.history.suspects import Suspects
+from kerncost.analysis.history.suspects import SuspectGraph
 from kerncost.errors import InputError, suggestion
 from kerncost.experiment.campaigns.runner import CampaignRunner
 from kerncost.experiment.campaigns.setup import find_anchor, new_campaign, reference_of
@@ -63,8 +63,8 @@ class BisectStrategy:
 
     def __init__(self, campaign: Campaign, store: Store) -> None:
         self._campaign, self._store = campaign, store
-        self.line = store.line(campaign.line)
-        self._suspects = Suspects(self.line.commits)
+        self.line = store.commit_line(campaign.line)
+        self._suspects = SuspectGraph(self.line.commits)
 
     def state(self) -> Bisection:
         """Returns what is known so far."""
@@ -77,10 +77,10 @@ class BisectStrategy:
         return Bisection(self._suspects, spec.good, spec.bad, measurements, can_share_run)
 
     def next_request(self) -> RunRequest | None:
-        return self.state().next_order
+        return self.state().next_request
 
     def notable_commits(self) -> list[Commit]:
-        return [commit for group in self.state().leads for commit in group.commits][:MOST_DETAILED_COMMITS]
+        return [commit for group in self.state().suspect_groups for commit in group.commits][:MOST_DETAILED_COMMITS]
 
     def gaps(self) -> list[str]:
         """Returns nothing: a bisection's answer says itself which builds have failed."""
@@ -96,7 +96,7 @@ def start(
     table = source.table
     good, bad = source.revision(request.good), source.revision(request.bad or table.revision)
     # Suspects refuses too many commits, before anything is built.
-    commits = Suspects(_suspect_commits(source.repository, good, bad, first_parent=request.first_parent)).commits
+    commits = SuspectGraph(_suspect_commits(source.repository, good, bad, first_parent=request.first_parent)).commits
     candidates = [source.revision(table.reference)] if table.reference else [good, bad]
     anchor = find_anchor(plan, source, candidates, on_progress)
     releases = {}
@@ -116,5 +116,5 @@ def start(
     )
     plan = source.pin(plan)
     campaign = new_campaign(plan, source, anchor, spec, campaign_id)
-    store.save_line(campaign.line, CommitLine(commits, source.marks_on(commits)))
+    store.save_commit_line(campaign.line, CommitLine(commits, source.marks_on(commits)))
     return CampaignRunner(campaign, plan, source, store, on_progress).run(BisectStrategy(campaign, store))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from kerncost.model.campaigns import Campaign
-from kerncost.model.inputs import BOOT_OWNER, BUILD_OWNER, InputRecord, change_in_words, workload_owner
+from kerncost.model.inputs import BOOT_OWNER, BUILD_OWNER, InputRecord, describe_input_changes, workload_owner
 from kerncost.plan.resolve import Plan, resolve_stored
 from kerncost.source.pinned import PinnedSource, digest
 from kerncost.store.store import Store
@@ -23,7 +23,7 @@ def change_since(campaign: Campaign, now: InputRecord) -> str | None:
 
     An update of the operating system does not count: that is the machine's doing, which the reference takes out.
     """
-    return change_in_words(campaign.spec.inputs or {}, now, with_system=False)
+    return describe_input_changes(campaign.spec.inputs or {}, now, with_system=False)
 
 
 def choose_generations(
@@ -70,7 +70,7 @@ def outdated_runs(source: PinnedSource, earlier: Sequence[Campaign], store: Stor
         if sweep.sweep_spec.quirks == all_quirks:
             continue
         source_then, reference = source.for_plan(resolve_stored(sweep.plan, sweep.name)), sweep.spec.reference
-        on_line = {commit.id for commit in store.line(sweep.history).commits} | {reference}
+        on_line = {commit.id for commit in store.commit_line(sweep.history).commits} | {reference}
         points = {measurement.run: measurement.point for measurement in store.measurements([sweep.id])}
         for run, point in points.items():
             revisions = filter(None, {point.revision, point.before or reference} & on_line)

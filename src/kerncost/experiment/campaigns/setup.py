@@ -15,7 +15,7 @@ from kerncost.model.history import short_revision
 from kerncost.model.inputs import BOOT_OWNER, BUILD_OWNER, InputRecord
 from kerncost.model.targets import Machine
 from kerncost.plan.resolve import Plan
-from kerncost.plan.sections.source import FRESH_LAYOUTS
+from kerncost.plan.sections.source import RANDOM_LAYOUT_MODES
 from kerncost.plan.variants import history_settings, with_revisions
 from kerncost.records import as_dict
 from kerncost.source.pinned import PinnedSource, digest, is_file
@@ -103,7 +103,7 @@ def new_campaign(
         inputs={owner: anchor.inputs[owner] for owner in (BUILD_OWNER, BOOT_OWNER) if owner in anchor.inputs},
         is_emulated=anchor.machine.is_emulated,
         between=source.table.between,
-        has_fresh_layouts=source.table.between in FRESH_LAYOUTS,
+        has_fresh_layouts=source.table.between in RANDOM_LAYOUT_MODES,
     )
     return Campaign(
         id=campaign_id or str(uuid.uuid4()),

@@ -14,7 +14,7 @@ from kerncost.model.campaigns import Campaign, SweepSpec
 from kerncost.model.history import Commit, CommitLine, short_revision
 from kerncost.plan.resolve import Plan
 from kerncost.source.pinned import PinnedSource
-from kerncost.source.steps import checked_step, first_containing, stops
+from kerncost.source.sweep_steps import choose_revisions, index_of_first_containing, parse_step
 from kerncost.store.store import Store
 
 DEFAULT_ROUNDS = 5
@@ -41,7 +41,7 @@ def _index_of_start(source: PinnedSource, commits: Sequence[Commit], start: str,
         return ids.index(revision)
     is_contained = source.repository.contains(ids[-1], revision)
     if step == "tag" and is_contained:
-        return first_containing(commits, revision, source.repository)
+        return index_of_first_containing(commits, revision, source.repository)
     why = "is on a branch that was merged into" if is_contained else "does not lead to"
     raise InputError(f"--from {start} {why} {short_revision(ids[-1])}, and a sweep follows first parents")
 
@@ -71,10 +71,10 @@ def start(
     table, last = source.table, last_sweep_of(plan, source, store)
     if not (first := request.start or (last.start if last else None)):
         raise InputError("this plan has not been swept before, so say where to start with --from")
-    step = checked_step(request.step or (last.step if last else None))
+    step = parse_step(request.step or (last.step if last else None))
     commits = source.repository.first_parents(source.revision(request.end or table.revision))
     start_index = _index_of_start(source, commits, first, step)
-    chosen = stops(commits[start_index:], step, source.repository)
+    chosen = choose_revisions(commits[start_index:], step, source.repository)
     if table.reference:
         candidates = [source.revision(table.reference)]
     else:
@@ -112,6 +112,8 @@ def start(
     )
     plan = source.pin(plan)
     campaign = new_campaign(plan, source, anchor, spec, campaign_id)
-    store.save_line(campaign.history, _extended_line(source, commits, start_index, store.line(campaign.history)))
+    store.save_commit_line(
+        campaign.history, _extended_line(source, commits, start_index, store.commit_line(campaign.history))
+    )
     runner = CampaignRunner(campaign, plan, source, store, on_progress)
     return runner.run(SweepStrategy(runner))

@@ -41,7 +41,7 @@ def analyse_history(
     """Returns the analysis of each workload of a stored history. Its ends are those of `sweep`, or of the newest."""
     sweeps = _with_last(store.sweeps(history), sweep)
     measurements = store.measurements([stored.id for stored in sweeps], workload=workload)
-    return analyse_sweeps(sweeps, store.line(history), measurements)
+    return analyse_sweeps(sweeps, store.commit_line(history), measurements)
 
 
 def _revisions_key(run: RunRequest | Point) -> tuple[str | None, ...]:
@@ -102,9 +102,9 @@ class SweepStrategy:
         """Yields the runs that confirm and narrow the changes. One run serves all the workloads that changed there."""
         requests: list[RunRequest] = []
         for analysis in analyses:
-            requests += analysis.orders(self._spec.rounds, refine=self._spec.refine)
+            requests += analysis.follow_up_requests(self._spec.rounds, refine=self._spec.refine)
         # Last, since a step that is confirmed may explain them.
-        requests += filter(None, (analysis.ends_order() for analysis in analyses))
+        requests += filter(None, (analysis.ends_request() for analysis in analyses))
         for request in requests:
             if self._runner.can_share_run(request.before or request.revision, request.revision):
                 same = [other for other in requests if _revisions_key(other) == _revisions_key(request)]
@@ -113,7 +113,7 @@ class SweepStrategy:
 
     def next_request(self) -> RunRequest | None:
         sweeps, measurements = self._valid_points()
-        line = self._store.line(self._history)
+        line = self._store.commit_line(self._history)
         requests = chain(
             self._step_requests(line, measurements),
             self._follow_up_requests(analyse_sweeps(sweeps, line, measurements)),
@@ -128,7 +128,7 @@ class SweepStrategy:
 
     def notable_commits(self) -> Iterator[Commit]:
         for analysis in analyse_history(self._store, self._history):
-            for change in analysis.track.having("confirmed", "unconfirmed"):
+            for change in analysis.track.changes_with_status("confirmed", "unconfirmed"):
                 yield from change.commits[-MOST_DETAILED_COMMITS:]
 
     def gaps(self) -> list[str]:

@@ -12,7 +12,7 @@ from kerncost.model.steps import ignore_step
 from kerncost.plan.resolve import Plan
 from kerncost.plan.sections.workloads import AnyWorkload
 from kerncost.records import json_keys
-from kerncost.settings.levels import are_apart
+from kerncost.settings.levels import need_separate_systems
 from kerncost.source.pinned import PinnedSource
 from kerncost.source.workspace import Workspace
 from kerncost.workloads.commands import Command
@@ -76,7 +76,7 @@ def _rounds_and_seconds(
     return (fewest, most if is_time_known else None), (fewest * round_seconds, most * round_seconds)
 
 
-def preview(plan: Plan) -> DryRun:
+def dry_run_of(plan: Plan) -> DryRun:
     """Checks a plan of one target against that target, and returns what running it would take."""
     if plan.source:
         source = PinnedSource(plan)
@@ -88,7 +88,7 @@ def preview(plan: Plan) -> DryRun:
     workloads = tuple(_planned_workload(workload, configs, plan.seed) for workload in plan.workloads)
     guests_per_round = 0
     if plan.target.guest:
-        guests_per_round = len(configs) if are_apart(config.settings for config in plan.configs) else 1
+        guests_per_round = len(configs) if need_separate_systems(config.settings for config in plan.configs) else 1
     # Only a boot can tell how long one takes.
     has_boots = target_survey.boots_per_round or plan.target.guest
     is_time_known = all(workload.trial_seconds for workload in workloads) and not has_boots

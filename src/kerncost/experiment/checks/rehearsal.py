@@ -12,7 +12,7 @@ from kerncost.records import json_keys
 from kerncost.settings import levels
 from kerncost.settings.levels import Settings
 from kerncost.targets.backends import transport_for
-from kerncost.targets.kernels import BUILT
+from kerncost.targets.kernels import BUILT_KERNEL_PREFIX
 from kerncost.targets.machine.checklist import Check, Checklist
 from kerncost.targets.machine.rehearsal import MachineRehearsal
 
@@ -35,7 +35,7 @@ class Rehearsal:
 def settings_of_machine(plan: Plan, *, has_configs: bool) -> list[Settings]:
     """Returns each config's settings for the real machine; none if the plan leaves its configs to a command."""
     if not plan.target.guest and plan.source and plan.source.kernel:
-        return [{**levels.for_system(config.settings), "kernel": BUILT} for config in plan.configs]
+        return [{**levels.for_system(config.settings), "kernel": BUILT_KERNEL_PREFIX} for config in plan.configs]
     if not has_configs:
         return []
     select = levels.for_host if plan.target.guest else levels.for_system
@@ -61,7 +61,7 @@ def rehearse_target(
     settings = settings_of_machine(plan, has_configs=has_configs)
     survey_once = cache(lambda: survey(plan, may_build=True))
     if not plan.target.guest:
-        checklist.leave_out("the target is no guest", "guest")
+        checklist.skip_steps("the target is no guest", "guest")
     machine = MachineRehearsal(plan.target.real, transport_for, settings, plan.customs, checklist, report_step)
     with closing(machine):
         if machine.try_reading():

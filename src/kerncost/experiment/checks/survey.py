@@ -10,8 +10,9 @@ from typing import Literal
 from kerncost.errors import InputError
 from kerncost.experiment.checks.noise import Noise, noise_sources
 from kerncost.experiment.run.session import TargetSession
-from kerncost.experiment.trials.executor import START_SECONDS, TrialError, TrialExecutor
-from kerncost.experiment.trials.probes import lack_of_memory
+from kerncost.experiment.trials.executor import START_SECONDS, TrialExecutor
+from kerncost.experiment.trials.outcome import TrialError
+from kerncost.experiment.trials.probes import why_probe_does_not_fit
 from kerncost.model.runs import Config
 from kerncost.model.steps import ignore_step
 from kerncost.model.targets import Machine
@@ -21,9 +22,9 @@ from kerncost.records import json_keys
 from kerncost.settings import process
 from kerncost.settings.definitions import Scope
 from kerncost.settings.levels import Settings
-from kerncost.settings.system import System
+from kerncost.settings.system import SystemSettings
 from kerncost.source.pinned import PinnedSource
-from kerncost.targets.kernels import BUILT, find_kernel
+from kerncost.targets.kernels import BUILT_KERNEL_PREFIX, find_kernel
 from kerncost.targets.machine import preflight
 from kerncost.targets.machine.enrolment import is_enrolled, require_enrolled
 from kerncost.workloads.commands import Command
@@ -106,7 +107,7 @@ def _why_refused(executor: TrialExecutor, settings: Settings) -> str | None:
 
 def _try_switch(executor: TrialExecutor, setting: str) -> Switch:
     obstacle = (
-        process.obstacle(setting, executor.inherited_state)
+        process.why_not_switchable(setting, executor.inherited_state)
         or _why_refused(executor, {setting: "on"})
         or _why_refused(executor, {setting: "off"})
     )
@@ -131,17 +132,17 @@ def _check_config(session: TargetSession, executor: TrialExecutor, config: Confi
     return ConfigCheck(config.name, "ready")
 
 
-def _system_settings(system: System) -> Iterator[SystemSetting]:
-    states = system.states(system.usual)
+def _system_settings(system: SystemSettings) -> Iterator[SystemSetting]:
+    states = system.states(system.default_facts)
     for name, definition in system.definitions.items():
         yield SystemSetting(
             name=name,
             meaning=definition.title,
             scope=definition.scope,
             state=states.get(name),
-            reading=system.usual.get(f"flaw:{definition.flaw}") or system.usual.get(definition.reads),
+            reading=system.default_facts.get(f"flaw:{definition.flaw}") or system.default_facts.get(definition.reads),
             exposes=definition.exposes or None,
-            moot=system.moot(name),
+            moot=system.why_irrelevant(name),
         )
 
 
@@ -165,7 +166,7 @@ def _refusals(session: TargetSession) -> Iterator[str]:
     if consents:
         checks.append(partial(require_enrolled, machine.connection))
     kernels = {settings["kernel"] for settings in all_settings if "kernel" in settings}
-    checks += [partial(find_kernel, kernel) for kernel in kernels if not kernel.startswith(BUILT)]
+    checks += [partial(find_kernel, kernel) for kernel in kernels if not kernel.startswith(BUILT_KERNEL_PREFIX)]
     checks.append(session.require_enough_boots)
     for check in checks:
         try:
@@ -208,7 +209,7 @@ def _workload_failures(plan: Plan, executor: TrialExecutor) -> Iterator[str]:
             if reason and (command is commands[0] or "/" not in reason):
                 yield f"{command.name} cannot start: {reason}"
     for workload in plan.workloads:
-        if isinstance(workload, Probe) and (reason := lack_of_memory(workload, executor)):
+        if isinstance(workload, Probe) and (reason := why_probe_does_not_fit(workload, executor)):
             yield f"{workload.name} cannot start: {reason}"
 
 
@@ -235,9 +236,13 @@ def active_groups(plan: Plan) -> dict[str, list[str]]:
     """Returns the groups of mitigations that are on by default on the plan's target, each with its settings."""
     with _read_only_session(plan, may_build=True) as (session, _):
         system = session.backend.system
-        if (system.os, system.architecture) == ("Linux", "aarch64") and system.moot("pti") and not plan.target.guest:
+        if (
+            (system.os, system.architecture) == ("Linux", "aarch64")
+            and system.why_irrelevant("pti")
+            and not plan.target.guest
+        ):
             # Only the kernel's log tells, and only root may read that.
-            system = System.of(session.backend.machine.connection.start_root_agent(), {})
+            system = SystemSettings.from_host(session.backend.machine.connection.start_root_agent(), {})
         if not (groups := system.active_groups()):
             raise InputError("the target has no mitigation on that kerncost can switch off; see `kerncost status PLAN`")
         return groups

@@ -13,7 +13,7 @@ import tomli_w
 
 from kerncost.errors import InputError
 from kerncost.experiment.checks.survey import survey
-from kerncost.settings.definitions import plain_architecture
+from kerncost.settings.definitions import canonical_architecture
 from kerncost.targets.backends import BACKENDS
 from kerncost.targets.kernels import HOST_KERNEL, find_kernel
 
@@ -80,6 +80,6 @@ def for_this_machine(text: str) -> FittedPlan:
     if not BACKENDS[target.get("kind", "local")].is_guest:
         return FittedPlan(text, [])
     fitted = _with_a_readable_kernel(text) if target.get("kernel") == HOST_KERNEL else FittedPlan(text, [])
-    if not shutil.which(program := f"qemu-system-{plain_architecture(platform.machine())}"):
+    if not shutil.which(program := f"qemu-system-{canonical_architecture(platform.machine())}"):
         fitted.warnings.append(f"{program} is not on PATH. The plan's guests take QEMU.")
     return fitted

@@ -9,23 +9,25 @@ from functools import cached_property
 from pathlib import Path
 
 from kerncost.errors import InputError, TargetError
-from kerncost.experiment.trials.executor import TrialOutcome
+from kerncost.experiment.trials.outcome import TrialOutcome
 from kerncost.model.campaigns import REFERENCE
 from kerncost.model.history import BEHIND_BASELINE, BUILD_CONTENTS, LINK_SECONDS, MOVED_BY_CONFIG, MOVED_BY_LAYOUT
 from kerncost.model.inputs import CHANGED_IN_BUILD, Inputs
 from kerncost.model.runs import Config, Status
 from kerncost.model.steps import ReportStep
 from kerncost.plan.resolve import Plan
-from kerncost.plan.sections.source import FRESH_LAYOUTS, LAYOUTS
+from kerncost.plan.sections.source import RANDOM_LAYOUT_MODES, RELINKING_MODES
 from kerncost.settings import levels
-from kerncost.source.builds import Builder, CachedBuild, Layout
+from kerncost.source.build_host import BuildHost, copy_to_host
+from kerncost.source.builds import Builder
+from kerncost.source.cache import CachedBuild, Layout
 from kerncost.source.pinned import PinnedSource, Variant, digest
-from kerncost.source.trees import BuildError, BuildHost, send
+from kerncost.source.workspace import BuildError
 from kerncost.targets.connection.agent import Agent
 from kerncost.targets.connection.local import LocalTransport, local_agent
 from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.failures import ConfigFailure
-from kerncost.targets.kernels import BUILT, Kernel, find_kernel
+from kerncost.targets.kernels import BUILT_KERNEL_PREFIX, Kernel, find_kernel
 
 # So many are linked in one go, since the other variants then take the build folder and cause recompiling.
 LAYOUTS_AT_ONCE = 10
@@ -83,7 +85,7 @@ class BuildProvider:
         """Returns what the builds of all configs read besides their source."""
         inputs: Inputs = {}
         for variant in self._variants.values():
-            inputs |= self._builder.inputs.of(variant)
+            inputs |= self._builder.inputs.digests(variant)
         return inputs
 
     def variables(self) -> dict[str, str]:
@@ -112,8 +114,8 @@ class BuildProvider:
     def _layout(self, variant: Variant, index: int, *, is_reference: bool) -> Layout:
         """Returns a variant's layout number `index` of this run."""
         mode = self._table.between
-        if mode not in FRESH_LAYOUTS:
-            return Layout(mode) if mode in LAYOUTS else Layout()
+        if mode not in RANDOM_LAYOUT_MODES:
+            return Layout(mode) if mode in RELINKING_MODES else Layout()
         seed: int | None = self._plan.seed if self._table.layout_seed is None else self._table.layout_seed
         if is_reference:
             # It has the same layouts in every run, so it is linked once, and its luck never changes.
@@ -123,7 +125,7 @@ class BuildProvider:
 
     def _build_if_missing(self, variant: Variant, index: int, *, is_reference: bool) -> CachedBuild:
         """Returns a variant in one of its layouts. If that has to be built, the next few layouts are linked too."""
-        cached = self._builder.built(variant, self._layout(variant, index, is_reference=is_reference))
+        cached = self._builder.cached_build(variant, self._layout(variant, index, is_reference=is_reference))
         if cached.folder.exists():
             return cached
         end = index + LAYOUTS_AT_ONCE
@@ -132,7 +134,7 @@ class BuildProvider:
             end = max(min(end, math.ceil(self._plan.rounds / self._table.boots)), index + 1)
         layouts = dict.fromkeys(self._layout(variant, later, is_reference=is_reference) for later in range(index, end))
         if cached.layout.seed and self._table.layout_seed is None and not is_reference:
-            self._layouts_of_this_run |= {self._builder.built(variant, layout) for layout in layouts}
+            self._layouts_of_this_run |= {self._builder.cached_build(variant, layout) for layout in layouts}
         self._builder.build(variant, list(layouts))
         return cached
 
@@ -186,7 +188,7 @@ class BuildProvider:
         return self._builds[config.name]
 
     def kernel_setting(self, config: Config) -> dict[str, str]:
-        return {"kernel": f"{BUILT}{self._variants[config.name]}"} if self.builds_kernels else {}
+        return {"kernel": f"{BUILT_KERNEL_PREFIX}{self._variants[config.name]}"} if self.builds_kernels else {}
 
     def kernel_of(self, config: Config) -> Kernel | None:
         return self.build_of(config).kernel
@@ -206,7 +208,7 @@ class BuildProvider:
             if self._deployed.get(config.name) != (agent, cached):
                 agent.make_scratch(folder)
                 names = sorted(path.name for path in cached.files.iterdir())
-                send(self._target_host(), cached.files, names, folder, as_new=False)
+                copy_to_host(self._target_host(), cached.files, names, folder, as_new=False)
                 self._deployed[config.name] = agent, cached
         return folders
 
@@ -214,11 +216,11 @@ class BuildProvider:
         """Writes into a trial which build it ran."""
         if self.failures([outcome.config]) or not (build := self._builds.get(outcome.config.name)):
             return
-        outcome.state |= {levels.EVIDENCE + "uname": outcome.build or "", **build.facts}
+        outcome.state |= {levels.EVIDENCE_PREFIX + "uname": outcome.build or "", **build.facts}
         if changed := self._builder.inputs.changed:
             outcome.state[CHANGED_IN_BUILD] = ", ".join(sorted(changed))
         if self.builds_kernels and "kernel" in outcome.state:
-            outcome.state[levels.EVIDENCE + "kernel"] = outcome.state.pop("kernel")
+            outcome.state[levels.EVIDENCE_PREFIX + "kernel"] = outcome.state.pop("kernel")
         outcome.build, outcome.layout = build.cached.key, build.cached.layout.name
 
     def discard_layouts(self) -> None:

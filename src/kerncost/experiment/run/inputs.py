@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from kerncost.model.inputs import BOOT_OWNER, FILES_WRITTEN, InputRecord, Inputs, workload_owner
 from kerncost.plan.resolve import Plan
-from kerncost.plan.sections.workloads import AnyWorkload, lines_of
+from kerncost.plan.sections.workloads import AnyWorkload, shell_lines_of
 from kerncost.records import as_dict
 from kerncost.settings import levels
 from kerncost.source.pinned import digest
@@ -16,8 +16,8 @@ from kerncost.targets.connection.local import local_agent
 from kerncost.targets.inspection.named_files import (
     NamedFiles,
     file_digest,
+    find_named_files,
     input_variables,
-    named_files,
     variable_inputs,
 )
 from kerncost.workloads.benchmarks import Benchmark
@@ -37,7 +37,7 @@ def _working_folder(workload: AnyWorkload, plan: Plan) -> str | None:
 
 def _files_of(workload: AnyWorkload, plan: Plan, agent: Agent, environment: Mapping[str, str]) -> NamedFiles:
     """Returns the files and programs that a workload's commands name, under any of the configs."""
-    files, text = NamedFiles(), "\n".join(lines_of(workload))
+    files, text = NamedFiles(), "\n".join(shell_lines_of(workload))
     is_on_peers = isinstance(workload, Benchmark) and (workload.client or workload.server)
     if not text or is_on_peers:
         return files
@@ -51,7 +51,7 @@ def _files_of(workload: AnyWorkload, plan: Plan, agent: Agent, environment: Mapp
         # A setting such as env.LD_PRELOAD names a file too.
         whole = "\n".join([text, *(f": {shlex.quote(value)}" for _, value in assigned)])
         variables = {**environment, **dict(assigned)}
-        files.update(named_files(agent, whole, variables, _working_folder(workload, plan), plan.ignored_changes))
+        files.update(find_named_files(agent, whole, variables, _working_folder(workload, plan), plan.ignored_changes))
     return files
 
 
@@ -67,7 +67,7 @@ def _boot_inputs(plan: Plan) -> Inputs:
     inputs = {f"[custom.{name}]": digest(as_dict(custom)) for name, custom in plan.customs.items()}
     if paths := [path for kernel in kernels if kernel.startswith("/") for path in levels.kernel_files(kernel)]:
         with local_agent() as agent:
-            inputs |= named_files(agent, shlex.join([":", *paths]), {}, None, plan.ignored_changes).inputs
+            inputs |= find_named_files(agent, shlex.join([":", *paths]), {}, None, plan.ignored_changes).inputs
     return inputs
 
 
@@ -75,7 +75,7 @@ class RunInputs:
     """The inputs of a plan's workloads and boots on one target. `agent` is on the real machine."""
 
     def __init__(self, plan: Plan, agent: Agent) -> None:
-        has_commands = any(lines_of(workload) for workload in plan.workloads)
+        has_commands = any(shell_lines_of(workload) for workload in plan.workloads)
         environment = agent.environment() if has_commands else {}
         self.record: InputRecord = {BOOT_OWNER: _boot_inputs(plan)}
         self._files: dict[str, NamedFiles] = {}
@@ -85,7 +85,7 @@ class RunInputs:
         for workload in plan.workloads:
             files = self._files[workload.name] = _files_of(workload, plan, agent, environment)
             self.record[workload_owner(workload.name)] = inputs = files.inputs
-            if lines_of(workload) and not plan.target.guest:
+            if shell_lines_of(workload) and not plan.target.guest:
                 # PATH counts by the programs that it finds.
                 named = (files.variables | _DYNAMIC_LOADER_VARIABLES) - {"PATH"}
                 used = {name: value for name, value in environment.items() if name in named}
@@ -104,13 +104,13 @@ class RunInputs:
         files, written = self._files[workload], self._unreported.pop(workload, {})
         # A lost machine is dealt with by whatever asks it next.
         with suppress(AgentLostError):
-            stamps = agent.files(list(files.paths.values()))
+            stamps = agent.stat_files(list(files.paths.values()))
             touched = {
                 label: path
                 for label, path in files.paths.items()
                 if path in stamps and stamps[path].modified_ns != files.statuses[label].modified_ns
             }
-            statuses = agent.files(list(touched.values()), with_digest=True)
+            statuses = agent.stat_files(list(touched.values()), with_digest=True)
             for label, path in touched.items():
                 if path in statuses:
                     files.statuses[label] = statuses[path]

@@ -9,12 +9,12 @@ from kerncost.model.steps import ReportStep
 from kerncost.plan.resolve import Plan
 from kerncost.source.pinned import PinnedSource
 from kerncost.targets.backends import new_connection
-from kerncost.targets.connection.interruption import require_permit
+from kerncost.targets.connection.interruption import require_lease
 from kerncost.targets.connection.local import local_agent
 from kerncost.targets.connection.machine_connection import BusyError
 from kerncost.targets.machine.enrolment import require_enrolled
 from kerncost.targets.machine.journal import Journal
-from kerncost.targets.machine.reboots import Reboots
+from kerncost.targets.machine.reboots import Rebooter
 
 
 def _release_needed(plan: Plan, source: PinnedSource) -> str | None:
@@ -33,7 +33,7 @@ def install_release(plan: Plan, source: PinnedSource, report_step: ReportStep) -
     variables = {"RELEASE": release, "HOST": plan.target.host}
     with (
         closing(new_connection(plan.target, as_root=False)) as connection,
-        closing(Reboots(connection, report_step)) as reboots,
+        closing(Rebooter(connection, report_step)) as reboots,
     ):
         require_enrolled(connection)
         connection.open()
@@ -42,14 +42,14 @@ def install_release(plan: Plan, source: PinnedSource, report_step: ReportStep) -
         if Journal(connection).owner() or connection.test_boot_token():
             raise BusyError(f"a run still has {connection.label}. If that run is dead: kerncost restore PLAN")
         connection.close()
-        require_permit()
+        require_lease()
         report_step(f"installing release {release} on {connection.label}")
         with local_agent() as agent:
             line = f"set -e; cd {shlex.quote(str(plan.folder))}\n{install.command}"
             ok, log = agent.shell(line, variables, source.table.timeout)
         if not ok:
             raise TargetError(f"source.install failed for release {release}: {printable(log[-500:])}")
-        if not reboots.await_answer(plan.target.boot_timeout):
+        if not reboots.await_login(plan.target.boot_timeout):
             raise TargetError(f"{connection.label} did not come back after release {release} was installed")
     # A new connection, since the new system has no agent yet.
     with closing(new_connection(plan.target, as_root=False)) as connection:

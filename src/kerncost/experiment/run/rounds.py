@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from kerncost.analysis.samples import Samples, counted
+from kerncost.analysis.samples import Samples, trials_that_count
 from kerncost.experiment.run.progress import Progress, ProgressReporter
 from kerncost.experiment.run.session import TargetSession
 from kerncost.experiment.run.stop_rule import StopRule
@@ -34,7 +34,7 @@ class RoundLoop:
         self._plan, self._run, self._stored = plan, run, stored
         self._sessions, self._threads, self._store, self._reporter = sessions, threads, store, reporter
         self._rounds = list(run.rounds)
-        self._samples = Samples(run, counted(run, stored))
+        self._samples = Samples(run, trials_that_count(run, stored))
         self._stop_rule = StopRule(plan, self._samples, self._rounds)
         # The seconds of the finished rounds.
         self._elapsed = run.seconds

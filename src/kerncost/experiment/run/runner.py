@@ -14,10 +14,10 @@ from kerncost.experiment.run.rounds import RoundLoop
 from kerncost.experiment.run.session import TargetSession
 from kerncost.experiment.run.target_threads import TargetThreads
 from kerncost.model.campaigns import Point
-from kerncost.model.inputs import BUILD_OWNER, InputHistory, InputRecord, change_in_words
+from kerncost.model.inputs import BUILD_OWNER, InputHistory, InputRecord, describe_input_changes
 from kerncost.model.runs import Run, Trial
 from kerncost.plan.resolve import Plan, resolve_stored
-from kerncost.settings.mitigations import FACT_PREFIX
+from kerncost.settings.flaws import VULNERABILITY_PREFIX
 from kerncost.source.pinned import PinnedSource
 from kerncost.source.workspace import Workspace
 from kerncost.store.store import Store
@@ -25,7 +25,7 @@ from kerncost.temporary import remove_abandoned_folders
 from kerncost.version import __version__
 
 # The starts of the facts that must not change. Else new trials would not be samples of the same thing.
-_SAME_ON_RESUME = ("kernel", "microcode", "cmdline", "clocksource", "smt", "host.", "peer.", FACT_PREFIX)
+_SAME_ON_RESUME = ("kernel", "microcode", "cmdline", "clocksource", "smt", "host.", "peer.", VULNERABILITY_PREFIX)
 
 # Edits a stored plan before it is resumed, as a lab's worker does to say what each machine is.
 EditPlan = Callable[[Mapping[str, Any]], Mapping[str, Any]]
@@ -133,7 +133,7 @@ def _why_not_resumable(run: Run, trials: Sequence[Trial], session: TargetSession
     if not run.rounds:
         # No trial counts yet, and the workloads' outputs are not yet told from their inputs.
         inputs = {owner: digests for owner, digests in inputs.items() if owner == BUILD_OWNER}
-    if change := change_in_words(inputs, session.inputs.record):
+    if change := describe_input_changes(inputs, session.inputs.record):
         return f"{change}, so new trials would measure something else. Undo that, or start a new run."
     return None
 

@@ -8,11 +8,11 @@ from typing import Self
 from kerncost.errors import InputError, PlanError
 from kerncost.experiment.run.build_provider import BuildProvider
 from kerncost.experiment.run.inputs import RunInputs
-from kerncost.experiment.trials.benchmark_steps import BenchmarkHost
-from kerncost.experiment.trials.benchmarks import RunMachines
+from kerncost.experiment.trials.benchmark.requirements import UnmetRequirements, check_requirements
+from kerncost.experiment.trials.benchmark.steps import BenchmarkHost
+from kerncost.experiment.trials.benchmark.trials import RunMachines
 from kerncost.experiment.trials.executor import TrialExecutor
-from kerncost.experiment.trials.requirements import UnmetRequirements, unmet_requirements
-from kerncost.model.inputs import BUILD_OWNER, RECORD, InputRecord
+from kerncost.model.inputs import BUILD_OWNER, INPUT_RECORD, InputRecord
 from kerncost.model.runs import Config
 from kerncost.model.steps import ReportStep
 from kerncost.model.targets import Machine
@@ -24,7 +24,7 @@ from kerncost.targets.backends.setup import RunningSystem, RunSetup
 from kerncost.targets.connection.agent import AgentLostError
 from kerncost.targets.failures import ConfigFailure
 from kerncost.workloads.benchmarks import Benchmark
-from kerncost.workloads.commands import Command, arguments_of
+from kerncost.workloads.commands import Command, to_argv
 from kerncost.workloads.probes import Probe
 
 # By the name of a config: what starts its trials, or why it is not in force.
@@ -36,7 +36,7 @@ def _command_lines(plan: Plan) -> list[str]:
     lines = [line for custom in plan.customs.values() for line in (custom.set, custom.check)]
     for workload in plan.workloads:
         if isinstance(workload, Command):
-            lines += [" ".join(arguments_of(line)) for line in (workload.command, workload.prepare) if line]
+            lines += [" ".join(to_argv(line)) for line in (workload.command, workload.prepare) if line]
         elif isinstance(workload, Benchmark):
             lines += [workload.preface, *workload.steps.values(), *workload.needs, *workload.client_needs]
     if plan.profile:
@@ -121,7 +121,7 @@ class TargetSession:
             self._add_facts({f"peer.{name}": ", ".join(state[fact] for fact in ("hostname", "cpu", "os", "kernel"))})
         self.machines = RunMachines(run_id or "", self.plan.target, peers, self.description.state["cpu_count"])
         benchmarks = [workload for workload in self.plan.workloads if isinstance(workload, Benchmark)]
-        self.unmet = unmet_requirements(benchmarks, self.machines, executor)
+        self.unmet = check_requirements(benchmarks, self.machines, executor)
 
     def read_inputs(self) -> InputRecord:
         """Reads what the builds, boots and workloads depend on, and adds that to the target's description."""
@@ -129,7 +129,7 @@ class TargetSession:
         record = self.inputs.record
         if self.builds:
             record[BUILD_OWNER] = self.builds.inputs()
-        self._add_facts({RECORD: json.dumps(record)})
+        self._add_facts({INPUT_RECORD: json.dumps(record)})
         return record
 
     def why_not_applicable(self, config: Config) -> str | None:

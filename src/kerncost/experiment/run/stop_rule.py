@@ -14,7 +14,7 @@ from kerncost.experiment.run.schedule import configs_to_run
 from kerncost.model.findings import Verdict
 from kerncost.model.runs import Round, StopReason
 from kerncost.plan.resolve import Plan
-from kerncost.stats.intervals import Values, alpha_per_comparison, half_width_after, paired
+from kerncost.stats.intervals import Values, alpha_per_comparison, half_width_after, paired_estimate
 
 # With fewer, a lucky streak of close values ends too many runs on an interval that misses.
 ROUNDS_BEFORE_PRECISION = 10
@@ -50,7 +50,7 @@ def precise_enough(goals: Sequence[Goal], family_size: int) -> bool:
     alpha = alpha_per_comparison(family_size, adaptive=True)
     return all(
         len(goal.baseline) >= ROUNDS_BEFORE_PRECISION
-        and paired(goal.baseline, goal.other, alpha).half_width_percent <= goal.half_width
+        and paired_estimate(goal.baseline, goal.other, alpha).half_width_percent <= goal.half_width
         for goal in goals
     )
 
@@ -58,7 +58,7 @@ def precise_enough(goals: Sequence[Goal], family_size: int) -> bool:
 def has_equivalence(goals: Sequence[Goal], family_size: int) -> bool:
     """True if any of the comparisons would now be called equivalent."""
     alpha = alpha_per_comparison(family_size, adaptive=True)
-    verdicts = (verdict_of(paired(goal.baseline, goal.other, alpha), goal.margin_percent) for goal in goals)
+    verdicts = (verdict_of(paired_estimate(goal.baseline, goal.other, alpha), goal.margin_percent) for goal in goals)
     return Verdict.EQUIVALENT in verdicts
 
 
@@ -146,7 +146,7 @@ class StopRule:
         goals = [goal for goal in goals if len(goal.baseline) > 1]
         alpha, more = alpha_per_comparison(family_size, adaptive=True), self.rounds_left(elapsed)
         widths = [
-            half_width_after(paired(base, other, alpha).half_width_percent, len(base), len(base) + more, alpha)
+            half_width_after(paired_estimate(base, other, alpha).half_width_percent, len(base), len(base) + more, alpha)
             for base, other, *_ in goals
         ]
         if not widths or not more:

@@ -15,22 +15,23 @@ from kerncost.experiment.run.schedule import (
     shuffled,
 )
 from kerncost.experiment.run.session import ActiveConfigs, TargetSession
-from kerncost.experiment.trials.benchmarks import BenchmarkTrials
+from kerncost.experiment.trials.benchmark.trials import BenchmarkTrials
 from kerncost.experiment.trials.commands import CommandTrials, SlicedTrials
-from kerncost.experiment.trials.evidence import gather
-from kerncost.experiment.trials.executor import ActiveConfig, TrialOutcome, WorkloadTrials
+from kerncost.experiment.trials.evidence import gather_evidence
+from kerncost.experiment.trials.executor import ActiveConfig, WorkloadTrials
+from kerncost.experiment.trials.outcome import TrialOutcome
 from kerncost.experiment.trials.outside_work import OutsideWork
 from kerncost.experiment.trials.probes import ProbeTrials
-from kerncost.experiment.trials.repeats import repeated
+from kerncost.experiment.trials.repeats import run_repeats
 from kerncost.formats.shell import variables_in
-from kerncost.model.inputs import UNCHECKED, InputHistory
+from kerncost.model.inputs import INPUTS_UNCHECKED, InputHistory
 from kerncost.model.runs import EVIDENCE_ROUND, Config, LogKind, Status, Trial
 from kerncost.plan.resolve import Plan
-from kerncost.plan.sections.workloads import AnyWorkload, lines_of
+from kerncost.plan.sections.workloads import AnyWorkload, shell_lines_of
 from kerncost.settings import levels
 from kerncost.store.store import Store
 from kerncost.targets.failures import ConfigFailure, ConfigFailureError
-from kerncost.targets.machine.boot_state import RoundAttempt, own_command
+from kerncost.targets.machine.boot_state import RoundAttempt, restart_command
 from kerncost.workloads.commands import Command
 from kerncost.workloads.probes import Probe
 
@@ -40,8 +41,8 @@ def _may_miss_a_server(workload: AnyWorkload, plan: Plan) -> bool:
     if plan.target.guest or not workload.metrics:
         return False
     # A variable that the command names is an argument to it.
-    arguments = {f"env.{name}" for name in variables_in(" ".join(lines_of(workload)))}
-    return not levels.are_alike(
+    arguments = {f"env.{name}" for name in variables_in(" ".join(shell_lines_of(workload)))}
+    return not levels.are_identical(
         {name: value for name, value in levels.for_process(config.settings).items() if name not in arguments}
         for config in plan.configs
     )
@@ -111,7 +112,7 @@ class TargetRunner:
             self._reporter.report_step(text, "warning")
         # A run that reboots its own machine needs these to build as before.
         variables = self._session.builds.variables() if self._session.builds else {}
-        resume_command = own_command(["resume", self._run.id, "--store", str(self._store.place)], variables)
+        resume_command = restart_command(["resume", self._run.id, "--store", str(self._store.location)], variables)
         self._backend.machine.begin(self._run.id, resume_command)
         self._backend.machine.install_kernels()
 
@@ -201,7 +202,7 @@ class TargetRunner:
         rng = round_rng(self._plan.seed, round_number, f"turns of {workload}")
         run_once = partial(self._trials_of[workload].run, number=round_number, rng=rng)
         repeats = self._plan.source.repeats if self._plan.source else 1
-        for outcomes in run_once(ready) if repeats == 1 else [repeated(run_once, ready, repeats)]:
+        for outcomes in run_once(ready) if repeats == 1 else [run_repeats(run_once, ready, repeats)]:
             agent = self._backend.machine.connection.agent
             outcomes[-1].state |= self._session.inputs.files_written(workload, round_number, agent)
             self._record(current, workload, outcomes)
@@ -232,7 +233,7 @@ class TargetRunner:
             config, executor = active
             if (workload, config.name) not in self._has_evidence and not executor.loss:
                 self._has_evidence.add((workload, config.name))
-                outcome = gather(self._plan, workload, active, partial(self._run_alone, workload, active))
+                outcome = gather_evidence(self._plan, workload, active, partial(self._run_alone, workload, active))
                 trial = self._as_trial(outcome, workload, RoundAttempt(EVIDENCE_ROUND, 1, 0))
                 self._store.add_trials(self._run.id, [trial])
 
@@ -245,7 +246,7 @@ class TargetRunner:
         if self._session.builds:
             self._session.builds.note_build_in(outcome)
         if self._are_inputs_unchecked:
-            outcome.state[UNCHECKED] = "yes"
+            outcome.state[INPUTS_UNCHECKED] = "yes"
         return Trial(
             target=self._plan.target.name,
             workload=workload,

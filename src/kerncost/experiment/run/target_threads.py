@@ -13,8 +13,8 @@ Value = TypeVar("Value")
 
 
 def _run_interruptibly(work: Callable[[str], Value], target: str, stop: Event) -> Value:
-    interruption.halt.set(stop)
-    interruption.heed_halt()
+    interruption.interrupt_event.set(stop)
+    interruption.raise_if_interrupted()
     try:
         return work(target)
     except TargetError as error:

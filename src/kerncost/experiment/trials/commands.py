@@ -17,7 +17,7 @@ from kerncost.formats.wire import Message
 from kerncost.model.runs import Status
 from kerncost.settings.host import RefusedError
 from kerncost.targets.connection.agent import output_of
-from kerncost.workloads.commands import Command, CommandLine, arguments_of, matched_values
+from kerncost.workloads.commands import Command, CommandLine, match_metrics, to_argv
 
 # A shell's exit statuses for a program that is not executable, or not found.
 _SHELL_COULD_NOT_RUN = ("126", "127")
@@ -96,7 +96,7 @@ class SlicedTrials(CommandTrials):
                     waiting[trial.start(command.command)] = trial
         with executor.timed_section(next(iter(waiting), None)):
             cpu = executor.inspector.probe_cpu
-            durations = executor.agent.slice(list(waiting), command.timeout, TURN_MS, rng.getrandbits(31), cpu)
+            durations = executor.agent.run_in_turns(list(waiting), command.timeout, TURN_MS, rng.getrandbits(31), cpu)
         for (child, trial), nanoseconds in zip(waiting.items(), durations, strict=True):
             with trial.outcome.catching_errors():
                 ending = executor.agent.run(child, 0)
@@ -126,7 +126,7 @@ class _CommandTrial:
     def start(self, line: CommandLine, *, keep_all_output: bool = False) -> int:
         """Starts a process that waits to run the command line, and returns its id."""
         cwd = join(self._executor.builds.get(self.outcome.config.name, ""), self._command.cwd)
-        fields = [("cwd", cwd), *(("arg", argument) for argument in arguments_of(line))]
+        fields = [("cwd", cwd), *(("arg", argument) for argument in to_argv(line))]
         if keep_all_output:
             fields.append(("spool", self._scratch))
         self.outcome.process, self.outcome.state = self._executor.start(self._settings, fields)
@@ -170,7 +170,7 @@ class _CommandTrial:
         if not self._command.metrics:
             return
         with self._open_output(ending) as output:
-            self.outcome.values = matched_values(self._command.patterns, output.pieces_from_the_end())
+            self.outcome.values = match_metrics(self._command.patterns, output.pieces_from_the_end())
         self.outcome.values |= timings_of(ending)
 
     def _prepare(self) -> None:

@@ -27,7 +27,7 @@ def _counting_events(executor: TrialExecutor, rates: dict[str, str], _main_proce
         yield
     finally:
         seconds = time.monotonic() - started
-        counts = executor.root.count()
+        counts = executor.root.read_counters()
     counts |= {name: count - before[name] for name, count in activity.kernel_counts(executor.agent).items()}
     rates.update({PER_SECOND + name: repr(count / seconds) for name, count in counts.items()})
 
@@ -44,7 +44,7 @@ def _profiling(
     fields += [("arg", argument) for argument in arguments]
     fields += [("env", f"{name}={value}") for name, value in variables.items()]
     child, _ = executor.root.start(fields, START_SECONDS)
-    executor.root.ask([(child, "go")], START_SECONDS)
+    executor.root.ask_children([(child, "go")], START_SECONDS)
     time.sleep(PROFILER_START_SECONDS)
     try:
         yield
@@ -52,7 +52,9 @@ def _profiling(
         reports.append(output_of(executor.root.end(child)))
 
 
-def gather(plan: Plan, workload: str, active: ActiveConfig, run_once: Callable[[], TrialOutcome]) -> TrialOutcome:
+def gather_evidence(
+    plan: Plan, workload: str, active: ActiveConfig, run_once: Callable[[], TrialOutcome]
+) -> TrialOutcome:
     """Gathers the evidence that the plan asks for, as an outcome with the event rates as state and the profile as log.
 
     Counting and profiling get a run each, since each would show in the other.

@@ -5,17 +5,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import NamedTuple, Protocol
 
-from kerncost.experiment.trials.outcome import TrialError as TrialError
-from kerncost.experiment.trials.outcome import TrialOutcome as TrialOutcome
+from kerncost.experiment.trials.outcome import TrialError, TrialOutcome
 from kerncost.formats.wire import Fields
 from kerncost.model.runs import Config, Status
 from kerncost.settings import process
-from kerncost.settings.host import text_of
+from kerncost.settings.host import read_host_file
 from kerncost.settings.levels import Settings
 from kerncost.targets.backends.setup import RunningSystem
 from kerncost.targets.connection.agent import AgentLostError
 from kerncost.targets.connection.boot_commands import boot_commands_of
-from kerncost.targets.failures import ConfigFailure, as_log, last_lines
+from kerncost.targets.failures import ConfigFailure, console_ending, console_log
 from kerncost.targets.inspection.inspector import MachineInspector
 from kerncost.targets.inspection.settling import await_final_clock
 
@@ -39,11 +38,11 @@ class TrialExecutor:
         self._system = system
         self.inspector = MachineInspector(agent)
         # The kernel's id for this boot.
-        self.boot = text_of(agent, boot_commands_of(agent.os).boot_id_file) or None
+        self.boot = read_host_file(agent, boot_commands_of(agent.os).boot_id_file) or None
         # The per-process state of a process that is given no settings.
-        self.inherited_state = process.state_from(agent.hello)
+        self.inherited_state = process.state_from_report(agent.hello)
         # The environment variables that any config sets. Every process reports their values.
-        self.variables = process.variables_in(config.settings for config in configs)
+        self.variables = process.variable_names(config.settings for config in configs)
         self.root = self._system.root or agent
         self.builds = self._system.build_folders
         self.console = self._system.console
@@ -67,7 +66,7 @@ class TrialExecutor:
         """
         child, report = self.agent.start([*process.request_fields(settings, self.variables), *fields], START_SECONDS)
         if report.verb == "state":
-            state = process.state_from(report)
+            state = process.state_from_report(report)
             problem = process.why_not_in_force(settings, state, report.texts("refused"))
             if not problem:
                 return child, state
@@ -156,9 +155,9 @@ class TrialExecutor:
     def _attach_console(self, outcome: TrialOutcome) -> None:
         """Adds the console's text to a failed trial's log. After a hang, its last lines go into the reason too."""
         if console := self.console():
-            outcome.log += as_log(console)
+            outcome.log += console_log(console)
             if outcome.status is Status.NOTERM:
-                outcome.reason = f"{outcome.reason}{last_lines(console)}"
+                outcome.reason = f"{outcome.reason}{console_ending(console)}"
 
 
 def _describe_first_change(before: Mapping[str, str], after: Mapping[str, str]) -> str | None:

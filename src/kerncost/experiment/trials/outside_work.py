@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from kerncost.experiment.trials.outcome import TrialOutcome
 from kerncost.model.runs import OUTSIDE_WORK
 from kerncost.targets.connection.agent import Agent
-from kerncost.targets.inspection.activity import Process, descendants, processes
+from kerncost.targets.inspection.activity import Process, descendants, read_process_table
 
 # A program is reported once it has worked during this many trials.
 _TRIALS_TO_REPORT = 3
@@ -46,7 +46,7 @@ class OutsideWork:
         if self._is_decided:
             yield
             return
-        before = processes(agent)
+        before = read_process_table(agent)
         started = time.monotonic()
         yield
         programs = _programs_working_for_trial(agent, before, time.monotonic() - started)
@@ -61,7 +61,7 @@ class OutsideWork:
 
 def _programs_working_for_trial(agent: Agent, before: ProcessTable, trial_seconds: float) -> list[str]:
     """Returns the programs that were busy during the trial that has just ended, and are idle now."""
-    after = processes(agent)
+    after = read_process_table(agent)
     pause_started = time.monotonic()
     used_in_trial = _seconds_by_server(before, after, agent.hello.number("pid"))
     threshold = max(_MIN_SECONDS, _MIN_SHARE_OF_TRIAL * trial_seconds)
@@ -69,7 +69,7 @@ def _programs_working_for_trial(agent: Agent, before: ProcessTable, trial_second
     if not loads:
         return []
     time.sleep(_PAUSE_SECONDS)
-    later = processes(agent)
+    later = read_process_table(agent)
     pause_seconds = time.monotonic() - pause_started
     used_in_pause = _seconds_used(after, later)
     idle_programs = []

@@ -38,7 +38,7 @@ class ProbeProcess:
 
     def _verify_settings(self, on_mismatch: Status) -> None:
         report = self.ask(encode("state", process.request_fields({}, self.executor.variables)), "state")
-        if report and (problem := process.why_not_in_force(self._settings, process.state_from(report))):
+        if report and (problem := process.why_not_in_force(self._settings, process.state_from_report(report))):
             self.outcome.fail(on_mismatch, problem)
             self.end()
 
@@ -47,7 +47,7 @@ class ProbeProcess:
         if self.pid is None:
             return None
         with self.executor.catching_loss([self.outcome]):
-            (reply,) = self.executor.agent.ask([(self.pid, request)], self._probe.timeout)
+            (reply,) = self.executor.agent.ask_children([(self.pid, request)], self._probe.timeout)
             if self.check_reply(reply, expected_verb, on_exit):
                 return reply
         return None

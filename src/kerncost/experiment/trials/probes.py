@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from kerncost.experiment.trials.executor import MEMORY_SHARE, ActiveConfig, TrialExecutor, WorkloadTrials
+from kerncost.experiment.trials.executor import ActiveConfig, TrialExecutor, WorkloadTrials
 from kerncost.experiment.trials.outcome import TrialOutcome
 from kerncost.experiment.trials.probe_process import ProbeProcess
 from kerncost.formats.quantities import parse_percent
 from kerncost.formats.wire import Message, encode
 from kerncost.model.runs import Config, Status
+from kerncost.targets.inspection.inspector import MEMORY_SHARE
 from kerncost.workloads.probes import COUNTERS, Probe, Turns
 
 
@@ -77,7 +78,7 @@ def _describe_shortage(needed: int, spare: float) -> str:
     return f"it needs {needed / 2**30:.1f} GiB of memory, and only {spare / 2**30:.1f} GiB can be spared"
 
 
-def lack_of_memory(probe: Probe, executor: TrialExecutor) -> str | None:
+def why_probe_does_not_fit(probe: Probe, executor: TrialExecutor) -> str | None:
     """Returns why the probe does not fit into the machine's memory, or None if it fits."""
     needed, spare = _needed_and_spare_memory(probe, executor)
     return _describe_shortage(needed, spare) if needed > spare else None
@@ -184,7 +185,7 @@ class ProbeTrials(WorkloadTrials):
             requests = [(pid, request) for _, pid, request in batch]
             with executor.catching_loss([process.outcome for process in processes if process.executor is executor]):
                 with executor.timed_section(requests[0][0] if requests else None):
-                    replies = executor.agent.ask(requests, self._probe.timeout, executor.inspector.probe_cpu)
+                    replies = executor.agent.ask_children(requests, self._probe.timeout, executor.inspector.probe_cpu)
                 for (process, _, _), reply in zip(batch, replies, strict=True):
                     if process.check_reply(reply, "took"):
                         readings[process].append(reply)

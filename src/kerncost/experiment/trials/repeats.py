@@ -27,7 +27,7 @@ def _merge_repeats(outcomes: Sequence[TrialOutcome], seconds_per_repeat: float) 
     )
 
 
-def repeated(
+def run_repeats(
     run_once: Callable[[Sequence[ActiveConfig]], Iterable[list[TrialOutcome]]],
     configs: Sequence[ActiveConfig],
     times: int,

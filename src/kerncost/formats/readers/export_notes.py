@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from kerncost.formats.export_notes import NOTE_PREFIX
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.readers.tables.columns import ParsedTable
 from kerncost.formats.text import printable, printable_name
 from kerncost.model.findings import Caveat, Gap
@@ -74,7 +74,7 @@ def printable_caveat(caveat: Caveat) -> Caveat:
     return Caveat(printable_name(caveat.code), printable(caveat.message), about)
 
 
-def _parse_notes(file: Reading, line_number: int, text: str) -> list[_ExportNote]:
+def _parse_notes(file: ResultFile, line_number: int, text: str) -> list[_ExportNote]:
     try:
         return _notes_validator().validate_json(text)
     except ValidationError:
@@ -83,7 +83,7 @@ def _parse_notes(file: Reading, line_number: int, text: str) -> list[_ExportNote
         ) from None
 
 
-def _apply_note(file: Reading, note: _ExportNote, rename_metric: Callable[[Metric], Metric] | None = None) -> None:
+def _apply_note(file: ResultFile, note: _ExportNote, rename_metric: Callable[[Metric], Metric] | None = None) -> None:
     """Records what one note says about the file's run, warnings or series."""
     if run := note.run:
         file.complete &= run.complete
@@ -106,7 +106,7 @@ def _apply_note(file: Reading, note: _ExportNote, rename_metric: Callable[[Metri
         )
 
 
-def read_comments(file: Reading, rename_metric: Callable[[Metric], Metric] | None = None) -> None:
+def read_comments(file: ResultFile, rename_metric: Callable[[Metric], Metric] | None = None) -> None:
     """Applies the notes in a file's comments. `rename_metric` gives a metric the name that the file's reader uses."""
     text = file.text
     if NOTE_PREFIX in text:
@@ -123,7 +123,7 @@ def read_comments(file: Reading, rename_metric: Callable[[Metric], Metric] | Non
                 _apply_note(file, _ExportNote(warning=Caveat(code, match[1])))
 
 
-def read_columns(file: Reading, table: ParsedTable) -> None:
+def read_columns(file: ResultFile, table: ParsedTable) -> None:
     """Applies the notes in an exported table.
 
     Where the rows with notes were deleted, the column of warning codes stands in for them.

@@ -5,10 +5,10 @@ import sys
 from operator import attrgetter
 from pathlib import Path
 
-from kerncost.formats.readers.reading import LONGEST_LINE, Reading, ReadOptions
 from kerncost.formats.readers.registry import WITH_LONG_LINES, choose_reader
+from kerncost.formats.readers.result_file import LONGEST_LINE, ReadOptions, ResultFile
 from kerncost.formats.readers.tables import table_reader
-from kerncost.formats.text import decoded_text, first_line_beyond_ascii, line_of, read_bytes, read_limited, unix_lines
+from kerncost.formats.text import decode_text, first_line_beyond_ascii, line_of, read_bytes, read_limited, unix_lines
 
 SIZE_LIMIT = 128 << 20
 # By a file's first bytes: what it is, and what to do about it.
@@ -20,13 +20,13 @@ _BINARY_FORMATS = {
 }
 
 
-def _decode(data: bytes, source: str, options: ReadOptions) -> Reading:
+def _decode(data: bytes, source: str, options: ReadOptions) -> ResultFile:
     """Returns a file with its text decoded and cleaned. Raises InputError if it is not text."""
-    file = Reading(source, "", options)
+    file = ResultFile(source, "", options)
     if data.startswith(tuple(_BINARY_FORMATS)):
         description = next(words for magic, words in _BINARY_FORMATS.items() if data.startswith(magic))
         raise file.error(None, f"this is {description}.")
-    decoded = decoded_text(data, source, options.encoding)
+    decoded = decode_text(data, source, options.encoding)
     if decoded.is_guessed:
         # Digits are the same in every code page, so only a name can come out wrong.
         file.guessed_encoding = decoded.encoding
@@ -46,7 +46,7 @@ def _decode(data: bytes, source: str, options: ReadOptions) -> Reading:
     return file
 
 
-def _check_line_lengths(file: Reading) -> None:
+def _check_line_lengths(file: ResultFile) -> None:
     text = file.text
     start = 0
     while len(text) - start > LONGEST_LINE:
@@ -56,7 +56,7 @@ def _check_line_lengths(file: Reading) -> None:
         start = end + 1
 
 
-def read_data(data: bytes, source: str, options: ReadOptions) -> Reading:
+def read_data(data: bytes, source: str, options: ReadOptions) -> ResultFile:
     """Reads the results in a file's bytes. `source` is the file's name in messages."""
     file = _decode(data, source, options)
     if not file.text or file.text.isspace():
@@ -83,12 +83,12 @@ def _read_input(path: str) -> tuple[bytes, str]:
     return read_bytes(Path(path), SIZE_LIMIT), path
 
 
-def read_file(path: str, options: ReadOptions) -> Reading:
+def read_file(path: str, options: ReadOptions) -> ResultFile:
     """Reads the results in a file, or in standard input for `-`."""
     return read_data(*_read_input(path), options)
 
 
-def read_text(path: str, options: ReadOptions) -> Reading:
+def decode_file(path: str, options: ReadOptions) -> ResultFile:
     """Opens and decodes a file, and leaves the choice of its reader to the caller."""
     file = _decode(*_read_input(path), options)
     _check_line_lengths(file)

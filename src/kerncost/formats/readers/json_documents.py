@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from kerncost.formats.readers.reading import MOST_NESTING, Reading
+from kerncost.formats.readers.result_file import MOST_NESTING, ResultFile
 
 Model = TypeVar("Model", bound=BaseModel)
 # Strict, or true would pass for 1.
@@ -30,7 +30,7 @@ def looks_like_json(text: str) -> bool:
     return bool(re.match(r'\s*(\{|\[\s*[\[{"\]])', text))
 
 
-def _check_depth(file: Reading) -> None:
+def _check_depth(file: ResultFile) -> None:
     depth = 0
     for match in _STRING_OR_BRACKET.finditer(file.text):
         if match[0] in ("[", "{"):
@@ -42,7 +42,7 @@ def _check_depth(file: Reading) -> None:
             raise file.error(line_number, f"it is nested deeper than the limit of {MOST_NESTING}")
 
 
-def validate_document(file: Reading, model: type[Model], document: object, description: str) -> Model:
+def validate_document(file: ResultFile, model: type[Model], document: object, description: str) -> Model:
     """Returns parsed JSON as the model. Raises InputError that says where it is not what `description` says."""
     try:
         return model.model_validate(document)
@@ -54,7 +54,7 @@ def validate_document(file: Reading, model: type[Model], document: object, descr
 
 
 def parse_documents(
-    file: Reading,
+    file: ResultFile,
     model: type[Model],
     description: str,
     *,

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from kerncost.formats.readers.export_notes import printable_caveat
 from kerncost.formats.readers.json_documents import Number, looks_like_json, parse_documents
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.findings import Caveat, Gap
 from kerncost.model.runs import Config
 from kerncost.model.workloads import Better, Metric
@@ -49,7 +49,7 @@ def recognises(text: str) -> bool:
     return looks_like_json(text) and '"schema"' in text and not re.search(r'"results"\s*:', text)
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads the export's series with their rounds, and all that it says about its run."""
     export, *more = parse_documents(file, _ExportedRun, "what kerncost export writes")
     if more:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from kerncost.formats import units
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 
 # A line's number, and a cell's text.
 NumberedCell = tuple[int, str]
@@ -44,7 +44,7 @@ def is_number(text: str) -> bool:
     return any(parse_cell(text, mark) for mark in _PATTERNS)
 
 
-def _choose_ambiguous_mark(file: Reading, cells: Sequence[NumberedCell], delimiter: str) -> str:
+def _choose_ambiguous_mark(file: ResultFile, cells: Sequence[NumberedCell], delimiter: str) -> str:
     """Returns the decimal mark of cells that make sense with either. Raises InputError if the delimiter is no clue."""
     first_with_mark = next(((line_number, text) for line_number, text in cells if "," in text or "." in text), None)
     if first_with_mark is None:
@@ -60,7 +60,7 @@ def _choose_ambiguous_mark(file: Reading, cells: Sequence[NumberedCell], delimit
     raise file.error(line_number, f"{text!r} could be {values}. Name the decimal mark with --decimal . or --decimal ,")
 
 
-def _find_decimal_mark(file: Reading, cells: Sequence[NumberedCell], delimiter: str) -> tuple[str, str]:
+def _find_decimal_mark(file: ResultFile, cells: Sequence[NumberedCell], delimiter: str) -> tuple[str, str]:
     """Returns the decimal mark, and the grounds for it in words.
 
     The first cell that allows only one mark decides for the file.
@@ -76,7 +76,7 @@ def _find_decimal_mark(file: Reading, cells: Sequence[NumberedCell], delimiter: 
     return _choose_ambiguous_mark(file, cells, delimiter), "the other values have"
 
 
-def read_numbers(file: Reading, cells: Sequence[NumberedCell], delimiter: str) -> list[tuple[float, str]]:
+def read_numbers(file: ResultFile, cells: Sequence[NumberedCell], delimiter: str) -> list[tuple[float, str]]:
     """Returns each cell's value and unit, with one decimal mark for all. Raises InputError for any other cell."""
     mark, grounds = _find_decimal_mark(file, cells, delimiter)
     numbers = []

@@ -33,7 +33,7 @@ from kerncost.formats.readers.benchmarks.kernel import (
 from kerncost.formats.readers.benchmarks.network import ab, iperf3, netperf, tcpbench, udpbench
 from kerncost.formats.readers.benchmarks.storage import compilebench, fio, fs_mark, postmark
 from kerncost.formats.readers.json_documents import looks_like_json
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.readers.tables import table_reader
 from kerncost.formats.text import strip_log_decoration
 
@@ -51,7 +51,7 @@ class FormatReader(Protocol):
         """A function whose result is true if a sample of a file's text is in this format."""
 
     @property
-    def read(self) -> Callable[[Reading], None]:
+    def read(self) -> Callable[[ResultFile], None]:
         """A function that adds a file's values and warnings to it, or raises InputError."""
 
 
@@ -119,7 +119,7 @@ def _start_and_end(text: str, size: int) -> str:
     return text if len(text) < 2 * size else text[:size] + "\n" + text[-size:]
 
 
-def _matching_formats(file: Reading, sample: str) -> list[str]:
+def _matching_formats(file: ResultFile, sample: str) -> list[str]:
     """Returns the names of the readers that recognise the sample, in the order in which they are tried."""
     # Spares a long column of bare numbers every reader's search.
     if not re.search(r'[A-DF-Za-df-z"<]', sample):
@@ -141,7 +141,7 @@ def _matching_formats(file: Reading, sample: str) -> list[str]:
     return names
 
 
-def choose_reader(file: Reading) -> FormatReader:
+def choose_reader(file: ResultFile) -> FormatReader:
     """Returns the reader that --format names, or else the first that recognises the text."""
     if name := file.options.format:
         if _ALIASES.get(name, name) not in READERS:

@@ -9,7 +9,7 @@ from kerncost.errors import InputError
 from kerncost.formats.readers.benchmarks.harnesses import phoronix
 from kerncost.formats.readers.json_documents import looks_like_json, parse_documents
 from kerncost.formats.readers.numbers import is_number
-from kerncost.formats.readers.reading import LONGEST_LINE, Reading
+from kerncost.formats.readers.result_file import LONGEST_LINE, ResultFile
 from kerncost.formats.readers.tables import table_reader
 
 _ADVICE = "`kerncost compare --help` lists the formats under --format, and docs/formats.md describes them"
@@ -55,11 +55,11 @@ def looks_like_table(text: str) -> bool:
     return False
 
 
-def _unknown_format_error(file: Reading, noun: str, detail: str = "") -> InputError:
+def _unknown_format_error(file: ResultFile, noun: str, detail: str = "") -> InputError:
     return file.error(None, f"this {noun} is in no known format{detail}. {_ADVICE}.")
 
 
-def refuse_other_xml(file: Reading) -> None:
+def refuse_other_xml(file: ResultFile) -> None:
     """Raises InputError if the file is XML, but not that of the Phoronix Test Suite."""
     if "<PhoronixTestSuite" in file.text:
         return
@@ -69,7 +69,7 @@ def refuse_other_xml(file: Reading) -> None:
         raise _unknown_format_error(file, "file", f" ({str(error).removeprefix(f'{file.source}: ')})") from None
 
 
-def refuse_unless_table(file: Reading, sample: str) -> None:
+def refuse_unless_table(file: ResultFile, sample: str) -> None:
     """Raises InputError unless a file that no reader recognises may be a table. `sample` is a part of its text."""
     if looks_like_json(sample):
         # Broken JSON is reported as that, since it may have lost the keys that tell its format.
@@ -81,7 +81,7 @@ def refuse_unless_table(file: Reading, sample: str) -> None:
     if max(map(len, file.text.split("\n"))) > LONGEST_LINE:
         return
     try:
-        table_reader.read(Reading(file.source, file.text, options))
+        table_reader.read(ResultFile(file.source, file.text, options))
     except InputError:
         if not any(map(is_number, re.findall(r"[^\s,;|]+", sample))):
             raise _unknown_format_error(file, "file", ", and no numbers were found in it") from None

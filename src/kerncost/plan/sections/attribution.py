@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 
 from kerncost.model.runs import Config
-from kerncost.plan.mistakes import KeyMistakeError, errors_at_key
+from kerncost.plan.mistakes import PlanKeyError, errors_at_key
 from kerncost.settings import levels
-from kerncost.settings.catalogue import normalise_setting
-from kerncost.settings.definitions import DEFAULT, everywhere
+from kerncost.settings.definitions import DEFAULT, definitions_by_name
+from kerncost.settings.validation import normalise_setting
 
 
 def _value_when_on(setting: str) -> str:
     # "default" keeps the very mode that the machine uses.
-    return DEFAULT if levels.bare(setting) in everywhere() else "on"
+    return DEFAULT if levels.without_prefix(setting) in definitions_by_name() else "on"
 
 
 def _settings_with(groups_on: frozenset[str], groups: Mapping[str, Sequence[str]]) -> dict[str, str]:
@@ -30,7 +30,7 @@ def attribution_configs(groups: Mapping[str, Sequence[str]]) -> list[Config]:
     """
     members = [setting for settings in groups.values() for setting in settings]
     if len(set(members)) < len(members) or not all(groups.values()):
-        raise KeyMistakeError("attribute", "every group needs a setting, and no setting can be in two.")
+        raise PlanKeyError("attribute", "every group needs a setting, and no setting can be in two.")
     all_groups = frozenset(groups)
     names = {frozenset[str](): "all off", all_groups: "all on"}
     for group in groups:

@@ -10,11 +10,11 @@ from typing import Any
 
 from kerncost.errors import InputError, suggestion
 from kerncost.formats.quantities import parse_size
-from kerncost.formats.text import decode, read_bytes
+from kerncost.formats.text import decode_unicode, read_bytes
 from kerncost.model.workloads import Metric
-from kerncost.plan.mistakes import KeyMistakeError, errors_at_key
+from kerncost.plan.mistakes import PlanKeyError, errors_at_key
 from kerncost.plan.schema import BenchmarkTable, WorkloadTable
-from kerncost.plan.sections.definitions import built_in
+from kerncost.plan.sections.definitions import built_in_benchmarks
 from kerncost.plan.sections.identity import benchmark_identity
 from kerncost.plan.sections.targets import absolute
 from kerncost.plan.toml_text import FILE_SIZE_LIMIT
@@ -22,7 +22,7 @@ from kerncost.workloads.benchmarks import COUNTING_PARSERS, CPU_PER_REQUEST, P99
 from kerncost.workloads.commands import DEFAULT_TIMEOUT, metrics_with_timings
 
 # As a parameter's value, this stands for the number of CPUs that the target has in its default boot.
-CPUS = "$CPUS"
+CPUS_PLACEHOLDER = "$CPUS"
 _SIZE = re.compile(r"\d+(\.\d+)?([KMGT]iB|[kMGT]B)")
 _SYSTEM_PATH = "PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin:/usr/local/bin\n"
 
@@ -51,9 +51,9 @@ def _parameter_as_text(name: str, default: int | str, value: object) -> str:
     """Returns a parameter's value for the shell. Its default tells whether it is a size, a number or text."""
     if isinstance(default, str) and _SIZE.fullmatch(default):
         return str(parse_size(value))
-    if isinstance(default, int) or default == CPUS:
-        if value == CPUS:
-            return CPUS
+    if isinstance(default, int) or default == CPUS_PLACEHOLDER:
+        if value == CPUS_PLACEHOLDER:
+            return CPUS_PLACEHOLDER
         if not isinstance(value, int) or value < 0:
             raise ValueError(f"{name} must be a whole number, not {value!r}.")
         return str(int(value))
@@ -82,7 +82,7 @@ def _file_contents(choice: BenchmarkChoice, replacements: Mapping[str, str]) -> 
         _check_known(choice.name, "file", name, contents)
         full_path = absolute(choice.plan_folder, path)
         try:
-            contents[name] = decode(read_bytes(Path(full_path), FILE_SIZE_LIMIT), full_path)
+            contents[name] = decode_unicode(read_bytes(Path(full_path), FILE_SIZE_LIMIT), full_path)
         except InputError as error:
             raise ValueError(str(error)) from None
         if "\0" in contents[name]:
@@ -125,7 +125,7 @@ def resolve_benchmark(table: WorkloadTable, choice: BenchmarkChoice, key: str, t
         files = _file_contents(choice, table.files)
     if (table.client or table.server) and not definition.server:
         role = "client" if table.client else "server"
-        raise KeyMistakeError(f"{key}.{role}", f"{choice.name} has only one end: it runs no server. Remove this key.")
+        raise PlanKeyError(f"{key}.{role}", f"{choice.name} has only one end: it runs no server. Remove this key.")
 
     def fill_in(text: str) -> str:
         return Template(text).safe_substitute(variables)
@@ -138,7 +138,7 @@ def resolve_benchmark(table: WorkloadTable, choice: BenchmarkChoice, key: str, t
     steps = {step: script for step in STEPS if (script := getattr(definition, step))}
     if variables.get("RATE") == "0":
         steps.pop("latency", None)
-    is_built_in = definition is built_in().get(choice.name)
+    is_built_in = definition is built_in_benchmarks().get(choice.name)
     chosen = ",".join(f"{name}={value}" for name, value in table.params.items())
     default_name = f"{table.use}({chosen})" if chosen else str(table.use)
     identity = benchmark_identity(choice.name, definition, variables, files)

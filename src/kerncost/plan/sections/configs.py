@@ -7,10 +7,10 @@ from typing import Any
 
 from kerncost.errors import suggestion
 from kerncost.model.runs import Config
-from kerncost.plan.mistakes import KeyMistakeError, errors_at_key
+from kerncost.plan.mistakes import PlanKeyError, errors_at_key
 from kerncost.plan.schema import PlanTable, check_name
 from kerncost.plan.sections.attribution import attribution_configs
-from kerncost.settings.catalogue import normalise_setting
+from kerncost.settings.validation import normalise_setting
 
 # Every config of a round is a live process, with two descriptors in the agent.
 MAX_CONFIGS = 256
@@ -23,7 +23,7 @@ def _flatten(table: Mapping[str, Any], key: str, prefix: str = "") -> dict[str, 
         is_table = isinstance(value, dict) and value
         entries = _flatten(value, key, f"{prefix}{name}.") if is_table else {prefix + name: value}
         if repeated := entries.keys() & flat.keys():
-            raise KeyMistakeError(f"{key}.{min(repeated)}", "this setting is given twice.")
+            raise PlanKeyError(f"{key}.{min(repeated)}", "this setting is given twice.")
         flat |= entries
     return flat
 
@@ -55,7 +55,7 @@ def _factorial_configs(table: Mapping[str, Any]) -> list[Config]:
         with errors_at_key(f"factors.{setting}"):
             factors[setting] = _factor_values(setting, written)
     if (count := math.prod(len(values) for values in factors.values())) > MAX_CONFIGS:
-        raise KeyMistakeError("factors", f"these make {count:,} configs, and the limit is {MAX_CONFIGS}.")
+        raise PlanKeyError("factors", f"these make {count:,} configs, and the limit is {MAX_CONFIGS}.")
     configs = []
     for combination in product(*factors.values()):
         settings = dict(zip(factors, combination, strict=True))
@@ -68,12 +68,12 @@ def without_configs(document: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in document.items() if key not in ("factors", "configs", "attribute", "baseline")}
 
 
-def configs_of(plan: PlanTable) -> tuple[Config, ...]:
+def resolve_configs(plan: PlanTable) -> tuple[Config, ...]:
     """Returns the plan's configs, in the order in which it gives them."""
     if plan.factors and plan.configs:
-        raise KeyMistakeError("configs", "a plan has [factors] or [configs.NAME], not both.")
+        raise PlanKeyError("configs", "a plan has [factors] or [configs.NAME], not both.")
     if plan.attribute and (plan.factors or plan.configs):
-        raise KeyMistakeError("attribute", "this table makes the configs itself. Remove [factors] and [configs.NAME].")
+        raise PlanKeyError("attribute", "this table makes the configs itself. Remove [factors] and [configs.NAME].")
     if plan.factors:
         key = "factors"
         configs = _factorial_configs(plan.factors)
@@ -84,26 +84,26 @@ def configs_of(plan: PlanTable) -> tuple[Config, ...]:
         key = "configs"
         configs = [_named_config(name, table) for name, table in plan.configs.items()]
     if plan.source and not configs:
-        raise KeyMistakeError(
+        raise PlanKeyError(
             key,
             "this plan has none. `kerncost try`, `sweep` and `bisect` make them from its [source]; `run` needs some.",
         )
     # One build alone still tells how much its boots and layouts vary.
     fewest = 1 if plan.source else 2
     if not fewest <= len(configs) <= MAX_CONFIGS:
-        raise KeyMistakeError(
+        raise PlanKeyError(
             key,
             f"a plan compares from 2 to {MAX_CONFIGS} configs, and this one has {len(configs)}. "
             'Write [factors] with process.ssbd = ["off", "on"], or several [configs.NAME] tables.',
         )
     if len({config.name for config in configs}) < len(configs):
-        raise KeyMistakeError(key, "two combinations get the same name. Name them under [configs.NAME].")
+        raise PlanKeyError(key, "two combinations get the same name. Name them under [configs.NAME].")
     return tuple(configs)
 
 
-def baseline_of(plan: PlanTable, configs: tuple[Config, ...]) -> str:
+def resolve_baseline(plan: PlanTable, configs: tuple[Config, ...]) -> str:
     """Returns the name of the config that the others are compared with: the plan's `baseline`, or else the first."""
     names = [config.name for config in configs]
     if plan.baseline is not None and plan.baseline not in names:
-        raise KeyMistakeError("baseline", f"no config is named {plan.baseline!r}. {suggestion(plan.baseline, names)}")
+        raise PlanKeyError("baseline", f"no config is named {plan.baseline!r}. {suggestion(plan.baseline, names)}")
     return plan.baseline or names[0]

@@ -13,13 +13,13 @@ from pydantic import ValidationError
 
 from kerncost.errors import PlanError
 from kerncost.formats.text import read_bytes
-from kerncost.plan.mistakes import KeyMistakeError, explain
+from kerncost.plan.mistakes import PlanKeyError, describe_validation_errors
 from kerncost.plan.schema import BenchmarkTable
 from kerncost.plan.toml_text import FILE_SIZE_LIMIT, parse_toml
 
 
 @cache
-def built_in() -> dict[str, BenchmarkTable]:
+def built_in_benchmarks() -> dict[str, BenchmarkTable]:
     """Returns the definitions in workloads/catalogue/, by name."""
     entries = sorted(files("kerncost.workloads").joinpath("catalogue").iterdir(), key=lambda file: file.name)
     return {
@@ -33,24 +33,24 @@ def _read_checked_definition(path: Path) -> dict[str, Any]:
     try:
         BenchmarkTable.model_validate(document)
     except ValidationError as invalid:
-        problems = explain(invalid, ("benchmarks", path.stem))
+        problems = describe_validation_errors(invalid, ("benchmarks", path.stem))
         raise PlanError("\n".join(f"{path}: {problem}" for problem in problems)) from None
     return document
 
 
-def users_definitions(benchmark_folder: Path | None) -> dict[str, dict[str, Any]]:
+def read_user_benchmarks(benchmark_folder: Path | None) -> dict[str, dict[str, Any]]:
     """Returns the definitions in ~/.config/kerncost/benchmarks and in a plan's own folder of them, which wins."""
     config_home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     folders = [Path(config_home, "kerncost", "benchmarks")]
     if benchmark_folder:
         if not benchmark_folder.is_dir():
-            raise KeyMistakeError("benchmark_folder", f"{benchmark_folder} is not a folder.")
+            raise PlanKeyError("benchmark_folder", f"{benchmark_folder} is not a folder.")
         folders.append(benchmark_folder)
     paths = [path for folder in folders if os.path.isdir(folder) for path in sorted(folder.glob("*.toml"))]
     return {path.stem: _read_checked_definition(path) for path in paths if re.fullmatch(r"[\w-]+", path.stem)}
 
 
-def uses_of(definitions: Mapping[str, BenchmarkTable]) -> dict[str, tuple[str, str | None]]:
+def benchmark_cases(definitions: Mapping[str, BenchmarkTable]) -> dict[str, tuple[str, str | None]]:
     """Returns every word that `use` accepts for these definitions, each with its definition's name and its case."""
     cases: dict[str, tuple[str, str | None]] = {}
     for name, definition in definitions.items():

@@ -8,16 +8,16 @@ from typing import Any
 
 from kerncost.model.runs import Config
 from kerncost.model.targets import Target
-from kerncost.plan.mistakes import KeyMistakeError
+from kerncost.plan.mistakes import PlanKeyError
 from kerncost.plan.schema import PlanTable, SourceTable
 from kerncost.plan.sections.configs import without_configs
 from kerncost.plan.sections.targets import absolute
 from kerncost.settings import levels
 
 # The values of `between` that give the kernel a new layout at each link.
-FRESH_LAYOUTS = ("reorder", "gap")
+RANDOM_LAYOUT_MODES = ("reorder", "gap")
 # All the values of `between` that link the kernel again.
-LAYOUTS = (*FRESH_LAYOUTS, "sort", "align")
+RELINKING_MODES = (*RANDOM_LAYOUT_MODES, "sort", "align")
 _BSD_PRESET = {"on": "target", "kernel": ".kerncost/out/kernel", "symbols": ".kerncost/out/kernel", "between": "reboot"}
 _PRESETS: dict[str, dict[str, Any]] = {
     "linux": {"config": ["defconfig"], "kernel": ".kerncost/out", "symbols": "System.map", "between": "reorder"},
@@ -44,19 +44,19 @@ def with_configs(document: Mapping[str, Any], configs: Mapping[str, Any]) -> dic
 def _check_keys_agree(source: SourceTable) -> None:
     """Refuses keys of [source] that contradict one another, or that need another key."""
     if not source.build and not source.preset:
-        raise KeyMistakeError("source", 'this needs build = "COMMAND", or a preset such as "linux".')
+        raise PlanKeyError("source", 'this needs build = "COMMAND", or a preset such as "linux".')
     if source.config and not source.preset:
-        raise KeyMistakeError("source.config", 'this key is for a preset, such as preset = "linux".')
+        raise PlanKeyError("source.config", 'this key is for a preset, such as preset = "linux".')
     if source.preset != "linux" and len(source.config) > 1:
-        raise KeyMistakeError("source.config", "a BSD kernel has one configuration.")
-    if source.between in LAYOUTS and not source.relink and source.preset not in ("linux", "openbsd"):
-        raise KeyMistakeError("source.between", f'{source.between} needs relink = "COMMAND", which links a layout.')
-    if source.boots > 1 and source.between not in FRESH_LAYOUTS:
-        raise KeyMistakeError("source.boots", 'this counts the rounds on one layout, so it needs between = "reorder".')
+        raise PlanKeyError("source.config", "a BSD kernel has one configuration.")
+    if source.between in RELINKING_MODES and not source.relink and source.preset not in ("linux", "openbsd"):
+        raise PlanKeyError("source.between", f'{source.between} needs relink = "COMMAND", which links a layout.')
+    if source.boots > 1 and source.between not in RANDOM_LAYOUT_MODES:
+        raise PlanKeyError("source.boots", 'this counts the rounds on one layout, so it needs between = "reorder".')
     if source.outputs and source.kernel:
-        raise KeyMistakeError("source.outputs", "this key is for programs. For a kernel, name its file in `kernel`.")
+        raise PlanKeyError("source.outputs", "this key is for programs. For a kernel, name its file in `kernel`.")
     if source.install and not source.releases:
-        raise KeyMistakeError("source.install", "there are no [[source.releases]] to install.")
+        raise PlanKeyError("source.install", "there are no [[source.releases]] to install.")
 
 
 def _check_fits_plan(source: SourceTable, plan: PlanTable, configs: Sequence[Config], target: Target) -> None:
@@ -64,26 +64,26 @@ def _check_fits_plan(source: SourceTable, plan: PlanTable, configs: Sequence[Con
     settings = {name for config in configs for name in config.settings}
     kconfig_options = [name for name in settings if name.startswith("kconfig.")]
     if kconfig_options and source.preset != "linux":
-        raise KeyMistakeError(min(kconfig_options), 'this needs preset = "linux" under [source].')
+        raise PlanKeyError(min(kconfig_options), 'this needs preset = "linux" under [source].')
     if source.kernel:
         target_table = plan.targets.get(target.name, plan.target)
         if "kernel" in settings or (target_table and "kernel" in target_table.model_fields_set):
-            raise KeyMistakeError("kernel", "[source] builds the kernel, so the plan cannot name another.")
+            raise PlanKeyError("kernel", "[source] builds the kernel, so the plan cannot name another.")
     else:
         for number, workload in enumerate(plan.workloads, 1):
             if workload.use:
                 problem = "[source] has no `kernel`, so it builds programs, and only a `command` can run those."
-                raise KeyMistakeError(f"workloads[{number}].use", problem)
+                raise PlanKeyError(f"workloads[{number}].use", problem)
     if source.install and not (target.is_remote and "install" in target.allow):
-        raise KeyMistakeError("source.install", 'this needs an ssh target with "install" in its `allow`.')
+        raise PlanKeyError("source.install", 'this needs an ssh target with "install" in its `allow`.')
 
 
-def source_of(plan: PlanTable, folder: Path, configs: Sequence[Config], target: Target) -> SourceTable | None:
+def resolve_source(plan: PlanTable, folder: Path, configs: Sequence[Config], target: Target) -> SourceTable | None:
     """Returns the plan's [source] with its preset's values and absolute paths, or None if it has none."""
     written = plan.source
     if not written:
         if build_settings := [name for config in configs for name in levels.for_build(config.settings)]:
-            raise KeyMistakeError(build_settings[0], "this setting needs a build, so the plan needs a [source] table.")
+            raise PlanKeyError(build_settings[0], "this setting needs a build, so the plan needs a [source] table.")
         return None
     defaults = _PRESETS.get(written.preset or "", {"between": "reorder" if written.relink else "reboot"})
     updates = {key: value for key, value in defaults.items() if key not in written.model_fields_set}

@@ -7,12 +7,12 @@ from typing import Any
 
 from kerncost.errors import suggestion
 from kerncost.model.targets import Guest, Target
-from kerncost.plan.mistakes import KeyMistakeError
+from kerncost.plan.mistakes import PlanKeyError
 from kerncost.plan.schema import PlanTable, TargetTable
 from kerncost.records import keys_of
 from kerncost.settings.levels import PACKAGE_SEPARATOR, kernel_files
 from kerncost.targets.backends import BACKENDS
-from kerncost.workloads.commands import arguments_of
+from kerncost.workloads.commands import to_argv
 
 # The keys whose values go into a Target as they are.
 _PLAIN_KEYS = {"kind", "allow", "despite", "loader", "boot_timeout", "silence", "settle", "max_boots"}
@@ -35,21 +35,17 @@ def kernel_path(folder: Path, name: str) -> str:
 def _resolve_guest(table: TargetTable, key: str, folder: Path, is_host_remote: bool) -> Guest:
     def path_on_host(name: str, path: str) -> str:
         if is_host_remote and not os.path.isabs(path):
-            raise KeyMistakeError(
-                f"{key}.{name}", f"this is a path on the other machine, so {path!r} must start with /."
-            )
+            raise PlanKeyError(f"{key}.{name}", f"this is a path on the other machine, so {path!r} must start with /.")
         return absolute(folder, path)
 
     if table.cpus % table.threads:
-        raise KeyMistakeError(
-            f"{key}.cpus", f"{table.cpus} CPUs cannot be split into cores of {table.threads} threads."
-        )
+        raise PlanKeyError(f"{key}.cpus", f"{table.cpus} CPUs cannot be split into cores of {table.threads} threads.")
     if table.programs and (table.image or table.agent):
-        raise KeyMistakeError(f"{key}.programs", "a guest with an `image` or an `agent` runs none of this machine's.")
+        raise PlanKeyError(f"{key}.programs", "a guest with an `image` or an `agent` runs none of this machine's.")
     shares = sorted({path_on_host("share", path) for path in table.share})
     for path in shares:
         if path == "/" or any(Path(path).is_relative_to(mount) for mount in _KERNEL_FILE_SYSTEMS):
-            raise KeyMistakeError(f"{key}.share", f'{path} is the guest\'s own. For the programs, share "/usr".')
+            raise PlanKeyError(f"{key}.share", f'{path} is the guest\'s own. For the programs, share "/usr".')
     fields: dict[str, Any] = table.model_dump(include=set(keys_of(Guest))) | {
         "kernel": kernel_path(folder, table.kernel),
         "share": shares,
@@ -66,12 +62,10 @@ def _check_keys(table: TargetTable, key: str) -> None:
     given = (table.model_fields_set - {"kind", "options"}) | table.options.keys()
     if strays := sorted(given - backend.keys - backend.own_keys):
         kinds = " or ".join(f'"{kind}"' for kind, other in BACKENDS.items() if strays[0] in other.keys | other.own_keys)
-        raise KeyMistakeError(
-            f"{key}.{strays[0]}", f'this key is for kind = {kinds}, and this target is "{table.kind}".'
-        )
+        raise PlanKeyError(f"{key}.{strays[0]}", f'this key is for kind = {kinds}, and this target is "{table.kind}".')
     for name, meaning in backend.required_keys.items():
         if name not in given:
-            raise KeyMistakeError(f"{key}.{name}", f"this key is required: {meaning}.")
+            raise PlanKeyError(f"{key}.{name}", f"this key is required: {meaning}.")
 
 
 def _resolve_target(name: str | None, table: TargetTable, key: str, folder: Path, host: Target | None = None) -> Target:
@@ -85,8 +79,8 @@ def _resolve_target(name: str | None, table: TargetTable, key: str, folder: Path
         is_remote=backend.is_remote,
         folder=str(folder),
         ssh_config=absolute(folder, table.ssh_config) if table.ssh_config else None,
-        reset=arguments_of(table.reset) if table.reset else (),
-        console=arguments_of(table.console) if table.console else (),
+        reset=to_argv(table.reset) if table.reset else (),
+        console=to_argv(table.console) if table.console else (),
         options=table.options,
         guest=_resolve_guest(table, key, folder, bool(host and host.is_remote)) if backend.is_guest else None,
         on=host,
@@ -108,7 +102,7 @@ def _peer_keys(plan: PlanTable) -> dict[str, str]:
     for name, key in peer_keys.items():
         if name not in plan.targets:
             advice = suggestion(name, plan.targets) if plan.targets else "Write it as [targets.NAME]."
-            raise KeyMistakeError(key, f"no target is named {name!r}. {advice}")
+            raise PlanKeyError(key, f"no target is named {name!r}. {advice}")
     return peer_keys
 
 
@@ -118,15 +112,15 @@ def resolve_peers(plan: PlanTable, folder: Path, measured: Target) -> dict[str, 
     peers = {name: _named_target(plan, name, folder) for name in peer_keys}
     for name, key in peer_keys.items():
         if peers[name].guest or measured.guest:
-            raise KeyMistakeError(key, "a guest has no network, so both ends are real machines.")
+            raise PlanKeyError(key, "a guest has no network, so both ends are real machines.")
     for table in plan.workloads:
         server = peers.get(table.server or "", measured)
         if table.client != table.server and not server.address:
-            raise KeyMistakeError(
+            raise PlanKeyError(
                 f"targets.{server.name}.address", "this key is required: where the client finds the server."
             )
         if table.client and table.client == table.server:
-            raise KeyMistakeError("workloads", f"with both ends on {table.client}, {measured.name} would have no part.")
+            raise PlanKeyError("workloads", f"with both ends on {table.client}, {measured.name} would have no part.")
     return peers
 
 
@@ -139,22 +133,20 @@ def measured_target_names(plan: PlanTable) -> list[str]:
 def resolve_first_target(plan: PlanTable, folder: Path) -> Target:
     """Returns the target on which the workloads run, or the first if there are several."""
     if plan.target and plan.targets:
-        raise KeyMistakeError("targets", "a plan has [target] or [targets.NAME], not both.")
+        raise PlanKeyError("targets", "a plan has [target] or [targets.NAME], not both.")
     if not plan.targets and not _peer_keys(plan):
         if plan.target and plan.target.on:
-            raise KeyMistakeError("target.on", "a guest on another target takes two [targets.NAME] tables.")
+            raise PlanKeyError("target.on", "a guest on another target takes two [targets.NAME] tables.")
         return _resolve_target(None, plan.target or TargetTable(), "target", folder)
     real_machines = [name for name, table in plan.targets.items() if not BACKENDS[table.kind].is_guest]
     for name, table in plan.targets.items():
         if table.on and table.on not in real_machines:
             advice = suggestion(table.on, real_machines) if real_machines else "Add one."
-            raise KeyMistakeError(f"targets.{name}.on", f"no local or ssh target is named {table.on!r}. {advice}")
+            raise PlanKeyError(f"targets.{name}.on", f"no local or ssh target is named {table.on!r}. {advice}")
     if not (measured := measured_target_names(plan)):
-        raise KeyMistakeError(
-            "targets", "the target under test has no role: leave its name out of `client` and `server`."
-        )
+        raise PlanKeyError("targets", "the target under test has no role: leave its name out of `client` and `server`.")
     if len(measured) > 1 and _peer_keys(plan):
-        raise KeyMistakeError(
+        raise PlanKeyError(
             "targets", f"the other end of a network test serves one target at a time, not {' and '.join(measured)}."
         )
     host_name = plan.targets[measured[0]].on
@@ -167,8 +159,8 @@ def check_targets_can_run_together(targets: Sequence[Target]) -> None:
     for target in targets:
         real, key = target.real, f"targets.{target.name}"
         if not real.is_remote and "reboot" in real.allow:
-            raise KeyMistakeError(key, "a run that may reboot its own machine can have no other target.")
+            raise PlanKeyError(key, "a run that may reboot its own machine can have no other target.")
         if real.is_remote or target.on:
             other = first_on_host.setdefault(real.machine_name, target.name)
             if other != target.name:
-                raise KeyMistakeError(key, f"this is on the same machine as {other}, and that takes one at a time.")
+                raise PlanKeyError(key, f"this is on the same machine as {other}, and that takes one at a time.")

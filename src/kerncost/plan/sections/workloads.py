@@ -10,14 +10,14 @@ from kerncost.errors import suggestion
 from kerncost.formats.text import printable
 from kerncost.model.targets import Target
 from kerncost.model.workloads import Metric
-from kerncost.plan.mistakes import KeyMistakeError, errors_at_key
+from kerncost.plan.mistakes import PlanKeyError, errors_at_key
 from kerncost.plan.schema import BENCHMARK_KEYS, COMMAND_KEYS, PROBE_KEYS, PlanTable, WorkloadTable
 from kerncost.plan.sections.benchmarks import BenchmarkChoice, resolve_benchmark
-from kerncost.plan.sections.definitions import built_in, uses_of
+from kerncost.plan.sections.definitions import benchmark_cases, built_in_benchmarks
 from kerncost.plan.sections.targets import absolute
 from kerncost.workloads.benchmarks import Benchmark
 from kerncost.workloads.commands import DEFAULT_TIMEOUT, Command, CommandLine, metrics_with_timings
-from kerncost.workloads.probes import Probe, ProbeKind, Turns, catalogue, format_parameters
+from kerncost.workloads.probes import Probe, ProbeKind, Turns, format_parameters, probe_kinds
 
 PROBE_TIMEOUT = 120.0
 # At quick size, a probe's area has no more cards than this.
@@ -31,7 +31,7 @@ def _as_shell_text(command: CommandLine) -> str:
     return command if isinstance(command, str) else shlex.join(command)
 
 
-def lines_of(workload: AnyWorkload) -> list[str]:
+def shell_lines_of(workload: AnyWorkload) -> list[str]:
     """Returns the shell text that a workload runs. A probe has none."""
     if isinstance(workload, Command):
         return [_as_shell_text(command) for command in (workload.command, workload.prepare) if command]
@@ -58,23 +58,23 @@ class _WorkloadResolver:
         use = self.table.use
         if use is None:
             if self.table.command is None:
-                raise KeyMistakeError(self.key, 'a workload needs use = "PROBE" or command = "...".')
+                raise PlanKeyError(self.key, 'a workload needs use = "PROBE" or command = "...".')
             self._allow_only_keys_of("commands", "this workload is a command")
             return self._command(self.table.command, thresholds)
-        definitions = built_in() | self.plan.benchmarks
-        cases = uses_of(definitions)
+        definitions = built_in_benchmarks() | self.plan.benchmarks
+        cases = benchmark_cases(definitions)
         if use in cases:
             self._allow_only_keys_of("benchmarks", "`use` names a benchmark")
             name, case = cases[use]
             definition = definitions[name]
             choice = BenchmarkChoice(name, definition, case, self._is_quick, self.plan_folder, self._path_on_target)
             return resolve_benchmark(self.table, choice, self.key, thresholds)
-        if use in catalogue():
+        if use in probe_kinds():
             self._allow_only_keys_of("probes", "`use` names a probe")
-            return self._probe(catalogue()[use], thresholds)
-        advice = suggestion(use, [*catalogue(), *cases])
+            return self._probe(probe_kinds()[use], thresholds)
+        advice = suggestion(use, [*probe_kinds(), *cases])
         problem = f"no probe or benchmark is named {use!r}. {advice} See `kerncost workloads`."
-        raise KeyMistakeError(f"{self.key}.use", problem)
+        raise PlanKeyError(f"{self.key}.use", problem)
 
     @property
     def _is_quick(self) -> bool:
@@ -86,7 +86,7 @@ class _WorkloadResolver:
         precision = None if self.plan.stop.rounds else (self.plan.stop.precision or margin / 2)
         if precision and precision > margin / 2:
             margin_name = f"{self.key}.margin" if self.table.margin else "the margin"
-            raise KeyMistakeError(
+            raise PlanKeyError(
                 "stop.precision",
                 f"{precision:g}% is more than half of {margin_name}, {margin:g}%, so a change of zero could seldom "
                 f'be called equivalent. Lower it to "{margin / 2:g}%", or set margin = "{2 * precision:g}%".',
@@ -98,22 +98,22 @@ class _WorkloadResolver:
         foreign_keys = (PROBE_KEYS | BENCHMARK_KEYS | COMMAND_KEYS) - _KEYS_BY_KIND[kind]
         if misplaced := min(self.table.model_fields_set & foreign_keys, default=None):
             owners = " and ".join(owner for owner, keys in _KEYS_BY_KIND.items() if misplaced in keys)
-            raise KeyMistakeError(f"{self.key}.{misplaced}", f"this key is for {owners}, and {reason}.")
+            raise PlanKeyError(f"{self.key}.{misplaced}", f"this key is for {owners}, and {reason}.")
 
     def _check_turns(self, can_run_side_by_side: bool) -> None:
         """Refuses a value of `turns` that does not go with the workload or the configs."""
         turns = self.table.turns
         if turns == "blocks" and self.table.command:
             problem = 'a command accepts only "slices". Without this key, its runs follow one another whole.'
-            raise KeyMistakeError(f"{self.key}.turns", problem)
+            raise PlanKeyError(f"{self.key}.turns", problem)
         if turns == "slices" and not can_run_side_by_side:
             problem = "slices need configs that differ only in per-process settings. Remove this key."
-            raise KeyMistakeError(f"{self.key}.turns", problem)
+            raise PlanKeyError(f"{self.key}.turns", problem)
         if turns and (conflicting := self.table.model_fields_set & {"metrics", "prepare", "expect"}):
             problem = (
                 "in slices, the configs' commands run side by side and are only timed. Remove this key or `turns`."
             )
-            raise KeyMistakeError(f"{self.key}.{min(conflicting)}", problem)
+            raise PlanKeyError(f"{self.key}.{min(conflicting)}", problem)
 
     def _path_on_target(self, path: str) -> str:
         if self.target.is_remote and not path.startswith("/"):
@@ -155,7 +155,7 @@ class _WorkloadResolver:
     def _command(self, command: CommandLine, thresholds: dict[str, Any]) -> Command:
         table = self.table
         if table.expect and table.metrics:
-            raise KeyMistakeError(f"{self.key}.expect", "this makes a pass/fail test, which has no metrics.")
+            raise PlanKeyError(f"{self.key}.expect", "this makes a pass/fail test, which has no metrics.")
         source = self.plan.source
         # Where the plan builds programs and no kernel, a command starts in its config's own build.
         starts_in_build = source is not None and not source.kernel and not source.preset
@@ -181,13 +181,15 @@ class _WorkloadResolver:
         )
 
 
-def workloads_of(plan: PlanTable, folder: Path, target: Target, has_separate_systems: bool) -> tuple[AnyWorkload, ...]:
+def resolve_workloads(
+    plan: PlanTable, folder: Path, target: Target, has_separate_systems: bool
+) -> tuple[AnyWorkload, ...]:
     """Returns the plan's workloads. `has_separate_systems` says that its configs cannot run side by side."""
     workloads: dict[str, AnyWorkload] = {}
     for number, table in enumerate(plan.workloads, 1):
         key = f"workloads[{number}]"
         workload = _WorkloadResolver(table, key, plan, folder, target, has_separate_systems).to_workload()
         if workload.name in workloads:
-            raise KeyMistakeError(f"{key}.name", f"{workload.name!r} is taken. Give this one its own name.")
+            raise PlanKeyError(f"{key}.name", f"{workload.name!r} is taken. Give this one its own name.")
         workloads[workload.name] = workload
     return tuple(workloads.values())

@@ -75,7 +75,7 @@ class DeviationCell(ValueCell):
     is_unstable: bool = False
 
     def in_words(self) -> str:
-        text = f"{wording.figure(self.percent, 2)}%"
+        text = f"{wording.format_number(self.percent, 2)}%"
         return f"{text} unstable" if self.is_unstable else text
 
 

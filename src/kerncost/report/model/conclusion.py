@@ -7,7 +7,14 @@ from kerncost.analysis.compare.losses import loss_percent
 from kerncost.model.findings import Comparison, Verdict
 from kerncost.model.runs import Run, StopReason
 from kerncost.report.model.labels import ResultLabels
-from kerncost.report.wording import change_with_interval, is_worse, listing, verdict_in_words, verdict_word, worst_case
+from kerncost.report.wording import (
+    change_with_interval,
+    is_worse,
+    join_with_and,
+    verdict_in_words,
+    verdict_word,
+    worst_case,
+)
 
 # How to narrow the intervals of a run, by the reason why it stopped.
 _HOW_TO_NARROW = {
@@ -44,7 +51,7 @@ def outcome(analysis: Analysis) -> list[str]:
     configs = {comparison.config for comparison in comparisons}
     compared = f"of {labels.contrast(configs.pop())}" if len(configs) == 1 else f"against {labels.baseline()}"
     counts = [f"{count} {word}" for word, count in Counter(map(verdict_word, comparisons)).most_common()]
-    return [f"{len(comparisons)} comparisons {compared}: {listing(counts)}."]
+    return [f"{len(comparisons)} comparisons {compared}: {join_with_and(counts)}."]
 
 
 def largest_change(analysis: Analysis) -> list[str]:

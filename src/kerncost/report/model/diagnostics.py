@@ -7,7 +7,7 @@ from kerncost.model.findings import Evidence, Variance
 from kerncost.report.model.cells import Cell, DeviationCell, NumberCell, QuantityCell
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.tables import ReportTable, TableGroup
-from kerncost.report.wording import listing
+from kerncost.report.wording import join_with_and
 
 
 def status_tables(analysis: Analysis) -> TableGroup:
@@ -66,12 +66,12 @@ def _variance_notes(variances: Sequence[Variance]) -> Iterator[str]:
     for variance in variances:
         best = {"repeats": variance.repeats, "boots": variance.boots}
         if keys := [f"{key} = {count}" for key, count in best.items() if count]:
-            advice = f"{listing(keys)} under [source] would give the narrowest interval for the time"
+            advice = f"{join_with_and(keys)} under [source] would give the narrowest interval for the time"
             yield f"{variance.workload}: {advice}."
     mixed_levels = {level for variance in variances for source in variance.sources for level in source.levels[:-1]}
     separating = {"repeats = 2": {"repeats"}, "boots = 2": {"boots", "rounds"}}
     if keys := [key for key, levels in separating.items() if mixed_levels & levels]:
-        yield f"To tell these apart, set {listing(keys)} under [source]."
+        yield f"To tell these apart, set {join_with_and(keys)} under [source]."
     for config, count in variances[0].moved_by_config.items():
         yield f"{config} has {count} functions at other addresses than the baseline."
     if moved := variances[0].moved_by_layout:
@@ -87,7 +87,7 @@ def variance_tables(analysis: Analysis) -> TableGroup:
     rows: list[list[Cell]] = [
         [
             variance.workload,
-            listing(source.levels),
+            join_with_and(source.levels),
             DeviationCell(source.deviation_percent),
             NumberCell(source.share_percent, "{:.0f}%"),
         ]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from kerncost.model.findings import Comparison, Dataset
 from kerncost.model.history import short_revision
 from kerncost.model.workloads import UNNAMED_WORKLOAD
-from kerncost.report.wording import listing
+from kerncost.report.wording import join_with_and
 
 # As the only primary metric of a workload, these go without saying.
 _USUAL_METRICS = ("time", "real", "value", "result")
@@ -45,7 +45,7 @@ def _describe(role: str, name: str, settings: Mapping[str, str]) -> str:
     parts = [_setting_in_brief(setting, value) for setting, value in settings.items()]
     if len(parts) > _MOST_SETTINGS:
         parts[_MOST_SETTINGS - 1 :] = [f"{len(parts) - _MOST_SETTINGS + 1} more"]
-    return f"{label} ({listing(parts)})" if parts else label
+    return f"{label} ({join_with_and(parts)})" if parts else label
 
 
 class ResultLabels:

@@ -33,14 +33,14 @@ Content = str | Span | Sequence[str | Span]
 
 
 @dataclass(frozen=True)
-class Sheet:
+class CsvData:
     """A table's data for a spreadsheet: the header first, and numbers as numbers."""
 
     rows: Sequence[CsvRow]
 
 
 @dataclass(frozen=True)
-class Grid:
+class TableBlock:
     """A table on a page, with a link to its CSV. The last cell of a short row spans the remaining columns."""
 
     # Tells article.html how to write a block.
@@ -54,7 +54,7 @@ class Grid:
     # For each row, the name by which a link can lead to it.
     anchors: Sequence[str] = ()
     # Without one, the CSV has the text.
-    sheet: Sheet | None = None
+    sheet: CsvData | None = None
     is_folded: bool = False
     # Classes of the style sheet.
     tone: str = ""
@@ -73,7 +73,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Prose:
+class Paragraph:
     """A paragraph. Its `tone` is a class of the style sheet."""
 
     kind: ClassVar[str] = "paragraph"
@@ -100,7 +100,7 @@ class Heading:
     text: str
 
 
-Block = Grid | Chart | Prose | Listing | Heading
+Block = TableBlock | Chart | Paragraph | Listing | Heading
 
 
 @dataclass(frozen=True)
@@ -116,16 +116,16 @@ class Page:
 
 def table_blocks(
     tables: Iterable[ReportTable], *, is_folded: bool = False, content_of: Callable[[Cell], Content] = cell_text
-) -> list[Grid]:
+) -> list[TableBlock]:
     """Returns the tables of a report as blocks. `content_of` can give their cells links and styles."""
     return [
-        Grid(
+        TableBlock(
             table.title,
             [cell_text(cell) for cell in table.header],
             [[content_of(cell) for cell in row] for row in table.rows],
             table.right,
             table.notes,
-            sheet=Sheet(csv_rows(table)),
+            sheet=CsvData(csv_rows(table)),
             is_folded=is_folded,
         )
         for table in tables
@@ -140,4 +140,4 @@ def section(title: str, blocks: Iterable[Block]) -> list[Block]:
 
 def warnings(texts: Iterable[str]) -> list[Block]:
     """Returns a highlighted paragraph for each distinct warning."""
-    return [Prose(f"Warning: {text}.", "warning") for text in dict.fromkeys(texts)]
+    return [Paragraph(f"Warning: {text}.", "warning") for text in dict.fromkeys(texts)]

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from kerncost.analysis.diagnostics.trials import Inspection
+from kerncost.analysis.diagnostics.trials import RunInspection
 from kerncost.model.runs import Status
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Page
@@ -111,7 +111,7 @@ PagesAndDigest = tuple[list[Page], RunDigest]
 
 
 def _digest_workloads(
-    inspection: Inspection, target: str, link_to_trials: LinkToTrials, *, with_means: bool
+    inspection: RunInspection, target: str, link_to_trials: LinkToTrials, *, with_means: bool
 ) -> list[WorkloadDigest]:
     run = inspection.run
     status_counts: dict[str, Counter[Status]] = defaultdict(Counter)
@@ -138,7 +138,9 @@ def _digest_workloads(
     return results
 
 
-def digest_machines(inspection: Inspection, link_to_trials: LinkToTrials, *, with_means: bool) -> list[MachineDigest]:
+def digest_machines(
+    inspection: RunInspection, link_to_trials: LinkToTrials, *, with_means: bool
+) -> list[MachineDigest]:
     """Returns a digest of every machine of a run. An import has none, since its machines are unknown."""
     if inspection.run.imported:
         return []

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from kerncost.analysis.gates import Gate, Outcome
+from kerncost.analysis.gates import Gate, GateOutcome
 from kerncost.analysis.history.tracks import Change
 from kerncost.formats.text import printable
 from kerncost.model.findings import Caveat, Comparison
-from kerncost.report.history import as_comparison, span_of
 from kerncost.report.model.labels import ResultLabels
+from kerncost.report.views.history import as_comparison, revision_range
 from kerncost.report.wording import absolute_change, change_with_interval, verdict_in_words
 
 _MOST_REASONS = 3
-_MILDEST_FIRST: Sequence[Outcome] = ("passed", "undecided", "tripped")
+_MILDEST_FIRST: Sequence[GateOutcome] = ("passed", "undecided", "tripped")
 
 
 def _title(gate: Gate) -> str:
@@ -61,7 +61,7 @@ class GateReport:
 
     def _describe(self, result: Comparison | Change) -> str:
         if isinstance(result, Change):
-            where = f"at {result.revision}" if result.kind == "step" else f"between the ends, {span_of(result)}"
+            where = f"at {result.revision}" if result.kind == "step" else f"between the ends, {revision_range(result)}"
             return printable(f"{result.workload} {where}: {change_with_interval(as_comparison(result))}")
         assert self._labels
         config, _ = self._labels.sides(result.config)

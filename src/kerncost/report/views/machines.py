@@ -8,9 +8,9 @@ from kerncost.model.targets import Machine
 from kerncost.plan.resolve import Plan
 from kerncost.report.layout import Row, bold, columns, paragraph, with_blank_lines
 from kerncost.report.views.plans import config_lines, missing_program_lines
-from kerncost.report.wording import describe_machine, listing
-from kerncost.settings.definitions import everywhere
-from kerncost.settings.mitigations import Flaw, flaws_in
+from kerncost.report.wording import describe_machine, join_with_and
+from kerncost.settings.definitions import definitions_by_name
+from kerncost.settings.flaws import Flaw, flaws_in
 from kerncost.targets.machine.restoration import Restoration
 
 # By the fact in a machine's state that shows that it exists.
@@ -26,7 +26,9 @@ def unmeasured_lines(machine: Machine, width: int) -> list[str]:
         by_root.append("SMT")
     if len(state.get("clocksources", "").split()) > 1:
         by_root.append("the clocksource")
-    parts = [f"{listing(names)} (needs {need})" for names, need in ((by_boot, "a reboot"), (by_root, "root")) if names]
+    parts = [
+        f"{join_with_and(names)} (needs {need})" for names, need in ((by_boot, "a reboot"), (by_root, "root")) if names
+    ]
     if not parts:
         return []
     return paragraph(f"Not measured: {'; '.join(parts)}. See `kerncost init ssh`.", width)
@@ -46,9 +48,9 @@ def unswitchable_lines(survey: Survey, width: int) -> list[str]:
 def _exposure(mitigation: SystemSetting, flaws: Sequence[Flaw]) -> str:
     """Returns what the machine would be open to without a mitigation."""
     # PTI can be forced on a CPU that does not need it.
-    files = {definition.flaw for definition in everywhere()[mitigation.name]}
+    files = {definition.flaw for definition in definitions_by_name()[mitigation.name]}
     if immune := [flaw.name for flaw in flaws if flaw.file in files and not flaw.affects_cpu]:
-        return f"this CPU is not affected by {listing(immune)}"
+        return f"this CPU is not affected by {join_with_and(immune)}"
     return f"without it, {mitigation.exposes}"
 
 
@@ -131,6 +133,6 @@ def restoration_lines(restored: Restoration, width: int) -> list[str]:
         steps.append("rebooted into the default")
     settings = ", ".join(f"{name}={state}" for name, state in restored.settings.items())
     return [
-        *paragraph(f"{restored.machine}: {listing(steps) or 'nothing to restore'}.", width),
+        *paragraph(f"{restored.machine}: {join_with_and(steps) or 'nothing to restore'}.", width),
         *paragraph(f"Its settings are now: {settings}" if settings else "None of its settings can be read.", width),
     ]

@@ -1,11 +1,11 @@
 """`--table ministat`: a result as ministat would show it."""
 
 from kerncost.analysis.analysis import Analysis
-from kerncost.analysis.compare.ministat import data_sets_of
+from kerncost.analysis.compare.ministat import ministat_samples_of
 from kerncost.model.findings import CONFIDENCE
-from kerncost.report import ministat
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.render.renderer import Renderer
+from kerncost.report.views import ministat
 
 # ministat's own default.
 _PLOT_WIDTH = 74
@@ -16,7 +16,7 @@ def ministat_tables(analysis: Analysis, renderer: Renderer, width: int) -> list[
     """Returns ministat's plot and figures for each metric that it could take."""
     labels = ResultLabels(analysis.dataset)
     lines = []
-    for series, samples in data_sets_of(analysis.dataset):
+    for series, samples in ministat_samples_of(analysis.dataset):
         workload, metric = labels.on_target(series.workload, series.target), series.metric
         output = [
             *ministat.legend(samples),

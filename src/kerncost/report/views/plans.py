@@ -9,7 +9,7 @@ from kerncost.formats.quantities import count_of, format_duration
 from kerncost.formats.text import printable
 from kerncost.plan.resolve import Plan
 from kerncost.report.layout import Row, bold, columns, paragraph, with_blank_lines
-from kerncost.report.wording import figure, listing, status_in_words
+from kerncost.report.wording import format_number, join_with_and, status_in_words
 
 # An interval that is wider than this, in percent, says nothing.
 _WIDEST_INTERVAL = 1000
@@ -62,7 +62,9 @@ def dry_run_lines(plan: Plan, preview: DryRun, width: int) -> list[str]:
         per_round.append(count_of(preview.reboots_per_round, "reboot"))
     if preview.guests_per_round:
         per_round.append(count_of(preview.guests_per_round, "guest"))
-    summary = f"{_number_of_rounds(preview)} of {listing(per_round)}. Expected time: {_expected_time(plan, preview)}."
+    summary = (
+        f"{_number_of_rounds(preview)} of {join_with_and(per_round)}. Expected time: {_expected_time(plan, preview)}."
+    )
     return with_blank_lines(
         [
             config_lines(plan, preview.configs, width),
@@ -80,5 +82,7 @@ def forecast_line(estimate: PrecisionEstimate) -> str:
     rounds = f"The budget allows about {estimate.rounds:,} rounds"
     if estimate.narrowest > _WIDEST_INTERVAL:
         return f"{rounds}, too few for this much noise."
-    widths = [f"±{figure(min(percent, _WIDEST_INTERVAL), 1)}%" for percent in (estimate.narrowest, estimate.widest)]
+    widths = [
+        f"±{format_number(min(percent, _WIDEST_INTERVAL), 1)}%" for percent in (estimate.narrowest, estimate.widest)
+    ]
     return f"{rounds}: expect {' to '.join(dict.fromkeys(widths))}."

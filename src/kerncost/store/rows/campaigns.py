@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, select
 from kerncost.model.campaigns import Campaign, Point
 from kerncost.model.history import Commit, CommitDetails, CommitLine, Mark
 from kerncost.records import as_dict
-from kerncost.secrecy import public_plan
+from kerncost.secrecy import plan_without_password
 from kerncost.store.rows.columns import compress, decompress, to_naive_utc
 from kerncost.store.schema import campaigns, commits, histories, points, runs
 
@@ -30,13 +30,13 @@ def save_campaign(connection: Connection, campaign: Campaign) -> None:
     }
     updated = connection.execute(campaigns.update().where(campaigns.c.uuid == campaign.id).values(row))
     if not updated.rowcount:
-        plan, plan_text = public_plan(campaign.plan, campaign.plan_text)
+        plan, plan_text = plan_without_password(campaign.plan, campaign.plan_text)
         connection.execute(campaigns.insert(), row | {"plan": plan, "plan_text": plan_text})
 
 
 def _campaign_from_row(row: Row[Any]) -> Campaign:
     # Earlier versions have stored plans with their passwords.
-    plan, plan_text = public_plan(row.plan, row.plan_text)
+    plan, plan_text = plan_without_password(row.plan, row.plan_text)
     return Campaign(
         id=row.uuid,
         kind=row.kind,

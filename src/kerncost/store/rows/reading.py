@@ -10,7 +10,7 @@ from sqlalchemy import Connection, CursorResult, Row, Table, select
 from kerncost.model.runs import Config, LogKind, Round, Run, Status, StopReason, Trial
 from kerncost.model.targets import Machine
 from kerncost.model.workloads import Metric, Workload
-from kerncost.secrecy import public_plan
+from kerncost.secrecy import plan_without_password
 from kerncost.store import schema
 from kerncost.store.rows.columns import decompress, unpack_numbers
 from kerncost.store.rows.keys import RunKeys
@@ -51,7 +51,7 @@ def read_run(connection: Connection, keys: RunKeys) -> Run:
     """Returns a run, with only those workloads that the keys name."""
     run = connection.execute(select(schema.runs).where(schema.runs.c.id == keys.run)).one()
     # Earlier versions have stored plans with their passwords.
-    plan, plan_text = public_plan(run.plan, run.plan_text)
+    plan, plan_text = plan_without_password(run.plan, run.plan_text)
     configs = _rows_of_run(connection, schema.configs, keys)
     targets = _rows_of_run(connection, schema.targets, keys)
     rounds = _rows_of_run(connection, schema.rounds, keys)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Table
 from kerncost.model.runs import LogKind, Round, Run, Trial
 from kerncost.model.workloads import Workload
 from kerncost.records import as_dict
-from kerncost.secrecy import public_plan
+from kerncost.secrecy import plan_without_password
 from kerncost.store import schema
 from kerncost.store.rows.columns import compress, pack_numbers, storable_text, to_naive_utc
 from kerncost.store.rows.keys import RunKeys
@@ -59,7 +59,7 @@ def insert_rounds(connection: Connection, run_key: int, rounds: Sequence[Round])
 
 def insert_run(connection: Connection, run: Run) -> None:
     """Inserts a run with its targets, configs, workloads and rounds. Its plan is stored without passwords."""
-    plan, plan_text = public_plan(run.plan, run.plan_text)
+    plan, plan_text = plan_without_password(run.plan, run.plan_text)
     run_key = _insert_row(
         connection,
         schema.runs,

@@ -9,7 +9,7 @@ from kerncost.model.runs import Config
 from kerncost.model.targets import Machine, Target
 from kerncost.settings import levels
 from kerncost.settings.definitions import Scope
-from kerncost.settings.system import System
+from kerncost.settings.system import SystemSettings
 from kerncost.targets.backends.setup import RunningSystem, RunSetup
 from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.connection.transport import Transport
@@ -91,7 +91,7 @@ class TargetBackend(ABC):
         self.machine.close()
 
     @property
-    def system(self) -> System:
+    def system(self) -> SystemSettings:
         """The system-wide settings of the system on which the workloads run."""
         return self.machine.system
 
@@ -100,13 +100,13 @@ class TargetBackend(ABC):
         """What it takes to go from one config to the next on the real machine."""
         all_settings = [self.machine_settings(config) for config in self.setup.configs]
         # Identical configs are a control, which must pay for the same boots or switches.
-        is_control = levels.are_alike(config.settings for config in self.setup.configs)
+        is_control = levels.are_identical(config.settings for config in self.setup.configs)
         for scope in ("boot", "runtime"):
             parts = [
                 {name: value for name, value in settings.items() if self.machine.system.scope(name) == scope}
                 for settings in all_settings
             ]
-            if any(parts) and (is_control or not levels.are_alike(parts)):
+            if any(parts) and (is_control or not levels.are_identical(parts)):
                 return scope
         return "process"
 
@@ -154,9 +154,9 @@ class TargetBackend(ABC):
         return Machine(machine_id, {fact: value for fact, value in facts.items() if value})
 
 
-def default_states(system: System, prefix: str = "") -> dict[str, str]:
+def default_states(system: SystemSettings, prefix: str = "") -> dict[str, str]:
     """Returns the state of each setting in the system's default boot, as facts of a machine."""
-    return {f"default.{prefix}{name}": state for name, state in system.states(system.usual).items()}
+    return {f"default.{prefix}{name}": state for name, state in system.states(system.default_facts).items()}
 
 
 BACKENDS: dict[str, type[TargetBackend]] = {}

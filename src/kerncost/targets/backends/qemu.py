@@ -9,7 +9,7 @@ from kerncost.model.runs import Config
 from kerncost.model.targets import Guest, Machine, Target
 from kerncost.records import keys_of
 from kerncost.settings import levels
-from kerncost.settings.system import System
+from kerncost.settings.system import SystemSettings
 from kerncost.targets.backends.base import ActiveSystems, TargetBackend, default_states, transport_for
 from kerncost.targets.backends.setup import RunningSystem, RunSetup
 from kerncost.targets.connection.agent import Agent, AgentLostError
@@ -17,7 +17,7 @@ from kerncost.targets.connection.transport import Transport
 from kerncost.targets.failures import ConfigFailure
 from kerncost.targets.inspection.inspector import MEMORY_SHARE, MachineInspector
 from kerncost.targets.machine import preflight
-from kerncost.targets.qemu.guest_files import BUILD
+from kerncost.targets.qemu.guest_files import GUEST_BUILD_FOLDER
 from kerncost.targets.qemu.guests import BootSpec, GuestLauncher, GuestNeeds, RunningGuest
 
 # What QEMU takes beyond the guest's own memory.
@@ -55,7 +55,7 @@ class QemuBackend(TargetBackend):
         return self.system_settings(config)
 
     @property
-    def system(self) -> System:
+    def system(self) -> SystemSettings:
         return self._launcher.system if self._launcher else self.machine.system
 
     def why_not_applicable(self, config: Config) -> str | None:
@@ -80,7 +80,7 @@ class QemuBackend(TargetBackend):
         all_settings = [self.guest_settings(config) for config in setup.configs]
         needs = GuestNeeds(setup.command_lines, setup.needs_libc, setup.customs)
         self._launcher = launcher = GuestLauncher(self.target, self._guest, connection, needs, all_settings, kernel)
-        preflight.require_valid(launcher.system, all_settings)
+        preflight.require_valid_settings(launcher.system, all_settings)
         setup.report_step("booting the default guest", "routine")
         with launcher.default() as guest:
             yield RunningSystem(guest.agent), self._describe_guest(guest.agent, launcher, host)
@@ -95,14 +95,14 @@ class QemuBackend(TargetBackend):
             "guest_cpu": command.cpu,
             "hypervisor": "KVM" if uses_kvm else "QEMU emulation",
             **{f"host.{fact}": host.state.get(fact, "") for fact in ("cpu", "kernel", "microcode", "hypervisor")},
-            **default_states(self.machine.system, levels.HOST),
+            **default_states(self.machine.system, levels.HOST_PREFIX),
         }
         identity = "\n".join([host.id, command.accel, command.cpu, state["cpu_count"], str(self._guest.memory)])
         return self.description(hashlib.sha256(identity.encode()).hexdigest()[:16], state, ["KVM"] if uses_kvm else [])
 
     def _configs_by_guest(self, configs: Sequence[Config]) -> list[Sequence[Config]]:
         """Returns the configs of each guest. Those that differ only per process share one, and take turns in it."""
-        if levels.are_apart(config.settings for config in self.setup.configs):
+        if levels.need_separate_systems(config.settings for config in self.setup.configs):
             return [[config] for config in configs]
         return [configs]
 
@@ -170,11 +170,11 @@ class QemuBackend(TargetBackend):
         has_programs = self.setup.builds and not self.setup.builds.builds_kernels
         return RunningSystem(
             guest.agent,
-            state=guest.state | {levels.HOST + name: value for name, value in host_state.items()},
+            state=guest.state | {levels.HOST_PREFIX + name: value for name, value in host_state.items()},
             find_problem=find_problem,
             console=guest.console,
             explain_loss=explain_loss,
-            build_folders={config.name: BUILD for config in self.setup.configs} if has_programs else {},
+            build_folders={config.name: GUEST_BUILD_FOLDER for config in self.setup.configs} if has_programs else {},
         )
 
     def stop_systems(self) -> None:

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from kerncost.errors import TargetError
 from kerncost.formats.text import printable
 from kerncost.formats.wire import Fields, Message, encode
-from kerncost.settings.definitions import plain_architecture
-from kerncost.settings.host import Output, RefusedError
-from kerncost.targets.connection.interruption import heed_halt
+from kerncost.settings.definitions import canonical_architecture
+from kerncost.settings.host import RefusedError, ShellResult
+from kerncost.targets.connection.interruption import raise_if_interrupted
 from kerncost.targets.connection.recording import recorded
 
 # How long a reply may take on top of a request's own time limits: the agent may wait 20 s for a killed group to go.
@@ -61,7 +61,7 @@ def _await_input(selector: selectors.BaseSelector, seconds: float) -> bool:
     """True as soon as there is something to read; False if nothing has come in time."""
     # In steps, so that time in which the controller was suspended does not count.
     for _ in range(math.ceil(seconds)):
-        heed_halt()
+        raise_if_interrupted()
         if selector.select(1):
             return True
     return False
@@ -103,7 +103,7 @@ class Agent:
         self.hello = self._request("hello", fields)
         return self.hello
 
-    def keep_in_touch(self, silence: float, *, both_ways: bool) -> None:
+    def start_heartbeats(self, silence: float, *, both_ways: bool) -> None:
         """Starts heartbeats, and from now on counts the agent as lost after `silence` seconds without a sign of it.
 
         So a hang shows long before a trial's time is up. With `both_ways`, the agent gives up on a silent controller.
@@ -185,7 +185,7 @@ class Agent:
     @property
     def architecture(self) -> str:
         """The CPU's architecture, such as x86_64 or aarch64."""
-        return plain_architecture(self.hello.text("architecture"))
+        return canonical_architecture(self.hello.text("architecture"))
 
     def uname(self) -> tuple[str, str]:
         """Returns the running kernel's release and version."""
@@ -205,7 +205,7 @@ class Agent:
         """Starts the CPUs' performance counters. `tracepoints` has the id of the one that counts system calls."""
         self._request("count", [("start", "1"), *(("tracepoint", tracepoint) for tracepoint in tracepoints)])
 
-    def count(self) -> dict[str, int]:
+    def read_counters(self) -> dict[str, int]:
         """Returns the totals of the counters that `start_counters` was able to start."""
         reply = self._request("count", ())
         return {name: reply.number(name) for name in reply.fields}
@@ -228,11 +228,11 @@ class Agent:
         return {path: reply.text(str(index)).strip() for index, path in enumerate(paths) if str(index) in reply}
 
     @recorded
-    def names_in(self, folder: str) -> list[str]:
+    def list_folder(self, folder: str) -> list[str]:
         """Returns the sorted names in a folder, or none if it cannot be read."""
         return sorted(self._request("list", [("path", folder)]).texts("name"))
 
-    def files(self, paths: Sequence[str], *, with_digest: bool = False) -> dict[str, FileStatus]:
+    def stat_files(self, paths: Sequence[str], *, with_digest: bool = False) -> dict[str, FileStatus]:
         """Returns the status of those paths that are regular files."""
         if not paths:
             return {}
@@ -276,14 +276,14 @@ class Agent:
     # Child processes.
 
     @recorded
-    def shell(self, line: str, variables: Mapping[str, str] | None = None, seconds: float = 600) -> Output:
+    def shell(self, line: str, variables: Mapping[str, str] | None = None, seconds: float = 600) -> ShellResult:
         """Runs a command in /bin/sh, and returns whether it succeeded and its stripped output."""
         fields = [("cwd", "/"), ("arg", "/bin/sh"), ("arg", "-c"), ("arg", _SHELL_PREFACE + line)]
         fields += [("env", f"{name}={value}") for name, value in (variables or {}).items()]
         child, _ = self.start(fields, RESPONSE_SECONDS)
         ending = self.run(child, seconds)
         start_error = ending.replies()[0].text("message")
-        return Output(ending.text("exit") == "0", start_error or output_of(ending).strip())
+        return ShellResult(ending.text("exit") == "0", start_error or output_of(ending).strip())
 
     def start(self, fields: Fields, seconds: float) -> tuple[int, Message]:
         """Starts a child, which applies its settings and then waits. Returns its id, and its report of its state."""
@@ -296,7 +296,7 @@ class Agent:
             raise TargetError(message)
         return reply.number("child"), reply.replies()[0]
 
-    def ask(self, lines: Iterable[tuple[int, str]], seconds: float, cpu: int | None = None) -> list[Message]:
+    def ask_children(self, lines: Iterable[tuple[int, str]], seconds: float, cpu: int | None = None) -> list[Message]:
         """Sends each line to its child in turn, and returns the replies. A child has `seconds` for all its replies."""
         fields: _FieldList = [_timeout_field(seconds)]
         children = set()
@@ -311,7 +311,9 @@ class Agent:
         """Times a waiting child as it runs its command, then ends its process group. Returns how it ended."""
         return self._request("run", [("child", child), _timeout_field(seconds)], seconds)
 
-    def slice(self, children: Sequence[int], seconds: float, turn_ms: int, seed: int, cpu: int | None) -> list[int]:
+    def run_in_turns(
+        self, children: Sequence[int], seconds: float, turn_ms: int, seed: int, cpu: int | None
+    ) -> list[int]:
         """Lets waiting children run their commands in turns, and returns the nanoseconds that each one took.
 
         Afterwards `run` returns how each child ended.

@@ -7,21 +7,21 @@ from contextvars import ContextVar
 from threading import Event, Timer, main_thread
 
 # Ctrl-C reaches only the main thread, which passes it on to another thread by setting that thread's event.
-halt: ContextVar[Event | None] = ContextVar("interrupt_event", default=None)
+interrupt_event: ContextVar[Event | None] = ContextVar("interrupt_event", default=None)
 # A lab job's check that it still has the right to use its machines. It raises if the job has lost that.
-permit: ContextVar[Callable[[], None] | None] = ContextVar("lease_check", default=None)
+lease_check: ContextVar[Callable[[], None] | None] = ContextVar("lease_check", default=None)
 
 
-def heed_halt() -> None:
+def raise_if_interrupted() -> None:
     """Raises KeyboardInterrupt if this thread's `interrupt_event` is set; only once, so that it can clean up."""
-    if (event := halt.get()) and event.is_set():
+    if (event := interrupt_event.get()) and event.is_set():
         event.clear()
         raise KeyboardInterrupt
 
 
-def require_permit() -> None:
+def require_lease() -> None:
     """Raises if this is a lab job that has lost its lease. It is called before a machine is locked or reset."""
-    if check := permit.get():
+    if check := lease_check.get():
         check()
 
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kerncost.processes import run_program
-from kerncost.settings.definitions import plain_architecture
-from kerncost.settings.host import Output
+from kerncost.settings.definitions import canonical_architecture
+from kerncost.settings.host import ShellResult
 from kerncost.targets.connection.agent import Agent
 from kerncost.targets.connection.pipes import Pipe
 from kerncost.targets.connection.recording import recorded
@@ -55,17 +55,17 @@ class LocalTransport:
         self.agent_path = str(agent_program())
         self.identity = Identity(
             os=platform.system(),
-            architecture=plain_architecture(platform.machine()),
+            architecture=canonical_architecture(platform.machine()),
             is_root=os.geteuid() == 0,
             user=_login_name(),
             state_override=os.environ.get("KERNCOST_STATE", ""),
         )
 
     @recorded
-    def peek(self, line: str) -> Output:
+    def peek(self, line: str) -> ShellResult:
         """Runs a shell command without the agent."""
         result = run_program([*self._enter, "/bin/sh", "-c", line])
-        return Output(result.returncode == 0, result.stdout.decode(errors="replace").strip())
+        return ShellResult(result.returncode == 0, result.stdout.decode(errors="replace").strip())
 
     def spawn(self, arguments: Sequence[str], *, as_root: bool = False) -> Pipe:
         """Starts a program as a child process, through sudo if it needs root."""
@@ -86,5 +86,5 @@ class LocalTransport:
     def tidy(self) -> None:
         """Does nothing, since `place` makes no copies."""
 
-    def remove_abandoned_uploads(self, shell: Callable[[str], Output]) -> None:
+    def remove_abandoned_uploads(self, shell: Callable[[str], ShellResult]) -> None:
         """Does nothing, since `place` makes no copies."""

@@ -6,10 +6,10 @@ from contextlib import ExitStack, suppress
 
 from kerncost.errors import InputError, StoreError, TargetError
 from kerncost.model.targets import Target
-from kerncost.settings.host import must, text_of
+from kerncost.settings.host import read_host_file, run_shell_checked
 from kerncost.targets.connection.agent import Agent, AgentLostError
 from kerncost.targets.connection.boot_commands import boot_commands_of
-from kerncost.targets.connection.interruption import require_permit
+from kerncost.targets.connection.interruption import require_lease
 from kerncost.targets.connection.transport import Transport
 
 
@@ -40,7 +40,7 @@ class MachineConnection:
         pipe = self._pipes.enter_context(self.transport.spawn([self.transport.agent_path, "serve"], as_root=as_root))
         agent = pipe.await_agent()
         if self._is_exclusive:
-            agent.keep_in_touch(self.target.silence, both_ways=True)
+            agent.start_heartbeats(self.target.silence, both_ways=True)
         return agent
 
     def start_root_agent(self) -> Agent:
@@ -77,11 +77,11 @@ class MachineConnection:
     def open(self) -> None:
         """Starts the agents and locks the machine. Raises BusyError if another run has it."""
         try:
-            require_permit()
+            require_lease()
             self.open_read_only()
             if self._as_root:
                 self.root = self.start_root_agent()
-                must(self.root, f"umask 022; mkdir -p {shlex.quote(self.folder)}")
+                run_shell_checked(self.root, f"umask 022; mkdir -p {shlex.quote(self.folder)}")
             if self._is_exclusive:
                 self._take_locks()
             if self._as_root and not self.boot_id():
@@ -98,13 +98,13 @@ class MachineConnection:
         """Removes the files that were copied to the machine, if it can be reached."""
         # The files may be those of another attempt at the job by now.
         with suppress(TargetError, StoreError):
-            require_permit()
+            require_lease()
             self.transport.tidy()
 
     def boot_id(self) -> str:
         """Returns a text that differs from each boot to the next."""
-        return text_of(self.root, self.boot_commands.boot_id_file)
+        return read_host_file(self.root, self.boot_commands.boot_id_file)
 
     def test_boot_token(self) -> str:
         """Returns the token of the test boot that the machine is in; empty in a default boot."""
-        return must(self.root, self.boot_commands.print_token)
+        return run_shell_checked(self.root, self.boot_commands.print_token)

@@ -14,8 +14,8 @@ from kerncost.errors import TargetError
 from kerncost.formats.text import printable
 from kerncost.model.targets import Target
 from kerncost.processes import run_program
-from kerncost.settings.definitions import plain_architecture
-from kerncost.settings.host import Output
+from kerncost.settings.definitions import canonical_architecture
+from kerncost.settings.host import ShellResult
 from kerncost.targets.connection.local import AGENT_FOLDER, LocalTransport
 from kerncost.targets.connection.pipes import Pipe
 from kerncost.targets.connection.recording import recorded
@@ -39,7 +39,7 @@ _OPTIONS = {
 _SSH_FAILED = 255
 # Whatever a login script prints comes before this line.
 _OUTPUT_MARK = "kerncost-output"
-_COMPILE = "cc -std=gnu11 -D_GNU_SOURCE -O2 -pthread *.c probes/*.c -lm"
+_COMPILE = "cc -std=gnu11 -D_GNU_SOURCE -O2 -pthread *.c */*.c -lm"
 _IDENTIFY = f"""uname -s; uname -m; id -u; id -un; echo "$KERNCOST_STATE"
 echo "${{XDG_CACHE_HOME:-$HOME/.cache}}/kerncost"
 {PRINT_ROOT_TOOL}"""
@@ -58,7 +58,7 @@ def _source_script() -> str:
     source = AGENT_FOLDER / "source"
     files = sorted(path for path in source.rglob("*") if path.suffix in (".c", ".h"))
     parts = (f"cat > {path.relative_to(source)} <<'END_OF_FILE'\n{path.read_text()}END_OF_FILE\n" for path in files)
-    return "mkdir -p probes\n" + "".join(parts)
+    return "mkdir -p children common probes requests tools\n" + "".join(parts)
 
 
 def _ssh_command(target: Target) -> list[str]:
@@ -86,28 +86,28 @@ class SshTransport:
         self._upload_count = 0
         self._uploaded_paths: dict[Path, str] = {}
 
-    def _run(self, command: str, input_data: bytes) -> Output:
+    def _run(self, command: str, input_data: bytes) -> ShellResult:
         """Runs a command in the login shell. Returns its output if it succeeds, and else its errors."""
         try:
             result = run_program([*self._ssh, command], input_data=input_data)
         except OSError as error:
             raise TargetError(f"cannot run ssh: {error.strerror}. Install OpenSSH's client.") from None
         if result.returncode == 0:
-            return Output(True, _printable_output(result.stdout).rpartition(_OUTPUT_MARK)[2].strip())
+            return ShellResult(True, _printable_output(result.stdout).rpartition(_OUTPUT_MARK)[2].strip())
         errors = _printable_output(result.stderr)
         if result.returncode != _SSH_FAILED:
-            return Output(False, errors)
+            return ShellResult(False, errors)
         message = f"cannot reach {self._host}: {errors or 'ssh failed'}"
         if "host key" in errors.lower():
             message += f"\nCheck its key, and accept it with: ssh {self._host}"
         raise TargetError(message)
 
-    def _run_script(self, script: str) -> Output:
+    def _run_script(self, script: str) -> ShellResult:
         # On standard input, since the login shell may be csh, which quotes in its own way.
         return self._run("/bin/sh", f"echo {_OUTPUT_MARK}\n{script}\n".encode())
 
     @recorded
-    def peek(self, line: str) -> Output:
+    def peek(self, line: str) -> ShellResult:
         """Runs a shell command without the agent. If it fails, the text is what it wrote to standard error."""
         return self._run_script(line)
 
@@ -117,7 +117,7 @@ class SshTransport:
         if not ok or len(text.splitlines()) != 7:
             raise TargetError(f"logging in to {self._host} gives no POSIX shell, which kerncost needs: {text[-300:]}")
         os, architecture, uid, user, state_override, cache_folder, root_tool = text.splitlines()
-        identity = Identity(os, plain_architecture(architecture), uid == "0", user, state_override, root_tool)
+        identity = Identity(os, canonical_architecture(architecture), uid == "0", user, state_override, root_tool)
         return _SshLogin(identity, cache_folder)
 
     @property
@@ -139,7 +139,7 @@ class SshTransport:
         if not ok:
             raise TargetError(f"cannot write {path} on {self._host}: {text[-300:]}")
 
-    def _compile_agent(self, folder: str, *, static: bool) -> Output:
+    def _compile_agent(self, folder: str, *, static: bool) -> ShellResult:
         """Compiles kerncost-agent-libc into a folder on the machine; with `static`, kerncost-agent too."""
         steps = f"{_COMPILE} -o ../kerncost-agent-libc\n"
         if static:
@@ -161,7 +161,7 @@ class SshTransport:
                 "Set XDG_CACHE_HOME there, for SSH logins, to a folder from which this user may run programs."
             )
 
-    def _try_agent(self, path: str, suffix: str = "") -> Output:
+    def _try_agent(self, path: str, suffix: str = "") -> ShellResult:
         """Starts an agent that exits at once, to see whether it runs."""
         return self.peek(f"{shlex.quote(path)}{suffix} exit")
 
@@ -234,7 +234,7 @@ class SshTransport:
             self._uploaded_paths = {}
             self._upload_count = 0
 
-    def remove_abandoned_uploads(self, shell: Callable[[str], Output]) -> None:
+    def remove_abandoned_uploads(self, shell: Callable[[str], ShellResult]) -> None:
         """Removes the uploads of killed controllers. The caller must hold the machine's lock.
 
         `shell` runs commands through the caller's agent, which saves a login.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from kerncost.settings.host import Output
+from kerncost.settings.host import ShellResult
 from kerncost.targets.connection.pipes import Pipe
 
 # OpenBSD has doas, and no sudo unless someone installs it.
@@ -58,7 +58,7 @@ class Transport(Protocol):
     def agent_path(self) -> str:
         """The path on the machine of an agent that runs there. The first use installs one if there is none."""
 
-    def peek(self, line: str) -> Output:
+    def peek(self, line: str) -> ShellResult:
         """Runs a command in /bin/sh as the login user, and returns whether it succeeded and its stripped output.
 
         It uses no agent and takes no lock, so it serves to look at a machine that must stay untouched, and to poll
@@ -87,5 +87,5 @@ class Transport(Protocol):
     def tidy(self) -> None:
         """Removes all the copies that `place` has made."""
 
-    def remove_abandoned_uploads(self, shell: Callable[[str], Output]) -> None:
+    def remove_abandoned_uploads(self, shell: Callable[[str], ShellResult]) -> None:
         """Removes the copies that killed controllers have left. `shell` runs commands through the caller's agent."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from kerncost.settings.host import Host, text_of
+from kerncost.settings.host import Host, read_host_file
 from kerncost.targets.connection.agent import Agent
 
 # USER_HZ, which is 100 on every architecture that matters.
@@ -48,14 +48,14 @@ class Process(NamedTuple):
     cpu_seconds: float
 
 
-def processes(host: Host) -> dict[int, Process]:
+def read_process_table(host: Host) -> dict[int, Process]:
     """Returns the machine's processes, by id."""
     if host.os != "Linux":
         listing = host.shell("ps -axS -o pid= -o ppid= -o time= -o comm=").text
         rows = re.findall(r"(\d+) +(\d+) +([\d:.]+) *(.*)", listing)
         return {int(pid): Process(name, int(parent), _parse_ps_time(used)) for pid, parent, used, name in rows}
     table = {}
-    for stat in host.read([f"/proc/{name}/stat" for name in host.names_in("/proc") if name.isdigit()]).values():
+    for stat in host.read([f"/proc/{name}/stat" for name in host.list_folder("/proc") if name.isdigit()]).values():
         # The name is in parentheses, and may hold more of them.
         start, _, rest = stat.rpartition(")")
         if len(fields := rest.split()) > 14:
@@ -76,11 +76,11 @@ def descendants(table: Mapping[int, Process], root: int) -> set[int]:
 
 def cpu_seconds(host: Host, root: int) -> float:
     """Returns the CPU time that a process and all its descendants have used."""
-    before = descendants(processes(host), root)
+    before = descendants(read_process_table(host), root)
     # Until two readings agree: a child that ends between the readings of its parent and of itself would be lost.
     for _ in range(50):
         time.sleep(0.02)
-        table = processes(host)
+        table = read_process_table(host)
         if (now := descendants(table, root)) == before:
             break
         before = now
@@ -92,10 +92,10 @@ def forwarded_packets(host: Host) -> int:
     if host.os != "Linux":
         return sum(map(int, re.findall(r"(\d+) packets? forwarded", host.shell("netstat -s").text)))
     packets = 0
-    if rows := [line.split() for line in text_of(host, "/proc/net/snmp").splitlines() if line.startswith("Ip:")]:
+    if rows := [line.split() for line in read_host_file(host, "/proc/net/snmp").splitlines() if line.startswith("Ip:")]:
         headings, values = rows
         packets += int(values[headings.index("ForwDatagrams")])
-    if ipv6 := re.search(r"Ip6OutForwDatagrams\s+(\d+)", text_of(host, "/proc/net/snmp6")):
+    if ipv6 := re.search(r"Ip6OutForwDatagrams\s+(\d+)", read_host_file(host, "/proc/net/snmp6")):
         packets += int(ipv6[1])
     return packets
 
@@ -104,7 +104,8 @@ def kernel_counts(host: Host) -> dict[str, int]:
     """Returns the counts since the boot that the kernel keeps anyway, such as that of context switches."""
     if host.os == "Linux":
         matches = {
-            name: re.search(rf"^{key} (\d+)", text_of(host, path), re.M) for name, (path, key) in _LINUX_COUNTS.items()
+            name: re.search(rf"^{key} (\d+)", read_host_file(host, path), re.M)
+            for name, (path, key) in _LINUX_COUNTS.items()
         }
     else:
         text = host.shell("vmstat -s").text

@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from kerncost.formats.quantities import parse_indexes
 from kerncost.model.targets import Machine
 from kerncost.settings.facts import EARLY_TSC, read_facts
-from kerncost.settings.host import text_of
-from kerncost.settings.mitigations import FACT_PREFIX
-from kerncost.settings.process import MITIGATIONS, state_from
+from kerncost.settings.flaws import VULNERABILITY_PREFIX
+from kerncost.settings.host import read_host_file
+from kerncost.settings.process import MITIGATIONS, state_from_report
 from kerncost.targets.connection.agent import Agent
 
 # The share of the available memory that trials and guests may use. The rest is left to the machine's other users.
@@ -79,9 +79,9 @@ class MachineInspector:
             "smt": f"{_CPU}/smt/control",
             "transparent_hugepage": "/sys/kernel/mm/transparent_hugepage/enabled",
         }
-        self._flaw_paths = {FACT_PREFIX + name: f"{_FLAWS}/{name}" for name in agent.names_in(_FLAWS)}
+        self._flaw_paths = {VULNERABILITY_PREFIX + name: f"{_FLAWS}/{name}" for name in agent.list_folder(_FLAWS)}
         # This one changes whenever anyone starts a virtual machine, which is no reason to fail a trial.
-        unsteady_flaw = FACT_PREFIX + "itlb_multihit"
+        unsteady_flaw = VULNERABILITY_PREFIX + "itlb_multihit"
         self._live_flaw_paths = {fact: path for fact, path in self._flaw_paths.items() if fact != unsteady_flaw}
 
     def _choose_probe_cpu(self) -> int | None:
@@ -141,19 +141,19 @@ class MachineInspector:
         }
         # Cloned images share a machine-id, so the name and the CPU are part of the identity.
         identity = "\n".join(["kerncost", machine_id, state["hostname"], state["cpu"]])
-        inherited = state_from(hello)
+        inherited = state_from_report(hello)
         state |= files | self.live_state() | {f"default.{name}": inherited[name] for name in MITIGATIONS}
         known_state = {name: value for name, value in state.items() if value}
         return Machine(hashlib.sha256(identity.encode()).hexdigest()[:16], known_state)
 
     def load_average(self) -> float | None:
         """Returns the load over the last minute, or None on a system without /proc."""
-        text = text_of(self._agent, "/proc/loadavg")
+        text = read_host_file(self._agent, "/proc/loadavg")
         return float(text.split()[0]) if text else None
 
     def spare_mappings(self) -> int:
         """Returns how many memory mappings a probe may make."""
-        limit = text_of(self._agent, "/proc/sys/vm/max_map_count")
+        limit = read_host_file(self._agent, "/proc/sys/vm/max_map_count")
         return max(int(limit or _DEFAULT_MAPPING_LIMIT) - _RESERVED_MAPPINGS, 0)
 
     def available_memory(self) -> int:

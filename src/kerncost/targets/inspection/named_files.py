@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 
 from kerncost.formats.shell import paths_in, variables_in
 from kerncost.formats.text import printable
-from kerncost.model.inputs import SYSTEM, Inputs
+from kerncost.model.inputs import SYSTEM_FILE_PREFIX, Inputs
 from kerncost.targets.connection.agent import Agent, FileStatus
 
 # These change by themselves, or are written more often than read.
@@ -39,7 +39,7 @@ _SESSION_VARIABLES = re.compile(
 
 def file_digest(path: str, status: FileStatus) -> str:
     """Returns a file's digest as an input, with a mark if the file belongs to the operating system."""
-    return f"{SYSTEM}{status.digest}" if _SYSTEM_FILES.fullmatch(path) else status.digest
+    return f"{SYSTEM_FILE_PREFIX}{status.digest}" if _SYSTEM_FILES.fullmatch(path) else status.digest
 
 
 def _is_ignored(name: str, patterns: Iterable[str]) -> bool:
@@ -88,7 +88,7 @@ def _add_existing_files(
 ) -> dict[str, str]:
     """Adds those candidates to `files` that exist and count as inputs. Returns those that may be shell scripts."""
     possible_scripts = {}
-    for path, status in agent.files([path for path in candidates if not _VOLATILE_FILES.fullmatch(path)]).items():
+    for path, status in agent.stat_files([path for path in candidates if not _VOLATILE_FILES.fullmatch(path)]).items():
         label = printable(candidates[path])
         is_from_search_path = candidates[path] != path
         if not status.size or (is_from_search_path and not status.is_executable) or label in files.paths:
@@ -101,7 +101,7 @@ def _add_existing_files(
     return possible_scripts
 
 
-def named_files(
+def find_named_files(
     agent: Agent, text: str, variables: Mapping[str, str], folder: str | None, ignored: Sequence[str]
 ) -> NamedFiles:
     """Returns the files that shell text reads, also through scripts, apart from any that it writes.
@@ -131,7 +131,7 @@ def named_files(
             if is_script and len(files.scripts) < _MOST_SCRIPTS:
                 files.scripts.add(possible_scripts[path])
                 pending.append((content, posixpath.dirname(path) or "."))
-    statuses = agent.files([path for path in files.paths.values() if path not in written_paths], with_digest=True)
+    statuses = agent.stat_files([path for path in files.paths.values() if path not in written_paths], with_digest=True)
     files.paths = {label: path for label, path in files.paths.items() if path in statuses}
     files.statuses = {label: statuses[path] for label, path in files.paths.items()}
     return files

@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from kerncost.settings.facts import EARLY_TSC, read_facts
-from kerncost.settings.host import Host, text_of
+from kerncost.settings.host import Host, read_host_file
 
 _CLOCKSOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 _CALIBRATION_SECONDS = 15
@@ -23,14 +23,14 @@ class _CpuTicks(NamedTuple):
 def await_final_clock(host: Host) -> None:
     """Waits until Linux has calibrated the TSC a second time, which it does a second or so into the boot."""
     deadline = time.monotonic() + _CALIBRATION_SECONDS
-    while text_of(host, _CLOCKSOURCE) == EARLY_TSC and time.monotonic() < deadline:
+    while read_host_file(host, _CLOCKSOURCE) == EARLY_TSC and time.monotonic() < deadline:
         time.sleep(0.02)
 
 
 def _read_cpu_ticks(host: Host) -> _CpuTicks:
     if host.os == "Linux":
         # user, nice, system, idle, iowait, irq, softirq
-        counts = [int(word) for word in text_of(host, "/proc/stat").split("\n")[0].split()[1:8]]
+        counts = [int(word) for word in read_host_file(host, "/proc/stat").split("\n")[0].split()[1:8]]
         return _CpuTicks(sum(counts) - counts[3], sum(counts))
     # The last count is the idle time.
     text = read_facts(host, ["sysctl:kern.cp_time"]).get("sysctl:kern.cp_time", "0")

@@ -5,7 +5,7 @@ Every hook is journalled, so undoing the journal removes it.
 
 import shlex
 
-from kerncost.settings.host import RefusedError, must
+from kerncost.settings.host import RefusedError, run_shell_checked
 from kerncost.targets.connection.boot_commands import OPENBSD_TOKEN_FILE
 from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.machine.journal import Journal
@@ -36,17 +36,17 @@ def _install_systemd_unit(connection: MachineConnection, journal: Journal, name:
     undo = f"rm -f {unit} {wants_folder}/kerncost-{name}.service"
     if not connection.root.shell(f"[ -d {wants_folder} ]").ok:
         undo += f"; rmdir {wants_folder} || true"
-    journal.record(undo)
+    journal.record_undo(undo)
     unit_section = f"[Unit]\nDescription=kerncost {name}\n{ordering.format(folder=connection.folder)}\n"
     connection.root.save(unit, f'{unit_section}\n[Service]\nExecStart=/bin/sh "{script}"\n')
-    must(connection.root, f"mkdir -p {wants_folder} && ln -sf {unit} {wants_folder}/ && sync")
+    run_shell_checked(connection.root, f"mkdir -p {wants_folder} && ln -sf {unit} {wants_folder}/ && sync")
 
 
 def _install_hook(connection: MachineConnection, journal: Journal, name: str, body: str) -> None:
     """Saves a script, and makes rc.local, systemd or cron run it at each boot."""
     root = connection.root
     script = journal.path(f"{name}-at-boot")
-    journal.record(f"rm -f {shlex.quote(script)}")
+    journal.record_undo(f"rm -f {shlex.quote(script)}")
     root.save(script, body + "\n", 0o700)
     start = f"/bin/sh {shlex.quote(script)} >/dev/null 2>&1"
     if root.os != "Linux":
@@ -68,10 +68,10 @@ def install_guard(connection: MachineConnection, journal: Journal) -> None:
         # OpenBSD's rc runs rc.securelevel after it has emptied /var/run and before it starts sshd, so no controller
         # can come too early.
         pass_token = _PASS_TOKEN.format(
-            token=journal.quoted("token"), fallback=journal.quoted("fallback"), copy=OPENBSD_TOKEN_FILE
+            token=journal.quoted_path("token"), fallback=journal.quoted_path("fallback"), copy=OPENBSD_TOKEN_FILE
         )
         journal.add_to_file("/etc/rc.securelevel", pass_token, at_start=True)
-    start_guard = f"exec {journal.quoted('guard')} guard {shlex.quote(connection.folder)}"
+    start_guard = f"exec {journal.quoted_path('guard')} guard {shlex.quote(connection.folder)}"
     _install_hook(connection, journal, "guard", start_guard)
 
 

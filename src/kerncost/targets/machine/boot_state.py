@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kerncost.records import as_dict, json_keys
-from kerncost.settings.host import must, text_of
+from kerncost.settings.host import read_host_file, run_shell_checked
 from kerncost.targets.connection.machine_connection import MachineConnection
 
 # In the state folder. The name is released, and the boot hook and the guard's script use it too.
@@ -49,7 +49,7 @@ class BootState:
     @classmethod
     def of(cls, connection: MachineConnection) -> "BootState | None":
         """Returns the state that is saved on a machine, or None if there is none."""
-        if not (text := text_of(connection.root, f"{connection.folder}/{_FILE_NAME}")):
+        if not (text := read_host_file(connection.root, f"{connection.folder}/{_FILE_NAME}")):
             return None
         fields = json.loads(text)
         if fields["position"]:
@@ -63,10 +63,10 @@ class BootState:
     @staticmethod
     def cancel(connection: MachineConnection) -> None:
         """Removes the saved state, so that the next boot does not resume the run."""
-        must(connection.root, f"rm -f {shlex.quote(connection.folder)}/{_FILE_NAME}")
+        run_shell_checked(connection.root, f"rm -f {shlex.quote(connection.folder)}/{_FILE_NAME}")
 
 
-def own_command(arguments: Sequence[str], more_variables: Mapping[str, str]) -> str:
+def restart_command(arguments: Sequence[str], more_variables: Mapping[str, str]) -> str:
     """Returns a shell command that starts this installation of kerncost again after a boot, with these arguments."""
     variables = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ} | dict(more_variables)
     assignments = [f"{name}={value}" for name, value in variables.items()]

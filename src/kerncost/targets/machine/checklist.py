@@ -48,7 +48,7 @@ class Checklist:
     def __init__(self, report_step: ReportStep) -> None:
         self._report_step = report_step
         # The steps that have been taken or skipped so far.
-        self.done: dict[str, Check] = {}
+        self.checks_by_step: dict[str, Check] = {}
         # True if the run would be refused before it starts, rather than fail on the way.
         self.is_refused = False
 
@@ -58,23 +58,25 @@ class Checklist:
         if recording := current_recording.get():
             recording.step = step
         try:
-            self.done[step] = Check(step, "passed", action())
+            self.checks_by_step[step] = Check(step, "passed", action())
         except RebootingError:
             raise
         except (KerncostError, ConfigFailureError) as error:
             self.is_refused |= isinstance(error, InputError)
             self.fail(step, str(error))
-        return self.done[step].outcome == "passed"
+        return self.checks_by_step[step].outcome == "passed"
 
     def fail(self, step: str, cause: str) -> None:
         """Marks a step as failed."""
-        self.done[step] = Check(step, "failed", cause, _REMEDIES[step])
+        self.checks_by_step[step] = Check(step, "failed", cause, _REMEDIES[step])
 
-    def leave_out(self, reason: str, *steps: str) -> None:
+    def skip_steps(self, reason: str, *steps: str) -> None:
         """Marks steps as not needed, unless they have an outcome already."""
         for step in steps:
-            self.done.setdefault(step, Check(step, "not_needed", reason))
+            self.checks_by_step.setdefault(step, Check(step, "not_needed", reason))
 
     def checks(self) -> tuple[Check, ...]:
         """Returns the outcome of every step, in order. A step without one counts as not reached."""
-        return tuple(self.done.get(step) or Check(step, "not_reached", "an earlier step failed") for step in _REMEDIES)
+        return tuple(
+            self.checks_by_step.get(step) or Check(step, "not_reached", "an earlier step failed") for step in _REMEDIES
+        )

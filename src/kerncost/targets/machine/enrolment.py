@@ -3,7 +3,7 @@
 import shlex
 
 from kerncost.errors import InputError
-from kerncost.settings.host import must
+from kerncost.settings.host import run_shell_checked
 from kerncost.targets.connection.machine_connection import MachineConnection
 
 # The marker holds this command's output, so that a copy of an enrolled machine's disk is not enrolled.
@@ -31,4 +31,6 @@ def require_enrolled(connection: MachineConnection) -> None:
 def set_enrolled(connection: MachineConnection, enrolled: bool) -> None:
     """Writes or removes the machine's marker."""
     marker = _quoted_marker(connection)
-    must(connection.root, f"umask 022; {_PRINT_IDENTITY} > {marker} && sync" if enrolled else f"rm -f {marker}")
+    run_shell_checked(
+        connection.root, f"umask 022; {_PRINT_IDENTITY} > {marker} && sync" if enrolled else f"rm -f {marker}"
+    )

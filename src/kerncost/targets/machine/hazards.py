@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kerncost.formats.quantities import format_size
-from kerncost.settings.host import Host, text_of
+from kerncost.settings.host import Host, read_host_file
 
 _KIB = 1 << 10
 _MIB = 1 << 20
@@ -37,7 +37,7 @@ def free_bytes(host: Host, folder: str) -> int | None:
     return int(match[1]) * _KIB if match else None
 
 
-def lack_of_room(host: Host, folder: str, needed: int) -> Iterator[Hazard]:
+def disk_space_hazards(host: Host, folder: str, needed: int) -> Iterator[Hazard]:
     """Yields a hazard if a folder has less than `needed` bytes free."""
     free = free_bytes(host, folder)
     if free is not None and free < needed:
@@ -54,7 +54,7 @@ def _bsd_passphrase_prompts(host: Host) -> Iterator[str]:
 def _read_crypttab(host: Host) -> dict[str, tuple[str, str]]:
     """Returns the key file and the options of each disk in /etc/crypttab, with "" for a missing one."""
     disks = {}
-    for line in text_of(host, "/etc/crypttab").splitlines():
+    for line in read_host_file(host, "/etc/crypttab").splitlines():
         if line.strip() and not line.lstrip().startswith("#"):
             name, _device, key_file, options, *_ = [*line.split(), "", "", ""]
             disks[name] = (key_file, options)
@@ -62,7 +62,7 @@ def _read_crypttab(host: Host) -> dict[str, tuple[str, str]]:
 
 
 def _linux_passphrase_prompts(host: Host) -> Iterator[str]:
-    devices = [f"/sys/block/{name}/dm" for name in host.names_in("/sys/block") if name.startswith("dm-")]
+    devices = [f"/sys/block/{name}/dm" for name in host.list_folder("/sys/block") if name.startswith("dm-")]
     facts = host.read([f"{device}/{name}" for device in devices for name in ("uuid", "name")])
     crypttab = _read_crypttab(host)
     for device in devices:
@@ -96,14 +96,14 @@ def encryption_hazards(host: Host, kernel_folder: str) -> Iterator[Hazard]:
 
 def _is_efi_flag_set(host: Host, path: str) -> bool:
     # An EFI variable reads as four bytes of attributes, then its value.
-    return text_of(host, path).endswith("\x01")
+    return read_host_file(host, path).endswith("\x01")
 
 
 def signature_hazards(host: Host, *, by_kexec: bool) -> Iterator[Hazard]:
     """Yields a hazard if lockdown or Secure Boot would refuse a kernel that is not signed with a trusted key."""
     consequence = "so a kernel boots only if it is signed with a key that this machine trusts"
     if by_kexec:
-        if mode := re.search(r"\[(integrity|confidentiality)\]", text_of(host, "/sys/kernel/security/lockdown")):
+        if mode := re.search(r"\[(integrity|confidentiality)\]", read_host_file(host, "/sys/kernel/security/lockdown")):
             yield Hazard(f"the running kernel is locked down ({mode[1]}), {consequence}", "secure_boot")
     elif _is_efi_flag_set(host, _SECURE_BOOT) and not _is_efi_flag_set(host, _SHIM_INSECURE):
         yield Hazard(f"Secure Boot is on, {consequence}", "secure_boot")

@@ -15,7 +15,7 @@ import json
 import math
 import shlex
 
-from kerncost.settings.host import RefusedError, must, text_of
+from kerncost.settings.host import RefusedError, read_host_file, run_shell_checked
 from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.machine.run_record import RunRecord
 
@@ -79,17 +79,19 @@ class Journal:
         """Returns the path of a file in the machine's state folder."""
         return f"{self._folder}/{name}"
 
-    def quoted(self, name: str) -> str:
+    def quoted_path(self, name: str) -> str:
         """Returns the path of a file in the machine's state folder, quoted for the shell."""
         return shlex.quote(self.path(name))
 
     def begin(self, owner: RunRecord) -> None:
         """Creates an empty journal for a run, with the guard's program and scripts. It does not start the guard."""
         root = self._connection.root
-        guard = self.quoted("guard")
+        guard = self.quoted_path("guard")
         agent = shlex.quote(self._connection.transport.agent_path)
-        must(root, f"mkdir -p -m 700 {self.quoted('journal')}")
-        must(root, f"rm -f {guard} {self.quoted('rebooted')}; cp {agent} {guard} && chmod 700 {guard} && sync")
+        run_shell_checked(root, f"mkdir -p -m 700 {self.quoted_path('journal')}")
+        run_shell_checked(
+            root, f"rm -f {guard} {self.quoted_path('rebooted')}; cp {agent} {guard} && chmod 700 {guard} && sync"
+        )
         self._save_script("undo", _UNDO)
         self.set_owner(owner)
 
@@ -99,7 +101,7 @@ class Journal:
 
     def owner(self) -> RunRecord | None:
         """Returns the record of the run that has changes on this machine, with the state before it; or None."""
-        text = text_of(self._connection.root, self.path("owner"))
+        text = read_host_file(self._connection.root, self.path("owner"))
         return RunRecord.from_json(json.loads(text)) if text else None
 
     def set_owner(self, owner: RunRecord) -> None:
@@ -121,7 +123,7 @@ class Journal:
 
     def is_being_rescued(self) -> bool:
         """True if the guard has begun to take the machine out of a test boot."""
-        return "rebooted" in self._connection.root.names_in(self._folder)
+        return "rebooted" in self._connection.root.list_folder(self._folder)
 
     def set_grace(self, seconds: float) -> None:
         """Sets how long the guard waits for a controller before it restores the machine."""
@@ -149,9 +151,9 @@ class Journal:
         started = root.shell(f"[ -d /run/systemd/system ] && {in_same_namespaces} && {start}")
         return started.ok and self._await_guard(_GUARD_START_SECONDS)
 
-    def require_guard(self) -> None:
+    def ensure_guard_runs(self) -> None:
         """Starts the guard unless it is running. Raises RefusedError if it does not start."""
-        guard_command = f"{self.quoted('guard')} guard {shlex.quote(self._folder)}"
+        guard_command = f"{self.quoted_path('guard')} guard {shlex.quote(self._folder)}"
         if self._await_guard(0) or self._start_guard_as_unit(guard_command):
             return
         ok, text = self._connection.root.shell(f"{guard_command} detached")
@@ -164,22 +166,22 @@ class Journal:
 
     # The entries.
 
-    def mark(self) -> int:
+    def newest_entry(self) -> int:
         """Returns the number of the newest entry, or 0. Given to `undo_to`, it leads back to the present state."""
-        names = self._connection.root.names_in(self.path("journal"))
+        names = self._connection.root.list_folder(self.path("journal"))
         return max((int(name) for name in names if name.isdigit()), default=0)
 
     def _next_entry_path(self) -> str:
-        return self.path(f"journal/{self.mark() + 1:06}")
+        return self.path(f"journal/{self.newest_entry() + 1:06}")
 
-    def record(self, line: str, lasting: bool = True) -> None:
+    def record_undo(self, line: str, lasting: bool = True) -> None:
         """Adds an entry: the shell command that undoes a change which is about to be made.
 
         If the change is not `lasting`, a reboot undoes it, and the entry does nothing in a later boot.
         """
         if not lasting:
             this_boot = shlex.quote(self._connection.boot_id())
-            namespace = shlex.quote(must(self._connection.root, _PRINT_NETWORK_NAMESPACE))
+            namespace = shlex.quote(run_shell_checked(self._connection.root, _PRINT_NETWORK_NAMESPACE))
             line = (
                 f'[ "$(cat {self._connection.boot_commands.boot_id_file} 2>/dev/null)" = {this_boot} ] || exit 0\n'
                 f'[ "$({_PRINT_NETWORK_NAMESPACE})" = {namespace} ] || '
@@ -187,33 +189,35 @@ class Journal:
             )
         self._connection.root.save(self._next_entry_path(), line + "\n", 0o600)
 
-    def keep(self, path: str) -> None:
+    def back_up_file(self, path: str) -> None:
         """Adds an entry that brings a file back byte for byte, or removes it if it does not exist now."""
         file = shlex.quote(path)
         backup = shlex.quote(f"{self._next_entry_path()}.kept")
-        if must(self._connection.root, f"if [ -e {file} ]; then cp {file} {backup} && sync && echo kept; fi"):
+        if run_shell_checked(
+            self._connection.root, f"if [ -e {file} ]; then cp {file} {backup} && sync && echo kept; fi"
+        ):
             # It is restored in place: GRUB knows its environment by the blocks, and the name may be a link.
-            self.record(f"cmp -s {backup} {file} || cat {backup} > {file}")
+            self.record_undo(f"cmp -s {backup} {file} || cat {backup} > {file}")
         else:
-            self.record(f"rm -f {file} {file}.kerncost-new")
+            self.record_undo(f"rm -f {file} {file}.kerncost-new")
 
     def add_to_file(self, path: str, text: str, *, at_start: bool = False) -> None:
         """Backs a file up, and then adds lines at its end or start. The file need not exist."""
-        self.keep(path)
+        self.back_up_file(path)
         if at_start:
             # The dot keeps the shell from dropping newlines at the end.
             edit = 'old=$(cat "$FILE" 2>/dev/null; echo .); printf "%s\\n%s" "$TEXT" "${old%.}" > "$FILE"'
         else:
             edit = 'printf "\\n%s\\n" "$TEXT" >> "$FILE"'
-        must(self._connection.root, f"umask 022; {edit} && sync", {"FILE": path, "TEXT": text})
+        run_shell_checked(self._connection.root, f"umask 022; {edit} && sync", {"FILE": path, "TEXT": text})
 
     def undo_to(self, entry_number: int) -> None:
         """Undoes the entries after this one, the newest first. Raises RefusedError if any fails; those stay."""
-        ok, text = self._connection.root.shell(f"/bin/sh {self.quoted('undo')} {entry_number}")
+        ok, text = self._connection.root.shell(f"/bin/sh {self.quoted_path('undo')} {entry_number}")
         if not ok:
             raise RefusedError(f"{self._connection.label} is not fully restored: {text[-1000:]}")
 
     def undo_and_remove(self) -> None:
         """Undoes every entry, and removes the run's files from the state folder, which ends the guard."""
         self.undo_to(0)
-        must(self._connection.root, f"cd {shlex.quote(self._folder)} && {_REMOVE_RUN_FILES} && sync")
+        run_shell_checked(self._connection.root, f"cd {shlex.quote(self._folder)} && {_REMOVE_RUN_FILES} && sync")

@@ -14,24 +14,25 @@ from kerncost.model.steps import ReportStep
 from kerncost.model.targets import CustomSetting, Target
 from kerncost.records import as_dict
 from kerncost.settings import runtime
-from kerncost.settings.levels import EVIDENCE, Settings
-from kerncost.settings.system import CMDLINE, System
+from kerncost.settings.facts import CMDLINE
+from kerncost.settings.levels import EVIDENCE_PREFIX, Settings
+from kerncost.settings.system import SystemSettings
 from kerncost.targets.connection.agent import AgentLostError
 from kerncost.targets.connection.boot_commands import running_kernel
 from kerncost.targets.connection.machine_connection import BusyError, MachineConnection
 from kerncost.targets.connection.transport import Transport
-from kerncost.targets.failures import ConfigFailure, ConfigFailureError, as_log, diagnosis
+from kerncost.targets.failures import ConfigFailure, ConfigFailureError, console_log, diagnose_failure
 from kerncost.targets.inspection.settling import await_quiet
-from kerncost.targets.kernels import BUILT, Kernel, find_kernel
+from kerncost.targets.kernels import BUILT_KERNEL_PREFIX, Kernel, find_kernel
 from kerncost.targets.machine import boot_hooks, preflight
 from kerncost.targets.machine.boot_state import BootState, RoundAttempt
 from kerncost.targets.machine.enrolment import require_enrolled
 from kerncost.targets.machine.journal import Journal
 from kerncost.targets.machine.loaders import installing
-from kerncost.targets.machine.loaders.choice import loader_of
+from kerncost.targets.machine.loaders.choice import find_loader
 from kerncost.targets.machine.loaders.loader import BootEntry, BootLoader, InstalledKernel
-from kerncost.targets.machine.reboots import Reboots
-from kerncost.targets.machine.restoration import await_rescue, restore
+from kerncost.targets.machine.reboots import Rebooter
+from kerncost.targets.machine.restoration import restore, restore_through_guard
 from kerncost.targets.machine.run_record import RunRecord
 
 # The limit for a machine that reboots itself with nobody watching.
@@ -46,7 +47,7 @@ class ManagedMachine:
     """
 
     # Its system-wide settings, as they are in its default boot.
-    system: System
+    system: SystemSettings
     # None unless the run takes reboots.
     loader: BootLoader | None = None
 
@@ -67,9 +68,9 @@ class ManagedMachine:
         self.is_controller = not transport.is_remote
         self.connection = MachineConnection(target, transport, as_root=self._makes_changes)
         self.journal = Journal(self.connection)
-        self.rebooter = Reboots(self.connection, report_step)
+        self.rebooter = Rebooter(self.connection, report_step)
         needed = preflight.consents_needed(
-            System(transport.identity.os, transport.identity.architecture, {}, {}), all_settings
+            SystemSettings(transport.identity.os, transport.identity.architecture, {}, {}), all_settings
         )
         # The words that the plan's `allow` must have, each with what needs it.
         self.consents = {**(more_consents or {}), **needed}
@@ -88,8 +89,8 @@ class ManagedMachine:
     def open_read_only(self) -> None:
         """Connects without root or locks, and reads the default settings. It changes nothing."""
         self.connection.open_read_only()
-        self.system = System.of(self.connection.agent, self._customs)
-        preflight.require_valid(self.system, self._all_settings)
+        self.system = SystemSettings.from_host(self.connection.agent, self._customs)
+        preflight.require_valid_settings(self.system, self._all_settings)
 
     def open(self, run_id: str) -> None:
         """Takes the machine for a run, after every check. The only change is to undo what the same run has left."""
@@ -108,21 +109,27 @@ class ManagedMachine:
     def connect(self, run_id: str) -> None:
         """Takes the machine's locks, as root if the run changes anything, and reads its default settings."""
         names = [settings["kernel"] for settings in self._all_settings if "kernel" in settings]
-        self._kernels = {name: find_kernel(name) for name in names if not name.startswith(BUILT)}
+        self._kernels = {name: find_kernel(name) for name in names if not name.startswith(BUILT_KERNEL_PREFIX)}
         self.connection.open()
         self._owner = self._take_over(run_id) if self._makes_changes else None
         # In a test boot, only the run's record knows the defaults.
-        defaults = self._owner.default_facts if self._owner else System.of(self.connection.root, self._customs).usual
+        defaults = (
+            self._owner.default_facts
+            if self._owner
+            else SystemSettings.from_host(self.connection.root, self._customs).default_facts
+        )
         identity = self.connection.transport.identity
-        self.system = System(identity.os, identity.architecture, defaults, self._customs)
-        preflight.require_valid(self.system, self._all_settings)
+        self.system = SystemSettings(identity.os, identity.architecture, defaults, self._customs)
+        preflight.require_valid_settings(self.system, self._all_settings)
 
     def choose_loader(self) -> BootLoader:
         """Finds the boot loader, and checks that the machine is safe to reboot."""
-        self.loader = loader = loader_of(self.connection)
+        self.loader = loader = find_loader(self.connection)
         preflight.require_consent(self._target, {loader.consent: self.consents["reboot"]})
         if not self.is_continuing_after_boot:
-            builds_kernels = any(settings.get("kernel", "").startswith(BUILT) for settings in self._all_settings)
+            builds_kernels = any(
+                settings.get("kernel", "").startswith(BUILT_KERNEL_PREFIX) for settings in self._all_settings
+            )
             kernels = list(self._kernels.values())
             preflight.require_safe_to_reboot(self.connection, loader, kernels, builds_kernels=builds_kernels)
         elif self._owner and self._owner.default_boot is not None:
@@ -158,26 +165,26 @@ class ManagedMachine:
             run_id=run_id,
             controller=socket.gethostname(),
             since=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-            default_facts=self.system.usual,
-            settings=self.system.states(self.system.usual),
+            default_facts=self.system.default_facts,
+            settings=self.system.states(self.system.default_facts),
             kernel=running_kernel(self.connection.root),
         )
         self._run_id = run_id
         self.journal.set_grace(self._target.silence)
         self.journal.begin(owner)
-        self.journal.require_guard()
+        self.journal.ensure_guard_runs()
         if not self.loader:
             return
         boot_hooks.install_guard(self.connection, self.journal)
         if self.is_controller and self.max_boots:
             boot_hooks.install_resume(self.connection, self.journal, resume_command, self.max_boots)
-        self.boot_state.setup_entries = self.journal.mark()
+        self.boot_state.setup_entries = self.journal.newest_entry()
         self.journal.set_owner(
             replace(owner, last_hook_entry=self.boot_state.setup_entries, default_boot=self.loader.default_boot)
         )
 
     def _install(self, loader: BootLoader, kernel: Kernel) -> None:
-        installed = installing.install(self.connection, loader, self.journal, kernel)
+        installed = installing.install_kernel(self.connection, loader, self.journal, kernel)
         self.boot_state.kernels[kernel.digest] = as_dict(installed)
 
     def install_kernels(self) -> None:
@@ -188,11 +195,11 @@ class ManagedMachine:
             if kernel.digest not in self.boot_state.kernels:
                 self._report_step(f"installing {kernel.image.name}")
                 self._install(self.loader, kernel)
-        self.boot_state.setup_entries = self.journal.mark()
+        self.boot_state.setup_entries = self.journal.newest_entry()
 
     def _install_built_kernel(self, loader: BootLoader, kernel: Kernel) -> None:
         """Installs a kernel for one boot only, since /boot is small and all builds share one folder of modules."""
-        if hazard := next(installing.hazards_of(self.connection, loader, [kernel]), None):
+        if hazard := next(installing.installation_hazards(self.connection, loader, [kernel]), None):
             raise TargetError(f"{self.connection.label} cannot take the kernel that was built: {hazard.text}")
         self._install(loader, kernel)
         self.connection.transport.discard(kernel.image)
@@ -206,7 +213,7 @@ class ManagedMachine:
                 f"{self.connection.label} was restored behind this run's back, by its guard or by someone"
             )
         self.journal.set_grace(self._target.silence)
-        self.journal.require_guard()
+        self.journal.ensure_guard_runs()
 
     def _is_in_our_test_boot(self) -> bool:
         return self.connection.test_boot_token() == self.boot_state.token
@@ -228,7 +235,7 @@ class ManagedMachine:
             self.journal.undo_to(state.setup_entries)
             if built_kernel:
                 self._install_built_kernel(self.loader, built_kernel)
-            state.boot_entries = self.journal.mark()
+            state.boot_entries = self.journal.newest_entry()
             state.position, state.purpose, state.token = attempt, purpose, secrets.token_hex(8)
             state.boots += 1
             console_of_hang = self._arm_and_reboot(self.loader, settings)
@@ -240,7 +247,7 @@ class ManagedMachine:
         """Sets up a one-shot boot and reboots. If that took a reset, returns what the console had shown."""
         kernel = self._kernels.get(settings.get("kernel", ""))
         installed = InstalledKernel(**self.boot_state.kernels[kernel.digest]) if kernel else None
-        default_cmdline = self.system.usual.get(CMDLINE, "")
+        default_cmdline = self.system.default_facts.get(CMDLINE, "")
         entry = BootEntry(self.system.boot_request(settings), self.boot_state.token, default_cmdline, installed)
         loader.arm(entry, self.journal)
         self.journal.set_grace(self._target.boot_timeout)
@@ -264,7 +271,7 @@ class ManagedMachine:
                 console = console_of_hang
                 hang = f"no answer in {format_duration(self._target.boot_timeout)}, so it was reset"
             raise ConfigFailureError(
-                diagnosis(console, booting=True, hang=hang, otherwise="the machine fell back to its default")
+                diagnose_failure(console, booting=True, hang=hang, otherwise="the machine fell back to its default")
             )
         root = self.connection.root
         self._has_settled = await_quiet(root, root.hello.number("cpu_count"), self._target.settle)
@@ -272,16 +279,16 @@ class ManagedMachine:
     def _apply_and_verify(self, settings: Settings) -> dict[str, str]:
         """Changes the runtime settings, and returns the state of all settings. Raises ConfigFailureError."""
         root = self.connection.root
-        if refusal := runtime.apply(root, self.system, settings, self.journal.record):
+        if refusal := runtime.apply_settings(root, self.system, settings, self.journal.record_undo):
             raise ConfigFailureError(ConfigFailure(Status.NORUN, refusal))
         state, problem = self.system.verify(root, settings)
         if kernel := self._kernels.get(settings.get("kernel", "")):
             state["kernel"] = kernel.digest
             problem = kernel.why_not_running(root) or problem
         if problem:
-            raise ConfigFailureError(ConfigFailure(Status.NORUN, problem, as_log(self.console())))
+            raise ConfigFailureError(ConfigFailure(Status.NORUN, problem, console_log(self.console())))
         if not self._has_settled:
-            state[EVIDENCE + "quiet"] = "no"
+            state[EVIDENCE_PREFIX + "quiet"] = "no"
         return state
 
     @contextmanager
@@ -291,7 +298,7 @@ class ManagedMachine:
             yield {}
             return
         with self.recovering_from_loss():
-            mark = self.journal.mark()
+            mark = self.journal.newest_entry()
         try:
             with self.recovering_from_loss():
                 state = self._apply_and_verify(settings)
@@ -339,7 +346,7 @@ class ManagedMachine:
             hang = "no answer, so the machine was reset"
         self._require_still_ours()
         what = "the connection was lost" if self._is_in_our_test_boot() else "the machine rebooted"
-        return diagnosis(console, booting=False, hang=hang, otherwise=what)
+        return diagnose_failure(console, booting=False, hang=hang, otherwise=what)
 
     def restore(self) -> None:
         """Undoes the run's changes, returns to the default boot, and checks that the settings are as before."""
@@ -352,20 +359,20 @@ class ManagedMachine:
         """Goes silent like a controller that has died, and waits until the guard has restored the machine."""
         if self.is_controller and self.connection.test_boot_token():
             self.journal.set_grace(1)
-            self.rebooter.leaving = True
+            self.rebooter.is_controller_rebooting = True
             raise RebootingError("the guard is about to reboot this machine")
-        await_rescue(self.connection, self.rebooter)
+        restore_through_guard(self.connection, self.rebooter)
         self._run_id = None
 
     def close(self) -> None:
         """Disconnects. After an error or Ctrl-C it first restores the machine, if that can be reached."""
         try:
-            if self._run_id and not self.rebooter.leaving:
+            if self._run_id and not self.rebooter.is_controller_rebooting:
                 self._restore_after_error()
         finally:
             self.rebooter.close()
             self.connection.close()
-            if not self.rebooter.leaving:
+            if not self.rebooter.is_controller_rebooting:
                 self.connection.remove_uploads()
 
     def _restore_after_error(self) -> None:
@@ -380,7 +387,7 @@ class ManagedMachine:
             # The worker that has the job now restores the machine.
             return
         except KerncostError as error:
-            if not self.rebooter.leaving:
+            if not self.rebooter.is_controller_rebooting:
                 self._report_step(
                     f"{self.connection.label} may NOT be in its default state: {error}. Its guard restores it "
                     "when the controller stays silent; to do that now, or to check: kerncost restore PLAN",

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from kerncost.errors import InputError, PlanError
 from kerncost.model.targets import Target
 from kerncost.settings.levels import Settings
-from kerncost.settings.system import System
+from kerncost.settings.system import SystemSettings
 from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.kernels import Kernel
 from kerncost.targets.machine.hazards import Hazard, encryption_hazards, signature_hazards
-from kerncost.targets.machine.loaders.installing import hazards_of, is_installed
+from kerncost.targets.machine.loaders.installing import installation_hazards, is_installed
 from kerncost.targets.machine.loaders.loader import BootLoader
 from kerncost.targets.machine.occupants import occupant_hazards
 
@@ -26,7 +26,7 @@ _EFFECTS = {
 }
 
 
-def consents_needed(system: System, all_settings: Sequence[Settings]) -> dict[str, str]:
+def consents_needed(system: SystemSettings, all_settings: Sequence[Settings]) -> dict[str, str]:
     """Returns the words that `allow` must have for these settings, each with the name of a setting that needs it."""
     needed: dict[str, str] = {}
     for name in sorted({name for settings in all_settings for name in settings}):
@@ -57,13 +57,13 @@ def require_root_for(needed: dict[str, str], connection: MachineConnection) -> N
         raise InputError("a run that reboots this machine must be started as root, to go on after each boot")
 
 
-def require_valid(system: System, all_settings: Sequence[Settings]) -> None:
+def require_valid_settings(system: SystemSettings, all_settings: Sequence[Settings]) -> None:
     """Raises a PlanError that lists every setting and value which this system does not have."""
     mistakes = {
         f"{name}: {mistake}."
         for settings in all_settings
         for name, value in settings.items()
-        if (mistake := system.mistake(name, value, settings))
+        if (mistake := system.why_invalid(name, value, settings))
     }
     if mistakes:
         raise PlanError("\n".join(sorted(mistakes)))
@@ -78,7 +78,7 @@ def _reboot_hazards(
     yield from occupant_hazards(host, connection.transport.identity.user)
     if host.os == "Linux" and (builds_kernels or not all(is_installed(host, kernel) for kernel in kernels)):
         yield from signature_hazards(host, by_kexec=loader.name == "kexec")
-    yield from hazards_of(connection, loader, kernels)
+    yield from installation_hazards(connection, loader, kernels)
 
 
 def require_safe_to_reboot(

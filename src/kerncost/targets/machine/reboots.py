@@ -11,18 +11,18 @@ from kerncost.model.steps import ReportStep
 from kerncost.processes import STDOUT, run_program
 from kerncost.targets.connection.agent import AgentLostError
 from kerncost.targets.connection.boot_commands import RebootCommand
-from kerncost.targets.connection.interruption import heed_halt, require_permit
+from kerncost.targets.connection.interruption import raise_if_interrupted, require_lease
 from kerncost.targets.connection.local import ending_with_controller
 from kerncost.targets.connection.machine_connection import BusyError, MachineConnection
 from kerncost.targets.connection.pipes import Pipe
-from kerncost.targets.failures import last_lines
+from kerncost.targets.failures import console_ending
 
 # The pause between two looks at a machine that is awaited.
 POLL_SECONDS = 2.0
 _RESET_SECONDS = 300.0
 
 
-class Reboots:
+class Rebooter:
     """Reboots one machine, logs its console, waits for it, and resets it if it does not come back."""
 
     def __init__(self, connection: MachineConnection, report_step: ReportStep) -> None:
@@ -34,7 +34,7 @@ class Reboots:
         # While a reboot is under way, the id of the boot that it ends.
         self._ending_boot: str | None = None
         # True once the controller's own machine is going down.
-        self.leaving = False
+        self.is_controller_rebooting = False
 
     def _restart_console(self) -> None:
         """Starts the `console` command with an empty log. Many such commands end when the machine loses power."""
@@ -67,7 +67,7 @@ class Reboots:
             return False
         return True
 
-    def await_answer(self, seconds: float) -> bool:
+    def await_login(self, seconds: float) -> bool:
         """Waits until the machine accepts a login. Returns False if it does not in time."""
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
@@ -84,7 +84,7 @@ class Reboots:
             if time.monotonic() > deadline:
                 return False
             time.sleep(POLL_SECONDS)
-            heed_halt()
+            raise_if_interrupted()
         return True
 
     def reset(self, old_boot: str | None) -> None:
@@ -92,17 +92,17 @@ class Reboots:
         problem = f"{self._connection.label} has not come back in {format_duration(self._target.boot_timeout)}"
         if not self._target.reset:
             raise TargetError(
-                f"{problem} ({self._why_not_back}){last_lines(self.console())}\nReset it by hand; it restores "
+                f"{problem} ({self._why_not_back}){console_ending(self.console())}\nReset it by hand; it restores "
                 "itself when it boots. With a `reset` command in the plan, kerncost would reset it for you."
             )
         if reset_error := self.run_reset_command():
             raise TargetError(f"{problem}, and `reset` failed: {reset_error}")
         if not self.await_boot(old_boot, self._target.boot_timeout):
-            raise TargetError(f"{problem}, nor after `reset` ({self._why_not_back}){last_lines(self.console())}")
+            raise TargetError(f"{problem}, nor after `reset` ({self._why_not_back}){console_ending(self.console())}")
 
     def run_reset_command(self) -> str | None:
         """Runs the plan's `reset`. Returns why it failed, or None if it succeeded."""
-        require_permit()
+        require_lease()
         self._report_step(f"resetting {self._connection.label}")
         try:
             result = run_program(self._target.reset, cwd=self._target.folder, stderr=STDOUT, timeout=_RESET_SECONDS)
@@ -117,7 +117,7 @@ class Reboots:
     def _send_reboot_command(self, line: str) -> None:
         """Runs a command that reboots the machine. Raises TargetError if the machine refuses."""
         signs_of_shutdown: list[type[BaseException]] = [AgentLostError]
-        if self.leaving:
+        if self.is_controller_rebooting:
             # The shutdown sends this process SIGTERM.
             signs_of_shutdown.append(KeyboardInterrupt)
         with suppress(*signs_of_shutdown):
@@ -126,7 +126,7 @@ class Reboots:
             # A command that the shutdown itself killed fails too, but prints no more than the signal's name.
             if ok or not text or text.startswith(("Terminated", "Killed", "Hangup")):
                 return
-            self.leaving = False
+            self.is_controller_rebooting = False
             message = f"{self._connection.label} refuses to reboot: {text[-300:]}"
             if "denied" in text:
                 message += "\n`systemd-inhibit --list` there shows if a program blocks shutdowns."
@@ -139,15 +139,15 @@ class Reboots:
         """
         command = command or self._connection.boot_commands.reboot
         # No program may keep a machine in a test boot, where its mitigations may be off.
-        if self._connection.token() or "inhibitors" in self._target.despite:
+        if self._connection.test_boot_token() or "inhibitors" in self._target.despite:
             line = command.ignoring_inhibitors
         else:
             line = command.respecting_inhibitors
         old_boot = self._connection.boot_id()
         self._restart_console()
-        self.leaving = not self._connection.transport.is_remote
+        self.is_controller_rebooting = not self._connection.transport.is_remote
         self._send_reboot_command(line)
-        if self.leaving:
+        if self.is_controller_rebooting:
             raise RebootingError("this machine is rebooting")
         self._ending_boot = old_boot
         is_back = self.await_boot(old_boot, self._target.boot_timeout)

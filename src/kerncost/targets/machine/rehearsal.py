@@ -9,7 +9,7 @@ from kerncost.formats.quantities import format_duration
 from kerncost.model.steps import ReportStep
 from kerncost.model.targets import CustomSetting, Target
 from kerncost.records import as_dict
-from kerncost.settings.host import must
+from kerncost.settings.host import run_shell_checked
 from kerncost.settings.levels import Settings
 from kerncost.targets.connection.transport import Transport
 from kerncost.targets.machine.boot_state import RoundAttempt
@@ -74,7 +74,7 @@ class MachineRehearsal:
         """Takes the steps that need consent. `resume_command` goes on after a boot of the controller."""
         machine, checklist = self._machine, self._checklist
         if not machine.consents:
-            checklist.leave_out(
+            checklist.skip_steps(
                 "the plan changes nothing on this machine", "consent", "root", "journal", "guard", *_BOOT_STEPS
             )
             return
@@ -87,12 +87,12 @@ class MachineRehearsal:
         ):
             return
         if "reboot" not in machine.consents:
-            checklist.leave_out("the plan takes no reboot", *_BOOT_STEPS)
+            checklist.skip_steps("the plan takes no reboot", *_BOOT_STEPS)
             return
         if not self._target.console:
-            checklist.leave_out("the plan has no `console`", "console")
+            checklist.skip_steps("the plan has no `console`", "console")
         if not (reset and self._target.reset):
-            checklist.leave_out("--reset tries it" if self._target.reset else "the plan has no `reset`", "reset")
+            checklist.skip_steps("--reset tries it" if self._target.reset else "the plan has no `reset`", "reset")
         if checklist.attempt("boot loader", self._choose_loader):
             self._try_boots(resume_command, reset=reset)
 
@@ -105,7 +105,7 @@ class MachineRehearsal:
             checklist.attempt("reset", self._try_reset)
         if self._machine.is_controller:
             # This process is still there, so no reboot has come.
-            self._machine.connection.transport.peek(f"rm -f {self._machine.journal.quoted('rehearsal')}")
+            self._machine.connection.transport.peek(f"rm -f {self._machine.journal.quoted_path('rehearsal')}")
 
     def _check_consent(self) -> str:
         self._machine.require_consent()
@@ -119,12 +119,12 @@ class MachineRehearsal:
     def _make_file(self) -> None:
         """Makes a journalled change that harms nothing."""
         path = self._machine.journal.path("trial-change")
-        self._machine.journal.keep(path)
+        self._machine.journal.back_up_file(path)
         self._machine.connection.root.save(path, "")
 
     def _require_file_gone(self) -> None:
         connection = self._machine.connection
-        if "trial-change" in connection.root.names_in(connection.folder):
+        if "trial-change" in connection.root.list_folder(connection.folder):
             raise TargetError(
                 f"a file that was made in {connection.folder} is still there after the journal was undone"
             )
@@ -167,7 +167,7 @@ class MachineRehearsal:
     def _try_reset(self) -> str:
         connection, reboots = self._machine.connection, self._machine.rebooter
         old_boot = connection.boot_id()
-        must(connection.root, "sync")
+        run_shell_checked(connection.root, "sync")
         if problem := reboots.run_reset_command():
             raise TargetError(f"`reset` failed: {problem}")
         if not reboots.await_boot(old_boot, self._target.boot_timeout):
@@ -179,26 +179,26 @@ class MachineRehearsal:
         if self._machine.is_controller:
             machine = self._machine
             owner = machine.journal.owner()
-            checks = list(map(as_dict, self._checklist.done.values()))
+            checks = list(map(as_dict, self._checklist.checks_by_step.values()))
             saved = {"checks": checks, "owner": owner.to_json() if owner else None}
             machine.connection.root.save(machine.journal.path("rehearsal"), json.dumps(saved))
 
     def _continue_after_boot(self) -> bool:
         """Takes the remaining steps of a rehearsal that a reboot of the controller has ended, if any. True if so."""
         machine, checklist = self._machine, self._checklist
-        saved_file = machine.journal.quoted("rehearsal")
+        saved_file = machine.journal.quoted_path("rehearsal")
         if not machine.is_controller or not (printed := machine.connection.transport.peek(f"cat {saved_file}")).ok:
             return False
         saved, has_journal = json.loads(printed.text), bool(machine.journal.owner())
-        checklist.done |= {fields["step"]: Check(**fields) for fields in saved["checks"]}
+        checklist.checks_by_step |= {fields["step"]: Check(**fields) for fields in saved["checks"]}
         machine.connect(_RUN_ID)
         if machine.is_continuing_after_boot:
             machine.choose_loader()
             checklist.attempt("test boot", lambda: self._boot(""))
             checklist.attempt("way back", self._return_by_guard)
             return True
-        must(machine.connection.root, f"rm {saved_file}")
-        if "test boot" not in checklist.done:
+        run_shell_checked(machine.connection.root, f"rm {saved_file}")
+        if "test boot" not in checklist.checks_by_step:
             checklist.fail("test boot", "kerncost did not start again after the reboot")
         if has_journal:
             checklist.fail("way back", "the guard had not restored the machine yet, so this command has done it")

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from kerncost.errors import TargetError
 from kerncost.formats.quantities import format_duration
 from kerncost.records import json_keys
-from kerncost.settings.system import System
+from kerncost.settings.system import SystemSettings
 from kerncost.targets.connection.boot_commands import running_kernel
-from kerncost.targets.connection.interruption import heed_halt
+from kerncost.targets.connection.interruption import raise_if_interrupted
 from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.machine.boot_state import BootState
 from kerncost.targets.machine.journal import Journal
-from kerncost.targets.machine.reboots import POLL_SECONDS, Reboots
+from kerncost.targets.machine.reboots import POLL_SECONDS, Rebooter
 from kerncost.targets.machine.run_record import RunRecord
 
 # How long a guard may take to undo a journal, apart from any reboot.
@@ -36,8 +36,8 @@ class Restoration:
 
 def current_settings(connection: MachineConnection) -> dict[str, str]:
     """Reads the machine's settings as they are now."""
-    system = System.of(connection.root, {})
-    return system.states(system.usual)
+    system = SystemSettings.from_host(connection.root, {})
+    return system.states(system.default_facts)
 
 
 def _kernel_change(connection: MachineConnection, owner: RunRecord | None) -> str | None:
@@ -62,14 +62,14 @@ def require_as_before(connection: MachineConnection, owner: RunRecord | None) ->
     return now
 
 
-def restore(connection: MachineConnection, rebooter: Reboots) -> Restoration:
+def restore(connection: MachineConnection, rebooter: Rebooter) -> Restoration:
     """Undoes the machine's journal, and reboots it if it is in a test boot.
 
     Raises TargetError unless it ends in its default boot, with the settings that it had before the run.
     """
     journal = Journal(connection)
     owner = journal.owner()
-    needs_reboot = bool(connection.token() or _kernel_change(connection, owner))
+    needs_reboot = bool(connection.test_boot_token() or _kernel_change(connection, owner))
     if needs_reboot:
         if owner:
             # The boot hooks stay: if this controller is gone after the boot, the guard cleans up.
@@ -77,7 +77,7 @@ def restore(connection: MachineConnection, rebooter: Reboots) -> Restoration:
             controller_will_return = connection.transport.is_remote or BootState.of(connection)
             journal.set_grace(connection.target.boot_timeout if controller_will_return else 1)
         rebooter.reboot()
-        if connection.token():
+        if connection.test_boot_token():
             raise TargetError(f"{connection.label} came back in a test boot, and is NOT in its default state")
     if journal.owner():
         journal.undo_and_remove()
@@ -88,16 +88,16 @@ def restore(connection: MachineConnection, rebooter: Reboots) -> Restoration:
 def _has_journal(connection: MachineConnection) -> bool:
     """True if the machine still has a journal, or is down. It asks without the agent, whose lock holds the guard."""
     with suppress(TargetError):
-        return connection.transport.peek(f"[ -e {Journal(connection).quoted('rescue')} ]").ok
+        return connection.transport.peek(f"[ -e {Journal(connection).quoted_path('rescue')} ]").ok
     return True
 
 
-def await_rescue(connection: MachineConnection, rebooter: Reboots) -> None:
+def restore_through_guard(connection: MachineConnection, rebooter: Rebooter) -> None:
     """Closes the connection, waits until the guard has restored the machine, and checks that. Raises TargetError."""
     journal = Journal(connection)
     owner = journal.owner()
     seconds = float(_RESCUE_SECONDS)
-    if connection.token():
+    if connection.test_boot_token():
         seconds += connection.target.boot_timeout
     journal.set_grace(1)
     connection.close()
@@ -106,9 +106,9 @@ def await_rescue(connection: MachineConnection, rebooter: Reboots) -> None:
         if time.monotonic() > deadline:
             raise TargetError(f"the guard has not restored {connection.label} in {format_duration(seconds)}")
         time.sleep(POLL_SECONDS)
-        heed_halt()
+        raise_if_interrupted()
     if not rebooter.await_boot(None, connection.target.boot_timeout):
         raise TargetError(f"{connection.label} cannot be reached after its guard has restored it")
-    if connection.token():
+    if connection.test_boot_token():
         raise TargetError(f"the guard has left {connection.label} in a test boot")
     require_as_before(connection, owner)

@@ -48,7 +48,7 @@ def _why_no_kvm(host: Host, architecture: str) -> str | None:
     return None if host.shell("[ -c /dev/kvm ] && (: <>/dev/kvm)").ok else "/dev/kvm cannot be opened"
 
 
-def accelerator(host: Host, guest: Guest, architecture: str) -> str:
+def choose_accelerator(host: Host, guest: Guest, architecture: str) -> str:
     """Returns "kvm" where the plan and the host permit it, else "tcg". Raises InputError if the plan needs KVM."""
     if guest.accel == "tcg":
         return "tcg"

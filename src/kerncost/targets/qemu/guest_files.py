@@ -11,7 +11,7 @@ from pathlib import Path
 from kerncost.errors import InputError
 from kerncost.model.targets import Guest
 from kerncost.processes import run_program
-from kerncost.settings.host import RefusedError, text_of
+from kerncost.settings.host import RefusedError, read_host_file
 from kerncost.targets.connection.agent import Agent
 from kerncost.targets.connection.local import agent_program
 from kerncost.targets.kernels import Kernel
@@ -20,7 +20,7 @@ from kerncost.targets.qemu.cpio import CpioArchive
 # The folder in a guest for the agent, the modules and the plan's programs.
 _HOME = "/.kerncost"
 # Where a guest has the programs that were built for it.
-BUILD = f"{_HOME}/build"
+GUEST_BUILD_FOLDER = f"{_HOME}/build"
 # Programs are found only here unless the plan names them, so nothing comes from a home folder unasked.
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _SHARE_MODULES = ("virtio_pci", "9pnet_virtio", "9p")
@@ -180,7 +180,7 @@ class GuestFiles:
         """Adds programs that were built for this guest, with the system's libraries that they need."""
         if not _fits_in_memory([str(folder)], self._guest):
             raise InputError("the build does not fit into a quarter of the guest's memory. Name its `outputs`.")
-        self.archive.copy_tree(folder, BUILD)
+        self.archive.copy_tree(folder, GUEST_BUILD_FOLDER)
         if self._guest.image:
             # The disk has libraries of its own.
             return
@@ -192,13 +192,15 @@ class GuestFiles:
 
     def _mount_disk(self, agent: Agent) -> None:
         """Tries each partition with each kind of file system, until one looks like a root."""
-        kinds = [line.strip() for line in text_of(agent, "/proc/filesystems").splitlines() if "nodev" not in line]
-        devices = [name for name in agent.names_in("/sys/class/block") if name.startswith("vda")]
+        kinds = [
+            line.strip() for line in read_host_file(agent, "/proc/filesystems").splitlines() if "nodev" not in line
+        ]
+        devices = [name for name in agent.list_folder("/sys/class/block") if name.startswith("vda")]
         for device in devices:
             for kind in kinds:
                 with suppress(RefusedError):
                     agent.set_up_guest("mount", _DISK_MOUNT_POINT, source=f"/dev/{device}", type=kind)
-                    if {"usr", "bin"} & set(agent.names_in(_DISK_MOUNT_POINT)):
+                    if {"usr", "bin"} & set(agent.list_folder(_DISK_MOUNT_POINT)):
                         return
                     agent.set_up_guest("unmount", _DISK_MOUNT_POINT)
         raise RefusedError(

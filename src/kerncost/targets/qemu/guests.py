@@ -13,18 +13,18 @@ from kerncost.formats.quantities import count_of, format_duration, parse_indexes
 from kerncost.model.runs import Status
 from kerncost.model.targets import CustomSetting, Guest, Target
 from kerncost.settings import cmdline, runtime
-from kerncost.settings.host import RefusedError, text_of
+from kerncost.settings.host import RefusedError, read_host_file
 from kerncost.settings.levels import Settings
-from kerncost.settings.system import System
+from kerncost.settings.system import SystemSettings
 from kerncost.targets.connection.agent import Agent, AgentLostError
 from kerncost.targets.connection.local import LocalTransport
 from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.connection.pipes import Pipe
-from kerncost.targets.failures import ConfigFailure, as_log, diagnosis
+from kerncost.targets.failures import ConfigFailure, console_log, diagnose_failure
 from kerncost.targets.inspection.settling import await_final_clock
 from kerncost.targets.kernels import Kernel, find_kernel
-from kerncost.targets.machine.preflight import require_valid
-from kerncost.targets.qemu.command import BOARDS, QemuCommand, accelerator, default_cmdline
+from kerncost.targets.machine.preflight import require_valid_settings
+from kerncost.targets.qemu.command import BOARDS, QemuCommand, choose_accelerator, default_cmdline
 from kerncost.targets.qemu.emulator import find_emulator
 from kerncost.targets.qemu.guest_files import GuestFiles
 from kerncost.temporary import TemporaryFolder
@@ -70,7 +70,9 @@ class RunningGuest:
 
     agent: Agent
 
-    def __init__(self, pipe: Pipe, boot_files: _BootFiles, target: Target, system: System, settings: Settings) -> None:
+    def __init__(
+        self, pipe: Pipe, boot_files: _BootFiles, target: Target, system: SystemSettings, settings: Settings
+    ) -> None:
         self._pipe = pipe
         self._boot_files = boot_files
         self._target = target
@@ -88,7 +90,7 @@ class RunningGuest:
         """Returns why the guest's agent was lost, and ends the guest."""
         waited = self._target.boot_timeout if booting else self._target.silence
         hang = f"no answer in {format_duration(waited)}" if loss.silent else None
-        failure = diagnosis(self.console(), booting=booting, hang=hang, otherwise="QEMU ended")
+        failure = diagnose_failure(self.console(), booting=booting, hang=hang, otherwise="QEMU ended")
         # A guest that spins would take the others' CPU.
         self._pipe.hang_up()
         return failure
@@ -101,13 +103,13 @@ class RunningGuest:
     def _set_up(self) -> str | None:
         """Waits for the agent, then applies and verifies the settings. Returns a message if they are not in force."""
         self.agent = self._pipe.await_agent(self._target.boot_timeout)
-        self.agent.keep_in_touch(self._target.silence, both_ways=False)
+        self.agent.start_heartbeats(self._target.silence, both_ways=False)
         self._boot_files.guest_files.set_up(self.agent)
         # For other settings this can wait until something is timed, by when it has mostly happened.
         if "clocksource" in self._settings or not self._settings:
             await_final_clock(self.agent)
         # A guest is thrown away, so nothing is journalled.
-        if refusal := runtime.apply(self.agent, self._system, self._settings, lambda line, lasting: None):
+        if refusal := runtime.apply_settings(self.agent, self._system, self._settings, lambda line, lasting: None):
             return refusal
         self.state, problem = self._system.verify(self.agent, self._settings)
         if "kernel" in self._settings:
@@ -125,7 +127,7 @@ class RunningGuest:
         except RefusedError as refusal:
             problem = str(refusal)
         if problem:
-            self.failure = ConfigFailure(Status.NORUN, problem, as_log(self.console()))
+            self.failure = ConfigFailure(Status.NORUN, problem, console_log(self.console()))
             self._pipe.hang_up()
 
 
@@ -179,7 +181,7 @@ class GuestLauncher:
             names = {guest.kernel, *(settings["kernel"] for settings in all_settings if "kernel" in settings)}
             kernels = {name: find_kernel(name) for name in names}
         self.architecture = _common_architecture(guest, kernels)
-        accel = accelerator(connection.agent, guest, self.architecture)
+        accel = choose_accelerator(connection.agent, guest, self.architecture)
         emulator = find_emulator(connection, guest, self.architecture)
         self.command = QemuCommand(guest, self.architecture, accel, _image_format(connection, guest), emulator)
         self._scratch = TemporaryFolder()
@@ -189,7 +191,7 @@ class GuestLauncher:
             self.close()
             raise
         # `default` replaces this with what a running guest shows.
-        self.system = System("Linux", self.architecture, {}, needs.customs)
+        self.system = SystemSettings("Linux", self.architecture, {}, needs.customs)
 
     def close(self) -> None:
         """Removes the initramfs files from the controller."""
@@ -237,7 +239,7 @@ class GuestLauncher:
         transport = self._connection.transport
         boot_files = self._boot_files_for(spec, stack)
         request = self.system.boot_request(spec.settings)
-        flags = cmdline.composed(default_cmdline(self._guest, self.architecture), request.dropped, request.flags)
+        flags = cmdline.compose(default_cmdline(self._guest, self.architecture), request.dropped, request.flags)
         kernel = transport.place(boot_files.kernel.image)
         initramfs = transport.place(boot_files.initramfs)
         qemu = self.command.arguments(kernel, initramfs, flags, boot_files.guest_files.shares)
@@ -261,8 +263,8 @@ class GuestLauncher:
 
     def _require_threads(self, agent: Agent) -> None:
         """Raises InputError if the guest got cores for threads, as QEMU gives a CPU model that cannot have threads."""
-        siblings = text_of(agent, f"{_CPU}/cpu0/topology/thread_siblings_list")
-        is_switched_off = text_of(agent, f"{_CPU}/smt/control") in ("off", "forceoff")
+        siblings = read_host_file(agent, f"{_CPU}/cpu0/topology/thread_siblings_list")
+        is_switched_off = read_host_file(agent, f"{_CPU}/smt/control") in ("off", "forceoff")
         if siblings and not is_switched_off and (threads := len(parse_indexes(siblings))) != self._guest.threads:
             raise InputError(
                 f"the guest is to have {count_of(self._guest.threads, 'thread')} in each core, "
@@ -279,8 +281,8 @@ class GuestLauncher:
         with self.booted([BootSpec({})]) as (guest,):
             if guest.failure:
                 raise NoGuestError(f"the guest does not come up even with no settings: {guest.failure.reason}")
-            self.system = System.of(guest.agent, self.system.customs)
+            self.system = SystemSettings.from_host(guest.agent, self.system.customs)
             self._require_threads(guest.agent)
             # Some settings take a kernel that is new enough, which is known only once it runs.
-            require_valid(self.system, self._all_settings)
+            require_valid_settings(self.system, self._all_settings)
             yield guest

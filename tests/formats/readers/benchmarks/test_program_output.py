@@ -10,8 +10,8 @@ from support import cli, codes, make_plan
 import kerncost
 from kerncost import InputError
 from kerncost.formats.readers.files import read_data
-from kerncost.formats.readers.reading import ReadOptions
 from kerncost.formats.readers.registry import READERS
+from kerncost.formats.readers.result_file import ReadOptions
 
 MIB = 2**20
 
@@ -371,6 +371,6 @@ def test_a_benchmark_may_name_the_parser():
     metrics = {"rate": {"unit": "requests/s", "better": "higher"}, "p99": {"unit": "µs", "better": "lower"}}
     definition = {"command": "true", "parser": "wrk", "metrics": metrics}
     (benchmark,) = make_plan({"use": "mine"}, benchmarks={"mine": definition}).workloads
-    assert benchmark.values_in(output("wrk.txt"))[0] == pytest.approx({"rate": 762.47, "p99": 15160})
+    assert benchmark.parse_output(output("wrk.txt"))[0] == pytest.approx({"rate": 762.47, "p99": 15160})
     with pytest.raises(ValueError, match="Non-2xx"):
-        benchmark.values_in(output("wrk-404.txt"))
+        benchmark.parse_output(output("wrk-404.txt"))

@@ -11,7 +11,7 @@ from support import cli_json, codes, values_in, write
 import kerncost
 from kerncost import InputError
 from kerncost.formats.readers import files, registry
-from kerncost.formats.readers.reading import ReadOptions
+from kerncost.formats.readers.result_file import ReadOptions
 
 EXPECTED = {"off": [1234.5, 999.75, 1250.0], "auto": [1334.5, 1440.25]}
 LONG = "config,value\noff,1234.5\noff,999.75\noff,1250\nauto,1334.5\nauto,1440.25\n"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 
 from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.units import spelling
 from kerncost.model.workloads import Better, Metric
 
@@ -59,7 +59,7 @@ class LineFormat:
                     figures.append((workload, metric, match["value"]))
         return figures
 
-    def read(self, file: Reading) -> None:
+    def read(self, file: ResultFile) -> None:
         """Reads the figures of each run."""
         runs: list[ProgramRun] = []
         groups: dict[str, str] = {}

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kerncost.errors import InputError
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 
@@ -53,7 +53,7 @@ def _failure_of(run: ProgramRun) -> str | None:
     return None if run.has_result else "has no result"
 
 
-def add_runs(file: Reading, runs: Sequence[ProgramRun]) -> None:
+def add_runs(file: ResultFile, runs: Sequence[ProgramRun]) -> None:
     """Adds the runs that succeeded, and reports the others. Parameters that vary become part of the names."""
     usable = []
     failures = []

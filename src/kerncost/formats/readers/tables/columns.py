@@ -10,7 +10,7 @@ from itertools import islice
 from kerncost.errors import suggestion
 from kerncost.formats import units
 from kerncost.formats.readers.numbers import is_missing, is_number, parse_cell
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 
 # A numeric column with more different values than this is not taken for a list of kinds.
 MOST_LEVELS = 20
@@ -157,7 +157,7 @@ class ParsedTable:
         return any(column.key == "interleaved" for column in self.columns)
 
 
-def apply_options(file: Reading, columns: list[ParsedColumn], roles: Sequence[str]) -> list[ParsedColumn]:
+def apply_options(file: ResultFile, columns: list[ParsedColumn], roles: Sequence[str]) -> list[ParsedColumn]:
     """Gives columns the roles that --column names. Returns these columns, in the order of the options."""
     named = []
     for role, name in file.options.columns:

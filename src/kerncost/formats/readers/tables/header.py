@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kerncost.formats import units
 from kerncost.formats.readers.numbers import is_missing, is_number
-from kerncost.formats.readers.reading import Reading, some_of
+from kerncost.formats.readers.result_file import ResultFile, format_first_few
 from kerncost.formats.readers.tables.rows import NumberedRow
 from kerncost.formats.readers.tables.titles import ROLE_BY_TITLE, names_parameter, names_revision
 
@@ -31,7 +31,7 @@ class ParsedHeader:
         return "" if is_missing(cell) else cell
 
 
-def _is_known_title(file: Reading, cell: str) -> bool:
+def _is_known_title(file: ResultFile, cell: str) -> bool:
     """True if the cell is a title that implies a role, or one that --column names."""
     given = (name.casefold() for _, name in file.options.columns)
     return not is_number(cell) and (cell.casefold() in ROLE_BY_TITLE or cell.casefold() in given)
@@ -52,7 +52,7 @@ def _is_unit_label(cell: str) -> bool:
     return ROLE_BY_TITLE.get(cell.casefold().rstrip(":")) == "unit"
 
 
-def _is_unit_row(file: Reading, titles: list[str], cells: list[str], below: list[NumberedRow]) -> bool:
+def _is_unit_row(file: ResultFile, titles: list[str], cells: list[str], below: list[NumberedRow]) -> bool:
     """True if `cells` holds the units of `titles`. Above a column of names, it may hold anything."""
     if any(map(is_number, cells[1:])) or len(cells) > len(titles):
         return False
@@ -80,7 +80,7 @@ def _is_unit_row(file: Reading, titles: list[str], cells: list[str], below: list
     return bool(has_known_title and labels) and all(map(is_missing, labels)) and len(set(unit_cells)) == 1
 
 
-def _find_unit_row(file: Reading, top: list[NumberedRow]) -> int | None:
+def _find_unit_row(file: ResultFile, top: list[NumberedRow]) -> int | None:
     """Returns the index of the row of units, which stands just above the values; None if there is none."""
     rows_with_numbers = 0
     for index in range(1, len(top) - 1):
@@ -100,7 +100,7 @@ def _has_no_values(cells: list[str]) -> bool:
     return all(map(is_missing, cells[1:]))
 
 
-def _find_header_row(file: Reading, top: list[list[str]], has_numbers: list[bool], width: int) -> int:
+def _find_header_row(file: ResultFile, top: list[list[str]], has_numbers: list[bool], width: int) -> int:
     """Returns the index of the header among the top rows, or -1. `width` is the usual length of a row of values."""
     first_numeric = has_numbers.index(True)
 
@@ -134,9 +134,9 @@ def _find_header_row(file: Reading, top: list[list[str]], has_numbers: list[bool
     return next((index for index in range(header) if top[index] == top[header]), header)
 
 
-def _warn_of_title_lines(file: Reading, rows: list[NumberedRow]) -> None:
+def _warn_of_title_lines(file: ResultFile, rows: list[NumberedRow]) -> None:
     if rows:
-        file.warn("ignored", f"line {some_of([line_number for line_number, _ in rows])} is taken for a title")
+        file.warn("ignored", f"line {format_first_few([line_number for line_number, _ in rows])} is taken for a title")
 
 
 def _without_repeated_header(header: ParsedHeader, rows: list[NumberedRow]) -> list[NumberedRow]:
@@ -144,7 +144,7 @@ def _without_repeated_header(header: ParsedHeader, rows: list[NumberedRow]) -> l
     return [row for row in rows if row[1] != header.titles and row[1] != header.units]
 
 
-def split_header(file: Reading, rows: list[NumberedRow]) -> tuple[ParsedHeader | None, list[NumberedRow]]:
+def split_header(file: ResultFile, rows: list[NumberedRow]) -> tuple[ParsedHeader | None, list[NumberedRow]]:
     """Returns the header, or None if there is none, and the rows below it."""
     top = rows[:_MOST_TITLE_ROWS]
     numeric = [any(map(is_number, cells)) for _, cells in top]
@@ -176,7 +176,7 @@ def split_header(file: Reading, rows: list[NumberedRow]) -> tuple[ParsedHeader |
     return header, _without_repeated_header(header, below)
 
 
-def header_in_comment(file: Reading, first: NumberedRow, delimiter: str) -> ParsedHeader | None:
+def header_in_comment(file: ResultFile, first: NumberedRow, delimiter: str) -> ParsedHeader | None:
     """Returns the titles in a comment just above the first row, as gnuplot's files have them, or None."""
     line_number, cells = first
     above = file.text.split("\n", line_number)[line_number - 2].strip() if line_number > 1 else ""

@@ -3,7 +3,7 @@
 import unicodedata
 
 from kerncost.formats import units
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.readers.tables.columns import ParsedColumn, ParsedTable
 from kerncost.formats.readers.tables.parameters import parameter_label
 from kerncost.model.workloads import Better
@@ -19,7 +19,7 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 class RowLabels:
     """Reads the names, unit, direction and round of a table's rows, once its columns have their roles."""
 
-    def __init__(self, file: Reading, table: ParsedTable) -> None:
+    def __init__(self, file: ResultFile, table: ParsedTable) -> None:
         self._file = file
         self._lines = table.lines
         self._is_export = table.is_export

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kerncost.errors import InputError
-from kerncost.formats.readers.reading import Reading, some_of
+from kerncost.formats.readers.result_file import ResultFile, format_first_few
 from kerncost.formats.readers.tables import parameters
 from kerncost.formats.readers.tables.columns import MOST_LEVELS, ParsedColumn, ParsedTable, apply_options
 from kerncost.formats.readers.tables.parameters import RowGroups
@@ -46,7 +46,7 @@ def _without_derived(columns: list[ParsedColumn]) -> list[ParsedColumn]:
 class _RoleAssigner:
     """Assigns roles to a table's columns, in steps that `assign_roles` calls in order."""
 
-    file: Reading
+    file: ResultFile
     table: ParsedTable
 
     def _unassigned(self) -> list[ParsedColumn]:
@@ -230,10 +230,10 @@ class _RoleAssigner:
             if column.has_levels or column in unnamed_parameters:
                 raise self._unknown_role_error(column)
         if unused := [column.label for column in self.table.with_role(None, "unused")]:
-            self.file.warn("ignored", f"column {some_of(unused)} is not used")
+            self.file.warn("ignored", f"column {format_first_few(unused)} is not used")
 
 
-def assign_roles(file: Reading, table: ParsedTable) -> ValueColumnKind:
+def assign_roles(file: ResultFile, table: ParsedTable) -> ValueColumnKind:
     """Sets the role of every column that is used, and returns what the columns of values stand for."""
     apply_options(file, table.columns, ROLES)
     assigner = _RoleAssigner(file, table)

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from kerncost.errors import InputError
 from kerncost.formats.readers.numbers import is_number
-from kerncost.formats.readers.reading import Reading, some_of
+from kerncost.formats.readers.result_file import ResultFile, format_first_few
 from kerncost.formats.readers.tables.columns import ParsedColumn, ParsedTable
 from kerncost.formats.readers.tables.header import ParsedHeader, header_in_comment, split_header
 from kerncost.formats.readers.tables.rows import NumberedRow, margin_of, scan_rows, without_margin
@@ -27,15 +27,15 @@ class LabelLimit:
     # The plural of what a label stands for.
     noun: str
     # The columns that make up a label; None if every row counts.
-    columns: Callable[[Reading, ParsedTable], list[ParsedColumn] | None]
+    columns: Callable[[ResultFile, ParsedTable], list[ParsedColumn] | None]
 
-    def error(self, file: Reading) -> InputError:
+    def error(self, file: ResultFile) -> InputError:
         """Returns the error for a file that exceeds the limit."""
         return file.error(None, f"it has more than the limit of {self.most:,} {self.noun}")
 
 
 def _without_remarks(
-    file: Reading, header: ParsedHeader | None, rows: list[NumberedRow], is_history: bool
+    file: ResultFile, header: ParsedHeader | None, rows: list[NumberedRow], is_history: bool
 ) -> list[NumberedRow]:
     """Returns the rows without the sentences that close a sheet, and warns of those."""
     if not header or len(header.titles) < 2:
@@ -51,11 +51,13 @@ def _without_remarks(
     while end < len(rows) and (rows[end][1][0] in labels or rows[end][1][0].count(" ") <= most_blanks):
         end += 1
     if end < len(rows):
-        file.warn("ignored", f"line {some_of([line_number for line_number, _ in rows[end:]])} is taken for a remark")
+        file.warn(
+            "ignored", f"line {format_first_few([line_number for line_number, _ in rows[end:]])} is taken for a remark"
+        )
     return rows[:end]
 
 
-def _split_into_columns(file: Reading, header: ParsedHeader | None, rows: list[NumberedRow]) -> list[ParsedColumn]:
+def _split_into_columns(file: ResultFile, header: ParsedHeader | None, rows: list[NumberedRow]) -> list[ParsedColumn]:
     """Returns the columns of the rows. Raises InputError for a row that is too long, or a title that comes twice."""
     header = header or ParsedHeader(0, [""] * max(len(cells) for _, cells in rows), [])
     for line_number, cells in rows:
@@ -79,7 +81,7 @@ def _split_into_columns(file: Reading, header: ParsedHeader | None, rows: list[N
     return columns
 
 
-def _build_table(file: Reading, rows: list[NumberedRow], delimiter: str, is_history: bool) -> ParsedTable:
+def _build_table(file: ResultFile, rows: list[NumberedRow], delimiter: str, is_history: bool) -> ParsedTable:
     """Returns the table in the rows, without title lines, remarks and summary rows."""
     header, rows = split_header(file, without_margin(rows))
     if is_history and header and len(header.titles) == 1 and rows and len(rows[0][1]) > 1:
@@ -97,7 +99,7 @@ def _build_table(file: Reading, rows: list[NumberedRow], delimiter: str, is_hist
 
 
 def _label_indexes(
-    file: Reading, top: list[NumberedRow], delimiter: str, limit: LabelLimit, is_history: bool
+    file: ResultFile, top: list[NumberedRow], delimiter: str, limit: LabelLimit, is_history: bool
 ) -> list[int] | None:
     """Returns the indexes of the cells that count against the limit, judged by the top of the table.
 
@@ -113,7 +115,7 @@ def _label_indexes(
 
 
 def _rows_within_limit(
-    file: Reading, rows: Iterator[NumberedRow], label_indexes: list[int] | None, limit: LabelLimit
+    file: ResultFile, rows: Iterator[NumberedRow], label_indexes: list[int] | None, limit: LabelLimit
 ) -> Iterator[NumberedRow]:
     """Yields the rows, and raises InputError as soon as they have too many different labels."""
     # Hashes take less memory than the labels would.
@@ -128,7 +130,7 @@ def _rows_within_limit(
         yield line_number, cells
 
 
-def read_table(file: Reading, limit: LabelLimit, *, is_history: bool = False) -> ParsedTable | None:
+def read_table(file: ResultFile, limit: LabelLimit, *, is_history: bool = False) -> ParsedTable | None:
     """Returns the table in a file, without title lines, remarks and summary rows; None if the file has no rows."""
     scanned, delimiter = scan_rows(file, has_labels=is_history)
     rows = list(islice(scanned, _TOP_ROWS))

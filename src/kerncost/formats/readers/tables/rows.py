@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from kerncost.formats.readers.numbers import is_number
-from kerncost.formats.readers.reading import Reading, some_of
+from kerncost.formats.readers.result_file import ResultFile, format_first_few
 from kerncost.formats.text import without_escapes
 
 # A line's number, and its cells without the empty ones at the end.
@@ -26,7 +26,7 @@ _HORIZONTAL_RULE = re.compile(r"(?=.*(---|===))[-=+:]+")
 _FORMULA_GUARD = re.compile(r"'(?=['=+@-])")
 
 
-def _commas_are_in_numbers(file: Reading, lines: list[str]) -> bool:
+def _commas_are_in_numbers(file: ResultFile, lines: list[str]) -> bool:
     """True if 1,5 is one value, and False if it is two. Raises InputError where nothing tells."""
     start = next((index for index, line in enumerate(lines) if is_number(line.split()[0])), len(lines))
     rows = [line.split() for line in lines[start:]]
@@ -58,7 +58,7 @@ def _sample_lines(text: str) -> list[str]:
     return list(filter(None, bare_lines)) or ["q"]
 
 
-def _find_delimiter(file: Reading, text: str, has_labels: bool) -> str:
+def _find_delimiter(file: ResultFile, text: str, has_labels: bool) -> str:
     """Returns the character that separates the cells, or BLANKS."""
     lines = _sample_lines(text)
     counts = {mark: sum(mark in line for line in lines) for mark in "\t;|,"}
@@ -93,7 +93,7 @@ def _iter_lines(text: str) -> Iterator[str]:
     return (match[0] for match in _LINE.finditer(text))
 
 
-def _split_rows(file: Reading, text: str, delimiter: str) -> Iterator[NumberedRow]:
+def _split_rows(file: ResultFile, text: str, delimiter: str) -> Iterator[NumberedRow]:
     """Yields every line's cells as they are written."""
     if delimiter == BLANKS:
         yield from (
@@ -111,7 +111,7 @@ def _split_rows(file: Reading, text: str, delimiter: str) -> Iterator[NumberedRo
         raise file.error(first_line, f"the quotes or the size of a cell are wrong: {error}") from None
 
 
-def _warn_of_rows_read_as_comments(file: Reading, delimiter: str) -> None:
+def _warn_of_rows_read_as_comments(file: ResultFile, delimiter: str) -> None:
     """Warns of comments that look like rows: one may have been commented out, or its first cell may start with #."""
     if "#" not in file.text:
         return
@@ -122,7 +122,7 @@ def _warn_of_rows_read_as_comments(file: Reading, delimiter: str) -> None:
         if _COMMENT.match(line) and is_number(line.rpartition(delimiter)[2].strip())
     ]
     if rows:
-        file.warn("ignored", f"line {some_of(rows)} starts with #, so it is taken for a comment")
+        file.warn("ignored", f"line {format_first_few(rows)} starts with #, so it is taken for a comment")
 
 
 def _clean_cell(cell: str) -> str:
@@ -131,7 +131,7 @@ def _clean_cell(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA_GUARD.match(cell) else cell
 
 
-def _nonempty_rows(file: Reading, text: str, delimiter: str) -> Iterator[NumberedRow]:
+def _nonempty_rows(file: ResultFile, text: str, delimiter: str) -> Iterator[NumberedRow]:
     """Yields the rows that are neither empty nor a horizontal rule, with their cells cleaned."""
     for line_number, raw_cells in _split_rows(file, text, delimiter):
         cells = [_clean_cell(cell) for cell in raw_cells]
@@ -143,7 +143,7 @@ def _nonempty_rows(file: Reading, text: str, delimiter: str) -> Iterator[Numbere
             yield line_number, cells
 
 
-def scan_rows(file: Reading, *, has_labels: bool = False) -> tuple[Iterator[NumberedRow], str]:
+def scan_rows(file: ResultFile, *, has_labels: bool = False) -> tuple[Iterator[NumberedRow], str]:
     """Returns an iterator over the rows that are not empty, and the delimiter.
 
     With `has_labels`, the line 7,120 is a label and a value.
@@ -171,7 +171,7 @@ def without_margin(rows: list[NumberedRow]) -> list[NumberedRow]:
     return [(line_number, cells[margin:]) for line_number, cells in rows] if margin else rows
 
 
-def read_rows(file: Reading) -> tuple[list[NumberedRow], str]:
+def read_rows(file: ResultFile) -> tuple[list[NumberedRow], str]:
     """Returns all rows of a table, and its delimiter."""
     rows, delimiter = scan_rows(file)
     return without_margin(list(rows)), delimiter

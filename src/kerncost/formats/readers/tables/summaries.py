@@ -3,7 +3,7 @@
 import math
 
 from kerncost.formats.readers.numbers import is_missing
-from kerncost.formats.readers.reading import Reading, some_of
+from kerncost.formats.readers.result_file import ResultFile, format_first_few
 from kerncost.formats.readers.tables.columns import ParsedColumn, ParsedTable, rough_value
 from kerncost.formats.readers.tables.titles import ROLE_BY_TITLE, letters_of, names_parameter, names_revision
 
@@ -87,7 +87,7 @@ def _has_unlabelled_total(table: ParsedTable) -> bool:
     return all(column.is_numeric and _is_sum_of_the_rest(column) for column in filled)
 
 
-def without_summaries(file: Reading, table: ParsedTable, *, is_history: bool) -> ParsedTable:
+def without_summaries(file: ResultFile, table: ParsedTable, *, is_history: bool) -> ParsedTable:
     """Returns the table without its summary rows, wherever they stand, and warns of them."""
     summaries: set[int] = set()
     doubtful: set[int] = set()
@@ -101,10 +101,14 @@ def without_summaries(file: Reading, table: ParsedTable, *, is_history: bool) ->
     if _has_unlabelled_total(table):
         summaries.add(len(table.lines) - 1)
     if lines := [table.lines[row] for row in sorted(doubtful - summaries)]:
-        file.warn("doubtful", f"line {some_of(lines)} is read as a measurement. If it sums up others, delete it")
+        file.warn(
+            "doubtful", f"line {format_first_few(lines)} is read as a measurement. If it sums up others, delete it"
+        )
     if not summaries:
         return table
-    file.warn("ignored", f"line {some_of([table.lines[row] for row in sorted(summaries)])} is taken for a summary")
+    file.warn(
+        "ignored", f"line {format_first_few([table.lines[row] for row in sorted(summaries)])} is taken for a summary"
+    )
     kept = [row for row in range(len(table.lines)) if row not in summaries]
     shortened = [
         ParsedColumn(column.index, column.title, [column.cells[row] for row in kept], column.unit_below)

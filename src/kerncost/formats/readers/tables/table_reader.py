@@ -6,7 +6,14 @@ from kerncost.formats import units
 from kerncost.formats.bare_numbers import parse_bare_numbers
 from kerncost.formats.readers import export_notes
 from kerncost.formats.readers.numbers import is_missing, read_numbers
-from kerncost.formats.readers.reading import LARGEST_VALUE, MOST_SERIES, SMALLEST_VALUE, Appender, Reading, some_of
+from kerncost.formats.readers.result_file import (
+    LARGEST_VALUE,
+    MOST_SERIES,
+    SMALLEST_VALUE,
+    Appender,
+    ResultFile,
+    format_first_few,
+)
 from kerncost.formats.readers.tables.columns import ParsedColumn, ParsedTable
 from kerncost.formats.readers.tables.labels import RowLabels
 from kerncost.formats.readers.tables.layout import LABEL_ROLES, ValueColumnKind, assign_roles
@@ -22,7 +29,7 @@ def recognises(text: str) -> bool:
     return True
 
 
-def _read_large_column(file: Reading) -> bool:
+def _read_large_column(file: ResultFile) -> bool:
     """Reads a large file of bare numbers the fast way. Returns False, having read nothing, for any other file."""
     if len(file.text) < _LARGE_FILE_SIZE or file.options.columns or file.options.decimal == ",":
         return False
@@ -33,7 +40,7 @@ def _read_large_column(file: Reading) -> bool:
     return True
 
 
-def _label_columns(file: Reading, table: ParsedTable) -> list[ParsedColumn]:
+def _label_columns(file: ResultFile, table: ParsedTable) -> list[ParsedColumn]:
     """Assigns the columns' roles, and returns the columns that decide which series a value joins."""
     assign_roles(file, table)
     return table.with_role(*LABEL_ROLES)
@@ -42,7 +49,7 @@ def _label_columns(file: Reading, table: ParsedTable) -> list[ParsedColumn]:
 _SERIES_LIMIT = LabelLimit(MOST_SERIES, "series of values", _label_columns)
 
 
-def _filled_cells(file: Reading, table: ParsedTable, values_are: ValueColumnKind) -> list[tuple[int, ParsedColumn]]:
+def _filled_cells(file: ResultFile, table: ParsedTable, values_are: ValueColumnKind) -> list[tuple[int, ParsedColumn]]:
     """Returns the row and column of each value, row by row, and warns of missing values.
 
     The columns of a wide table may differ in length without a warning.
@@ -59,26 +66,28 @@ def _filled_cells(file: Reading, table: ParsedTable, values_are: ValueColumnKind
             elif row < length or not length or not may_be_ragged:
                 missing[line] = None
     if missing:
-        file.warn("missing_values", f"a value is missing on line {some_of(list(missing))}")
+        file.warn("missing_values", f"a value is missing on line {format_first_few(list(missing))}")
     return filled
 
 
-def _warn_of_rows_without_round(file: Reading, table: ParsedTable) -> None:
+def _warn_of_rows_without_round(file: ResultFile, table: ParsedTable) -> None:
     """Warns if a few rows have no round, since a sheet's totals often stand under the values with no label."""
     for column in table.with_role("round"):
         if 0 < 2 * column.counts[""] < len(table.lines):
             lines = [line_number for line_number, cell in zip(table.lines, column.cells, strict=True) if not cell]
-            file.warn("doubtful", f"line {some_of(lines)} has no {column.label}. If it sums up others, delete it")
+            file.warn(
+                "doubtful", f"line {format_first_few(lines)} has no {column.label}. If it sums up others, delete it"
+            )
 
 
-def _unit_of_value(file: Reading, line_number: int, cell_unit: str, declared_unit: str) -> str:
+def _unit_of_value(file: ResultFile, line_number: int, cell_unit: str, declared_unit: str) -> str:
     """Returns the unit in a value's cell, or else that of its column or row. Raises InputError if they conflict."""
     if cell_unit and declared_unit and units.kind(cell_unit) != units.kind(declared_unit):
         raise file.error(line_number, f"the value is in {cell_unit}, and its column or row says {declared_unit}")
     return cell_unit or declared_unit
 
 
-def _add_values(file: Reading, table: ParsedTable, values_are: ValueColumnKind) -> None:
+def _add_values(file: ResultFile, table: ParsedTable, values_are: ValueColumnKind) -> None:
     """Adds every value of the table to the series that its row and column name."""
     labels = RowLabels(file, table)
     columns = table.with_role("value")
@@ -117,7 +126,7 @@ def _add_values(file: Reading, table: ParsedTable, values_are: ValueColumnKind) 
         append(value, round_number)
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads the table's values, and the notes that `kerncost export` may have written beside them."""
     if not _read_large_column(file) and (table := read_table(file, _SERIES_LIMIT)):
         values_are = assign_roles(file, table)

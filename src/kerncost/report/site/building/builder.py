@@ -13,7 +13,7 @@ from kerncost.report.site.building.contents import ReportContents
 from kerncost.report.site.building.parallel import run_in_parallel
 from kerncost.report.site.digests import PagesAndDigest, RunDigest
 from kerncost.report.site.output.folder import SiteFolder, open_site_folder, write_file
-from kerncost.report.site.output.redaction import Redactor, controllers_names
+from kerncost.report.site.output.redaction import Redactor, local_host_and_user
 from kerncost.report.site.output.single_page import single_page
 from kerncost.report.site.output.site_writer import SiteWriter
 from kerncost.report.site.pages.histories import HistoryPage, HistorySummary, summarise_histories
@@ -34,7 +34,7 @@ def _source_hash() -> str:
 
 def _make_redactor(contents: ReportContents) -> Redactor:
     states, plans = contents.store.machines_and_plans()
-    return Redactor(states, plans, controllers_names())
+    return Redactor(states, plans, local_host_and_user())
 
 
 class _DraftedPart(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
-from kerncost.analysis.history.blame import Blame
+from kerncost.analysis.history.bisection_findings import BisectionFindings
 from kerncost.analysis.history.sweeps import analyse_sweeps
 from kerncost.analysis.history.tracks import Track
 from kerncost.model.campaigns import Campaign
@@ -22,7 +22,9 @@ from kerncost.store.store import Store
 class ReportContents:
     """The runs and campaigns that one report shows. It makes their pages on request."""
 
-    def __init__(self, store: Store, only: str | None, load_bisection: Callable[[Store, Campaign], Blame]) -> None:
+    def __init__(
+        self, store: Store, only: str | None, load_bisection: Callable[[Store, Campaign], BisectionFindings]
+    ) -> None:
         """`only` is the id of the one run or campaign to show, or None for the whole store."""
         self.store = store
         self.only = only
@@ -49,7 +51,7 @@ class ReportContents:
             for campaign in self._all_campaigns.values()
             if campaign.kind == "sweep" and campaign.history in histories
         ]
-        self._commit_line = cache(store.line)
+        self._commit_line = cache(store.commit_line)
         self._commits_by_id = cache(self._index_commits)
 
     @property

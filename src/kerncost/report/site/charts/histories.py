@@ -5,13 +5,12 @@ from string import ascii_lowercase, ascii_uppercase
 
 from kerncost.analysis.history.tracks import Track
 from kerncost.model.history import Commit, Mark, short_revision
-from kerncost.report.history import as_comparison, mark_in_words
 from kerncost.report.layout import shortened
 from kerncost.report.site import paths
 from kerncost.report.site.charts.specs import (
-    Href,
+    SitePath,
     Spec,
-    Words,
+    UserText,
     layer,
     layered_chart,
     number_field,
@@ -22,6 +21,7 @@ from kerncost.report.site.charts.specs import (
 )
 from kerncost.report.site.pages.commits import commit_date
 from kerncost.report.site.palette import colour
+from kerncost.report.views.history import as_comparison, mark_in_words
 from kerncost.report.wording import change_with_interval, fitting_unit, verdict_word
 
 _WIDTH = 960
@@ -53,7 +53,7 @@ def _point_columns(series: int, track: Track, positions: Positions, factor: floa
         "series": series,
         "place": [positions[point.revision] for point in track.points],
         "repeats": [[rounded(value * factor) for value in point.repeats] for point in track.points],
-        "link": [Href(paths.run_page(point.runs[-1])) for point in track.points],
+        "link": [SitePath(paths.run_page(point.runs[-1])) for point in track.points],
     }
 
 
@@ -68,7 +68,7 @@ def _level_rows(series: int, track: Track, positions: Positions, factor: float) 
 
 
 def _change_rows(series: int, track: Track, positions: Positions, factor: float) -> Iterator[Spec]:
-    for change in track.having("confirmed"):
+    for change in track.changes_with_status("confirmed"):
         comparison = as_comparison(change)
         yield {
             "series": series,
@@ -76,15 +76,15 @@ def _change_rows(series: int, track: Track, positions: Positions, factor: float)
             "value": rounded(change.before * factor),
             "after": rounded(change.after * factor),
             "label": "change" if change.change_percent is None else f"{change.change_percent:+.1f}%",
-            "change": Words(f"{change_with_interval(comparison)} {verdict_word(comparison)}"),
-            "link": Href(paths.change_page(track.history, change.previous, change.revision)),
+            "change": UserText(f"{change_with_interval(comparison)} {verdict_word(comparison)}"),
+            "link": SitePath(paths.change_page(track.history, change.previous, change.revision)),
         }
 
 
 def _failure_rows(track: Track, positions: Positions) -> Iterator[Spec]:
     for failure in track.failures:
-        link = Href(paths.run_page(failure.run or ""))
-        yield {"place": positions[failure.revision], "failure": Words(failure.reason), "link": link}
+        link = SitePath(paths.run_page(failure.run or ""))
+        yield {"place": positions[failure.revision], "failure": UserText(failure.reason), "link": link}
 
 
 def _mark_rows(letters: Mapping[Mark, str], positions: Positions) -> Iterator[Spec]:
@@ -92,7 +92,7 @@ def _mark_rows(letters: Mapping[Mark, str], positions: Positions) -> Iterator[Sp
     for mark in letters:
         marks_by_position.setdefault(positions[mark.revision], []).append(mark)
     for position, marks in marks_by_position.items():
-        description = Words("; ".join(map(mark_in_words, marks)))
+        description = UserText("; ".join(map(mark_in_words, marks)))
         yield {"place": position, "letter": " ".join(letters[mark] for mark in marks), "mark": description}
 
 

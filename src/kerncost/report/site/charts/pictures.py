@@ -6,7 +6,7 @@ import resource
 from typing import Any
 
 from kerncost.errors import InputError
-from kerncost.report.site.charts.specs import Spec, Words
+from kerncost.report.site.charts.specs import Spec, UserText
 from kerncost.report.site.palette import LIGHT, colour
 
 _PNG_SCALE = 2
@@ -51,7 +51,7 @@ def _in_light_colours(part: Any) -> Any:
         }
     if isinstance(part, list):
         return [_in_light_colours(element) for element in part]
-    if isinstance(part, str) and not isinstance(part, Words):
+    if isinstance(part, str) and not isinstance(part, UserText):
         return _LIGHT_BY_VARIABLE.get(part, part)
     return part
 

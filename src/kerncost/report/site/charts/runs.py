@@ -9,9 +9,9 @@ from kerncost.analysis.analysis import Summary
 from kerncost.model.findings import Comparison, Series, Verdict
 from kerncost.report.site.charts.specs import (
     ROW_HEIGHT,
-    Href,
+    SitePath,
     Spec,
-    Words,
+    UserText,
     caption_layer,
     labelled_axis,
     layer,
@@ -49,7 +49,7 @@ _VERDICT_COLOURS = {
 _CHARACTER_WIDTH = 7
 
 
-def kind_of(comparison: Comparison) -> str:
+def verdict_style(comparison: Comparison) -> str:
     """Returns the style in which a comparison's verdict is drawn. That is also a class of the style sheet."""
     if comparison.verdict is Verdict.DIFFERENT and comparison.better:
         return "worse" if is_worse(comparison) else "better"
@@ -91,16 +91,16 @@ def _forest_row(index: int, estimate: ChartEstimate) -> Spec:
         "change": comparison.change_percent,
         "low": low,
         "high": high,
-        "kind": kind_of(comparison),
+        "kind": verdict_style(comparison),
         "least": -comparison.margin_percent,
         "most": comparison.margin_percent,
         "zero": 0,
-        "caption": Words(estimate.caption),
-        "link": Href(estimate.link),
+        "caption": UserText(estimate.caption),
+        "link": SitePath(estimate.link),
     }
 
 
-def forest(estimates: Sequence[ChartEstimate], title: str, *, as_bars: bool = False) -> Spec:
+def forest_plot(estimates: Sequence[ChartEstimate], title: str, *, as_bars: bool = False) -> Spec:
     """Returns a forest plot: every change in percent as a point, with its interval as a line.
 
     Behind each row is its margin, or with `as_bars` a bar from zero to the change.
@@ -140,7 +140,7 @@ def forest(estimates: Sequence[ChartEstimate], title: str, *, as_bars: bool = Fa
     return layered_chart(layers, datasets, width, ROW_HEIGHT * len(rows), labels=labels)
 
 
-def boxes(members: Sequence[tuple[Series, Summary]], letters: Mapping[str, str], link: str) -> Spec:
+def box_plot(members: Sequence[tuple[Series, Summary]], letters: Mapping[str, str], link: str) -> Spec:
     """Returns a box plot of one metric, with a row for every config. `letters` has the configs' letter groups."""
     metric = members[0][0].metric
     largest = max(max(abs(summary.minimum), abs(summary.maximum)) for _, summary in members)
@@ -153,7 +153,7 @@ def boxes(members: Sequence[tuple[Series, Summary]], letters: Mapping[str, str],
         numbers |= {"maximum": summary.maximum, "lower": lower, "upper": upper}
         caption = f"{quantity(summary.mean, metric.unit, largest, 4)} {letters.get(series.config, '')}".strip()
         row: Spec = {name: rounded(value * factor) for name, value in numbers.items()}
-        rows.append(row | {"row": index, "caption": Words(caption), "link": Href(link)})
+        rows.append(row | {"row": index, "caption": UserText(caption), "link": SitePath(link)})
         stride = math.ceil(summary.n / MOST_POINTS_IN_A_BOX)
         for number, value in enumerate(series.values[::stride], 1):
             # Steps of the golden ratio spread the points evenly over the box's height.
@@ -181,7 +181,7 @@ def boxes(members: Sequence[tuple[Series, Summary]], letters: Mapping[str, str],
     return layered_chart(layers, {"rows": rows, "points": points}, width, 32 * len(rows), labels=labels)
 
 
-class Loss(NamedTuple):
+class HeatMapLoss(NamedTuple):
     """The value of one cell of a heat map. A gain is a negative loss."""
 
     percent: float = 0
@@ -189,16 +189,16 @@ class Loss(NamedTuple):
     is_different: bool = False
 
 
-def _heat_map_cell(loss: Loss, caption: str, largest_percent: float) -> Spec:
+def _heat_map_cell(loss: HeatMapLoss, caption: str, largest_percent: float) -> Spec:
     full_opacity = 0.5 if loss.is_different else 0.25
     return {
-        "caption": Words(caption),
+        "caption": UserText(caption),
         "tone": "worse" if loss.percent > 0 else "better",
         "depth": round(full_opacity * (abs(loss.percent) / largest_percent) ** 0.6, 3),
     }
 
 
-def heat_map(down: Sequence[str], across: Sequence[str], cells: Sequence[Sequence[tuple[Loss, str]]]) -> Spec:
+def heat_map(down: Sequence[str], across: Sequence[str], cells: Sequence[Sequence[tuple[HeatMapLoss, str]]]) -> Spec:
     """Returns a table of losses, coloured by their size. One that was not shown to be a difference is paler.
 
     `down` and `across` label the rows and the columns. A cell is a loss and its caption.
@@ -227,7 +227,7 @@ def heat_map(down: Sequence[str], across: Sequence[str], cells: Sequence[Sequenc
     return layered_chart(layers, {"rows": rows}, width, height, down=down, across=across)
 
 
-def cpu_times(rows: Sequence[tuple[str, float, float, float, str]]) -> Spec:
+def cpu_time_chart(rows: Sequence[tuple[str, float, float, float, str]]) -> Spec:
     """Returns bars of user and system time, with a mark for the wall time.
 
     A row is a label; the wall, user and system time, in percent of the baseline's wall time; and a caption.
@@ -240,7 +240,7 @@ def cpu_times(rows: Sequence[tuple[str, float, float, float, str]]) -> Spec:
         labels.append(label)
         parts.append({"row": index, "part": user_part, "from": 0.0, "to": rounded(user)})
         parts.append({"row": index, "part": system_part, "from": rounded(user), "to": rounded(user + system)})
-        walls.append({"row": index, "wall": rounded(wall), "caption": Words(caption)})
+        walls.append({"row": index, "wall": rounded(wall), "caption": UserText(caption)})
 
     width = 380
     x = number_field("from", "% of the baseline's wall time; the upright mark is the wall time", axis={"tickCount": 6})
@@ -256,7 +256,7 @@ def cpu_times(rows: Sequence[tuple[str, float, float, float, str]]) -> Spec:
     return layered_chart(layers, {"parts": parts, "walls": walls}, width, ROW_HEIGHT * len(rows), labels=labels)
 
 
-def histogram(counts: Mapping[str, int], most: int) -> Spec:
+def loss_histogram(counts: Mapping[str, int], most: int) -> Spec:
     """Returns bars for how many metrics have a loss in each range. The axis has room for a count of `most`."""
     rows = [{"bin": index, "count": count} for index, count in enumerate(counts.values())]
     x = labelled_axis("bin", "bins", labelAngle=0, title="loss in %")
@@ -293,4 +293,4 @@ def trial_timeline(configs: Sequence[str], title: str, columns: Mapping[str, Seq
         {"calculate": "datum.page && datum.page + '#trial-' + datum.trial", "as": "link"},
     ]
     layers.append(dots)
-    return layered_chart(layers, {"points": [{**columns, "page": Href(page)}]}, 860, 220, names=configs)
+    return layered_chart(layers, {"points": [{**columns, "page": SitePath(page)}]}, 860, 220, names=configs)

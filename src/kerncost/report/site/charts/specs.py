@@ -27,11 +27,11 @@ _CONFIG = {
 }
 
 
-class Words(str):
+class UserText(str):
     """A text in a specification that may be a user's, and so may have to be redacted."""
 
 
-class Href(str):
+class SitePath(str):
     """A link in a specification, as a path from the top of the site."""
 
 
@@ -44,7 +44,7 @@ def layered_chart(
         "height": height,
         "background": colour("paper"),
         "datasets": datasets,
-        "params": [{"name": name, "value": [Words(text) for text in texts]} for name, texts in text_lists.items()],
+        "params": [{"name": name, "value": [UserText(text) for text in texts]} for name, texts in text_lists.items()],
         "layer": list(layers),
         "config": _CONFIG,
     }
@@ -60,7 +60,7 @@ def number_field(field: str, title: str | None = None, **options: Any) -> Spec:
     """Returns a channel that shows a field as a number."""
     channel: Spec = {"field": field, "type": "quantitative"}
     if title:
-        channel["title"] = Words(title)
+        channel["title"] = UserText(title)
     return channel | options
 
 

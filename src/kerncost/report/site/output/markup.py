@@ -1,4 +1,4 @@
-"""Turns blocks into HTML. All text passes through `Writer.text`, and every link through `Writer.href`."""
+"""Turns blocks into HTML. All text passes through `HtmlWriter.text`, and every link through `HtmlWriter.href`."""
 
 import json
 import re
@@ -13,8 +13,8 @@ from markupsafe import Markup, escape
 from kerncost.formats.exports import spreadsheet_text
 from kerncost.formats.text import printable
 from kerncost.report.render.csv import csv_text
-from kerncost.report.site.blocks import OUTLINE_POINTS, OUTLINE_TOP, Chart, Content, Grid, Heading, Page, Span
-from kerncost.report.site.charts.specs import Href, Words
+from kerncost.report.site.blocks import OUTLINE_POINTS, OUTLINE_TOP, Chart, Content, Heading, Page, Span, TableBlock
+from kerncost.report.site.charts.specs import SitePath, UserText
 from kerncost.report.site.palette import DARK, LIGHT
 from kerncost.version import __version__
 
@@ -38,7 +38,7 @@ def _templates() -> Environment:
     )
 
 
-def render(template: str, **variables: object) -> str:
+def render_template(template: str, **variables: object) -> str:
     """Returns a file of site/templates, filled in with the variables, the two palettes and kerncost's version."""
     return _templates().get_template(template).render(light=LIGHT, dark=DARK, version=__version__, **variables)
 
@@ -61,7 +61,7 @@ def _highlighted_diff_line(line: re.Match[str]) -> str:
     return f'<span class="{_DIFF_CLASSES.get(line[1], "strong")}">{line[0]}</span>'
 
 
-class Writer(ABC):
+class HtmlWriter(ABC):
     """Writes pages as HTML. A subclass decides where links lead and where files go: in a folder, or in one page."""
 
     def __init__(self, redact: Redact) -> None:
@@ -71,7 +71,7 @@ class Writer(ABC):
         self._for_spreadsheet = lru_cache(_CACHED_TEXTS)(lambda text: spreadsheet_text(self.text(text)))
 
     @abstractmethod
-    def _inside(self, link: str) -> str | None:
+    def _link_inside_report(self, link: str) -> str | None:
         """Returns the address of a link within the report; None if the report does not have that page."""
 
     @abstractmethod
@@ -79,7 +79,7 @@ class Writer(ABC):
         """Returns the HTML id for an anchor of the page that is being written."""
 
     @abstractmethod
-    def csv_link(self, table: Grid) -> str:
+    def csv_link(self, table: TableBlock) -> str:
         """Returns the address of a table's CSV, and writes that where it is a file."""
 
     @abstractmethod
@@ -95,7 +95,7 @@ class Writer(ABC):
         """Returns the address of a link; None if it is to be left out, as links to the web are when redacting."""
         if link.startswith(("http://", "https://")):
             return None if self._redact else link
-        return self._inside(link)
+        return self._link_inside_report(link)
 
     def preformatted(self, text: str, tone: str = "") -> str:
         """Returns text as a <pre> element. With the tone "diff", added and removed lines are coloured."""
@@ -104,7 +104,7 @@ class Writer(ABC):
             html = _DIFF_LINE.sub(_highlighted_diff_line, html)
         return f'<pre tabindex="0">\n{html}</pre>'
 
-    def fold(self, label: str, text: str, tone: str) -> str:
+    def fold(self, title: str, label: str, text: str, tone: str) -> str:
         """Returns text that unfolds under a label. The label is HTML already."""
         return f"<details><summary>{label}</summary>{self.preformatted(text, tone)}</details>"
 
@@ -121,7 +121,7 @@ class Writer(ABC):
         if span.outline:
             html = _trend_line(span.outline) + html
         if span.fold:
-            return self.fold(html, span.fold, span.tone)
+            return self.fold(span.text, html, span.fold, span.tone)
         attributes = f' class="{span.tone}"' if span.tone else ""
         if span.hint:
             attributes += f' title="{self._escaped(span.hint)}"'
@@ -140,7 +140,7 @@ class Writer(ABC):
         """Returns content as HTML that a template does not escape again."""
         return Markup(self._html(content))
 
-    def rows(self, table: Grid) -> Markup:
+    def rows(self, table: TableBlock) -> Markup:
         """Returns the rows of a table. The template would be too slow, since a site can have millions of cells."""
         column_count = len(table.header)
         tags = ["<td class=r>" if column in table.right else "<td>" for column in range(column_count)]
@@ -158,7 +158,7 @@ class Writer(ABC):
             lines.append(start + "".join(cells))
         return Markup("\n".join(lines))
 
-    def as_csv(self, table: Grid) -> str:
+    def as_csv(self, table: TableBlock) -> str:
         """Returns a table as CSV."""
         if table.sheet:
             return csv_text(table.sheet.rows, self._for_spreadsheet)
@@ -167,10 +167,10 @@ class Writer(ABC):
 
     def spec(self, part: Any, *, with_links: bool) -> Any:
         """Returns a chart's specification, or a part of it, with its texts cleaned and its links resolved."""
-        if isinstance(part, Href):
+        if isinstance(part, SitePath):
             return self.href(part) if with_links else None
-        if isinstance(part, Words):
-            return Words(self.text(part))
+        if isinstance(part, UserText):
+            return UserText(self.text(part))
         if isinstance(part, dict):
             return {key: self.spec(value, with_links=with_links) for key, value in part.items()}
         # A list of numbers, which can be very long, needs no change.
@@ -188,4 +188,4 @@ class Writer(ABC):
     def article(self, page: Page) -> Markup:
         """Returns a page's title and blocks, without the frame of page.html."""
         headings = [block.text for block in page.blocks if isinstance(block, Heading)]
-        return Markup(render("article.html", page=page, headings=headings, writer=self, slug=slug))
+        return Markup(render_template("article.html", page=page, headings=headings, writer=self, slug=slug))

@@ -65,7 +65,7 @@ def _names_in_state(state: Mapping[str, str]) -> Iterator[tuple[str, str]]:
             yield "host", value.partition(",")[0]
 
 
-def controllers_names() -> list[tuple[str, str]]:
+def local_host_and_user() -> list[tuple[str, str]]:
     """Returns the names of this machine and this user, in the form that `Redactor` takes."""
     names = [("host", socket.gethostname())]
     with suppress(KeyError, OSError):

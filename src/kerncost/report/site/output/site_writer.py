@@ -6,15 +6,15 @@ from typing import Any
 from markupsafe import Markup
 
 from kerncost.report.site import paths
-from kerncost.report.site.blocks import Chart, Grid, Page, Span
+from kerncost.report.site.blocks import Chart, Page, Span, TableBlock
 from kerncost.report.site.charts import pictures
-from kerncost.report.site.output.markup import Redact, Writer, render, slug
+from kerncost.report.site.output.markup import HtmlWriter, Redact, render_template, slug
 
 # In characters. A longer log gets a page of its own.
 _LONGEST_FOLD = 4000
 
 
-class SiteWriter(Writer):
+class SiteWriter(HtmlWriter):
     """Drafts an HTML file for every page, and beside it the files of its tables, charts and long logs."""
 
     def __init__(
@@ -38,7 +38,7 @@ class SiteWriter(Writer):
         self._path_to_top = "../" * page.path.count("/")
         self._attachment_count = 0
 
-    def _inside(self, link: str) -> str | None:
+    def _link_inside_report(self, link: str) -> str | None:
         folder, _, name = link.rpartition("/")
         if folder == self._page_folder:
             return name
@@ -59,7 +59,7 @@ class SiteWriter(Writer):
 
     def _html_file(self, page: Page, article: Markup) -> bytes:
         trail = [Span("kerncost", paths.OVERVIEW, "strong"), *page.trail]
-        return render(
+        return render_template(
             "page.html",
             title=self.text(page.title),
             trail=map(self.inline, trail),
@@ -68,17 +68,17 @@ class SiteWriter(Writer):
             articles=[article],
         ).encode()
 
-    def fold(self, label: str, text: str, tone: str) -> str:
+    def fold(self, title: str, label: str, text: str, tone: str) -> str:
         """Returns the HTML of a text that unfolds; or for a long text, of a link to a page that has it."""
         if len(text) <= _LONGEST_FOLD:
-            return super().fold(label, text, tone)
-        title = Markup(label).striptags()
+            return super().fold(title, label, text, tone)
+        title = self.text(title)
         page = Page("", title, (), [*self._page.trail, Span(self._page.title, self._page.path)])
         article = Markup("<h1>{}</h1>").format(title) + Markup(self.preformatted(text, tone))
         link = self._attach("text", "html", self._html_file(page, article))
         return f'<a href="{link}">{label}</a>'
 
-    def csv_link(self, table: Grid) -> str:
+    def csv_link(self, table: TableBlock) -> str:
         """Drafts a table's CSV file, and returns the link to it."""
         return self._attach(table.title, "csv", self.as_csv(table).encode())
 
@@ -92,7 +92,11 @@ class SiteWriter(Writer):
 
     def write_assets(self) -> dict[str, str]:
         """Drafts the style sheet and the scripts, and returns the name of the draft for every path."""
-        texts = {"style.css": render("style.css"), "site.js": render("site.js"), "vega.js": pictures.vega_script()}
+        texts = {
+            "style.css": render_template("style.css"),
+            "site.js": render_template("site.js"),
+            "vega.js": pictures.vega_script(),
+        }
         return {f"{paths.ASSETS}/{name}": self._write_draft(text.encode()) for name, text in texts.items()}
 
     def write(self, pages: Iterable[Page]) -> dict[str, str]:

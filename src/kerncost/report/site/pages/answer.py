@@ -8,7 +8,7 @@ from kerncost.formats.quantities import count_of
 from kerncost.model.findings import StatusCounts
 from kerncost.model.runs import Status
 from kerncost.report.model import conclusion
-from kerncost.report.wording import listing
+from kerncost.report.wording import join_with_and
 
 # Any other status is a failure.
 _TEST_OUTCOMES = {
@@ -19,10 +19,12 @@ _TEST_OUTCOMES = {
 }
 
 
-def of_tests(statuses: Sequence[StatusCounts]) -> list[str]:
+def pass_fail_summary(statuses: Sequence[StatusCounts]) -> list[str]:
     """Returns a sentence on how the pass/fail tests ended; none if there are no tests."""
     outcomes = Counter(_TEST_OUTCOMES.get(counts.status, "failed") for counts in statuses if counts.is_test)
-    return [f"Tests: {listing([f'{count} {word}' for word, count in outcomes.most_common()])}."] if outcomes else []
+    return (
+        [f"Tests: {join_with_and([f'{count} {word}' for word, count in outcomes.most_common()])}."] if outcomes else []
+    )
 
 
 def answer(analysis: Analysis) -> str:
@@ -33,4 +35,4 @@ def answer(analysis: Analysis) -> str:
     elif count := len(analysis.primary_measurements):
         metrics = count_of(count, "metric")
         sentences.append(f'{metrics} of the config "{analysis.dataset.baseline}", with nothing to compare it with.')
-    return " ".join(sentences + of_tests(analysis.dataset.tallies)) or "No values."
+    return " ".join(sentences + pass_fail_summary(analysis.dataset.tallies)) or "No values."

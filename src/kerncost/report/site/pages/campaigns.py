@@ -3,20 +3,20 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
-from kerncost.analysis.history.blame import Blame
-from kerncost.analysis.history.sweeps import sweep_caveats
+from kerncost.analysis.diagnostics.campaigns import sweep_caveats
+from kerncost.analysis.history.bisection_findings import BisectionFindings
 from kerncost.formats.quantities import count_of
 from kerncost.model.campaigns import Campaign, SweepSpec
 from kerncost.model.history import CommitDetails, short_revision
-from kerncost.report.history import NO_CULPRIT, chance, compared, heading
 from kerncost.report.site import paths
-from kerncost.report.site.blocks import Block, Content, Grid, Listing, Page, Prose, Span, section, warnings
+from kerncost.report.site.blocks import Block, Content, Listing, Page, Paragraph, Span, TableBlock, section, warnings
 from kerncost.report.site.digests import TIME_FORMAT, PagesAndDigest, RunDigest
 from kerncost.report.site.pages.changes import changes_grid, newest_first
 from kerncost.report.site.pages.commits import commit_grid
 from kerncost.report.site.pages.histories import HistorySummary
 from kerncost.report.site.pages.runs import campaign_name, plan_listings
-from kerncost.report.wording import listing
+from kerncost.report.views.history import NO_CULPRIT, campaign_heading, comparison_in_words, confidence_in_words
+from kerncost.report.wording import join_with_and
 
 
 def _repeat_command(campaign: Campaign) -> str:
@@ -39,12 +39,12 @@ def _repeat_command(campaign: Campaign) -> str:
     return " ".join(words)
 
 
-def _runs_grid(runs: Sequence[RunDigest]) -> Grid:
+def _runs_grid(runs: Sequence[RunDigest]) -> TableBlock:
     rows: list[list[Content]] = [
         [Span(run.id[:8], paths.run_page(run.id), "code"), Span(run.started, tone="whole"), run.purpose, run.answer]
         for run in runs
     ]
-    return Grid("Runs, in time order", ["run", "started (UTC)", "purpose", "result"], rows, tone="tall")
+    return TableBlock("Runs, in time order", ["run", "started (UTC)", "purpose", "result"], rows, tone="tall")
 
 
 def _campaign_page(
@@ -53,7 +53,11 @@ def _campaign_page(
     """Returns a page with the answer and the findings, and then the sections that both kinds of campaign have."""
     started = campaign.started.strftime(TIME_FORMAT)
     digest = RunDigest(campaign.id, f"{campaign.name} ({campaign.noun})", started, answer)
-    blocks = [Prose(answer, "answer"), Prose(f"{digest.started_minute} UTC · {heading(campaign)}", "note"), *findings]
+    blocks = [
+        Paragraph(answer, "answer"),
+        Paragraph(f"{digest.started_minute} UTC · {campaign_heading(campaign)}", "note"),
+        *findings,
+    ]
     if runs:
         blocks += section("Runs", [_runs_grid(runs)])
     command = Listing("The command, with the plan below as PLAN", _repeat_command(campaign), is_folded=False)
@@ -73,7 +77,7 @@ def sweep_page(sweep: Campaign, runs: Sequence[RunDigest], histories: HistorySum
     if any(trend.has_drift for trend in trends):
         confirmed.append("a drift")
     revisions = count_of(len({run.revision for run in runs if run.revision}), "revision")
-    answer = f"This sweep measured {revisions}, and confirmed {listing(confirmed) or 'no change'}."
+    answer = f"This sweep measured {revisions}, and confirmed {join_with_and(confirmed) or 'no change'}."
     if not sweep.is_complete:
         answer = f"Incomplete. {answer}"
 
@@ -82,12 +86,14 @@ def sweep_page(sweep: Campaign, runs: Sequence[RunDigest], histories: HistorySum
         findings += section("Changes", [changes_grid("Changes that this sweep measured a second time", changes)])
     if trends:
         rows: list[list[Content]] = [[trend.workload, trend.span] for trend in trends]
-        grid = Grid("Trends over all sweeps of this history", ["workload", "trend and latest value"], rows)
+        grid = TableBlock("Trends over all sweeps of this history", ["workload", "trend and latest value"], rows)
         findings += section("Histories", [grid])
     return _campaign_page(sweep, answer, findings, runs)
 
 
-def _suspected_commits(blame: Blame, details: Mapping[str, CommitDetails], bisection: Campaign) -> Iterator[Block]:
+def _suspected_commits(
+    blame: BisectionFindings, details: Mapping[str, CommitDetails], bisection: Campaign
+) -> Iterator[Block]:
     for suspicion in (*blame.culprits, *blame.suspects):
         if suspicion in blame.culprits:
             title = "Culprit"
@@ -95,41 +101,43 @@ def _suspected_commits(blame: Blame, details: Mapping[str, CommitDetails], bisec
             title = "Suspect"
         else:
             title = "One of these commits"
-        title += f", with a confidence of {chance(suspicion.confidence)}"
+        title += f", with a confidence of {confidence_in_words(suspicion.confidence)}"
         yield commit_grid(title, suspicion.commits, details, bisection)
         if comparison := suspicion.comparison:
-            yield Prose(f"Compared with its parent {short_revision(comparison.baseline)}: {compared(comparison)}.")
+            yield Paragraph(
+                f"Compared with its parent {short_revision(comparison.baseline)}: {comparison_in_words(comparison)}."
+            )
 
 
-def _bisection_answer(blame: Blame) -> str:
+def _bisection_answer(blame: BisectionFindings) -> str:
     if not blame.culprits:
         return NO_CULPRIT[blame.status]
     culprits = []
     for culprit in blame.culprits:
         commit = culprit.commits[0]
-        confidence = chance(culprit.confidence)
+        confidence = confidence_in_words(culprit.confidence)
         culprits.append(f"{short_revision(commit.id)} ({commit.subject}), with a confidence of {confidence}")
     return f"The culprit is {'; a second is '.join(culprits)}."
 
 
-def _describe_search(blame: Blame) -> str:
+def _describe_search(blame: BisectionFindings) -> str:
     sentences = (
         f"The search went through {count_of(blame.commits, 'commit')} "
         f"from {short_revision(blame.good)} (good) to {short_revision(blame.bad)} (bad), "
         f"with {count_of(blame.builds, 'build')} and {count_of(blame.trials, 'trial')}."
     )
     if blame.ends:
-        sentences += f" The change of {blame.ends.workload} between those two: {compared(blame.ends)}."
+        sentences += f" The change of {blame.ends.workload} between those two: {comparison_in_words(blame.ends)}."
     return sentences
 
 
 def bisection_page(
-    bisection: Campaign, runs: Sequence[RunDigest], blame: Blame, details: Mapping[str, CommitDetails]
+    bisection: Campaign, runs: Sequence[RunDigest], blame: BisectionFindings, details: Mapping[str, CommitDetails]
 ) -> PagesAndDigest:
     """Returns the page of a bisection, with the commits that it blames and the revisions that it had to skip."""
     findings = [
         *warnings(caveat.text for caveat in blame.warnings),
-        Prose(_describe_search(blame)),
+        Paragraph(_describe_search(blame)),
         *section("Commits", _suspected_commits(blame, details, bisection)),
     ]
     if blame.failures:
@@ -140,6 +148,6 @@ def bisection_page(
             ]
             for failure in blame.failures
         ]
-        grid = Grid("Revisions that gave no value, and were skipped", ["revision", "reason"], rows)
+        grid = TableBlock("Revisions that gave no value, and were skipped", ["revision", "reason"], rows)
         findings += section("Failures", [grid])
     return _campaign_page(bisection, _bisection_answer(blame), findings, runs)

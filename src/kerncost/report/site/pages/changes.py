@@ -8,11 +8,17 @@ from kerncost.analysis.history.tracks import Change
 from kerncost.formats.quantities import count_of
 from kerncost.model.campaigns import Campaign
 from kerncost.model.history import CommitDetails, short_revision
-from kerncost.report.history import as_comparison, levels_of, mark_in_words, span_of, standing_of
 from kerncost.report.site import paths
-from kerncost.report.site.blocks import Block, Content, Grid, Page, Prose, Sheet, Span, warnings
-from kerncost.report.site.charts.runs import kind_of
+from kerncost.report.site.blocks import Block, Content, CsvData, Page, Paragraph, Span, TableBlock, warnings
+from kerncost.report.site.charts.runs import verdict_style
 from kerncost.report.site.pages.commits import commit_date, commit_grid
+from kerncost.report.views.history import (
+    as_comparison,
+    confirmation_in_words,
+    levels_in_words,
+    mark_in_words,
+    revision_range,
+)
 from kerncost.report.wording import change_with_interval, verdict_word
 
 _HEADER = ("committed", "workload", "machine", "change", "before and after", "commits", "second measurement")
@@ -46,18 +52,18 @@ def _change_row(entry: ChangeEntry) -> list[Content]:
     comparison = as_comparison(change)
     size: Content = change_with_interval(comparison)
     if entry.is_confirmed:
-        size = Span(f"{size} {verdict_word(comparison)}", tone=f"whole {kind_of(comparison)}")
+        size = Span(f"{size} {verdict_word(comparison)}", tone=f"whole {verdict_style(comparison)}")
     if len(change.commits) == 1:
-        commits = Span(change.commits[0].subject, entry.path, hint=span_of(change))
+        commits = Span(change.commits[0].subject, entry.path, hint=revision_range(change))
     else:
-        commits = Span(count_of(len(change.commits), "commit"), entry.path, "whole", hint=span_of(change))
-    confirmation = Span(standing_of(change), change.run and paths.run_page(change.run), "line")
+        commits = Span(count_of(len(change.commits), "commit"), entry.path, "whole", hint=revision_range(change))
+    confirmation = Span(confirmation_in_words(change), change.run and paths.run_page(change.run), "line")
     return [
         Span(commit_date(change.commits[-1]), tone="whole"),
         Span(change.workload, entry.history_page),
         entry.series_name,
         size,
-        Span(levels_of(change), tone="whole"),
+        Span(levels_in_words(change), tone="whole"),
         commits,
         [confirmation, *(Span(warning, tone="line remark") for warning in entry.warnings)],
     ]
@@ -70,10 +76,10 @@ def _csv_row(entry: ChangeEntry) -> list[str | float | None]:
     return [*names, change.before, change.after, change.unit, change.change_percent, low, high]
 
 
-def changes_grid(title: str, entries: Sequence[ChangeEntry]) -> Grid:
+def changes_grid(title: str, entries: Sequence[ChangeEntry]) -> TableBlock:
     """Returns a table with a row for every change."""
-    sheet = Sheet([_CSV_HEADER.split(","), *map(_csv_row, entries)])
-    return Grid(title, _HEADER, [_change_row(entry) for entry in entries], sheet=sheet)
+    sheet = CsvData([_CSV_HEADER.split(","), *map(_csv_row, entries)])
+    return TableBlock(title, _HEADER, [_change_row(entry) for entry in entries], sheet=sheet)
 
 
 def newest_first(entries: Iterable[ChangeEntry]) -> list[ChangeEntry]:
@@ -87,15 +93,15 @@ def change_page(entries: Sequence[ChangeEntry], details: Mapping[str, CommitDeta
     change = first.change
     confirmed_count = sum(entry.is_confirmed for entry in entries)
     confirmed = count_of(confirmed_count, "confirmed change") if confirmed_count else "No confirmed change"
-    blocks: list[Block] = [Prose(f"{confirmed} in {count_of(len(change.commits), 'commit')}.", "answer")]
+    blocks: list[Block] = [Paragraph(f"{confirmed} in {count_of(len(change.commits), 'commit')}.", "answer")]
     if confirmed_count and len(change.commits) > 1:
         ends = f"--good {short_revision(change.previous)} --bad {short_revision(change.revision)}"
         command = f"kerncost bisect PLAN {ends} --workload {shlex.quote(change.workload)}"
-        blocks.append(Prose(["To find the commit that caused it, run:", Span(command, tone="code")]))
+        blocks.append(Paragraph(["To find the commit that caused it, run:", Span(command, tone="code")]))
     blocks += warnings(
         f"{mark_in_words(mark)} at {short_revision(mark.revision)}, and may be the real cause" for mark in change.marks
     )
     blocks.append(changes_grid("Changes", entries))
     blocks.append(commit_grid("Commits, oldest first", change.commits, details, sweep))
     trail = [Span(f"History of {change.workload}", first.history_page)]
-    return Page(first.path, f"Change at {span_of(change)}", blocks, trail)
+    return Page(first.path, f"Change at {revision_range(change)}", blocks, trail)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from kerncost.formats.quantities import count_of
 from kerncost.model.campaigns import Campaign
 from kerncost.model.history import Commit, CommitDetails, short_revision
-from kerncost.report.site.blocks import Content, Grid, Span
+from kerncost.report.site.blocks import Content, Span, TableBlock
 
 
 @lru_cache(maxsize=1 << 16)
@@ -42,7 +42,7 @@ def _subject_with_details(commit: Commit, details: CommitDetails) -> list[str | 
 
 def commit_grid(
     title: str, commits: Sequence[Commit], details: Mapping[str, CommitDetails], campaign: Campaign
-) -> Grid:
+) -> TableBlock:
     """Returns a table of commits. `details` is by revision, and may lack some. The campaign's plan gives the links."""
     url_pattern = str(campaign.commit_url)
     rows: list[list[Content]] = [
@@ -54,4 +54,4 @@ def commit_grid(
         ]
         for commit in commits
     ]
-    return Grid(title, ["commit", "date", "author", "subject"], rows)
+    return TableBlock(title, ["commit", "date", "author", "subject"], rows)

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from kerncost.analysis.analysis import Analysis
 from kerncost.model.findings import Comparison
-from kerncost.report import bill
-from kerncost.report.model import conclusion, diagnostics, losses, significance_tests, values
+from kerncost.report.model import bill, conclusion, diagnostics, losses, significance_tests, values
 from kerncost.report.model.cells import Cell, ChangeCell, LabelCell, LossCell, VerdictCell, cell_text
 from kerncost.report.model.changes import ChangeTableBuilder
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.tables import ReportTable, TableGroup
-from kerncost.report.site.blocks import Block, Chart, Content, Prose, Span, section, table_blocks
+from kerncost.report.site.blocks import Block, Chart, Content, Paragraph, Span, section, table_blocks
 from kerncost.report.site.charts import runs
 from kerncost.report.wording import change_with_interval, quantity, verdict_word
 
@@ -34,8 +33,8 @@ def _blocks_of(group: TableGroup, *, is_folded: bool = False) -> Iterator[Block]
     yield from table_blocks(group.with_legend_as_notes(), is_folded=is_folded)
 
 
-def _heat_cell(cell: Cell) -> tuple[runs.Loss, str]:
-    loss = runs.Loss(cell.percent or 0, cell.is_different) if isinstance(cell, LossCell) else runs.Loss()
+def _heat_cell(cell: Cell) -> tuple[runs.HeatMapLoss, str]:
+    loss = runs.HeatMapLoss(cell.percent or 0, cell.is_different) if isinstance(cell, LossCell) else runs.HeatMapLoss()
     return loss, cell_text(cell)
 
 
@@ -50,9 +49,9 @@ def _heat_maps(group: TableGroup) -> Iterator[Block]:
         yield Chart(table.title, runs.heat_map(down, across, cells))
     for table in group.tables:
         for note in table.notes:
-            yield Prose(f"{table.title}: {note}" if len(group.tables) > 1 else note, "note")
+            yield Paragraph(f"{table.title}: {note}" if len(group.tables) > 1 else note, "note")
     for note in group.legend_with_marks:
-        yield Prose(note, "note")
+        yield Paragraph(note, "note")
     yield from table_blocks([replace(table, notes=()) for table in group.tables], is_folded=True)
 
 
@@ -72,7 +71,7 @@ class FindingsSections:
         analysis = self._analysis
         next_steps = [] if analysis.bills else conclusion.next_steps(analysis)
         return [
-            *map(Prose, next_steps),
+            *map(Paragraph, next_steps),
             *section("The bill", self._bills()),
             *section("Machines side by side", self._machines()),
             *section("Changes", self._changes()),
@@ -99,7 +98,7 @@ class FindingsSections:
             return Span(cell.label, self._link_of(cell.comparison))
         if isinstance(cell, VerdictCell):
             self._placed_warnings.update(map(id, cell.warnings))
-            verdict = Span(cell.in_words(), tone=f"line {runs.kind_of(cell.comparison)}")
+            verdict = Span(cell.in_words(), tone=f"line {runs.verdict_style(cell.comparison)}")
             return [verdict, *(Span(message, tone="line remark") for message in cell.messages)]
         return cell.in_words() if isinstance(cell, ChangeCell) else cell_text(cell)
 
@@ -113,7 +112,7 @@ class FindingsSections:
             if verdict.warnings:
                 caption += " (see warning)"
             estimates.append(runs.ChartEstimate(label.label, comparison, caption, self._link_of(comparison)))
-        return Chart(table.title, runs.forest(estimates, "change in %"))
+        return Chart(table.title, runs.forest_plot(estimates, "change in %"))
 
     def _changes(self) -> Iterator[Block]:
         group = self._change_tables.by_config(with_geometric_mean=False)
@@ -125,7 +124,7 @@ class FindingsSections:
                 yield self._interval_chart(table)
             yield from table_blocks([table], content_of=self._change_content)
         if group.tables:
-            yield Prose([*group.legend, _CHART_NOTE], "note")
+            yield Paragraph([*group.legend, _CHART_NOTE], "note")
 
     def _other_metrics(self) -> Iterator[Block]:
         group = self._change_tables.other_metrics()
@@ -145,7 +144,7 @@ class FindingsSections:
                 for item in costs.items
             ]
             title = self._labels.measurement(costs.target, costs.workload, costs.metric)
-            yield Chart(title, runs.forest(estimates, "% of all off", as_bars=True))
+            yield Chart(title, runs.forest_plot(estimates, "% of all off", as_bars=True))
             yield from table_blocks([table])
 
     def _machines(self) -> Iterator[Block]:
@@ -157,13 +156,13 @@ class FindingsSections:
         # Checked first, as the plots' tests load SciPy.
         if not any(series.metric.primary and summary and summary.n > 1 for series, summary in self._analysis.summaries):
             return
-        yield Prose(_BOX_NOTE, "note")
+        yield Paragraph(_BOX_NOTE, "note")
         for plot in values.box_plots(self._analysis):
             if any(summary.n > 1 for _, summary in plot.samples):
                 series, _ = plot.samples[0]
                 link = self._trials_link(series.target, series.workload)
                 yield Chart(
-                    plot.title, runs.boxes(plot.samples, plot.letters, link), [*plot.notes, Span("Trials", link)]
+                    plot.title, runs.box_plot(plot.samples, plot.letters, link), [*plot.notes, Span("Trials", link)]
                 )
         yield from _blocks_of(significance_tests.tests_in_one_table(self._analysis), is_folded=True)
 
@@ -187,7 +186,7 @@ class FindingsSections:
                     rows.append((label, 100 * wall / whole, 100 * user / whole, 100 * system / whole, caption))
         if rows:
             note = "The table of the other metrics has the intervals."
-            yield Chart("Mean wall, user and system time", runs.cpu_times(rows), note)
+            yield Chart("Mean wall, user and system time", runs.cpu_time_chart(rows), note)
 
     def _losses(self) -> Iterator[Block]:
         summaries = [summary for summary in self._analysis.losses if summary.n >= _FEWEST_LOSSES]
@@ -197,7 +196,7 @@ class FindingsSections:
         for summary in summaries:
             title = self._labels.on_target(summary.config, summary.target)
             note = f"Geometric mean: {summary.geometric_mean_percent:+z,.1f}% in time, over {summary.n} metrics."
-            yield Chart(title, runs.histogram(summary.counts, tallest), note)
+            yield Chart(title, runs.loss_histogram(summary.counts, tallest), note)
         counts, *most_frequent = losses.count_tables(self._analysis).tables
         yield from table_blocks([counts])
         yield from table_blocks(most_frequent, is_folded=True)

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kerncost.analysis.history.sweeps import OF_CAMPAIGNS
+from kerncost.analysis.diagnostics.campaigns import CAMPAIGN_WARNING_CODES
 from kerncost.analysis.history.tracks import Track
 from kerncost.formats.quantities import count_of
 from kerncost.model.campaigns import Campaign
 from kerncost.model.history import Commit, CommitLine, short_revision
-from kerncost.report.history import as_comparison, ends_in_words, mark_in_words, track_outline
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import (
     OUTLINE_POINTS,
@@ -18,18 +17,19 @@ from kerncost.report.site.blocks import (
     Block,
     Chart,
     Content,
-    Grid,
+    CsvData,
     Page,
-    Prose,
-    Sheet,
+    Paragraph,
     Span,
+    TableBlock,
     section,
     warnings,
 )
 from kerncost.report.site.charts.histories import assign_letters, history_chart
 from kerncost.report.site.pages.changes import ChangeEntry, changes_grid, newest_first
 from kerncost.report.site.pages.commits import commit_date
-from kerncost.report.wording import change_with_interval, figure, fitting_unit, quantity
+from kerncost.report.views.history import as_comparison, ends_in_words, mark_in_words, track_trend_heights
+from kerncost.report.wording import change_with_interval, fitting_unit, format_number, quantity
 
 _CHART_NOTE = (
     "Each point is one measured value; click it to open its revision. A flat bar is the level between two confirmed "
@@ -131,7 +131,7 @@ def _name_series(tracks: Sequence[Track], family: HistoryFamily) -> list[_Series
     return names
 
 
-def _revisions_grid(track: Track, name: _SeriesName, family: HistoryFamily) -> Grid:
+def _revisions_grid(track: Track, name: _SeriesName, family: HistoryFamily) -> TableBlock:
     """Returns a table of every revision that a track has a value or a failure for."""
     largest = max((abs(point.value) for point in track.points), default=0)
     factor, unit = fitting_unit(track.metric.unit, largest)
@@ -144,19 +144,19 @@ def _revisions_grid(track: Track, name: _SeriesName, family: HistoryFamily) -> G
 
     rows = {}
     for point in track.points:
-        mean = figure(point.value * factor, 4) + unit
+        mean = format_number(point.value * factor, 4) + unit
         rows[point.revision] = row(point.revision, point.runs[-1], mean, str(point.n), "a spike" if point.spike else "")
     for failure in track.failures:
         rows[failure.revision] = row(failure.revision, failure.run or "", "", "", Span(failure.reason, tone="flag"))
     # The CSV is a table that `kerncost changes` reads.
     csv_rows: list[Sequence[str | float]] = [["revision", track.metric.name]]
     csv_rows += ((point.revision, value) for point in track.points for value in point.repeats)
-    return Grid(
+    return TableBlock(
         f"Revisions on {name}, newest first",
         ["revision", "date", "subject", "mean", "values", "remarks"],
         [rows[revision] for revision in sorted(rows, key=family.positions.__getitem__, reverse=True)],
         right=(3, 4),
-        sheet=Sheet(csv_rows),
+        sheet=CsvData(csv_rows),
         tone="tall dated",
     )
 
@@ -164,7 +164,7 @@ def _revisions_grid(track: Track, name: _SeriesName, family: HistoryFamily) -> G
 def _describe_trend(track: Track, name: _SeriesName) -> str:
     """Returns words such as "12.5 ms · 40 revisions, 1 change"."""
     words = f"{quantity(track.points[-1].value, track.metric.unit)} · {count_of(len(track.points), 'revision')}"
-    if confirmed := track.having("confirmed"):
+    if confirmed := track.changes_with_status("confirmed"):
         words += f", {count_of(len(confirmed), 'change')}"
     if track.drift:
         words += f", a drift of {change_with_interval(as_comparison(track.drift))}"
@@ -191,7 +191,7 @@ class HistoryPage:
     def _change_entries(self, run_warnings: Callable[[str], Sequence[str]]) -> Iterator[ChangeEntry]:
         for track, name in self._series:
             for change in track.changes:
-                messages = [caveat.message for caveat in track.warnings if caveat.code in OF_CAMPAIGNS]
+                messages = [caveat.message for caveat in track.warnings if caveat.code in CAMPAIGN_WARNING_CODES]
                 if change.run and change.status == "confirmed":
                     messages += run_warnings(change.run)
                 yield ChangeEntry(change, track.history or "", str(name), self.path, messages)
@@ -200,7 +200,7 @@ class HistoryPage:
         """Yields the trend of every track that has a value."""
         for track, name in self._series:
             if track.points:
-                heights = track_outline(track, OUTLINE_POINTS, OUTLINE_TOP)
+                heights = track_trend_heights(track, OUTLINE_POINTS, OUTLINE_TOP)
                 span = Span(_describe_trend(track, name), self.path, "line", outline=heights)
                 yield Trend(track.workload, track.history, track.points[-1].runs[-1], span, bool(track.drift))
 
@@ -210,7 +210,7 @@ class HistoryPage:
         revisions = {point.revision for track in self._tracks for point in track.points}
         revisions |= {failure.revision for track in self._tracks for failure in track.failures}
         if not revisions:
-            return [Prose("No revision has been measured yet.")]
+            return [Paragraph("No revision has been measured yet.")]
         measured = sorted(revisions, key=lambda revision: (order[revision], revision))
         marks = sorted(
             {mark for track in self._tracks for mark in track.marks},
@@ -231,7 +231,9 @@ class HistoryPage:
         blocks: list[Block] = [Chart(f"{self._workload} by revision", spec, note, zoom=(-0.5, len(measured) - 0.5))]
         if letters:
             legend = [[letter, mark_in_words(mark), short_revision(mark.revision)] for mark, letter in letters.items()]
-            blocks.append(Grid("Releases and quirks", ["letter in the chart", "what happens", "revision"], legend))
+            blocks.append(
+                TableBlock("Releases and quirks", ["letter in the chart", "what happens", "revision"], legend)
+            )
         return blocks
 
     def _answer(self) -> str:
@@ -250,7 +252,7 @@ class HistoryPage:
 
     def page(self) -> Page:
         """Returns the page: the answer, the chart, and the tables of changes and revisions."""
-        blocks = [Prose(self._answer(), "answer"), *warnings(self._warnings()), *self._chart()]
+        blocks = [Paragraph(self._answer(), "answer"), *warnings(self._warnings()), *self._chart()]
         if self.changes:
             blocks += section("Changes", [changes_grid("Changes, newest first", newest_first(self.changes))])
         blocks += section("Revisions", (_revisions_grid(track, name, self._family) for track, name in self._series))

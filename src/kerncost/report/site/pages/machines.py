@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from kerncost.analysis.diagnostics.trials import Inspected, Inspection
+from kerncost.analysis.diagnostics.trials import InspectedTrial, RunInspection
 from kerncost.formats.quantities import count_of
 from kerncost.model.runs import LogKind
-from kerncost.report.runs import shown_state
 from kerncost.report.site import paths
-from kerncost.report.site.blocks import Block, Content, Grid, Listing, Page, Span, section
+from kerncost.report.site.blocks import Block, Content, Listing, Page, Span, TableBlock, section
+from kerncost.report.views.runs import shown_state
 
 _LOG_TITLES = {"build": "The log of build", "console": "The console of boot"}
 _STATES_NOTE = (
@@ -19,7 +19,9 @@ _STATES_NOTE = (
 class MachinePage:
     """Makes the page, and the links from trials into it."""
 
-    def __init__(self, inspection: Inspection, logs: Mapping[tuple[LogKind, str], str], trail: Sequence[Span]) -> None:
+    def __init__(
+        self, inspection: RunInspection, logs: Mapping[tuple[LogKind, str], str], trail: Sequence[Span]
+    ) -> None:
         """`logs` is by kind, and by the id of a build or a boot. `trail` has the pages above this one."""
         self._inspection = inspection
         self._logs = logs
@@ -29,7 +31,7 @@ class MachinePage:
             (kind, key): Span(kind, f"{self.path}#log-{number}") for number, (kind, key) in enumerate(logs, 1)
         }
 
-    def links_for(self, inspected: Inspected) -> list[str | Span]:
+    def links_for(self, inspected: InspectedTrial) -> list[str | Span]:
         """Returns links to a trial's state, to the log of its build, and to the console of its boot."""
         links: list[str | Span] = []
         state = self._inspection.states[inspected.state]
@@ -54,12 +56,12 @@ class MachinePage:
         if not rows:
             return []
         header = ["state", "config", "fact", "read back", "in the baseline, if different"]
-        return [Grid("States", header, rows, right=(0,), notes=[_STATES_NOTE], anchors=anchors)]
+        return [TableBlock("States", header, rows, right=(0,), notes=[_STATES_NOTE], anchors=anchors)]
 
     def page(self) -> Page:
         """Returns the page."""
         machines = [
-            Grid(f"Target {target} (machine {machine.id})", ["fact", "value"], list(shown_state(machine).items()))
+            TableBlock(f"Target {target} (machine {machine.id})", ["fact", "value"], list(shown_state(machine).items()))
             for target, machine in self._inspection.run.machines.items()
             if machine.state
         ]

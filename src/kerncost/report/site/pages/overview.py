@@ -3,15 +3,25 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from kerncost.formats.quantities import count_of
-from kerncost.report.history import outline
 from kerncost.report.site import paths
-from kerncost.report.site.blocks import OUTLINE_POINTS, OUTLINE_TOP, Block, Content, Grid, Page, Prose, Span, section
+from kerncost.report.site.blocks import (
+    OUTLINE_POINTS,
+    OUTLINE_TOP,
+    Block,
+    Content,
+    Page,
+    Paragraph,
+    Span,
+    TableBlock,
+    section,
+)
 from kerncost.report.site.digests import RunDigest, WorkloadDigest
 from kerncost.report.site.pages.changes import ChangeEntry, changes_grid, newest_first
 from kerncost.report.site.pages.histories import HistorySummary, Trend
 from kerncost.report.site.pages.paging import page_links, split_into_pages
 from kerncost.report.site.pages.statuses import STATUS_NOTE, MachineRun, latest_statuses, status_pages
-from kerncost.report.wording import listing, quantity
+from kerncost.report.views.history import trend_heights
+from kerncost.report.wording import join_with_and, quantity
 
 # How many of the latest runs and changes the overview shows.
 _LATEST = 12
@@ -39,7 +49,7 @@ def _trends_of_runs(machine_runs: Sequence[MachineRun]) -> Iterator[tuple[str, S
     for workload, (run, result) in latest.items():
         oldest_first = means[workload][::-1]
         words = f"{quantity(oldest_first[-1], result.unit)} · {count_of(len(oldest_first), 'run')}"
-        heights = outline(oldest_first, oldest_first, OUTLINE_POINTS, OUTLINE_TOP)
+        heights = trend_heights(oldest_first, oldest_first, OUTLINE_POINTS, OUTLINE_TOP)
         yield workload, Span(words, paths.run_page(run.id), "line", outline=heights)
 
 
@@ -64,15 +74,15 @@ def _trends_section(runs_by_machine: _RunsByMachine, history_trends: Sequence[Tr
     rows: list[list[Content]] = [
         [workload, *(row.get(machine.id, "") for machine in machines)] for workload, row in cells.items()
     ]
-    return section("Trends", [Grid("Workloads by machine", header, rows, notes=[_TRENDS_NOTE], tone="tall")])
+    return section("Trends", [TableBlock("Workloads by machine", header, rows, notes=[_TRENDS_NOTE], tone="tall")])
 
 
-def _runs_grid(title: str, runs: Sequence[RunDigest]) -> Grid:
+def _runs_grid(title: str, runs: Sequence[RunDigest]) -> TableBlock:
     rows: list[list[Content]] = [
         [Span(run.id[:8], paths.run_page(run.id), "code"), Span(run.started_minute, tone="whole"), run.name, run.answer]
         for run in runs
     ]
-    return Grid(title, ["run", "started (UTC)", "name", "result"], rows)
+    return TableBlock(title, ["run", "started (UTC)", "name", "result"], rows)
 
 
 def _run_list_pages(runs: Sequence[RunDigest]) -> Iterator[Page]:
@@ -88,14 +98,14 @@ def _changes_section(confirmed: Sequence[ChangeEntry]) -> list[Block]:
         return []
     blocks: list[Block] = [changes_grid("The latest changes", confirmed[:_LATEST])]
     if len(confirmed) > _LATEST:
-        blocks.append(Prose(Span(f"All {len(confirmed):,} changes", paths.CHANGE_LIST)))
+        blocks.append(Paragraph(Span(f"All {len(confirmed):,} changes", paths.CHANGE_LIST)))
     return section("Confirmed changes", blocks)
 
 
 def _runs_section(runs: Sequence[RunDigest]) -> list[Block]:
     blocks: list[Block] = [_runs_grid("The latest runs", runs[:_LATEST])]
     if len(runs) > _LATEST:
-        blocks.append(Prose(Span(f"All {len(runs):,} runs", paths.run_list_page(1))))
+        blocks.append(Paragraph(Span(f"All {len(runs):,} runs", paths.run_list_page(1))))
     return section("Runs", blocks)
 
 
@@ -103,7 +113,7 @@ def _status_section(runs_by_machine: _RunsByMachine, digests: Sequence[RunDigest
     if not runs_by_machine:
         return []
     digests_by_id = {digest.id: digest for digest in digests}
-    blocks: list[Block] = [Prose(STATUS_NOTE, "note")]
+    blocks: list[Block] = [Paragraph(STATUS_NOTE, "note")]
     for machine_runs in runs_by_machine.values():
         blocks += latest_statuses(machine_runs, digests_by_id, _LATEST)
     return section("Passes and failures", blocks)
@@ -116,7 +126,7 @@ def _describe_site(run_count: int, machine_count: int, change_count: int, trends
         confirmed = [count_of(change_count, "change")]
         if drift_count := sum(trend.has_drift for trend in trends):
             confirmed.append(count_of(drift_count, "drift"))
-        sentences += f" Sweeps have confirmed {listing(confirmed)}."
+        sentences += f" Sweeps have confirmed {join_with_and(confirmed)}."
     return sentences
 
 
@@ -134,8 +144,8 @@ def overview_pages(digests: Sequence[RunDigest], histories: HistorySummary) -> I
     confirmed = newest_first(entry for entry in histories.changes if entry.is_confirmed)
 
     blocks = [
-        Prose(_describe_site(len(listed_runs), len(runs_by_machine), len(confirmed), histories.trends), "answer"),
-        Prose(f"The last run started at {newest_runs[0].started_minute} UTC.", "note"),
+        Paragraph(_describe_site(len(listed_runs), len(runs_by_machine), len(confirmed), histories.trends), "answer"),
+        Paragraph(f"The last run started at {newest_runs[0].started_minute} UTC.", "note"),
         *_changes_section(confirmed),
         *_trends_section(runs_by_machine, histories.trends),
         *_runs_section(listed_runs),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from kerncost.report.site.blocks import Block, Prose, Span
+from kerncost.report.site.blocks import Block, Paragraph, Span
 
 Entry = TypeVar("Entry")
 _NEIGHBOURS = 3
@@ -24,4 +24,4 @@ def page_links(page_paths: Sequence[str], current: int) -> list[Block]:
             links.append(Span(str(index + 1), tone="strong"))
         elif abs(index - current) <= _NEIGHBOURS or index in (0, len(page_paths) - 1):
             links.append(Span(str(index + 1), path))
-    return [Prose(links)]
+    return [Paragraph(links)]

@@ -7,23 +7,23 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from kerncost.analysis.analysis import Analysis
-from kerncost.analysis.diagnostics.trials import Inspection, Verification
+from kerncost.analysis.diagnostics.campaigns import run_specific_caveats
+from kerncost.analysis.diagnostics.trials import RunInspection, SettingVerification
 from kerncost.analysis.findings import dataset_of
-from kerncost.analysis.history.sweeps import own_caveats
 from kerncost.formats.quantities import count_of
 from kerncost.model.campaigns import Campaign, Point
 from kerncost.model.findings import Caveat
 from kerncost.model.history import Commit, Mark, short_revision
 from kerncost.model.runs import LogKind, Run, Status, Trial
-from kerncost.report.history import mark_in_words
-from kerncost.report.runs import circumstances
 from kerncost.report.site import paths
-from kerncost.report.site.blocks import Block, Content, Grid, Listing, Page, Prose, Span, section, warnings
+from kerncost.report.site.blocks import Block, Content, Listing, Page, Paragraph, Span, TableBlock, section, warnings
 from kerncost.report.site.digests import TIME_FORMAT, PagesAndDigest, RunDigest, digest_machines
-from kerncost.report.site.pages.answer import answer, of_tests
+from kerncost.report.site.pages.answer import answer, pass_fail_summary
 from kerncost.report.site.pages.commits import commit_grid
 from kerncost.report.site.pages.findings import FindingsSections
 from kerncost.report.site.pages.trials import TrialPages, status_span
+from kerncost.report.views.history import mark_in_words
+from kerncost.report.views.runs import run_facts
 
 _PURPOSES = {"sweep": "measure", "bisect": "measure", "confirm": "confirm", "ends": "compare the ends"}
 
@@ -81,7 +81,7 @@ def _repeat_section(run: Run) -> list[Block]:
     return section("How to repeat it", [listing, *plan_listings(run.plan, run.plan_text)])
 
 
-def _read_back_cell(verification: Verification) -> Content:
+def _read_back_cell(verification: SettingVerification) -> Content:
     if verification.obstacle:
         return Span(f"not verified: {verification.obstacle}", tone="flag")
     if verification.readings:
@@ -92,9 +92,9 @@ def _read_back_cell(verification: Verification) -> Content:
     return Span("not read back", tone="flag")
 
 
-def _settings_section(inspection: Inspection, machine_page: str) -> list[Block]:
+def _settings_section(inspection: RunInspection, machine_page: str) -> list[Block]:
     """Returns a table of what every config asked for, and of what its trials read back."""
-    verifications: dict[str, list[Verification]] = {config.name: [] for config in inspection.run.configs}
+    verifications: dict[str, list[SettingVerification]] = {config.name: [] for config in inspection.run.configs}
     for verification in inspection.verifications():
         verifications[verification.config].append(verification)
     rows: list[list[Content]] = []
@@ -104,12 +104,12 @@ def _settings_section(inspection: Inspection, machine_page: str) -> list[Block]:
             rows.append([name, "changes nothing"])
         rows += ([name, check.setting, check.asked, _read_back_cell(check), check.evidence] for check in checks)
     header = ["config", "setting", "asked for", "read back", "the system's own words"]
-    grid = Grid("What each config asked for, and what was read back from the machine", header, rows)
+    grid = TableBlock("What each config asked for, and what was read back from the machine", header, rows)
     link = Span("See the machine, every state that was read back, and the logs of builds and boots", machine_page)
-    return section("Settings", [grid, Prose(link)])
+    return section("Settings", [grid, Paragraph(link)])
 
 
-def _status_grid(inspection: Inspection, trial_pages: TrialPages) -> list[Block]:
+def _status_grid(inspection: RunInspection, trial_pages: TrialPages) -> list[Block]:
     """Returns a table of the tests and of whatever did not pass, the most severe first; nothing if there are none."""
     tallies = [tally for tally in inspection.tallies if tally.is_test or tally.status is not Status.PASS]
     if not tallies:
@@ -124,31 +124,31 @@ def _status_grid(inspection: Inspection, trial_pages: TrialPages) -> list[Block]
         ]
         for tally in sorted(tallies, key=lambda tally: -tally.status.severity)
     ]
-    return [Grid("Tests and failures", ["workload", "config", "status", "trials", "reason"], rows)]
+    return [TableBlock("Tests and failures", ["workload", "config", "status", "trials", "reason"], rows)]
 
 
-def _revision_answer(inspection: Inspection, revision: str) -> str:
+def _revision_answer(inspection: RunInspection, revision: str) -> str:
     sentence = f"Measured {count_of(len(inspection.run.workloads), 'workload')} at {revision}"
     if failed := {tally.workload for tally in inspection.tallies if tally.status.failed}:
         sentence += f"; {len(failed)} had failures"
     if unstable := {workload for (_, workload, _), summary in inspection.summaries.items() if summary.unstable}:
         sentence += f"; {len(unstable)} gave unstable values"
-    return " ".join([f"{sentence}.", *of_tests(inspection.tallies)])
+    return " ".join([f"{sentence}.", *pass_fail_summary(inspection.tallies)])
 
 
-def _revision_result(inspection: Inspection, position: CampaignPosition, trial_pages: TrialPages) -> _RunResult:
+def _revision_result(inspection: RunInspection, position: CampaignPosition, trial_pages: TrialPages) -> _RunResult:
     """Returns the commit and the values of a run that only measures one revision for a campaign."""
     revision = short_revision(position.point.revision)
     blocks = warnings(caveat.text for caveat in inspection.conditions)
     if position.commit:
         blocks.append(commit_grid("Commit", [position.commit], {}, position.campaign))
-    blocks += (Prose(f"At this revision, {mark_in_words(mark)}.") for mark in position.marks)
+    blocks += (Paragraph(f"At this revision, {mark_in_words(mark)}.") for mark in position.marks)
     blocks += _status_grid(inspection, trial_pages)
     blocks += trial_pages.summary_grid()
     return _RunResult(f"Revision {revision}", _revision_answer(inspection, revision), blocks, inspection.conditions)
 
 
-def _comparison_result(inspection: Inspection, analysis: Analysis, trial_pages: TrialPages) -> _RunResult:
+def _comparison_result(inspection: RunInspection, analysis: Analysis, trial_pages: TrialPages) -> _RunResult:
     """Returns the findings of a run that compares its configs."""
     findings = FindingsSections(analysis, trial_pages.link)
     # These come first, since the other warnings are those that they have not shown beside a number.
@@ -162,10 +162,10 @@ def _comparison_result(inspection: Inspection, analysis: Analysis, trial_pages: 
     return _RunResult(f"Run {run.short_id}: {run.name}", answer(analysis), blocks, analysis.findings.warnings)
 
 
-def _warnings_for_histories(inspection: Inspection, caveats: Sequence[Caveat]) -> list[tuple[str, str]]:
+def _warnings_for_histories(inspection: RunInspection, caveats: Sequence[Caveat]) -> list[tuple[str, str]]:
     """Returns a run's own warnings, in the form of `RunDigest.warnings`, except those about secondary metrics."""
     hashes_and_messages = []
-    for caveat in own_caveats(caveats):
+    for caveat in run_specific_caveats(caveats):
         metric = caveat.about.get("metric")
         if metric is None or metric == inspection.metrics[caveat.about["workload"]].name:
             hashes_and_messages.append((paths.short_hash(caveat.about.get("workload")), caveat.message))
@@ -173,7 +173,7 @@ def _warnings_for_histories(inspection: Inspection, caveats: Sequence[Caveat]) -
 
 
 def _digest_run(
-    inspection: Inspection, result: _RunResult, trial_pages: TrialPages, position: CampaignPosition | None
+    inspection: RunInspection, result: _RunResult, trial_pages: TrialPages, position: CampaignPosition | None
 ) -> RunDigest:
     run = inspection.run
     # The values of a campaign's runs belong in its history, and not in a trend of runs.
@@ -191,7 +191,7 @@ def run_pages(
     run: Run, trials: Sequence[Trial], logs: Mapping[tuple[LogKind, str], str], position: CampaignPosition | None
 ) -> PagesAndDigest:
     """Returns all pages of a run, the main one first, and its digest. `position` is None outside a campaign."""
-    inspection = Inspection(run, trials)
+    inspection = RunInspection(run, trials)
     trail = [Span(campaign_name(position.campaign), paths.run_page(position.campaign.id))] if position else []
     is_one_revision = position is not None and not position.is_comparison
     trial_pages = TrialPages(inspection, logs, trail, mix_workloads=is_one_revision)
@@ -200,8 +200,8 @@ def run_pages(
     else:
         result = _comparison_result(inspection, Analysis(dataset_of(run, trials)), trial_pages)
 
-    when_and_where = " · ".join([f"{run.started:%Y-%m-%d %H:%M} UTC", *circumstances(run)])
-    blocks = [Prose(result.answer, "answer"), Prose(when_and_where, "note"), *result.blocks]
+    when_and_where = " · ".join([f"{run.started:%Y-%m-%d %H:%M} UTC", *run_facts(run)])
+    blocks = [Paragraph(result.answer, "answer"), Paragraph(when_and_where, "note"), *result.blocks]
     if not run.imported:
         blocks += _settings_section(inspection, trial_pages.machine_page.path)
         if not is_one_revision:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kerncost.formats.quantities import count_of
 from kerncost.model.runs import Status
 from kerncost.report.site import paths
-from kerncost.report.site.blocks import Block, Content, Grid, Page, Prose, Span
+from kerncost.report.site.blocks import Block, Content, Page, Paragraph, Span, TableBlock
 from kerncost.report.site.digests import MachineDigest, RunDigest, WorkloadDigest
 from kerncost.report.site.pages.paging import page_links, split_into_pages
 from kerncost.report.site.pages.trials import status_span
@@ -79,7 +79,7 @@ def _column_heading(run: RunDigest) -> Content:
     return [Span(label, paths.run_page(run.id), "line code", hint=run.name), Span(run.started_day, tone="line")]
 
 
-def _status_grid(machine: MachineDigest, columns: Sequence[_StatusColumn]) -> Grid:
+def _status_grid(machine: MachineDigest, columns: Sequence[_StatusColumn]) -> TableBlock:
     """Returns a table with a row for every workload, under a row for all. The columns come newest first."""
     # By workload, and then by the index of a column.
     results_by_workload: dict[str, dict[int, WorkloadDigest]] = {}
@@ -97,7 +97,7 @@ def _status_grid(machine: MachineDigest, columns: Sequence[_StatusColumn]) -> Gr
             cells[index] = status_span(Status(result.status), columns[index].link_prefix + result.link, hint)
         rows.append([workload, _pass_rate(list(results.values())), *cells])
     header = ["workload", "passed", *(_column_heading(column.run) for column in columns)]
-    return Grid(f"{machine.name} ({machine.description})", header, rows, right=(1,), tone="tall matrix")
+    return TableBlock(f"{machine.name} ({machine.description})", header, rows, right=(1,), tone="tall matrix")
 
 
 def latest_statuses(
@@ -115,7 +115,7 @@ def latest_statuses(
     columns = [_merge_columns(groups[heading_id], digests[heading_id]) for heading_id in list(groups)[:most_columns]]
     machine = machine_runs[0].machine
     link = Span(f"{count_of(len(machine_runs), 'run')} of this machine, one by one", paths.status_page(machine.id, 1))
-    return [_status_grid(machine, columns), Prose(link)]
+    return [_status_grid(machine, columns), Paragraph(link)]
 
 
 def status_pages(machine_runs: Sequence[MachineRun]) -> Iterator[Page]:

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kerncost.analysis.analysis import Summary
-from kerncost.analysis.diagnostics.trials import Inspected, Inspection, Subject
+from kerncost.analysis.diagnostics.trials import InspectedTrial, RunInspection, TrialSubject
 from kerncost.formats.quantities import count_of
 from kerncost.model.findings import Caveat
 from kerncost.model.runs import LogKind, Status
-from kerncost.report.history import outline
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import (
     OUTLINE_POINTS,
@@ -16,17 +15,18 @@ from kerncost.report.site.blocks import (
     Block,
     Chart,
     Content,
-    Grid,
+    CsvData,
     Page,
-    Sheet,
     Span,
+    TableBlock,
     warnings,
 )
 from kerncost.report.site.charts.runs import trial_timeline
 from kerncost.report.site.charts.specs import rounded, title_with_unit
 from kerncost.report.site.pages.machines import MachinePage
 from kerncost.report.site.pages.paging import page_links, split_into_pages
-from kerncost.report.wording import figure, fitting_unit, quantity
+from kerncost.report.views.history import trend_heights
+from kerncost.report.wording import fitting_unit, format_number, quantity
 
 _TRIALS_ON_A_PAGE = 2000
 _SUMMARY_HEADER = ("workload", "config", "n", "mean", "minimum", "maximum", "deviation", "in % of the mean", "remarks")
@@ -45,7 +45,7 @@ def status_span(status: Status, link: str | None = None, hint: str = "") -> Span
     return Span(str(status), link, "status failed" if status.failed else "status", hint)
 
 
-def _remarks_cell(inspected: Inspected) -> list[str | Span]:
+def _remarks_cell(inspected: InspectedTrial) -> list[str | Span]:
     remarks: list[str | Span] = []
     if inspected.is_outlier:
         remarks.append(Span(f"outlier, {inspected.off_percent:+.0f}%", tone="flag"))
@@ -64,7 +64,7 @@ class _TrialListing:
 
     path: str
     title: str
-    trials: Sequence[Inspected]
+    trials: Sequence[InspectedTrial]
     # The paths of all pages with this title, its own included.
     sibling_paths: Sequence[str]
 
@@ -74,7 +74,7 @@ class TrialPages:
 
     def __init__(
         self,
-        inspection: Inspection,
+        inspection: RunInspection,
         logs: Mapping[tuple[LogKind, str], str],
         trail: Sequence[Span],
         *,
@@ -91,7 +91,7 @@ class TrialPages:
 
     def _split_into_listings(self) -> list[_TrialListing]:
         order = {workload.name: index for index, workload in enumerate(self._run.workloads)}
-        trials_by_title: dict[str, list[Inspected]] = {}
+        trials_by_title: dict[str, list[InspectedTrial]] = {}
         for inspected in sorted(self._inspection.trials, key=lambda inspected: order[inspected.trial.workload]):
             trial = inspected.trial
             title = "Trials" if self._mix_workloads else f"Trials of {self._name(trial.target, trial.workload)}"
@@ -130,7 +130,7 @@ class TrialPages:
         """Returns the name of a workload, with its target if the run has several, as a link to its trials."""
         return Span(self._name(target, workload), self.link(target, workload))
 
-    def _summary_row(self, subject: Subject, summary: Summary) -> list[Content]:
+    def _summary_row(self, subject: TrialSubject, summary: Summary) -> list[Content]:
         target, workload, config = subject
         factor, unit = fitting_unit(self._inspection.metrics[workload].unit, max(-summary.minimum, summary.maximum))
         remarks = []
@@ -142,13 +142,13 @@ class TrialPages:
             self.workload_span(target, workload),
             config,
             str(summary.n),
-            *(figure(value * factor, 4) + unit for value in (summary.mean, summary.minimum, summary.maximum)),
-            figure(summary.deviation * factor, 2) + unit,
+            *(format_number(value * factor, 4) + unit for value in (summary.mean, summary.minimum, summary.maximum)),
+            format_number(summary.deviation * factor, 2) + unit,
             "" if summary.relative_deviation is None else f"{100 * summary.relative_deviation:.2f}%",
             Span(", ".join(remarks), tone="flag") if remarks else "",
         ]
 
-    def _summary_csv_row(self, subject: Subject, summary: Summary) -> _CsvRow:
+    def _summary_csv_row(self, subject: TrialSubject, summary: Summary) -> _CsvRow:
         target, workload, config = subject
         spread = (summary.minimum, summary.maximum, summary.deviation, summary.relative_deviation)
         remarks = (int(summary.unstable), len(summary.outliers))
@@ -169,7 +169,9 @@ class TrialPages:
         if not rows:
             return []
         title = "Mean and spread of the repeats"
-        return [Grid(title, _SUMMARY_HEADER, rows, right=range(2, 8), notes=[_SUMMARY_NOTE], sheet=Sheet(csv_rows))]
+        return [
+            TableBlock(title, _SUMMARY_HEADER, rows, right=range(2, 8), notes=[_SUMMARY_NOTE], sheet=CsvData(csv_rows))
+        ]
 
     def _chart(self, listing: _TrialListing) -> list[Block]:
         """Returns a chart of the values that count, if there are at least two."""
@@ -198,13 +200,13 @@ class TrialPages:
         note = "A ring marks an outlier, which is 10% or more away from the mean of its config."
         return [Chart(title, trial_timeline(list(series), axis_title, columns, listing.path), note)]
 
-    def _details_cell(self, inspected: Inspected) -> list[str | Span]:
+    def _details_cell(self, inspected: InspectedTrial) -> list[str | Span]:
         """Returns the links into the machine page, and a trial's repeats and log, which unfold."""
         trial = inspected.trial
         spans = self.machine_page.links_for(inspected)
         metric = self._inspection.metrics.get(trial.workload)
         if metric and len(repeats := trial.repeats.get(metric.name, ())) > 1:
-            heights = outline(repeats, repeats, OUTLINE_POINTS, OUTLINE_TOP)
+            heights = trend_heights(repeats, repeats, OUTLINE_POINTS, OUTLINE_TOP)
             heading = f"In time order, in {metric.unit}:" if metric.unit else "In time order:"
             values = " ".join(f"{value:.6g}" for value in repeats)
             spans.append(Span(count_of(len(repeats), "repeat"), fold=f"{heading}\n{values}", outline=heights))
@@ -212,7 +214,7 @@ class TrialPages:
             spans.append(Span("log", fold=trial.log))
         return spans
 
-    def _trials_sheet(self, trials: Sequence[Inspected]) -> Sheet:
+    def _trials_sheet(self, trials: Sequence[InspectedTrial]) -> CsvData:
         """Returns a CSV row for every value of every trial, and one for a trial without values."""
         units = {
             (workload.name, metric.name): metric.unit for workload in self._run.workloads for metric in workload.metrics
@@ -235,9 +237,9 @@ class TrialPages:
                 rows.append((*first_cells, metric, value, units[trial.workload, metric], trial.reason))
             if not trial.values:
                 rows.append((*first_cells, "", None, "", trial.reason))
-        return Sheet(rows)
+        return CsvData(rows)
 
-    def _trials_grid(self, trials: Sequence[Inspected]) -> Grid:
+    def _trials_grid(self, trials: Sequence[InspectedTrial]) -> TableBlock:
         header = ["trial", "round", "config", "status", "value", "started (UTC)", "remarks", "details"]
         if self._mix_workloads:
             header.insert(2, "workload")
@@ -257,7 +259,9 @@ class TrialPages:
             rows.append(row)
         right = (0, 1, header.index("value"))
         anchors = [f"trial-{inspected.number}" for inspected in trials]
-        return Grid("Trials", header, rows, right, anchors=anchors, sheet=self._trials_sheet(trials), tone="trials")
+        return TableBlock(
+            "Trials", header, rows, right, anchors=anchors, sheet=self._trials_sheet(trials), tone="trials"
+        )
 
     def _page(self, listing: _TrialListing, caveats: Sequence[Caveat]) -> Page:
         summary: list[Block] = []

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from kerncost.settings.host import Host, must, text_of
+from kerncost.settings.host import Host, read_host_file, run_shell_checked
 from kerncost.targets.connection.boot_commands import TOKEN_PARAMETER
 from kerncost.targets.kernels import Kernel
 from kerncost.targets.machine.journal import Journal
@@ -69,7 +69,7 @@ class _KernelFolderLoader(_BsdLoader):
 
     def _read_default_boot(self) -> dict[str, str]:
         name = PurePosixPath(self.host.shell("sysctl -n kern.bootfile").text).parent.name
-        folder = name if name in self.host.names_in("/boot") else "kernel"
+        folder = name if name in self.host.list_folder("/boot") else "kernel"
         return super()._read_default_boot() | {"folder": f"/boot/{folder}"}
 
     @property
@@ -84,7 +84,7 @@ class _KernelFolderLoader(_BsdLoader):
 
     def copy_kernel(self, image: str, path: str) -> None:
         """Makes a folder with the image, and with copies of the default kernel's modules."""
-        must(self.host, _COPY_BESIDE_MODULES, {"FROM": self._default_folder, "TO": path, "IMAGE": image})
+        run_shell_checked(self.host, _COPY_BESIDE_MODULES, {"FROM": self._default_folder, "TO": path, "IMAGE": image})
 
 
 class FreeBsdNextboot(_KernelFolderLoader):
@@ -104,7 +104,7 @@ class FreeBsdNextboot(_KernelFolderLoader):
         if device.startswith(("/dev/mirror/", "/dev/raid/")):
             yield "/boot is on a GEOM mirror, where the loader cannot be relied on to clear a one-shot boot"
         # On ZFS the file does not say whether it is armed. But every boot deletes it.
-        pending = text_of(self.host, _NEXTBOOT_CONF)
+        pending = read_host_file(self.host, _NEXTBOOT_CONF)
         if pending and (kind == "zfs" or not pending.startswith('nextboot_enable="NO"')):
             yield "someone has already set up the next boot with nextboot"
 
@@ -120,11 +120,11 @@ class FreeBsdNextboot(_KernelFolderLoader):
             command += ["-e", f"{name}={value}"]
         if entry.kernel:
             command += ["-k", entry.kernel.image]
-        journal.keep(_NEXTBOOT_CONF)
+        journal.back_up_file(_NEXTBOOT_CONF)
         if pool_flags := self._pool_flags_command():
             # `nextboot -D` leaves this. Without the file it does nothing, so a failure must not hold up a restore.
-            journal.record(f"{pool_flags} -k nextboot_enable -v NO || true")
-        must(self.host, shlex.join(command))
+            journal.record_undo(f"{pool_flags} -k nextboot_enable -v NO || true")
+        run_shell_checked(self.host, shlex.join(command))
 
     def is_still_armed(self) -> bool:
         """True if the pool's flag is still set, as a loader from before 13 leaves it. On UFS, rc deletes the file."""
@@ -176,7 +176,7 @@ class OpenBsdLoader(_BsdLoader):
         # boot.conf overrules the loader's choice. And most loaders cannot write to a softraid volume.
         return (
             self._release >= _UPGRADE_BOOTS_ONCE
-            and not boot_conf.may_choose_kernel(text_of(self.host, _BOOT_CONF))
+            and not boot_conf.may_choose_kernel(read_host_file(self.host, _BOOT_CONF))
             and not self._is_root_on_softraid()
         )
 
@@ -198,9 +198,9 @@ class OpenBsdLoader(_BsdLoader):
             variables = {"VERSION": default_kernel, "IMAGE": f"/{entry.kernel.image}"}
             # A plan may name a copy of the default kernel.
             if not self.host.shell('grep -aqF -e "$VERSION" "$IMAGE"', variables).ok:
-                journal.keep(journal.path("fallback"))
+                journal.back_up_file(journal.path("fallback"))
                 self.host.save(journal.path("fallback"), default_kernel)
-        journal.keep(journal.path("token"))
+        journal.back_up_file(journal.path("token"))
         self.host.save(journal.path("token"), entry.token)
 
     def _arm_upgrade(self, entry: BootEntry, journal: Journal) -> None:
@@ -208,14 +208,16 @@ class OpenBsdLoader(_BsdLoader):
         if self.host.shell(f"[ -e {_UPGRADE} ]").ok:
             # Left by an upgrade that failed.
             aside = "/kerncost-old-upgrade"
-            journal.record(f"[ ! -e {aside} ] || mv {aside} {_UPGRADE}")
-            must(self.host, f"mv {_UPGRADE} {aside}")
-        journal.record(f"rm -f {_UPGRADE} {_UPGRADE}.kerncost-new")
+            journal.record_undo(f"[ ! -e {aside} ] || mv {aside} {_UPGRADE}")
+            run_shell_checked(self.host, f"mv {_UPGRADE} {aside}")
+        journal.record_undo(f"rm -f {_UPGRADE} {_UPGRADE}.kerncost-new")
         # The default kernel goes the same way, so that a rehearsal shows whether this loader clears the bits.
         # It is copied, since the loader would change the mode of /bsd through a link.
         link_or_copy = f"ln {shlex.quote(f'/{entry.kernel.image}')}" if entry.kernel else "cp /bsd"
         draft = f"{_UPGRADE}.kerncost-new"
-        must(self.host, f"{link_or_copy} {draft} && chmod 700 {draft} && sync && mv {draft} {_UPGRADE} && sync")
+        run_shell_checked(
+            self.host, f"{link_or_copy} {draft} && chmod 700 {draft} && sync && mv {draft} {_UPGRADE} && sync"
+        )
 
     def arm(self, entry: BootEntry, journal: Journal) -> None:
         """Saves the token, makes a panic reboot, and chooses the entry's kernel for the next boot."""
@@ -224,12 +226,14 @@ class OpenBsdLoader(_BsdLoader):
         if self._has_one_shot():
             self._arm_upgrade(entry, journal)
         elif entry.kernel:
-            journal.keep(_BOOT_CONF)
-            self.host.save(_BOOT_CONF, boot_conf.with_kernel(text_of(self.host, _BOOT_CONF), f"/{entry.kernel.image}"))
+            journal.back_up_file(_BOOT_CONF)
+            self.host.save(
+                _BOOT_CONF, boot_conf.with_kernel(read_host_file(self.host, _BOOT_CONF), f"/{entry.kernel.image}")
+            )
 
     def is_still_armed(self) -> bool:
         """True if /bsd.upgrade has booted and would boot again, unless the target allows that risk."""
         # A file that sticks is no worse than the edit. And the loader leaves the bits of a kernel that it cannot load.
-        if "edit_boot" in self._connection.target.allow or not self._connection.token():
+        if "edit_boot" in self._connection.target.allow or not self._connection.test_boot_token():
             return False
         return self._is_upgrade_armed()

@@ -19,7 +19,7 @@ _LOADERS: dict[str, tuple[type[BootLoader], ...]] = {
 }
 
 
-def loader_of(connection: MachineConnection) -> BootLoader:
+def find_loader(connection: MachineConnection) -> BootLoader:
     """Returns the loader that the target names, or for "auto" the one in use. Raises InputError if there is none."""
     wanted = connection.target.loader
     for loader_class in _LOADERS[wanted]:

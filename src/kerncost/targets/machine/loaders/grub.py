@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from posixpath import basename, dirname, join
 
-from kerncost.settings.host import RefusedError, must, text_of
+from kerncost.settings.host import RefusedError, read_host_file, run_shell_checked
 from kerncost.targets.machine.hazards import is_on_encrypted_disk
 from kerncost.targets.machine.journal import Journal
 from kerncost.targets.machine.loaders.loader import ENTRY_ID, BootEntry, BootLoader
@@ -45,7 +45,7 @@ class Grub(BootLoader):
     @cached_property
     def _prefix(self) -> str:
         """The name of GRUB's folder in /boot, with which its programs' names begin too."""
-        return "grub2" if {"grub.cfg", "grubenv"} & set(self.host.names_in("/boot/grub2")) else "grub"
+        return "grub2" if {"grub.cfg", "grubenv"} & set(self.host.list_folder("/boot/grub2")) else "grub"
 
     @property
     def _grubenv(self) -> str:
@@ -56,14 +56,14 @@ class Grub(BootLoader):
     def _menu_folder(self) -> str:
         """The folder of grub.cfg. RHEL 8 under UEFI has it on the EFI partition, to which grubenv is a link."""
         ok, real_path = self.host.shell(f"[ -d /sys/firmware/efi ] && readlink -f {self._grubenv}")
-        if ok and "next_entry" in text_of(self.host, f"{dirname(real_path)}/grub.cfg"):
+        if ok and "next_entry" in read_host_file(self.host, f"{dirname(real_path)}/grub.cfg"):
             return dirname(real_path)
         return dirname(self._grubenv)
 
     @cached_property
     def _menu(self) -> str:
         """The text of grub.cfg."""
-        return text_of(self.host, f"{self._menu_folder}/grub.cfg")
+        return read_host_file(self.host, f"{self._menu_folder}/grub.cfg")
 
     @property
     def _uses_entry_files(self) -> bool:
@@ -121,15 +121,15 @@ class Grub(BootLoader):
     @cached_property
     def _has_raw_block(self) -> bool:
         """True if GRUB keeps next_entry in a block outside the file system, as SUSE's does on btrfs."""
-        is_named = re.search(r"^env_block=.", text_of(self.host, self._grubenv), re.MULTILINE)
+        is_named = re.search(r"^env_block=.", read_host_file(self.host, self._grubenv), re.MULTILINE)
         return bool(is_named) and "env_block" in self._menu
 
     def _read_variable(self, name: str) -> str:
         # Only editenv reads the raw block. It is not asked otherwise, since it makes a file that is missing.
         if self._has_raw_block:
-            variables = must(self.host, f"{self._editenv} list")
+            variables = run_shell_checked(self.host, f"{self._editenv} list")
         else:
-            variables = text_of(self.host, self._grubenv)
+            variables = read_host_file(self.host, self._grubenv)
         match = re.search(rf"^{name}=(.+)$", variables, re.MULTILINE)
         return match[1] if match else ""
 
@@ -183,10 +183,10 @@ class Grub(BootLoader):
         journal.add_to_file(
             f"{self._menu_folder}/custom.cfg", f"{heading} {{\n{self._commands_for(entry)}}}\n{fallback}"
         )
-        journal.keep(self._grubenv)
+        journal.back_up_file(self._grubenv)
         if self._has_raw_block:
-            journal.record(f"{self._editenv} unset next_entry")
-        must(self.host, f"{self._editenv} set next_entry={ENTRY_ID} && sync")
+            journal.record_undo(f"{self._editenv} unset next_entry")
+        run_shell_checked(self.host, f"{self._editenv} set next_entry={ENTRY_ID} && sync")
 
     def is_still_armed(self) -> bool:
         """True if `next_entry` still names the test boot's entry."""

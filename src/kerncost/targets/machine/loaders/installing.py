@@ -7,10 +7,10 @@ from pathlib import Path
 from posixpath import join
 
 from kerncost.errors import InputError
-from kerncost.settings.host import Host, must
+from kerncost.settings.host import Host, run_shell_checked
 from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.kernels import Kernel
-from kerncost.targets.machine.hazards import Hazard, lack_of_room
+from kerncost.targets.machine.hazards import Hazard, disk_space_hazards
 from kerncost.targets.machine.journal import Journal
 from kerncost.targets.machine.loaders.loader import BootLoader, InstalledKernel
 from kerncost.temporary import TemporaryFolder
@@ -26,7 +26,7 @@ else mkinitcpio -k "$RELEASE" -g "$FILE"; fi"""
 
 def _has_modules(host: Host, kernel: Kernel) -> bool:
     """True if the machine has modules for the kernel's release."""
-    return kernel.release in host.names_in("/lib/modules")
+    return kernel.release in host.list_folder("/lib/modules")
 
 
 def is_installed(host: Host, kernel: Kernel) -> bool:
@@ -43,12 +43,12 @@ def _modules_would_clash(host: Host, kernel: Kernel, all_kernels: list[Kernel]) 
     return releases.count(kernel.release) > 1 or (_has_modules(host, kernel) and not is_installed(host, kernel))
 
 
-def hazards_of(connection: MachineConnection, loader: BootLoader, kernels: list[Kernel]) -> Iterator[Hazard]:
+def installation_hazards(connection: MachineConnection, loader: BootLoader, kernels: list[Kernel]) -> Iterator[Hazard]:
     """Yields the reasons why the machine cannot take a boot entry and these kernels."""
     host = connection.root
     initrd_bytes = _BYTES_FOR_AN_INITRD if host.os == "Linux" else 0
     kernel_bytes = sum(loader.bytes_needed_for(kernel) + initrd_bytes for kernel in kernels)
-    yield from lack_of_room(host, loader.kernel_folder, _BYTES_FOR_AN_ENTRY + kernel_bytes)
+    yield from disk_space_hazards(host, loader.kernel_folder, _BYTES_FOR_AN_ENTRY + kernel_bytes)
     for kernel in kernels:
         if kernel.architecture != host.architecture:
             yield Hazard(f"{kernel.image} is no kernel for {host.architecture}")
@@ -65,8 +65,10 @@ def _install_modules(connection: MachineConnection, journal: Journal, modules: P
         with tarfile.open(archive, "w") as tar:
             tar.add(modules, ".")
         uploaded = shlex.quote(connection.transport.place(archive))
-        journal.record(f"rm -rf {folder}")
-        must(connection.root, f"mkdir {folder} && tar -xof {uploaded} -C {folder} && depmod {shlex.quote(release)}")
+        journal.record_undo(f"rm -rf {folder}")
+        run_shell_checked(
+            connection.root, f"mkdir {folder} && tar -xof {uploaded} -C {folder} && depmod {shlex.quote(release)}"
+        )
         connection.transport.discard(archive)
 
 
@@ -74,31 +76,33 @@ def _install_config(host: Host, journal: Journal, image: Path, release: str) -> 
     """Copies the kernel's configuration to /boot, where mkinitramfs looks up which compressions it can unpack."""
     name = f"config-{release}"
     config = next((path for path in (image.with_name(name), image.with_name("config")) if path.exists()), None)
-    if config and name not in host.names_in("/boot"):
-        journal.keep(f"/boot/{name}")
+    if config and name not in host.list_folder("/boot"):
+        journal.back_up_file(f"/boot/{name}")
         host.save(f"/boot/{name}", config.read_text())
 
 
 def _install_initrd(host: Host, journal: Journal, image: Path, release: str, path: str) -> None:
     """Copies the machine's initrd for this release to `path`, or makes one if it has none."""
     # dracut writes to a file beside it first.
-    journal.record(f"rm -f {shlex.quote(path)} {shlex.quote(path)}.tmp")
-    existing = {f"initrd.img-{release}", f"initramfs-{release}.img"} & set(host.names_in("/boot"))
+    journal.record_undo(f"rm -f {shlex.quote(path)} {shlex.quote(path)}.tmp")
+    existing = {f"initrd.img-{release}", f"initramfs-{release}.img"} & set(host.list_folder("/boot"))
     variables = {"FILE": path, "RELEASE": release, "USUAL": min(existing, default="")}
     if existing:
-        must(host, 'cp "/boot/$USUAL" "$FILE"', variables)
+        run_shell_checked(host, 'cp "/boot/$USUAL" "$FILE"', variables)
     else:
         _install_config(host, journal, image, release)
-        must(host, _MAKE_INITRD, variables)
+        run_shell_checked(host, _MAKE_INITRD, variables)
 
 
-def install(connection: MachineConnection, loader: BootLoader, journal: Journal, kernel: Kernel) -> InstalledKernel:
+def install_kernel(
+    connection: MachineConnection, loader: BootLoader, journal: Journal, kernel: Kernel
+) -> InstalledKernel:
     """Copies a kernel to the machine; for Linux with modules, also those and an initrd. All of it is journalled."""
     host = connection.root
     name = f"kerncost-{kernel.digest}"
     path = join(loader.kernel_folder, name)
     uploaded = connection.transport.place(kernel.image)
-    journal.record(f"rm -rf {shlex.quote(path)}")
+    journal.record_undo(f"rm -rf {shlex.quote(path)}")
     loader.copy_kernel(uploaded, path)
     if host.os != "Linux":
         return InstalledKernel(name)
@@ -109,5 +113,5 @@ def install(connection: MachineConnection, loader: BootLoader, journal: Journal,
     if not _has_modules(host, kernel):
         return InstalledKernel(name)
     _install_initrd(host, journal, kernel.image, kernel.release, f"{path}.initrd")
-    must(host, "sync")
+    run_shell_checked(host, "sync")
     return InstalledKernel(name, f"{name}.initrd")

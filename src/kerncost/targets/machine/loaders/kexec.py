@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from kerncost.settings.host import must, text_of
+from kerncost.settings.host import read_host_file, run_shell_checked
 from kerncost.targets.connection.boot_commands import linux_reboot
 from kerncost.targets.machine.journal import Journal
 from kerncost.targets.machine.loaders.grub import Grub
@@ -38,7 +38,7 @@ class Kexec(BootLoader):
             return initrds[-1]
         release = self.host.uname()[0]
         # Arch names its initrds after the kernel's package.
-        package = text_of(self.host, f"/lib/modules/{release}/pkgbase")
+        package = read_host_file(self.host, f"/lib/modules/{release}/pkgbase")
         usual = (f"initrd.img-{release}", f"initramfs-{release}.img", f"initrd-{release}", f"initramfs-{package}.img")
         for name in usual:
             if name in names_in_boot:
@@ -47,7 +47,7 @@ class Kexec(BootLoader):
         return None if has_other_initrds else ""
 
     def _read_default_boot(self) -> dict[str, str]:
-        initrd = self._find_initrd(self.host.names_in("/boot"))
+        initrd = self._find_initrd(self.host.list_folder("/boot"))
         facts = super()._read_default_boot()
         if initrd is not None:
             facts["initrd"] = initrd
@@ -55,13 +55,13 @@ class Kexec(BootLoader):
 
     def obstacles(self) -> Iterator[str]:
         """Yields the reasons why kexec could not load the default kernel."""
-        if self.default_boot["image"] not in self.host.names_in("/boot"):
+        if self.default_boot["image"] not in self.host.list_folder("/boot"):
             yield f"the running kernel is not at /boot/{self.default_boot['image']}"
         if "initrd" not in self.default_boot:
             yield "kerncost cannot tell which initrd in /boot is the running kernel's, so kexec would boot without one"
-        if text_of(self.host, "/proc/sys/kernel/kexec_load_disabled") != "0":
+        if read_host_file(self.host, "/proc/sys/kernel/kexec_load_disabled") != "0":
             yield "this kernel does not allow kexec"
-        if text_of(self.host, "/sys/kernel/kexec_loaded") == "1":
+        if read_host_file(self.host, "/sys/kernel/kexec_loaded") == "1":
             yield "someone has already loaded a kernel for kexec"
 
     def arm(self, entry: BootEntry, journal: Journal) -> None:
@@ -70,6 +70,6 @@ class Kexec(BootLoader):
         words = [f"/boot/{kernel.image}", f"--command-line={' '.join(entry.flags)}"]
         if kernel.initrd:
             words.append(f"--initrd=/boot/{kernel.initrd}")
-        journal.record("kexec -u || kexec -s -u", lasting=False)
+        journal.record_undo("kexec -u || kexec -s -u", lasting=False)
         # Lockdown allows only -s, and older kernels lack it.
-        must(self.host, f"kexec -s -l {shlex.join(words)} || kexec -l {shlex.join(words)}")
+        run_shell_checked(self.host, f"kexec -s -l {shlex.join(words)} || kexec -l {shlex.join(words)}")

@@ -11,8 +11,9 @@ from typing import ClassVar
 
 from kerncost.records import json_keys
 from kerncost.settings import cmdline
-from kerncost.settings.host import Host, must, text_of
-from kerncost.settings.system import CMDLINE, BootRequest
+from kerncost.settings.facts import CMDLINE
+from kerncost.settings.host import Host, read_host_file, run_shell_checked
+from kerncost.settings.system import BootRequest
 from kerncost.targets.connection.boot_commands import TOKEN_PARAMETER, RebootCommand
 from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.kernels import Kernel
@@ -48,9 +49,9 @@ class BootEntry:
     @property
     def flags(self) -> list[str]:
         """The words of Linux's command line: the default ones, with the request, the safety flags and the token."""
-        dropped = [*_PARAMETERS_ADDED_BY_LOADERS, *self.request.dropped, *map(cmdline.parameter, _SAFETY_FLAGS)]
+        dropped = [*_PARAMETERS_ADDED_BY_LOADERS, *self.request.dropped, *map(cmdline.parameter_name, _SAFETY_FLAGS)]
         added = [*_SAFETY_FLAGS, *self.request.flags, f"{TOKEN_PARAMETER}={self.token}"]
-        return cmdline.composed(self.default_cmdline, dropped, added)
+        return cmdline.compose(self.default_cmdline, dropped, added)
 
 
 class BootLoader(ABC):
@@ -112,12 +113,12 @@ class BootLoader(ABC):
 
     def copy_kernel(self, image: str, path: str) -> None:
         """Puts an image that is on the machine where the loader can boot it. `rm -rf PATH` must undo that."""
-        must(self.host, f"cp {shlex.quote(image)} {shlex.quote(path)} && sync")
+        run_shell_checked(self.host, f"cp {shlex.quote(image)} {shlex.quote(path)} && sync")
 
     def _read_default_boot(self) -> dict[str, str]:
         """Reads `default_boot` from the running boot. A loader adds keys of its own, which `owner` stores."""
         release = self.host.uname()[0]
-        flags = text_of(self.host, CMDLINE)
+        flags = read_host_file(self.host, CMDLINE)
         boot_image = re.search(r"\bBOOT_IMAGE=(\S+)", flags)
         image = basename(boot_image[1]) if boot_image else f"vmlinuz-{release}"
         return {"image": image, "release": release, "cmdline": flags}
@@ -132,5 +133,5 @@ class BootLoader(ABC):
 
     def _read_entry_files(self, folder: str) -> dict[str, list[tuple[str, str]]]:
         """Returns the keys and values of each Boot Loader Specification file in a folder, by file name."""
-        paths = [f"{folder}/{name}" for name in self.host.names_in(folder) if name.endswith(".conf")]
+        paths = [f"{folder}/{name}" for name in self.host.list_folder(folder) if name.endswith(".conf")]
         return {basename(path): _ENTRY_FILE_LINE.findall(text) for path, text in self.host.read(paths).items()}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from posixpath import basename
 
-from kerncost.settings.host import must, text_of
+from kerncost.settings.host import read_host_file, run_shell_checked
 from kerncost.targets.machine.journal import Journal
 from kerncost.targets.machine.loaders.loader import ENTRY_ID, BootEntry, BootLoader
 
@@ -26,7 +26,7 @@ class SystemdBoot(BootLoader):
     def _read_variable(self, name: str) -> str:
         """Returns one of the loader's EFI variables, or "" if it is not set."""
         # Four bytes of attributes, then ASCII as UTF-16.
-        return "".join(char for char in text_of(self.host, _EFI_VARIABLE.format(name)) if char.isprintable())
+        return "".join(char for char in read_host_file(self.host, _EFI_VARIABLE.format(name)) if char.isprintable())
 
     def is_in_use(self) -> bool:
         """True if systemd-boot has started the running boot."""
@@ -35,7 +35,7 @@ class SystemdBoot(BootLoader):
     @cached_property
     def kernel_folder(self) -> str:
         """The partition that holds the loader's entries and kernels."""
-        return must(self.host, "bootctl --print-boot-path 2>/dev/null")
+        return run_shell_checked(self.host, "bootctl --print-boot-path 2>/dev/null")
 
     def _read_default_boot(self) -> dict[str, str]:
         return super()._read_default_boot() | {"entry": self._read_variable("LoaderEntrySelected")}
@@ -85,15 +85,15 @@ class SystemdBoot(BootLoader):
         """Writes an entry file for the test boot, and makes it the one-shot entry."""
         text = self._entry_text(entry)
         # A new file may sort first, or be remembered as the last choice; either would make it the default.
-        journal.record(f"bootctl set-default {shlex.quote(self._read_variable('LoaderEntryDefault'))}")
-        must(self.host, f"bootctl set-default {shlex.quote(self._default_entry_name)}")
+        journal.record_undo(f"bootctl set-default {shlex.quote(self._read_variable('LoaderEntryDefault'))}")
+        run_shell_checked(self.host, f"bootctl set-default {shlex.quote(self._default_entry_name)}")
         path = f"{self.kernel_folder}/loader/entries/{ENTRY_ID}.conf"
-        journal.keep(path)
+        journal.back_up_file(path)
         self.host.save(path, text)
-        journal.record("bootctl set-oneshot ''")
+        journal.record_undo("bootctl set-oneshot ''")
         # Only some versions of the loader have the suffix in an entry's name.
         suffix = ".conf" if self._default_entry_name.endswith(".conf") else ""
-        must(self.host, f"bootctl set-oneshot {ENTRY_ID}{suffix}")
+        run_shell_checked(self.host, f"bootctl set-oneshot {ENTRY_ID}{suffix}")
 
     def is_still_armed(self) -> bool:
         """True if the one-shot variable still names the test boot's entry."""

@@ -2,7 +2,7 @@
 
 import re
 
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 _KEY_HEADER = re.compile(r"^[ \t]*+(?:[a-z.]+[ \t]+)+(?:[a-z.]+/s[ \t]*)+$", re.MULTILINE)
@@ -26,7 +26,7 @@ def _split_row(line: str, figure_pattern: str) -> tuple[str, list[str]]:
     return " ".join(words).lower(), figures
 
 
-def _read_size_row(file: Reading, line_number: int, line: str, sizes: list[str]) -> None:
+def _read_size_row(file: ResultFile, line_number: int, line: str, sizes: list[str]) -> None:
     """Reads the rate of a cipher or digest at each block size, if the line is such a row."""
     name, figures = _split_row(line, r"\d+\.\d+k?")
     if not figures:
@@ -40,7 +40,7 @@ def _read_size_row(file: Reading, line_number: int, line: str, sizes: list[str])
         file.add_values(f"{name} {size} bytes", Metric("rate", "B/s", "higher", primary=True), [rate])
 
 
-def _read_key_row(file: Reading, line_number: int, line: str, operations: list[str]) -> None:
+def _read_key_row(file: ResultFile, line_number: int, line: str, operations: list[str]) -> None:
     """Reads the rate of each operation with a key, such as signing, if the line is such a row."""
     name, figures = _split_row(line, r"\d+\.\d+s?")
     if not figures or not figures[0].endswith("s"):
@@ -54,7 +54,7 @@ def _read_key_row(file: Reading, line_number: int, line: str, operations: list[s
         file.add_values(name, metric, [file.parse_number(text, line_number)])
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each algorithm, at each block size if it has those, as a workload."""
     sizes = _USUAL_SIZES
     operations: list[str] = []

@@ -2,7 +2,7 @@
 
 import re
 
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 # The options that the report states, and how each appears in the workload's name.
@@ -27,7 +27,7 @@ def recognises(text: str) -> bool:
     return "scaling factor:" in text or bool(re.search(r"^progress: \S+ s, \S+ tps", text, re.MULTILINE))
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads the final rate and latency of each run. Its options name the workload."""
     options: dict[str, str] = {}
     has_result = False

@@ -5,7 +5,7 @@ import re
 from kerncost.formats import units
 from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
 from kerncost.formats.readers.numbers import read_numbers
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.readers.tables.rows import read_rows
 from kerncost.model.workloads import Metric
 
@@ -25,7 +25,7 @@ def recognises(text: str) -> bool:
     )
 
 
-def _read_table(file: Reading) -> None:
+def _read_table(file: ResultFile) -> None:
     """Reads the CSV as any table is read, since it may have been through a spreadsheet."""
     rows, delimiter = read_rows(file)
     titles: list[str] = []
@@ -48,7 +48,7 @@ def _read_table(file: Reading) -> None:
         file.add_values(name, metric, [value * units.factor(unit, metric.unit)])
 
 
-def _parse_latencies(file: Reading, line_number: int, titles: list[str], cells: list[str]) -> dict[Metric, float]:
+def _parse_latencies(file: ResultFile, line_number: int, titles: list[str], cells: list[str]) -> dict[Metric, float]:
     if len(cells) != len(titles):
         raise file.error(line_number, f"it has {len(cells)} latencies, and the header has {len(titles)}")
     by_title = dict(zip(titles, cells, strict=True))
@@ -59,7 +59,7 @@ def _parse_latencies(file: Reading, line_number: int, titles: list[str], cells: 
     }
 
 
-def _read_report_line(file: Reading, run: ProgramRun, line_number: int, line: str) -> None:
+def _read_report_line(file: ResultFile, run: ProgramRun, line_number: int, line: str) -> None:
     """Adds a line's count of requests, number of clients or payload size to the run."""
     if match := re.match(r"(\d+) requests completed in", line):
         run.figures[Metric("requests", "requests", None)] = file.parse_number(match[1], line_number)
@@ -67,7 +67,7 @@ def _read_report_line(file: Reading, run: ProgramRun, line_number: int, line: st
         run.parameters[match[2] or match[3]] = match[1]
 
 
-def _read_text(file: Reading) -> None:
+def _read_text(file: ResultFile) -> None:
     runs: list[ProgramRun] = []
     titles: list[str] = []
     for line_number, line in file.stripped_lines():
@@ -93,7 +93,7 @@ def _read_text(file: Reading) -> None:
     add_runs(file, runs)
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each test, such as GET, as a workload."""
     if _HEADER.search(file.text):
         _read_table(file)

@@ -12,7 +12,7 @@ from kerncost.formats.readers.json_documents import (
     parse_documents,
     validate_document,
 )
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.findings import Gap
 from kerncost.model.workloads import Metric
 
@@ -46,7 +46,7 @@ def recognises(text: str) -> bool:
     return looks_like_json(text) and '"commit_hash"' in text and '"results"' in text
 
 
-def _read_benchmark(file: Reading, function: str, benchmark: _AsvBenchmark) -> None:
+def _read_benchmark(file: ResultFile, function: str, benchmark: _AsvBenchmark) -> None:
     """Reads each combination of one function's parameters as a workload."""
     short_name = function.rpartition(".")[2]
     metric = next((metric for start, metric in _METRICS.items() if re.match(start, short_name)), _TRACKED)
@@ -68,7 +68,7 @@ def _read_benchmark(file: Reading, function: str, benchmark: _AsvBenchmark) -> N
             file.add_values(name, metric, [file.check_range(value, None, f"{name}: ") for value in repeats or [result]])
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads asv's samples as the values. Without --record-samples there is only their median."""
     description = "a result file of asv 0.5 or later"
     for document in parse_documents(file, _AsvFile, description):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import RootModel
 
 from kerncost.formats.readers.json_documents import JsonModel, Number, parse_documents
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 _START = re.compile(r'\s*(?:\{\s*"[^"\n]*"\s*:\s*){2}\{\s*"(?:lower_|upper_)?value"\s*:')
@@ -31,7 +31,7 @@ class _BencherResults(RootModel[dict[str, dict[str, _BencherMeasure]]]):
     """The measures, by the benchmark's name and then by their own."""
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each benchmark as a workload. Its first measure is the primary metric."""
     for results in parse_documents(file, _BencherResults, "Bencher's JSON"):
         for benchmark, measures in results.root.items():

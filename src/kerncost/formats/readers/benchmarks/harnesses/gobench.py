@@ -8,7 +8,7 @@ from kerncost.formats import units
 from kerncost.formats.export_notes import NOTE_PREFIX
 from kerncost.formats.exports import GO_TITLE
 from kerncost.formats.readers import export_notes
-from kerncost.formats.readers.reading import Reading, some_of
+from kerncost.formats.readers.result_file import ResultFile, format_first_few
 from kerncost.model.workloads import Better, Metric
 
 _CONFIGURATION = re.compile(r"([^\s:]+):(?:[ \t]+(.*))?")
@@ -41,7 +41,7 @@ def recognises(text: str) -> bool:
     return bool(re.search(r"^Benchmark\S*[^\S\n]+\d+[^\S\n]+\S+[^\S\n]+[^\s\d]", text, re.MULTILINE))
 
 
-def _parse_value(file: Reading, text: str, line_number: int) -> float:
+def _parse_value(file: ResultFile, text: str, line_number: int) -> float:
     """Parses a decimal or hexadecimal float."""
     if "0x" in text.lower():
         with suppress(ValueError, OverflowError):
@@ -49,14 +49,14 @@ def _parse_value(file: Reading, text: str, line_number: int) -> float:
     return file.parse_number(text, line_number)
 
 
-def _read_unit_line(file: Reading, fields: list[str], line_number: int, metadata: _UnitMetadata) -> None:
+def _read_unit_line(file: ResultFile, fields: list[str], line_number: int, metadata: _UnitMetadata) -> None:
     """Adds the pairs of a line such as "Unit hits better=higher" to `metadata`."""
     for key, _, value in (field.partition("=") for field in fields[2:]):
         if metadata.setdefault((fields[1], key), value) != value:
             raise file.error(line_number, f"{fields[1]} already has {key}={metadata[fields[1], key]}")
 
 
-def _parse_lines(file: Reading) -> tuple[list[_GoResult], _UnitMetadata]:
+def _parse_lines(file: ResultFile) -> tuple[list[_GoResult], _UnitMetadata]:
     """Returns the file's results, and what its `Unit` lines say."""
     results = []
     interrupted = []
@@ -83,7 +83,7 @@ def _parse_lines(file: Reading) -> tuple[list[_GoResult], _UnitMetadata]:
         elif (match := _CONFIGURATION.fullmatch(line.rstrip())) and match[1][0].islower() and match[1].islower():
             keys = keys | {match[1]: match[2] or ""}
     if interrupted:
-        file.warn("ignored", f"no result follows the benchmark's name on line {some_of(interrupted)}")
+        file.warn("ignored", f"no result follows the benchmark's name on line {format_first_few(interrupted)}")
     return results, metadata
 
 
@@ -98,7 +98,7 @@ def _metric_of_unit(unit: str, metadata: _UnitMetadata, primary: bool) -> Metric
     return Metric(name, scale, better, primary)
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each result line as one repeat. The keys whose values vary name its config."""
     results, metadata = _parse_lines(file)
     key_sets = list({id(result.keys): result.keys for result in results}.values())

@@ -10,7 +10,7 @@ from kerncost.formats import units
 from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
 from kerncost.formats.readers.json_documents import JsonModel, NumberOrNaN, parse_documents
 from kerncost.formats.readers.numbers import is_missing, is_number, read_numbers
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 _CSV_HEADER = re.compile(
@@ -62,7 +62,7 @@ def recognises(text: str) -> bool:
     return _is_json(text) or bool(_CSV_HEADER.search(text) or _CONSOLE_HEADER.search(text))
 
 
-def _row_from_cells(file: Reading, line_number: int, titles: list[str], cells: list[str]) -> _GoogleRow:
+def _row_from_cells(file: ResultFile, line_number: int, titles: list[str], cells: list[str]) -> _GoogleRow:
     """Returns a row of the CSV, still without its numbers."""
     if len(cells) < min(len(titles), _FIXED_COLUMNS):
         raise file.cell_count_error(line_number, cells, titles)
@@ -78,7 +78,7 @@ def _row_from_cells(file: Reading, line_number: int, titles: list[str], cells: l
     )
 
 
-def _parse_csv(file: Reading) -> list[_GoogleRow]:
+def _parse_csv(file: ResultFile) -> list[_GoogleRow]:
     """Returns the rows of the CSV, which may have been through a spreadsheet."""
     titles: list[str] = []
     delimiter = ","
@@ -108,7 +108,7 @@ def _parse_csv(file: Reading) -> list[_GoogleRow]:
     return rows
 
 
-def _parse_console_output(file: Reading) -> list[_GoogleRow]:
+def _parse_console_output(file: ResultFile) -> list[_GoogleRow]:
     rows = []
     for line_number, line in file.single_spaced_lines():
         if match := _CONSOLE_ROW.fullmatch(line):
@@ -123,7 +123,7 @@ def _parse_console_output(file: Reading) -> list[_GoogleRow]:
     return rows
 
 
-def _run_of_row(file: Reading, row: _GoogleRow, name: str) -> ProgramRun:
+def _run_of_row(file: ResultFile, row: _GoogleRow, name: str) -> ProgramRun:
     if row.error_occurred:
         return ProgramRun(row.line, failure=f"{name}: {row.error_message}")
     unit = units.spelling(row.time_unit)
@@ -139,7 +139,7 @@ def _run_of_row(file: Reading, row: _GoogleRow, name: str) -> ProgramRun:
     )
 
 
-def _runs_of_rows(file: Reading, rows: list[_GoogleRow]) -> list[ProgramRun]:
+def _runs_of_rows(file: ResultFile, rows: list[_GoogleRow]) -> list[ProgramRun]:
     """Returns a run for each repetition. A mean counts only where its repetitions are not in the file."""
     names = {row.name for row in rows}
     runs = []
@@ -173,7 +173,7 @@ def _statistic_by_name(row: _GoogleRow, names: set[str]) -> tuple[str, str | Non
     return row.name, None
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads the repetitions of each benchmark as its values, and leaves out their statistics."""
     if _CSV_HEADER.search(file.text):
         rows = _parse_csv(file)

@@ -14,7 +14,7 @@ from kerncost.formats.readers.benchmarks.runs import (
     with_parameters,
 )
 from kerncost.formats.readers.json_documents import JsonModel, Number, looks_like_json, parse_documents
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.findings import Gap
 from kerncost.model.workloads import Metric
 
@@ -53,7 +53,7 @@ def recognises(text: str) -> bool:
     return bool(_TIME_LINE.search(text) or re.search(r"^Benchmark 1: .*\nError: ", text, re.MULTILINE))
 
 
-def _read_result(file: Reading, result: _HyperfineResult, name: str) -> None:
+def _read_result(file: ResultFile, result: _HyperfineResult, name: str) -> None:
     """Reads the runs of one command that succeeded, as the config `name`. If half of them failed, it gets no values."""
     codes = result.exit_codes or [0] * len(result.times)
     if len(codes) != len(result.times):
@@ -75,7 +75,7 @@ def _read_result(file: Reading, result: _HyperfineResult, name: str) -> None:
         add(Metric("memory", "B", "lower"), result.memory_usage_byte or [])
 
 
-def _read_json(file: Reading) -> None:
+def _read_json(file: ResultFile) -> None:
     exports = parse_documents(file, _HyperfineExport, "hyperfine's JSON")
     results = [result for export in exports for result in export.results]
     scanned = varying_keys([result.parameters for result in results])
@@ -95,7 +95,7 @@ def _read_json(file: Reading) -> None:
             _read_result(file, result, name)
 
 
-def _read_times(file: Reading, run: ProgramRun, line_number: int, line: str) -> None:
+def _read_times(file: ResultFile, run: ProgramRun, line_number: int, line: str) -> None:
     """Adds the mean real, user and system times on a line to the run."""
     for metric, pattern in _TIMES.items():
         if match := re.search(pattern, line):
@@ -103,7 +103,7 @@ def _read_times(file: Reading, run: ProgramRun, line_number: int, line: str) -> 
             run.figures[metric] = file.parse_number(match[1], line_number) * units.SECONDS[unit]
 
 
-def _read_text(file: Reading) -> None:
+def _read_text(file: ResultFile) -> None:
     runs: list[ProgramRun] = []
     seen: Counter[str] = Counter()
     for line_number, line in file.stripped_lines():
@@ -121,7 +121,7 @@ def _read_text(file: Reading) -> None:
     file.warn("rounded", "hyperfine's text has only the mean, which counts as one value. --export-json has all")
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each command as a config."""
     file.role = "configs"
     if looks_like_json(file.text):

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from kerncost.formats import units
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Better, Metric
 
 _HEADER = re.compile(r"^#[ \t]*test\s+subtest\s+run\s+checkout\s+repeat\s+value\s+unit\b", re.MULTILINE | re.IGNORECASE)
@@ -24,7 +24,7 @@ def _direction(unit: str) -> Better | None:
     return "higher" if unit.lower().endswith(("/s", "/sec")) else units.direction(unit)
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each test as a workload, each subtest as a metric, and each checkout as a config, oldest first."""
     rows = []
     # The last field, the host, is optional until a header says whether it is there.

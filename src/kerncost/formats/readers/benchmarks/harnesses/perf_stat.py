@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from kerncost.formats import units
 from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
-from kerncost.formats.readers.reading import Reading, some_of
+from kerncost.formats.readers.result_file import ResultFile, format_first_few
 from kerncost.model.workloads import Metric
 
 _HEADER = re.compile(r"Performance counter stats for (.*?)(?: \((\d+) runs\))?:$")
@@ -77,7 +77,7 @@ def recognises(text: str) -> bool:
     return above.count(count["mark"]) < 4 or any(map(str.isdigit, above))
 
 
-def _parse_value(file: Reading, text: str, line_number: int) -> float | None:
+def _parse_value(file: ResultFile, text: str, line_number: int) -> float | None:
     """Parses a count in any locale; None if the event was not counted.
 
     perf groups by thousands, and never prints a count with three decimals.
@@ -104,7 +104,7 @@ def _split_count_line(line: str, is_text: bool) -> dict[str, str] | None:
     return match.groupdict("") if match else None
 
 
-def _parse_count(file: Reading, fields: dict[str, str], line_number: int) -> _PerfCount:
+def _parse_count(file: ResultFile, fields: dict[str, str], line_number: int) -> _PerfCount:
     # After the event may come a cgroup, and in brackets an old unit, the spread or the share of time counted.
     event = " ".join(re.split(r" [(\[]", fields["event"])[0].split())
     unit = "ms" if "(msec)" in fields["event"] else units.spelling(fields.get("unit", ""))
@@ -130,7 +130,7 @@ def _starts_a_run(report: _PerfReport, count: _PerfCount) -> bool:
 class _PerfParser:
     """Sorts perf's lines into a report for each run."""
 
-    def __init__(self, file: Reading) -> None:
+    def __init__(self, file: ResultFile) -> None:
         self._file = file
         self.reports: list[_PerfReport] = []
         # The command's own output may stand outside the text of a report, and look like counts.
@@ -212,7 +212,7 @@ def _runs_of_report(report: _PerfReport) -> Iterator[ProgramRun]:
         yield ProgramRun(report.line, figures=repeat, failure=report.failure, config=report.command)
 
 
-def _mark_if_cut_short(file: Reading, reports: list[_PerfReport]) -> None:
+def _mark_if_cut_short(file: ResultFile, reports: list[_PerfReport]) -> None:
     """Marks the last report as failed if it is cut short.
 
     CSV and intervals have no last line, but each run and interval has the same counts.
@@ -231,7 +231,7 @@ def _mark_if_cut_short(file: Reading, reports: list[_PerfReport]) -> None:
         last.failure = "its counts are cut short"
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each command as a config, and each event as a metric. A run's intervals and CPUs are added up."""
     file.role = "configs"
     parser = _PerfParser(file)
@@ -243,8 +243,8 @@ def read(file: Reading) -> None:
     counted = {count.event for count in counts if count.value is not None}
     if uncounted := list(dict.fromkeys(count.event for count in counts if count.event not in counted)):
         if not counted:
-            raise file.error(None, f"perf could count none of its events: {some_of(uncounted)}")
-        file.warn("missing_values", f"perf could not count {some_of(uncounted)}")
+            raise file.error(None, f"perf could count none of its events: {format_first_few(uncounted)}")
+        file.warn("missing_values", f"perf could not count {format_first_few(uncounted)}")
     if any(report.is_mean and not report.times for report in reports):
         file.warn("rounded", "perf stat -r prints only the mean, which counts as one value. Add --table for all")
     add_runs(file, [run for report in reports for run in _runs_of_report(report)])

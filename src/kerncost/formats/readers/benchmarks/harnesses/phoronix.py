@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from kerncost.formats import units
-from kerncost.formats.readers.reading import MOST_NESTING, Reading
+from kerncost.formats.readers.result_file import MOST_NESTING, ResultFile
 from kerncost.model.findings import Gap
 from kerncost.model.workloads import Better, Metric
 
@@ -18,7 +18,7 @@ def recognises(text: str) -> bool:
     return bool(re.match(r"\s*<(?!not (?:supported|counted)>)[?!A-Za-z]", text))
 
 
-def _parse_xml(file: Reading) -> Element:
+def _parse_xml(file: ResultFile) -> Element:
     """Returns the root element. Every element has one attribute, `line`, with the number of its line."""
     parser = expat.ParserCreate()
     builder = TreeBuilder()
@@ -60,7 +60,7 @@ def _result_title(result: Element) -> str:
     return ": ".join(filter(None, (_child_text(result, "Title"), _child_text(result, "Description"))))
 
 
-def _read_result(file: Reading, result: Element, name: str) -> None:
+def _read_result(file: ResultFile, result: Element, name: str) -> None:
     """Reads one <Result> as the workload `name`, with a config for each of its entries."""
     profile = _child_text(result, "Identifier")
     unit = units.spelling(_child_text(result, "Scale"))
@@ -81,7 +81,7 @@ def _read_result(file: Reading, result: Element, name: str) -> None:
             file.add_values(name, metric, [], config=config, group=profile, gap=Gap("failed", reason))
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each result that is a bar graph. Results with one title are told apart by their arguments."""
     root = _parse_xml(file)
     if root.tag != "PhoronixTestSuite":

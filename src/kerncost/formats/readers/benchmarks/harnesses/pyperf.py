@@ -4,7 +4,7 @@ import re
 from statistics import fmean
 
 from kerncost.formats.readers.json_documents import JsonModel, Number, looks_like_json, parse_documents
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 _METRICS = {
@@ -48,7 +48,7 @@ def recognises(text: str) -> bool:
     return looks_like_json(text) and '"benchmarks"' in text and bool(re.search(r'"runs"\s*:\s*\[', text))
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each process as one value: the mean of its values, without warm-ups."""
     for suite in parse_documents(file, _PyperfSuite, "pyperf's JSON"):
         for benchmark in suite.benchmarks:

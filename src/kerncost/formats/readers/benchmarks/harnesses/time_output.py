@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from kerncost.formats.readers.reading import Reading, some_of
+from kerncost.formats.readers.result_file import ResultFile, format_first_few
 from kerncost.model.workloads import Metric
 
 _SPAN = r"\d[\d.,:hms]*+"
@@ -33,7 +33,7 @@ def recognises(text: str) -> bool:
     return bool(by_name) or any(pattern.search(text) for pattern in _ALL_IN_ONE_LINE)
 
 
-def _parse_seconds(file: Reading, text: str, line_number: int) -> float:
+def _parse_seconds(file: ResultFile, text: str, line_number: int) -> float:
     """Returns the seconds in a time such as 3.5, 1m2.5s or 1:02:03."""
     if not (match := _HOURS_MINUTES_SECONDS.fullmatch(text)):
         raise file.error(line_number, f"{text[:40]!r} is not a time")
@@ -43,7 +43,7 @@ def _parse_seconds(file: Reading, text: str, line_number: int) -> float:
     return 3600 * hours + 60 * minutes + seconds
 
 
-def _warn_if_commands_differ(file: Reading) -> None:
+def _warn_if_commands_differ(file: ResultFile) -> None:
     """Warns if the runs name different commands, as zsh and GNU's -v do.
 
     They may differ in a mere path, so the runs still count as repeats.
@@ -55,11 +55,11 @@ def _warn_if_commands_differ(file: Reading) -> None:
         elif match := _ZSH_LINE.search(line):
             commands[line[: match.start()].strip()] = None
     if len(commands) > 1:
-        names = some_of([repr(command[:40]) for command in commands])
+        names = format_first_few([repr(command[:40]) for command in commands])
         file.warn("doubtful", f"the runs are taken for repeats, but their commands differ: {names}")
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads the real, user and system time of each run, and the counters of BSD's -l."""
     counts: Counter[str] = Counter()
     last_line = 0

@@ -3,7 +3,7 @@
 import re
 
 from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 _START = re.compile(r"Running in (process|threaded) mode with (\d+) groups")
@@ -11,7 +11,7 @@ _START = re.compile(r"Running in (process|threaded) mode with (\d+) groups")
 recognises = _START.search
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads the time of each run. Its mode and its number of groups name the workload."""
     runs: list[ProgramRun] = []
     for line_number, line in file.stripped_lines():

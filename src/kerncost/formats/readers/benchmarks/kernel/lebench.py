@@ -3,7 +3,7 @@
 import re
 
 from kerncost.formats.readers.numbers import read_numbers
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.readers.tables.rows import read_rows
 from kerncost.model.workloads import Metric
 
@@ -16,7 +16,7 @@ def recognises(text: str) -> bool:
     return bool(re.search(r'^[ \t"]*+Test Name:', text, re.MULTILINE | re.IGNORECASE)) and "kbest" in text.lower()
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each test as a workload, and each kernel as a config."""
     file.role = "repeats"
     rows, delimiter = read_rows(file)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 # Before 2023 there was one histogram, named Latency.
@@ -50,7 +50,7 @@ def _is_same_run(earlier: _SchbenchReport, later: _SchbenchReport) -> bool:
     return later.samples >= earlier.samples and (earlier.follows_another or later.extremes == earlier.extremes)
 
 
-def _read_line(file: Reading, report: _SchbenchReport, histogram: str, line_number: int, line: str) -> None:
+def _read_line(file: ResultFile, report: _SchbenchReport, histogram: str, line_number: int, line: str) -> None:
     """Adds what a line below the header of `histogram` says to the report."""
     if (match := _PERCENTILE.match(line)) and histogram in _PREFIXES and float(match[1]) in _PERCENTILES:
         name = f"{_PREFIXES[histogram]}p{float(match[1]):g}"
@@ -76,7 +76,7 @@ def _run_of_report(report: _SchbenchReport) -> ProgramRun:
     return ProgramRun(report.line, name, figures=report.figures if is_whole else {})
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads the last histograms of each run. schbench also prints them at intervals, and those do not count."""
     reports: list[_SchbenchReport] = []
     histogram = ""

@@ -3,7 +3,7 @@
 import re
 
 from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Better, Metric
 
 _RATE = Metric("rate", "ops/s", "higher", primary=True)
@@ -30,7 +30,7 @@ def _direction(description: str) -> Better | None:
     return "higher" if re.search(r"(/|per )sec", description) else None
 
 
-def _read_text(file: Reading) -> None:
+def _read_text(file: ResultFile) -> None:
     runs: list[ProgramRun] = []
     latest: dict[str, ProgramRun] = {}
     instances: dict[str, str] = {}
@@ -61,7 +61,7 @@ def _read_text(file: Reading) -> None:
     add_runs(file, runs)
 
 
-def _read_yaml(file: Reading) -> None:
+def _read_yaml(file: ResultFile) -> None:
     stressor = ""
     for line_number, line in file.stripped_lines():
         key, _, value = line.partition(": ")
@@ -71,7 +71,7 @@ def _read_yaml(file: Reading) -> None:
             file.add_values(stressor, _YAML_KEYS[key], [file.parse_number(value, line_number)])
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each stressor as a workload."""
     _read_text(file)
     # A log that has both holds each run twice.

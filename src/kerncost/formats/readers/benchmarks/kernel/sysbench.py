@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 # The options that the report states, and how each appears in the workload's name.
@@ -119,7 +119,7 @@ def _run_of_report(report: _SysbenchReport) -> ProgramRun:
     return ProgramRun(report.line, " ".join(["sysbench", test, *report.options]), figures=figures, failure=failure)
 
 
-def _read_line(file: Reading, report: _SysbenchReport, line_number: int, line: str) -> None:
+def _read_line(file: ResultFile, report: _SysbenchReport, line_number: int, line: str) -> None:
     """Adds what one line says to the report."""
     if line.startswith("FATAL:"):
         report.failure = report.failure or line
@@ -152,7 +152,7 @@ def _starts_a_report(line: str, is_open: bool) -> bool:
     return line.startswith("FATAL:") or any(re.match(pattern, line) for pattern in _FIELDS.values())
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each report as a run. Its test and options name the workload."""
     reports: list[_SysbenchReport] = []
     for line_number, line in file.single_spaced_lines():

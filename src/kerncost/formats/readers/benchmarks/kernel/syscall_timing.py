@@ -2,7 +2,7 @@
 
 import re
 
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.findings import Caveat
 from kerncost.model.workloads import Metric
 
@@ -16,7 +16,7 @@ def recognises(text: str) -> bool:
     return bool(_HEADER.search(text))
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each row as one repeat of its test, both as printed and without rounding."""
     in_table = False
     for line_number, line in file.lines():

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from kerncost.formats.readers.benchmarks.runs import number_if_repeated
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 _START = re.compile(r"^[ \t]*+\S++[ \t]+[num]?sec/call\b", re.MULTILINE)
@@ -25,7 +25,7 @@ def recognises(text: str) -> bool:
     return bool(_START.search(text))
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each test as a workload. A new run starts where the first test comes again."""
     section = ""
     first_test = None

@@ -4,7 +4,7 @@ import re
 
 from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
 from kerncost.formats.readers.numbers import is_number, read_numbers
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.readers.tables.rows import NumberedRow, read_rows
 from kerncost.model.workloads import Metric
 
@@ -25,7 +25,7 @@ def recognises(text: str) -> bool:
     return _has_table(text) or bool(_ONE_SECOND_LINE.search(text))
 
 
-def _named_rows(file: Reading, rows: list[NumberedRow]) -> dict[int, dict[str, str]]:
+def _named_rows(file: ResultFile, rows: list[NumberedRow]) -> dict[int, dict[str, str]]:
     """Returns the cells of each row of values by title, under the number of its line."""
     titles: list[str] = []
     by_line = {}
@@ -42,7 +42,7 @@ def _named_rows(file: Reading, rows: list[NumberedRow]) -> dict[int, dict[str, s
     return by_line
 
 
-def _runs_in_table(file: Reading) -> list[ProgramRun]:
+def _runs_in_table(file: ResultFile) -> list[ProgramRun]:
     """Returns a run for each number of tasks, first with processes and then with threads."""
     rows, delimiter = read_rows(file)
     by_line = _named_rows(file, rows)
@@ -62,7 +62,7 @@ def _runs_in_table(file: Reading) -> list[ProgramRun]:
     return sorted(runs, key=lambda run: run.workload.startswith("threads"))
 
 
-def _runs_in_text(file: Reading) -> list[ProgramRun]:
+def _runs_in_text(file: ResultFile) -> list[ProgramRun]:
     """Returns a run for each average that a test printed."""
     runs: list[ProgramRun] = []
     totals: list[int] = []
@@ -83,6 +83,6 @@ def _runs_in_text(file: Reading) -> list[ProgramRun]:
     return runs
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each test, or each mode and number of tasks in a table, as a workload."""
     add_runs(file, _runs_in_table(file) if _has_table(file.text) else _runs_in_text(file))

@@ -3,7 +3,7 @@
 import re
 
 from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 _RATE = Metric("rate", "requests/s", "higher", primary=True)
@@ -23,7 +23,7 @@ def recognises(text: str) -> bool:
     return "This is ApacheBench" in text or ("Concurrency Level:" in text and "Requests per second:" in text)
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads the rate and latencies of each run. Its path and concurrency name the workload."""
     runs: list[ProgramRun] = []
     path = concurrency = ""

@@ -7,7 +7,7 @@ from typing import Any
 from kerncost.formats import units
 from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
 from kerncost.formats.readers.json_documents import JsonModel, Number, parse_documents
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.text import strip_log_decoration
 from kerncost.model.workloads import Metric
 
@@ -117,7 +117,7 @@ def _without_unknowns(run: ProgramRun, is_server: bool) -> ProgramRun:
 
 
 def _json_figures(
-    file: Reading, udp: _IperfSum | None, sent: _IperfSum | None, received: _IperfSum | None
+    file: ResultFile, udp: _IperfSum | None, sent: _IperfSum | None, received: _IperfSum | None
 ) -> dict[Metric, float]:
     """Returns the figures of one direction."""
     if not received and udp and udp.lost_percent:
@@ -136,7 +136,7 @@ def _json_figures(
     return {metric: value for metric, value in figures.items() if value is not None}
 
 
-def _runs_of_report(file: Reading, report: _IperfReport) -> list[ProgramRun]:
+def _runs_of_report(file: ResultFile, report: _IperfReport) -> list[ProgramRun]:
     """Returns a run for each direction of a JSON report."""
     start = report.start or _IperfStart()
     end = report.end or _IperfEnd()
@@ -203,7 +203,7 @@ class _IperfTextReport:
     connections: int = 0
 
 
-def _text_figures(file: Reading, line_number: int, total: re.Match[str]) -> dict[Metric, float]:
+def _text_figures(file: ResultFile, line_number: int, total: re.Match[str]) -> dict[Metric, float]:
     """Returns the figures on one line of totals."""
     # Its bytes come in powers of 1024, and its bits in powers of 1000.
     size = units.factor(units.spelling(re.sub("(?<=.)Bytes", "iB", total["unit"]) + "/s"), "bit/s")
@@ -214,7 +214,7 @@ def _text_figures(file: Reading, line_number: int, total: re.Match[str]) -> dict
     return figures
 
 
-def _runs_of_text(file: Reading, report: _IperfTextReport) -> list[ProgramRun]:
+def _runs_of_text(file: ResultFile, report: _IperfTextReport) -> list[ProgramRun]:
     """Returns a run for each direction of a text report."""
     runs = []
     for direction in dict.fromkeys(total["direction"] for _, total in report.totals):
@@ -242,7 +242,7 @@ def _runs_of_text(file: Reading, report: _IperfTextReport) -> list[ProgramRun]:
     return [_without_unknowns(run, report.is_server or not (is_client or _RATE in run.figures)) for run in runs]
 
 
-def _parse_text(file: Reading) -> list[_IperfTextReport]:
+def _parse_text(file: ResultFile) -> list[_IperfTextReport]:
     """Splits iperf3's text into a report for each run. The server's output within a client's is skipped."""
     reports: list[_IperfTextReport] = []
     in_server_output = after_totals = False
@@ -272,7 +272,7 @@ def _parse_text(file: Reading) -> list[_IperfTextReport]:
     return reports
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each run and direction. The primary metric is the rate that arrived."""
     # With --get-server-output, a client's text may quote the server's JSON.
     quotes_server_json = "Server JSON output:" in file.text and _TOTAL.search(strip_log_decoration(file.text))

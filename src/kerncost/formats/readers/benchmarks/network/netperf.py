@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 _BANNER = re.compile(
@@ -44,7 +44,7 @@ def _rate_metric(unit: str, name: str = "rate") -> Metric:
     return Metric(name, unit, "higher", primary=True)
 
 
-def _read_table(file: Reading, run: ProgramRun, unit: str, lines: _NumberedLines) -> None:
+def _read_table(file: ResultFile, run: ProgramRun, unit: str, lines: _NumberedLines) -> None:
     """Sets a run's figures and message size from the lines below a classic header."""
     rows = [(line_number, line.split()) for line_number, line in lines if re.fullmatch(r"\d[\d.\s-]*", line)]
     # For each metric, its row and column.
@@ -84,7 +84,7 @@ def _parse_selectors(lines: _NumberedLines) -> dict[str, tuple[int, str]]:
     return selected
 
 
-def _read_omni(file: Reading, run: ProgramRun, lines: _NumberedLines) -> None:
+def _read_omni(file: ResultFile, run: ProgramRun, lines: _NumberedLines) -> None:
     """Sets a run's figures from omni output. Without a throughput, the first latency is the primary metric."""
     selected = _parse_selectors(lines)
     metrics = dict(_LATENCIES)
@@ -101,7 +101,7 @@ def _read_omni(file: Reading, run: ProgramRun, lines: _NumberedLines) -> None:
             run.figures[metrics[key]] = value
 
 
-def _parse_run(file: Reading, first_line: int, banner: re.Match[str], lines: _NumberedLines) -> ProgramRun:
+def _parse_run(file: ResultFile, first_line: int, banner: re.Match[str], lines: _NumberedLines) -> ProgramRun:
     """Returns the run that a banner and the lines below it report."""
     test = banner[1].upper().replace(" UNIDIRECTIONAL SEND", " STREAM")
     for words, short in _TEST_ABBREVIATIONS.items():
@@ -123,7 +123,7 @@ def _parse_run(file: Reading, first_line: int, banner: re.Match[str], lines: _Nu
     return run
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each run, with its test as the workload. The primary metric is the rate that arrived."""
     sections: list[tuple[int, re.Match[str], _NumberedLines]] = []
     for line_number, line in file.stripped_lines():

@@ -3,7 +3,7 @@
 import re
 from statistics import fmean
 
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 _TOTAL = re.compile(r"Conn: +(\d{1,9}) Mbps: *(\S+) Peak")
@@ -13,7 +13,7 @@ _TRIMMED_FROM = 5
 recognises = _TOTAL.search
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each run as one value: the mean of its intervals."""
     # For each run, the connections and the Mbit/s of its intervals.
     runs: list[list[tuple[int, float]]] = [[]]

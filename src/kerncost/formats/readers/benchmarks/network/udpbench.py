@@ -2,7 +2,7 @@
 
 import re
 
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 _SIDE = re.compile(r"^[ \t]*+(send|recv): (?=syscall)(.*)", re.MULTILINE)
@@ -10,7 +10,7 @@ _SIDE = re.compile(r"^[ \t]*+(send|recv): (?=syscall)(.*)", re.MULTILINE)
 recognises = _SIDE.search
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads the rates of sender and receiver. The receiver's is the primary metric, if the file has one."""
     sides = [(line_number, match) for line_number, line in file.stripped_lines() if (match := _SIDE.match(line))]
     has_receiver = any(match[1] == "recv" for _, match in sides)

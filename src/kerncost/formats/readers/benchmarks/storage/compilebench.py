@@ -2,7 +2,7 @@
 
 import re
 
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 _PHASE = re.compile(r"^[ \t]*+([a-z][a-z ]{0,40}) total runs \d+ avg (\S+)(?: (\S+))?", re.MULTILINE)
@@ -14,7 +14,7 @@ _METRICS = {
 recognises = _PHASE.search
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each phase, such as "initial create", as a workload."""
     for line_number, line in file.stripped_lines():
         if match := _PHASE.match(line):

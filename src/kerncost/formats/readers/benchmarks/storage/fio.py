@@ -8,7 +8,7 @@ from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
 from kerncost.formats.readers.benchmarks.storage import fio_text
 from kerncost.formats.readers.benchmarks.storage.fio_jobs import DIRECTIONS, FioJob, FioTransfer, runs_of_jobs
 from kerncost.formats.readers.json_documents import JsonModel, Number, parse_documents
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 
 # Options that may differ between repeats of one measurement.
 _INCIDENTAL_OPTIONS = re.compile(r"name|description|stonewall|wait_for\w*|new_group|randseed|runtime|write_\w+log")
@@ -98,7 +98,7 @@ def recognises(text: str) -> bool:
     return '"fio version"' in text or bool(fio_text.recognises(text))
 
 
-def _is_snapshot_of(file: Reading, earlier: _FioJsonReport, later: _FioJsonReport) -> bool:
+def _is_snapshot_of(file: ResultFile, earlier: _FioJsonReport, later: _FioJsonReport) -> bool:
     """True if the earlier report is a snapshot of the later one's run, as --status-interval writes them."""
     if earlier.options != later.options or {job.jobname for job in earlier.jobs} - {job.jobname for job in later.jobs}:
         return False
@@ -118,7 +118,7 @@ def _is_snapshot_of(file: Reading, earlier: _FioJsonReport, later: _FioJsonRepor
     return is_snapshot
 
 
-def _runs_in_json(file: Reading) -> list[ProgramRun]:
+def _runs_in_json(file: ResultFile) -> list[ProgramRun]:
     """Returns the runs of every report that is not a snapshot."""
     reports: list[_FioJsonReport] = []
     for report in parse_documents(file, _FioJsonReport, "fio's JSON", among_text=True):
@@ -137,7 +137,7 @@ def _runs_in_json(file: Reading) -> list[ProgramRun]:
     return runs
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each job and direction as a workload, with IOPS as its primary metric."""
     for line_number, line in file.stripped_lines():
         if "fio: terminating on signal" in line:

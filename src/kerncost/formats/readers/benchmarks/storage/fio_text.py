@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from kerncost.formats import units
 from kerncost.formats.readers.benchmarks.runs import ProgramRun
 from kerncost.formats.readers.benchmarks.storage.fio_jobs import DIRECTIONS, FioJob, FioTransfer, runs_of_jobs
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 
 _JOB = re.compile(r"^(.{1,200}): \(groupid=(\d{1,9}), jobs=(\d{1,9})\): err= *(-?\d{1,9}).*?pid=(\d+)", re.MULTILINE)
 _OPTIONS = re.compile(r"(.{1,200}): \(g=(\d{1,9})\): (rw=.*)")
@@ -42,7 +42,7 @@ def _parse_options(text: str) -> dict[str, str]:
     return options
 
 
-def _read_statistics(file: Reading, job: FioJob, line_number: int, line: str) -> None:
+def _read_statistics(file: ResultFile, job: FioJob, line_number: int, line: str) -> None:
     """Adds a line's IOPS and bandwidth, or its latency, to the job."""
     if match := _TRANSFER.match(line) or _TRANSFER_OF_FIO_2.match(line):
         # In fio 2, KB means 1024 bytes.
@@ -69,7 +69,7 @@ def _report_for(reports: list[_FioTextReport], line_number: int, pid: str) -> _F
     return reports[-1]
 
 
-def _parse_reports(file: Reading) -> list[_FioTextReport]:
+def _parse_reports(file: ResultFile) -> list[_FioTextReport]:
     """Returns the last report of each run."""
     reports: list[_FioTextReport] = []
     options: dict[tuple[str, str], dict[str, str]] = {}
@@ -96,7 +96,7 @@ def _count_clones(jobs: list[FioJob], added: int) -> None:
     first.options = first.options | {"numjobs": str(int(first.options.get("numjobs", 0)) + added)}
 
 
-def runs_in(file: Reading) -> list[ProgramRun]:
+def runs_in(file: ResultFile) -> list[ProgramRun]:
     """Returns the runs in fio's text, including those that failed or are cut short."""
     runs = []
     for report in _parse_reports(file):

@@ -4,7 +4,7 @@ import re
 from statistics import harmonic_mean
 
 from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 _HEADER = re.compile(r"FSUse%\s+Count\s+Size\s+Files/sec")
@@ -12,7 +12,7 @@ _HEADER = re.compile(r"FSUse%\s+Count\s+Size\s+Files/sec")
 recognises = _HEADER.search
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads each run as one value: the rate over all its rows."""
     runs: list[tuple[ProgramRun, list[float]]] = []
     threads = ""

@@ -2,7 +2,7 @@
 
 import re
 
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.model.workloads import Metric
 
 _TRANSACTIONS = re.compile(r"(?<!\d)(\d{1,12}) seconds of transactions \((\S+) per second\)")
@@ -14,7 +14,7 @@ _COARSE_SECONDS = 100
 recognises = _TRANSACTIONS.search
 
 
-def read(file: Reading) -> None:
+def read(file: ResultFile) -> None:
     """Reads the rates and the time of each run. Warns if a run is too short for PostMark's whole seconds."""
     shortest = _COARSE_SECONDS
     for line_number, line in file.stripped_lines():

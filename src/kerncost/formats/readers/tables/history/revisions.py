@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 
 # What kind of name it is, and the numbers that it is ordered by.
 _Rank = tuple[str, tuple[float, ...]]
@@ -60,7 +60,7 @@ def have_an_order(revisions: Sequence[str]) -> bool:
     return len(ranks) > 1 and (ranks in (sorted(ranks), sorted(ranks, reverse=True)) or _is_in_text_order(revisions))
 
 
-def oldest_first(file: Reading, revisions: Sequence[str], *, are_kernels: bool) -> Sequence[str]:
+def oldest_first(file: ResultFile, revisions: Sequence[str], *, are_kernels: bool) -> Sequence[str]:
     """Returns the revisions in the file's order, unless they are plainly sorted as text, as 6.10 before 6.9.
 
     Warns whenever they do not ascend. With `are_kernels`, a name such as 6.10 is never taken for a decimal number.

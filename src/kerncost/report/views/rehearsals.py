@@ -3,7 +3,6 @@
 from kerncost.experiment.checks.rehearsal import Rehearsal
 from kerncost.formats.quantities import count_of
 from kerncost.report.layout import Row, StyledText, bold, columns, paragraph
-from kerncost.report.recordings import recording_text as recording_text
 
 _OUTCOMES = {
     "passed": StyledText("ok", "green"),

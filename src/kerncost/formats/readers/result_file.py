@@ -14,7 +14,7 @@ from kerncost.model.findings import Caveat, Gap, Series
 from kerncost.model.workloads import Metric
 
 # What a file stands for when it is given beside others that have the same configs.
-Role = Literal["configs", "machines", "repeats"]
+FileRole = Literal["configs", "machines", "repeats"]
 # Adds a value, with its round if it has one, to a series.
 Appender = Callable[[float, int | None], None]
 
@@ -46,7 +46,7 @@ class ReadOptions:
 _cached_printable_name = lru_cache(maxsize=4096)(printable_name)
 
 
-def some_of(items: Sequence[object]) -> str:
+def format_first_few(items: Sequence[object]) -> str:
     """Returns the first few items for a message, such as "1, 2, 3, 4, 5 and 20 more"."""
     listed = ", ".join(map(str, items[:_MOST_LISTED]))
     if len(items) > _MOST_LISTED:
@@ -64,14 +64,14 @@ class _SeriesBuffer:
 
 
 @dataclass
-class Reading:
+class ResultFile:
     """A file of results: its text, and what a reader has found in it so far."""
 
     # The file's name in messages.
     source: str
     text: str
     options: ReadOptions = field(default_factory=ReadOptions)
-    role: Role = "machines"
+    role: FileRole = "machines"
     # True if the configs were measured in shared rounds, so that their values can be paired.
     interleaved: bool = False
     # True if the number of rounds depended on the results.

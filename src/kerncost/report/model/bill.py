@@ -1,7 +1,7 @@
 """The tables of a bill: what each group of mitigations costs."""
 
 from kerncost.analysis.analysis import Analysis
-from kerncost.analysis.compare.bill import Bill, Item
+from kerncost.analysis.compare.bill import Bill, BillItem
 from kerncost.model.findings import Verdict
 from kerncost.report.model.cells import Cell, CostCell
 from kerncost.report.model.tables import ReportTable, TableGroup
@@ -21,7 +21,7 @@ _MEANINGS = {
 }
 
 
-def item_in_words(item: Item) -> str:
+def item_in_words(item: BillItem) -> str:
     """Returns an item's size and what it means, such as "+25.0% ±0.3  saved"."""
     cost = item.cost
     meaning = verdict_word(cost)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from kerncost.analysis.samples import counted
+from kerncost.analysis.samples import trials_that_count
 from kerncost.formats.quantities import count_of, format_duration
-from kerncost.model.inputs import RECORD
+from kerncost.model.inputs import INPUT_RECORD
 from kerncost.model.provenance import ImportInfo
 from kerncost.model.runs import Run, RunSummary, StopReason, Trial
 from kerncost.model.targets import Machine
@@ -27,7 +27,7 @@ _ENDINGS = {
 }
 
 
-def circumstances(run: Run) -> list[str]:
+def run_facts(run: Run) -> list[str]:
     """Returns how long a run took and why it stopped, and then a phrase for each machine; or an import's files."""
     if isinstance(run.provenance, ImportInfo):
         return [f"imported from {', '.join(run.provenance.sources)}"]
@@ -40,7 +40,7 @@ def circumstances(run: Run) -> list[str]:
 
 def heading(run: Run) -> list[str]:
     """Returns the lines above a run's tables."""
-    first, *machines = circumstances(run)
+    first, *machines = run_facts(run)
     return [f"Run {run.short_id} ({run.name}): {first}", *machines]
 
 
@@ -67,7 +67,7 @@ def _trial_value(trial: Trial, metric: Metric | None, *, counts: bool) -> str:
 def trial_list(run: Run, trials: Sequence[Trial], width: int) -> list[str]:
     """Returns the table of `kerncost show --trials`. Numbers stand for config names that would split each row."""
     primary_metrics = {workload.name: workload.primary for workload in run.workloads if workload.metrics}
-    counting = {id(trial) for trial in counted(run, trials)}
+    counting = {id(trial) for trial in trials_that_count(run, trials)}
     workloads = {trial.workload: shortened(trial.workload, _LONGEST_WORKLOAD) for trial in trials}
     room = width - _OTHER_COLUMNS - max(map(cell_len, workloads.values()), default=0)
     config_numbers = {}
@@ -86,7 +86,7 @@ def trial_list(run: Run, trials: Sequence[Trial], width: int) -> list[str]:
 
 def shown_state(machine: Machine) -> dict[str, str]:
     """Returns a machine's state without the digests of the run's inputs, which tell a reader nothing."""
-    return {fact: value for fact, value in machine.state.items() if fact != RECORD}
+    return {fact: value for fact, value in machine.state.items() if fact != INPUT_RECORD}
 
 
 def machine_facts(run: Run, width: int) -> list[str]:

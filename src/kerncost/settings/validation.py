@@ -11,7 +11,7 @@ from kerncost.errors import suggestion
 from kerncost.formats.quantities import format_indexes, parse_indexes, parse_percent
 from kerncost.formats.text import printable
 from kerncost.settings import cmdline, levels, vectors
-from kerncost.settings.definitions import DEFAULT, all_definitions, everywhere
+from kerncost.settings.definitions import DEFAULT, all_definitions, definitions_by_name
 
 # Writes that only a reboot can take back: those of the listed values, or with none listed, of any value.
 _IRREVERSIBLE = {
@@ -100,7 +100,7 @@ def _normalise_catalogue_value(name: str, value: object) -> str:
     text = _ON_OR_OFF[value] if isinstance(value, bool) else _as_one_line(value)
     if name == "mitigations" and (spelling := _normalise_vectors(text.lower())):
         return spelling
-    definitions = everywhere()[name]
+    definitions = definitions_by_name()[name]
     choices = dict.fromkeys(word for definition in definitions for word in (*definition.values, *definition.words))
     # Without a list of choices the word goes to the kernel as it is, so its case counts.
     spellings = [text.lower(), text] if choices else [text]
@@ -130,20 +130,20 @@ def _suggest_setting(name: str) -> str:
         return f"Did you mean 'process.{name}'?"
     # People know a mitigation by its file in sysfs, or by its flag.
     for definition in all_definitions():
-        if name == definition.flaw or name in map(cmdline.parameter, definition.flags):
+        if name == definition.flaw or name in map(cmdline.parameter_name, definition.flags):
             return f"Did you mean {definition.name!r}?"
     families = (f"{family}.NAME" for family in ("env", "kconfig", "build", *_FAMILIES))
-    known = [*_PROCESS_SETTINGS, *everywhere(), "cmdline", "kernel", "revision", "patches", *families]
+    known = [*_PROCESS_SETTINGS, *definitions_by_name(), "cmdline", "kernel", "revision", "patches", *families]
     return suggestion(name, known)
 
 
 def _normalise_system_setting(name: str, value: object) -> str:
     if _is_irreversible(name, value):
         raise ValueError("only a reboot could undo this, so kerncost refuses it.")
-    if name in everywhere():
+    if name in definitions_by_name():
         return _normalise_catalogue_value(name, value)
     if name == "cmdline":
-        return cmdline.checked(_as_text(value))
+        return cmdline.checked_cmdline(_as_text(value))
     if name == "kernel":
         return kernel_value(value)
     family, _, member = name.partition(".")
@@ -197,7 +197,7 @@ def normalise_setting(name: str, value: object) -> str:
         return _as_text(value)
     if levels.is_for_build(name):
         return _normalise_build_setting(name, value)
-    plain_name = levels.bare(name)
+    plain_name = levels.without_prefix(name)
     if levels.is_for_build(plain_name):
         raise ValueError("a build is only for the target under test; leave out the prefix.")
     if plain_name != name and levels.is_per_process(plain_name):

@@ -9,21 +9,21 @@ from dataclasses import dataclass
 from weakref import WeakSet
 
 from kerncost.errors import TargetError
-from kerncost.experiment.trials.benchmark_steps import BenchmarkHost, StepRunner
+from kerncost.experiment.trials.benchmark.servers import BenchmarkServer, running_server
+from kerncost.experiment.trials.benchmark.steps import BenchmarkHost, StepRunner
 from kerncost.experiment.trials.endings import require_settings_kept, timings_of
 from kerncost.experiment.trials.executor import ActiveConfig, TrialExecutor, WorkloadTrials
 from kerncost.experiment.trials.outcome import TrialError, TrialOutcome
 from kerncost.experiment.trials.outside_work import OutsideWork
-from kerncost.experiment.trials.servers import BenchmarkServer, running_server
 from kerncost.formats.wire import Message
 from kerncost.model.runs import Status
 from kerncost.model.targets import Target
-from kerncost.plan.sections.benchmarks import CPUS
+from kerncost.plan.sections.benchmarks import CPUS_PLACEHOLDER
 from kerncost.settings.host import RefusedError
 from kerncost.targets.connection.agent import Agent
 from kerncost.targets.inspection.activity import forwarded_packets
 from kerncost.workloads.benchmarks import CPU_PER_REQUEST, P99_PATTERN, Benchmark
-from kerncost.workloads.commands import matched_values
+from kerncost.workloads.commands import match_metrics
 
 # Proves that the target routed the traffic. Opening and closing a connection takes fewer, and any test many more.
 MIN_FORWARDED_PACKETS = 20
@@ -118,7 +118,7 @@ class BenchmarkTrials(WorkloadTrials):
         """Returns the environment of one trial's steps. For a server, this chooses a free port."""
         benchmark = self._benchmark
         cpus = self._machines.cpus
-        variables = {name: cpus if value == CPUS else value for name, value in benchmark.variables.items()}
+        variables = {name: cpus if value == CPUS_PLACEHOLDER else value for name, value in benchmark.variables.items()}
         variables |= {"CPUS": cpus, "KEPT": self._folder_on(server_host, "kept"), "SECRET": self._secret}
         if "server" in benchmark.steps:
             address = _LOOPBACK
@@ -135,7 +135,7 @@ class BenchmarkTrials(WorkloadTrials):
         server_side = trial.server_side
         with ExitStack() as stack:
             for side in trial.sides:
-                side.furnish(side.folder)
+                side.create_folder(side.folder)
                 stack.callback(_remove_folder, side)
             try:
                 self._set_up_once(server_side)
@@ -160,7 +160,7 @@ class BenchmarkTrials(WorkloadTrials):
     def _set_up_once(self, server_side: StepRunner) -> None:
         """Runs `setup` in the folder $KEPT, unless an earlier trial has done so through the same agent."""
         if "setup" in self._benchmark.steps and server_side.agent not in self._agents_set_up:
-            server_side.furnish(server_side.variables["KEPT"])
+            server_side.create_folder(server_side.variables["KEPT"])
             server_side.run("setup", server_side.variables["KEPT"])
             self._agents_set_up.add(server_side.agent)
 
@@ -183,13 +183,13 @@ class BenchmarkTrials(WorkloadTrials):
         try:
             report = server.await_report() if server and benchmark.server_reports else ""
             output = client_side.read_output(ending) if self._parses_output else ""
-            values, requests = benchmark.values_in(f"{output}\n{report}")
+            values, requests = benchmark.parse_output(f"{output}\n{report}")
             if CPU_PER_REQUEST in benchmark.metrics and not requests:
                 raise ValueError("the output does not say how many requests were made")
             if "latency" in benchmark.steps:
                 client_side.run("latency")
                 trial.logs.append(client_side.log)
-                values |= matched_values(P99_PATTERN, [client_side.log])
+                values |= match_metrics(P99_PATTERN, [client_side.log])
         except ValueError as error:
             raise TrialError(Status.FAIL, str(error)) from None
         if CPU_PER_REQUEST in benchmark.metrics and requests:

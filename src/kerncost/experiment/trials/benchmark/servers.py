@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from kerncost.errors import TargetError
-from kerncost.experiment.trials.benchmark_steps import StepRunner
+from kerncost.experiment.trials.benchmark.steps import StepRunner
 from kerncost.experiment.trials.endings import describe_ending, describe_timeout, require_settings_kept
 from kerncost.experiment.trials.outcome import TrialError
 from kerncost.model.runs import Status
-from kerncost.settings.host import text_of
+from kerncost.settings.host import read_host_file
 from kerncost.targets.connection.agent import READ_LIMIT
 from kerncost.targets.inspection.activity import cpu_seconds, is_listening
 from kerncost.workloads.benchmarks import Benchmark
@@ -36,7 +36,7 @@ class BenchmarkServer:
     def launch(self, client: StepRunner) -> None:
         """Lets the server run, and waits until it listens and the client's `ready` step succeeds."""
         with self._runner.host.naming_lost_peer():
-            self._agent.ask([(self.pid, "go")], SERVER_START_SECONDS)
+            self._agent.ask_children([(self.pid, "go")], SERVER_START_SECONDS)
             seconds = min(SERVER_START_SECONDS, self._benchmark.timeout)
             deadline = time.monotonic() + seconds
             while not self._is_ready(client):
@@ -57,7 +57,7 @@ class BenchmarkServer:
             ending = self._agent.run(self.pid, self._benchmark.timeout)
             if ending.number("timed_out") or ending.text("exit") != "0":
                 raise TrialError(Status.NOEXIT, f"the server gave no report: {describe_ending(ending)}")
-            if any(status.size > READ_LIMIT for status in self._agent.files([self._log_file]).values()):
+            if any(status.size > READ_LIMIT for status in self._agent.stat_files([self._log_file]).values()):
                 raise TrialError(Status.FAIL, f"the server's report is longer than the limit of {READ_LIMIT >> 20} MiB")
             return self._read_log()
 
@@ -67,7 +67,7 @@ class BenchmarkServer:
             return
         with self._runner.host.naming_lost_peer():
             self._require_running(Status.NOEXIT, "during the trial")
-            proc_status = text_of(self._agent, f"/proc/{self.pid}/status")
+            proc_status = read_host_file(self._agent, f"/proc/{self.pid}/status")
         require_settings_kept("the server", self._runner.settings, self.state, proc_status)
 
     def stop(self) -> str:
@@ -78,7 +78,7 @@ class BenchmarkServer:
             return self._read_log()[-_KEPT_LOG_CHARACTERS:]
 
     def _read_log(self) -> str:
-        return text_of(self._agent, self._log_file)
+        return read_host_file(self._agent, self._log_file)
 
     def _is_ready(self, client: StepRunner) -> bool:
         if is_listening(self._agent, int(client.variables["PORT"])):
@@ -90,7 +90,7 @@ class BenchmarkServer:
     def _has_ended(self) -> bool:
         """True if the server's process is a zombie, or gone."""
         if self._agent.os == "Linux":
-            process_state = text_of(self._agent, f"/proc/{self.pid}/stat").rpartition(") ")[2]
+            process_state = read_host_file(self._agent, f"/proc/{self.pid}/stat").rpartition(") ")[2]
         else:
             process_state = self._agent.shell(f"ps -o stat= -p {self.pid}").text
         return process_state[:1] in ("Z", "")

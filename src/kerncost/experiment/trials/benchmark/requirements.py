@@ -9,14 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kerncost.experiment.run.leftovers import remove_abandoned_scratch
-from kerncost.experiment.trials.benchmark_steps import BenchmarkHost
-from kerncost.experiment.trials.benchmarks import RunMachines
+from kerncost.experiment.trials.benchmark.steps import BenchmarkHost
+from kerncost.experiment.trials.benchmark.trials import RunMachines
 from kerncost.experiment.trials.executor import TrialExecutor
 from kerncost.formats.quantities import format_size
 from kerncost.settings.host import Host
 from kerncost.targets.connection.transport import PRINT_ROOT_TOOL
 from kerncost.targets.machine.hazards import free_bytes
-from kerncost.workloads.benchmarks import Benchmark, package_of
+from kerncost.workloads.benchmarks import Benchmark, package_providing
 
 # By package manager, in the order in which they are looked for.
 _INSTALL_COMMANDS = {
@@ -40,7 +40,7 @@ class UnmetRequirements:
     skipped: dict[str, str] = field(default_factory=dict)
 
 
-def unmet_requirements(
+def check_requirements(
     benchmarks: Sequence[Benchmark], machines: RunMachines, executor: TrialExecutor
 ) -> UnmetRequirements:
     """Checks the target under test, through `executor`, and its peers. Returns what they lack."""
@@ -108,7 +108,9 @@ def _installation_advice(host: BenchmarkHost, missing: Mapping[str, Benchmark]) 
     manager = next((name for name in _INSTALL_COMMANDS if agent.shell(f"command -v {name}").ok), None)
     if not manager:
         return
-    packages = {need: benchmark.packages.get(need) or package_of(need, manager) for need, benchmark in missing.items()}
+    packages = {
+        need: benchmark.packages.get(need) or package_providing(need, manager) for need, benchmark in missing.items()
+    }
     if names := sorted({package for package in packages.values() if package}):
         is_root = agent.hello.number("uid") == 0
         sudo = "" if is_root else f"{agent.shell(PRINT_ROOT_TOOL).text} "

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from kerncost.formats import units
 from kerncost.formats.readers.numbers import is_missing, read_numbers
-from kerncost.formats.readers.reading import Reading
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.readers.tables.columns import ParsedColumn, ParsedTable
+from kerncost.formats.readers.tables.history.history_layout import SERIES_ROLES, assign_history_roles, find_revisions
 from kerncost.formats.readers.tables.history.revisions import oldest_first
-from kerncost.formats.readers.tables.history_layout import SERIES_ROLES, assign_history_roles, find_revisions
 from kerncost.formats.readers.tables.labels import RowLabels
 from kerncost.formats.readers.tables.parameters import parameter_label
 from kerncost.formats.readers.tables.parsing import LabelLimit, read_table
@@ -30,7 +30,7 @@ class HistorySeries:
     values: dict[str, list[float]]
 
 
-def _revision_of_rows(file: Reading, table: ParsedTable) -> list[str]:
+def _revision_of_rows(file: ResultFile, table: ParsedTable) -> list[str]:
     """Returns the revision of each row. Bare values are numbered from 0."""
     if not (columns := table.with_role("revision")):
         return list(map(str, range(len(table.lines))))
@@ -63,7 +63,7 @@ def _name_and_unit(table: ParsedTable, column: ParsedColumn) -> tuple[str, str]:
 class _ValueColumn:
     """The numbers of one column, which are read together so that one decimal mark holds for all."""
 
-    def __init__(self, file: Reading, table: ParsedTable, column: ParsedColumn, labels: RowLabels) -> None:
+    def __init__(self, file: ResultFile, table: ParsedTable, column: ParsedColumn, labels: RowLabels) -> None:
         self._file = file
         self._lines = table.lines
         self._column = column
@@ -89,7 +89,7 @@ class _ValueColumn:
         return HistorySeries(printable_name(name), metric, values)
 
 
-def _iter_series(file: Reading, table: ParsedTable) -> Iterator[HistorySeries]:
+def _iter_series(file: ResultFile, table: ParsedTable) -> Iterator[HistorySeries]:
     """Yields the series of a table whose columns have their roles."""
     revisions = _revision_of_rows(file, table)
     labels = RowLabels(file, table)
@@ -107,7 +107,7 @@ def _iter_series(file: Reading, table: ParsedTable) -> Iterator[HistorySeries]:
             yield column.series(name, rows, revisions, order)
 
 
-def read_history(file: Reading) -> list[HistorySeries]:
+def read_history(file: ResultFile) -> list[HistorySeries]:
     """Returns a series for each column of values, and for each workload, parameter or machine that the rows name."""
     if file.text[:1000].lstrip().startswith(("{", "[", "<")):
         raise file.error(None, "this is not a table. Write one row for each value, such as: revision,value")

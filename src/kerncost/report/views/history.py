@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from kerncost.analysis.history.blame import Blame, Suspicion
-from kerncost.analysis.history.tracks import Change, Failure, Track
+from kerncost.analysis.history.bisection_findings import BisectionFindings, SuspectFinding
+from kerncost.analysis.history.tracks import Change, FailedRevision, Track
 from kerncost.formats.quantities import count_of, format_duration
 from kerncost.model.campaigns import Campaign
 from kerncost.model.findings import Comparison, Verdict
@@ -35,7 +35,7 @@ NO_CULPRIT = {
 }
 
 
-def heading(campaign: Campaign) -> str:
+def campaign_heading(campaign: Campaign) -> str:
     """Returns the first line about a sweep or a bisection: what it is, how long it took and how it ended."""
     if campaign.gaps:
         ending = "incomplete"
@@ -71,19 +71,19 @@ def _from_to(before: float, after: float, unit: str) -> str:
     return f"{quantity(before, unit)} to {quantity(after, unit, before)}"
 
 
-def levels_of(change: Change) -> str:
+def levels_in_words(change: Change) -> str:
     """Returns the values before and after a change, such as "1.00 ms to 1.20 ms"."""
     return _from_to(change.before, change.after, change.unit)
 
 
-def span_of(change: Change) -> str:
+def revision_range(change: Change) -> str:
     """Returns the revisions between which a change lies, such as "v6.1..v6.2"."""
     first = change.previous_tag or short_revision(change.previous)
     last = change.tag or short_revision(change.revision)
     return f"{shortened(first, _LONGEST_REVISION)}..{shortened(last, _LONGEST_REVISION)}"
 
 
-def standing_of(change: Change) -> str:
+def confirmation_in_words(change: Change) -> str:
     """Returns whether a second measurement confirmed a change; or for a change in a file, at which point it is."""
     run = (change.run or "")[:8]
     return {
@@ -103,22 +103,22 @@ def ends_in_words(ends: Change) -> str:
     """Returns how the last point of a series compares with its first."""
     comparison = as_comparison(ends)
     size = change_with_interval(comparison)
-    revisions, levels = span_of(ends), levels_of(ends)
+    revisions, levels = revision_range(ends), levels_in_words(ends)
     if ends.kind != "drift":
         return f"From the first point to the last, {revisions}: {size}, {levels}"
     direction = f" {verdict_word(comparison)}" if ends.better else ""
-    proof = f"; {standing_of(ends)}" if ends.run else ""
+    proof = f"; {confirmation_in_words(ends)}" if ends.run else ""
     return f"A drift that no single step explains, {revisions}: {size}{direction}, {levels}{proof}"
 
 
-def compared(comparison: Comparison) -> str:
+def comparison_in_words(comparison: Comparison) -> str:
     """Returns a comparison of two revisions in one phrase: the change, the two means and the verdict."""
     before, after = comparison.mean or (0, 0)
     levels = _from_to(before, after, comparison.unit)
     return f"{change_with_interval(comparison)}, {levels}; {verdict_in_words(comparison)}"
 
 
-def chance(confidence: float) -> str:
+def confidence_in_words(confidence: float) -> str:
     """Returns a confidence in percent, rounded down. It stops at "over 99%", since no model deserves more."""
     return "over 99%" if confidence > 0.99 else f"{math.floor(100 * confidence)}%"
 
@@ -127,7 +127,7 @@ def _values_per_step(count: int, most_steps: int) -> int:
     return math.ceil(count / max(most_steps, 1))
 
 
-def outline(values: Sequence[float], usual: Sequence[float], most: int, top: int) -> list[int]:
+def trend_heights(values: Sequence[float], usual: Sequence[float], most: int, top: int) -> list[int]:
     """Returns a trend line as at most `most` heights from 0 to `top`, each for an equal share of the values.
 
     The `usual` values set the scale, so that a spike does not flatten the rest.
@@ -140,10 +140,10 @@ def outline(values: Sequence[float], usual: Sequence[float], most: int, top: int
     return [min(max(round((mean - low) / (high - low or 1) * top), 0), top) for mean in means]
 
 
-def track_outline(track: Track, most: int, top: int) -> list[int]:
-    """Returns the trend line of a series, as `outline` does."""
+def track_trend_heights(track: Track, most: int, top: int) -> list[int]:
+    """Returns the trend line of a series, as `trend_heights` does."""
     values = [point.value for point in track.points]
-    return outline(values, [point.value for point in track.points if not point.spike] or values, most, top)
+    return trend_heights(values, [point.value for point in track.points if not point.spike] or values, most, top)
 
 
 def _indented(rows: Sequence[Row], width: int, indent: int) -> list[str]:
@@ -164,7 +164,7 @@ def _commit_rows(commits: Sequence[Commit], details: bool) -> list[Row]:
     )
 
 
-def _failure_lines(failures: Sequence[Failure], width: int, details: bool) -> list[str]:
+def _failure_lines(failures: Sequence[FailedRevision], width: int, details: bool) -> list[str]:
     rows: list[Row] = []
     for failure in failures:
         run = f" (run {failure.run[:8]})" if failure.run else ""
@@ -175,10 +175,10 @@ def _failure_lines(failures: Sequence[Failure], width: int, details: bool) -> li
 def _sparkline(track: Track, width: int) -> list[str]:
     """Returns a series as a line of bars, and a line with a ^ under each change."""
     room = width - 2
-    heights = track_outline(track, room, len(_BARS) - 1)
+    heights = track_trend_heights(track, room, len(_BARS) - 1)
     lines = ["  " + "".join(_BARS[height] for height in heights)]
     share = _values_per_step(len(track.points), room)
-    if places := {change.index // share for change in track.having("found", "confirmed")}:
+    if places := {change.index // share for change in track.changes_with_status("found", "confirmed")}:
         lines.append("  " + "".join("^" if place in places else " " for place in range(max(places) + 1)))
     return lines
 
@@ -189,7 +189,9 @@ def change_lines(change: Change, width: int, details: bool) -> Iterator[str]:
     size = StyledText(change_with_interval(comparison))
     if change.status in ("found", "confirmed") and change.better:
         size = StyledText(f"{size.text} {verdict_word(comparison)}", colour_of(comparison))
-    yield from _indented([[span_of(change), size, f"{levels_of(change)}; {standing_of(change)}"]], width, 2)
+    yield from _indented(
+        [[revision_range(change), size, f"{levels_in_words(change)}; {confirmation_in_words(change)}"]], width, 2
+    )
     if change.status != "rejected":
         marks: list[Row] = [[short_revision(mark.revision), mark_in_words(mark)] for mark in change.marks]
         yield from _indented([*_commit_rows(change.commits, details), *marks], width, 4)
@@ -217,7 +219,7 @@ def _ends_may_differ(track: Track) -> bool:
 def _track_findings(track: Track) -> list[str]:
     """Returns what was found in a series, or how sure it is that there was nothing to find."""
     findings = []
-    if changes := track.having("found", "confirmed"):
+    if changes := track.changes_with_status("found", "confirmed"):
         findings.append(count_of(len(changes), "change"))
     if track.drift:
         findings.append("a drift")
@@ -225,7 +227,9 @@ def _track_findings(track: Track) -> list[str]:
         return findings
     if not track.ends:
         return ["too few to tell a change"]
-    return ["no confirmed change" if track.having("unconfirmed") or _ends_may_differ(track) else "no change"]
+    return [
+        "no confirmed change" if track.changes_with_status("unconfirmed") or _ends_may_differ(track) else "no change"
+    ]
 
 
 def _track_headline(track: Track) -> str:
@@ -250,7 +254,7 @@ def track_lines(track: Track, width: int, *, details: bool) -> list[str]:
         if details or change.status != "rejected":
             lines += change_lines(change, width, details)
     # Between only two points, a change already says how the ends compare.
-    if track.ends and (track.drift or has_trend or not track.having("found", "confirmed")):
+    if track.ends and (track.drift or has_trend or not track.changes_with_status("found", "confirmed")):
         lines += (f"  {line}" for line in paragraph(ends_in_words(track.ends), width - 2, 2))
     lines += _failure_lines(track.failures, width, details)
     if details:
@@ -258,20 +262,22 @@ def track_lines(track: Track, width: int, *, details: bool) -> list[str]:
     return lines
 
 
-def _suspicion_lines(title: str, suspicion: Suspicion, width: int, details: bool) -> list[str]:
-    lines = columns([[bold(f"{title}, with a confidence of {chance(suspicion.confidence)}:")]], width)
+def _suspicion_lines(title: str, suspicion: SuspectFinding, width: int, details: bool) -> list[str]:
+    lines = columns([[bold(f"{title}, with a confidence of {confidence_in_words(suspicion.confidence)}:")]], width)
     rows = _commit_rows(suspicion.commits, details)
     if suspicion.comparison:
-        rows.append([f"against {short_revision(suspicion.comparison.baseline)}: {compared(suspicion.comparison)}"])
+        rows.append(
+            [f"against {short_revision(suspicion.comparison.baseline)}: {comparison_in_words(suspicion.comparison)}"]
+        )
     return lines + _indented(rows, width, 2)
 
 
-def blame_lines(blame: Blame, width: int, *, details: bool) -> list[str]:
+def blame_lines(blame: BisectionFindings, width: int, *, details: bool) -> list[str]:
     """Returns the lines about a bisection: what it spent, its culprits or why it has none, and its suspects."""
     spent = f"{count_of(blame.commits, 'commit')}, {count_of(blame.builds, 'build')}, {count_of(blame.trials, 'trial')}"
     lines = paragraph(f"{short_revision(blame.good)}..{short_revision(blame.bad)}: {spent}", width)
     if blame.ends:
-        lines += paragraph(f"{blame.ends.workload} between the ends: {compared(blame.ends)}", width, 2)
+        lines += paragraph(f"{blame.ends.workload} between the ends: {comparison_in_words(blame.ends)}", width, 2)
     lines.append("")
     if not blame.culprits:
         lines += paragraph(NO_CULPRIT[blame.status], width)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from kerncost.errors import InputError
-from kerncost.formats.readers.reading import Reading, some_of
+from kerncost.formats.readers.result_file import ResultFile, format_first_few
 from kerncost.formats.readers.tables import parameters
 from kerncost.formats.readers.tables.columns import ParsedColumn, ParsedTable, apply_options
 from kerncost.formats.readers.tables.history.revisions import have_an_order
@@ -22,7 +22,7 @@ _STATISTIC_TITLE = re.compile(
 _FEWEST_REVISIONS = 3
 
 
-def column_options(options: Sequence[str]) -> list[tuple[str, str]]:
+def parse_column_options(options: Sequence[str]) -> list[tuple[str, str]]:
     """Returns a role and a column for each --column, which is ROLE=NAME or the bare NAME of a column of values."""
     pairs = []
     for option in options:
@@ -36,7 +36,7 @@ def _could_hold_revisions(column: ParsedColumn) -> bool:
     return not column.is_numeric or have_an_order(list(column.levels))
 
 
-def _revision_column(file: Reading, table: ParsedTable) -> ParsedColumn | None:
+def _revision_column(file: ResultFile, table: ParsedTable) -> ParsedColumn | None:
     """Returns the first column, unless the titles show that another holds the revisions; None for bare values."""
     unassigned = [column for column in table.with_role(None) if any(column.cells) or column.title]
     if len(unassigned) + len(table.with_role("value")) < 2 or not unassigned:
@@ -86,7 +86,7 @@ def _are_only_values(table: ParsedTable, columns: list[ParsedColumn]) -> bool:
     return not table.with_role("value") and not any(column.numbers and column.is_numeric for column in others)
 
 
-def _unknown_role_error(file: Reading, column: ParsedColumn) -> InputError:
+def _unknown_role_error(file: ResultFile, column: ParsedColumn) -> InputError:
     return file.error(
         None,
         f"column {column.label} tells rows of one revision apart. Say how with {column.option('ROLE')}: "
@@ -108,7 +108,7 @@ def _is_named_label(column: ParsedColumn, revisions: RowGroups) -> bool:
     return revisions.are_split_by(column) or len(column.counts) * _FEWEST_REVISIONS <= len(revisions)
 
 
-def _find_series_labels(file: Reading, table: ParsedTable) -> None:
+def _find_series_labels(file: ResultFile, table: ParsedTable) -> None:
     """Gives the role "workload" to the columns that split the table into series.
 
     Raises InputError for a column that tells rows of one revision apart in an unknown way.
@@ -143,7 +143,7 @@ def _find_series_labels(file: Reading, table: ParsedTable) -> None:
             )
 
 
-def _choose_values(file: Reading, table: ParsedTable) -> None:
+def _choose_values(file: ResultFile, table: ParsedTable) -> None:
     """Gives the role "value" to the remaining columns of numbers, and warns of the columns that are left out."""
     unassigned = table.with_role(None)
     numeric = [column for column in unassigned if column.is_numeric and column.numbers]
@@ -154,10 +154,10 @@ def _choose_values(file: Reading, table: ParsedTable) -> None:
     for column in measured or numeric or unassigned[:1]:
         column.role = "value"
     if left_out := [column.title or str(column.index + 1) for column in table.with_role(None)]:
-        file.warn("ignored", f"column {some_of(left_out)} is left out; --column names the values")
+        file.warn("ignored", f"column {format_first_few(left_out)} is left out; --column names the values")
 
 
-def find_revisions(file: Reading, table: ParsedTable) -> list[ParsedColumn]:
+def find_revisions(file: ResultFile, table: ParsedTable) -> list[ParsedColumn]:
     """Applies --column, and marks and returns the columns that name the revision."""
     apply_options(file, table.columns, HISTORY_ROLES)
     if not table.with_role("revision") and (column := _revision_column(file, table)):
@@ -165,7 +165,7 @@ def find_revisions(file: Reading, table: ParsedTable) -> list[ParsedColumn]:
     return table.with_role("revision")
 
 
-def assign_history_roles(file: Reading, table: ParsedTable) -> None:
+def assign_history_roles(file: ResultFile, table: ParsedTable) -> None:
     """Sets the role of every other column that is used. `find_revisions` must have run first."""
     _apply_titles(table)
     if table.with_role("revision"):
@@ -173,4 +173,4 @@ def assign_history_roles(file: Reading, table: ParsedTable) -> None:
     if not table.with_role("value"):
         _choose_values(file, table)
     elif varying := [column.label for column in table.with_role(None) if not column.is_numeric and column.has_levels]:
-        file.warn("ignored", f"column {some_of(varying)} is not used")
+        file.warn("ignored", f"column {format_first_few(varying)} is not used")

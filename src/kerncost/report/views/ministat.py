@@ -5,19 +5,19 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kerncost.analysis.compare.ministat import DataSet
+from kerncost.analysis.compare.ministat import MinistatSample
 
 # By a data set's number; where several share a place in the plot, by the bitwise or of their numbers.
 SYMBOLS = " x+*%#@O"
 HEADER = "    N           Min           Max        Median           Avg        Stddev"
 
 
-def legend(samples: Sequence[DataSet]) -> list[str]:
+def legend(samples: Sequence[MinistatSample]) -> list[str]:
     """Returns a line for each data set, with its symbol and its name."""
     return [f"{symbol} {sample.name}" for symbol, sample in zip(SYMBOLS[1:], samples, strict=False)]
 
 
-def _bar_values(sample: DataSet) -> list[float]:
+def _bar_values(sample: MinistatSample) -> list[float]:
     """Returns the two ends of the deviation bar, the median and the mean."""
     mean = sample.moments.mean
     return [mean - sample.deviation, mean + sample.deviation, sample.median, mean]
@@ -51,9 +51,11 @@ def _bar_row(bars: Sequence[Sequence[int]], width: int) -> str:
     return "".join(cells)
 
 
-def plot(samples: Sequence[DataSet], width: int, separate_bars: bool) -> Iterator[str]:
+def plot(samples: Sequence[MinistatSample], width: int, separate_bars: bool) -> Iterator[str]:
     """Yields the lines of the plot. With `separate_bars`, each deviation bar has a row of its own."""
-    extremes = [value for sample in samples for value in (*sample.ordered[[0, -1]].tolist(), *_bar_values(sample))]
+    extremes = [
+        value for sample in samples for value in (*sample.sorted_values[[0, -1]].tolist(), *_bar_values(sample))
+    ]
     span = max(extremes) - min(extremes)
     if not all(map(math.isfinite, [*extremes, span])):
         yield "[no plot, span is not finite]"
@@ -66,7 +68,7 @@ def plot(samples: Sequence[DataSet], width: int, separate_bars: bool) -> Iterato
     def columns_of(values: Sequence[float] | np.ndarray) -> np.ndarray:
         return np.asarray(np.clip((np.asarray(values) - left_edge) / step, 0, width - 1), dtype=np.int64)
 
-    histograms = [np.bincount(columns_of(sample.ordered), minlength=width) for sample in samples]
+    histograms = [np.bincount(columns_of(sample.sorted_values), minlength=width) for sample in samples]
     bars = [columns_of(_bar_values(sample)).tolist() for sample in samples]
     bars_by_row = [[bar] for bar in bars] if separate_bars else [bars]
     yield f"+{'-' * width}+"
@@ -75,22 +77,28 @@ def plot(samples: Sequence[DataSet], width: int, separate_bars: bool) -> Iterato
     yield f"+{'-' * width}+"
 
 
-def _verdict_lines(sample: DataSet, baseline: DataSet, confidence: float) -> list[str]:
+def _verdict_lines(sample: MinistatSample, baseline: MinistatSample, confidence: float) -> list[str]:
     test = sample.against(baseline, confidence)
     if not test.different:
         return [f"No difference proven at {confidence:.1f}% confidence"]
     return [
         f"Difference at {confidence:.1f}% confidence",
-        f"\t{test.difference:g} +/- {test.reach:g}",
-        f"\t{test.percent:g}% +/- {test.percent_reach:g}%",
+        f"\t{test.difference:g} +/- {test.half_width:g}",
+        f"\t{test.percent:g}% +/- {test.percent_half_width:g}%",
         f"\t(Student's t, pooled s = {test.pooled_deviation:g})",
     ]
 
 
-def summaries(samples: Sequence[DataSet], confidence: float | None) -> Iterator[str]:
+def summaries(samples: Sequence[MinistatSample], confidence: float | None) -> Iterator[str]:
     """Yields each data set's row under HEADER. With a confidence in percent, each is tested against the first."""
     for symbol, sample in zip(SYMBOLS[1:], samples, strict=False):
-        numbers = (sample.ordered[0], sample.ordered[-1], sample.median, sample.moments.mean, sample.deviation)
+        numbers = (
+            sample.sorted_values[0],
+            sample.sorted_values[-1],
+            sample.median,
+            sample.moments.mean,
+            sample.deviation,
+        )
         yield f"{symbol} {sample.moments.n:3d} " + " ".join(f"{number:13.8g}" for number in numbers)
         if confidence and sample is not samples[0]:
             yield from _verdict_lines(sample, samples[0], confidence)

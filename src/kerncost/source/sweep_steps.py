@@ -18,7 +18,7 @@ _PERIOD_FORMATS = {"hour": "%Y%j%H", "day": "%Y%j", "week": "%G%V", "month": "%Y
 _DEFAULT_STEP_COUNT = 20
 
 
-def checked_step(step: str | None) -> str | None:
+def parse_step(step: str | None) -> str | None:
     """Returns the value of --step in its stored form: a number of commits, a period or "tag". Raises InputError."""
     words = [*_PERIOD_FORMATS, "tag"]
     if step is None or step in words:
@@ -40,7 +40,7 @@ class SweepRevisions:
     tags_left_out: list[str]
 
 
-def first_containing(line: Sequence[Commit], revision: str, repository: Repository) -> int:
+def index_of_first_containing(line: Sequence[Commit], revision: str, repository: Repository) -> int:
     """Returns the index in the line of a revision, or of the merge that brought it in."""
     return bisect_left(line, True, key=lambda commit: repository.contains(commit.id, revision))
 
@@ -53,7 +53,7 @@ def _tag_labels(line: Sequence[Commit], merged_tags: Sequence[str], repository: 
     tags_by_merge: dict[str, list[str]] = {}
     for tag in merged_tags:
         if tag in revision_of and revision_of[tag] not in labels:
-            merge = line[first_containing(line, revision_of[tag], repository)]
+            merge = line[index_of_first_containing(line, revision_of[tag], repository)]
             tags_by_merge.setdefault(merge.id, []).append(tag)
     for revision, tags in tags_by_merge.items():
         labels.setdefault(revision, []).append(f"merge of {', '.join(tags)}")
@@ -67,7 +67,7 @@ def _last_of_each_period(line: Sequence[Commit], period: str) -> list[Commit]:
     return list(dict(zip(periods, line, strict=True)).values())
 
 
-def stops(line: Sequence[Commit], step: str | None, repository: Repository) -> SweepRevisions:
+def choose_revisions(line: Sequence[Commit], step: str | None, repository: Repository) -> SweepRevisions:
     """Chooses the revisions of a line of commits that a sweep measures. Without a step, there are about 20."""
     if not step:
         step = str(max(math.ceil((len(line) - 1) / _DEFAULT_STEP_COUNT), 1))

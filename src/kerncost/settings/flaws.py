@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kerncost.settings.definitions import all_definitions, first_matching
 
 # In a machine's state, this starts the key of each file in /sys/devices/system/cpu/vulnerabilities.
-FACT_PREFIX = "vulnerability."
+VULNERABILITY_PREFIX = "vulnerability."
 
 # By file: a short name, and the work that pays for the mitigation.
 _FLAWS = {
@@ -92,7 +92,7 @@ def _describe_flaw(file: str, status: str, machine_state: Mapping[str, str]) -> 
 def flaws_in(machine_state: Mapping[str, str]) -> list[Flaw]:
     """Returns the flaws that a machine's recorded state reports on, whether or not its CPU has them."""
     return [
-        _describe_flaw(key.removeprefix(FACT_PREFIX), status, machine_state)
+        _describe_flaw(key.removeprefix(VULNERABILITY_PREFIX), status, machine_state)
         for key, status in machine_state.items()
-        if key.startswith(FACT_PREFIX)
+        if key.startswith(VULNERABILITY_PREFIX)
     ]

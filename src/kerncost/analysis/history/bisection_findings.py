@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from kerncost.analysis.diagnostics.campaigns import campaign_caveats
 from kerncost.analysis.diagnostics.validity import RESUMED_UNCHECKED_MESSAGE
 from kerncost.analysis.history.bisection import ALPHA, Bisection, BisectionStatus, SuspectGroup
-from kerncost.analysis.history.tracks import Failure
+from kerncost.analysis.history.tracks import FailedRevision
 from kerncost.analysis.verdicts import blank_comparison, fill_comparison
 from kerncost.model.campaigns import Campaign
 from kerncost.model.findings import Caveat, Comparison, Verdict
@@ -24,7 +24,7 @@ _MARK_PHRASES = {
 
 @json_keys("commits confidence comparison")
 @dataclass(frozen=True)
-class Suspicion:
+class SuspectFinding:
     """One commit, or several that nothing measured tells apart, with the chance that a culprit is among them."""
 
     commits: Sequence[Commit]
@@ -35,7 +35,7 @@ class Suspicion:
 
 @json_keys("status good bad culprit confidence culprits suspects ends commits builds trials failures warnings")
 @dataclass(frozen=True, kw_only=True)
-class Blame:
+class BisectionFindings:
     """What a bisection has found, and what that took."""
 
     status: BisectionStatus
@@ -44,16 +44,16 @@ class Blame:
     # The culprit with the largest step, and the chance that it is one; else None, and the chance of the first suspects.
     culprit: str | None
     confidence: float | None
-    culprits: Sequence[Suspicion]
+    culprits: Sequence[SuspectFinding]
     # Those that may be culprits, and are not named as such.
-    suspects: Sequence[Suspicion]
+    suspects: Sequence[SuspectFinding]
     # The bad end against the good.
     ends: Comparison | None
     # How many commits lie between the ends, and how many revisions were built, with those that failed.
     commits: int
     builds: int
     trials: int
-    failures: Sequence[Failure]
+    failures: Sequence[FailedRevision]
     warnings: Sequence[Caveat]
 
 
@@ -65,10 +65,10 @@ def _as_comparison(bisection: Bisection, estimate: Estimate | None, before: str,
     return fill_comparison(blank, estimate, ALPHA)
 
 
-def _finding_for(bisection: Bisection, group: SuspectGroup) -> Suspicion:
+def _finding_for(bisection: Bisection, group: SuspectGroup) -> SuspectFinding:
     commit = group.commits[0]
     comparison = _as_comparison(bisection, group.estimate, bisection.usable_parent(commit), commit.id)
-    return Suspicion(group.commits, group.confidence, comparison)
+    return SuspectFinding(group.commits, group.confidence, comparison)
 
 
 def _mark_caveats(bisection: Bisection, marks: Sequence[Mark]) -> Iterator[Caveat]:
@@ -98,13 +98,13 @@ def _unexplained_caveats(bisection: Bisection) -> Iterator[Caveat]:
         yield Caveat("unexplained", message)
 
 
-def blame_of(campaign: Campaign, bisection: Bisection, marks: Sequence[Mark]) -> Blame:
+def findings_of_bisection(campaign: Campaign, bisection: Bisection, marks: Sequence[Mark]) -> BisectionFindings:
     """Returns the findings of a bisection, finished or not. `marks` are the releases and quirks among its commits."""
     culprits = bisection.culprits
-    likeliest = next(iter(culprits or bisection.leads), None)
+    likeliest = next(iter(culprits or bisection.suspect_groups), None)
     ends = _as_comparison(bisection, bisection.compare_ends(), bisection.good, bisection.bad)
     # The ends are held to a stricter test than their interval shows.
-    if ends and not bisection.leads and ends.verdict is Verdict.DIFFERENT:
+    if ends and not bisection.suspect_groups and ends.verdict is Verdict.DIFFERENT:
         ends = replace(ends, verdict=Verdict.INCONCLUSIVE)
     failed_runs = {
         revision: measurement.run for measurement in bisection.measurements for revision in measurement.failures
@@ -112,18 +112,20 @@ def blame_of(campaign: Campaign, bisection: Bisection, marks: Sequence[Mark]) ->
     warnings = list(campaign_caveats(campaign))
     if campaign.spec.inputs_unchecked:
         warnings.append(Caveat("inputs_unchecked", RESUMED_UNCHECKED_MESSAGE))
-    return Blame(
+    return BisectionFindings(
         status=bisection.status,
         good=bisection.good,
         bad=bisection.bad,
         culprit=culprits[0].commits[0].id if culprits else None,
         confidence=likeliest.confidence if likeliest else None,
         culprits=[_finding_for(bisection, group) for group in culprits],
-        suspects=[_finding_for(bisection, group) for group in bisection.leads if group not in culprits],
+        suspects=[_finding_for(bisection, group) for group in bisection.suspect_groups if group not in culprits],
         ends=ends,
         commits=len(bisection.suspects.commits),
         builds=bisection.builds,
         trials=bisection.trials,
-        failures=[Failure(revision, reason, failed_runs[revision]) for revision, reason in bisection.broken.items()],
+        failures=[
+            FailedRevision(revision, reason, failed_runs[revision]) for revision, reason in bisection.broken.items()
+        ],
         warnings=[*warnings, *_mark_caveats(bisection, marks), *_unexplained_caveats(bisection)],
     )

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from kerncost.analysis.analysis import Analysis, Summary
-from kerncost.analysis.samples import counted
+from kerncost.analysis.samples import trials_that_count
 from kerncost.model.findings import Series
 from kerncost.model.runs import Run, Trial
 from kerncost.records import as_dict, keys_of
@@ -84,7 +84,7 @@ def result_document(analysis: Analysis, run: Run | None, *, all_values: bool = F
 def trials_document(run: Run, trials: Iterable[Trial]) -> dict[str, Any]:
     """Returns every trial of a run, with its number and whether it counts."""
     trials = list(trials)
-    counting = {id(trial) for trial in counted(run, trials)}
+    counting = {id(trial) for trial in trials_that_count(run, trials)}
     rows = [
         {"number": number, "counted": id(trial) in counting} | as_dict(trial) for number, trial in enumerate(trials, 1)
     ]

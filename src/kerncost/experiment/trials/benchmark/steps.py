@@ -12,7 +12,7 @@ from kerncost.experiment.trials.output import open_output
 from kerncost.formats.wire import Fields, Message
 from kerncost.model.runs import Status
 from kerncost.model.targets import Target
-from kerncost.settings.host import Host, text_of
+from kerncost.settings.host import Host, read_host_file
 from kerncost.settings.levels import Settings
 from kerncost.targets.connection.agent import AgentLostError, output_of
 from kerncost.workloads.benchmarks import Benchmark, Step
@@ -25,7 +25,7 @@ _USUAL_TMPFS_FOLDERS = ("/dev/shm", "/tmp", "/var/run/shm")
 
 def find_tmpfs(host: Host) -> str | None:
     """Returns a folder in memory that anyone may write to, and from which a build may run its tools."""
-    table = text_of(host, "/proc/mounts") if host.os == "Linux" else host.shell("mount").text
+    table = read_host_file(host, "/proc/mounts") if host.os == "Linux" else host.shell("mount").text
     for folder in _USUAL_TMPFS_FOLDERS:
         mounts = [line for line in table.splitlines() if f" {folder} " in line]
         # The last mount hides the others.
@@ -80,7 +80,7 @@ class StepRunner:
         self.state: dict[str, str] = {}
         self.log = ""
 
-    def furnish(self, folder: str) -> None:
+    def create_folder(self, folder: str) -> None:
         """Creates a folder for the steps' user, with the benchmark's files in it."""
         with self.host.naming_lost_peer():
             self.agent.make_scratch(folder, self._user)
