@@ -1,6 +1,5 @@
 """Removes the passwords of the store and of a repository from what kerncost shows, stores or passes on."""
 
-import os
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -20,13 +19,6 @@ def without_password(store: str) -> str:
     address, _, query = re.sub(r"^([\w+]+://[^:/@]*):[^/]*@", r"\1@", store).partition("?")
     options = [option for option in query.split("&") if option and not option.startswith(("password=", "sslpassword="))]
     return f"{address}?{'&'.join(options)}" if options else address
-
-
-def environment_for_others() -> dict[str, str]:
-    variables = {name: value for name, value in os.environ.items() if name != "PGPASSWORD"}
-    if store := variables.get("KERNCOST_STORE"):
-        variables["KERNCOST_STORE"] = without_password(store)
-    return variables
 
 
 def without_logins(text: str) -> str:
