@@ -68,9 +68,9 @@ def test_the_blocks_parse():
 
 def test_commands_in_prose_and_in_templates_have_their_flags():
     """They are often partial, so click cannot parse them."""
-    found = [(page, each) for page in PAGES for each in re.findall(r"`kerncost ([a-z][^`]*)`", page.read_text())]
+    found = [(page, text) for page in PAGES for text in re.findall(r"`kerncost ([a-z][^`]*)`", page.read_text())]
     found += [
-        (file, each) for file in TEMPLATES for each in re.findall(r"(?:#  +|`|: )kerncost ([^`\n]+)", file.read_text())
+        (file, text) for file in TEMPLATES for text in re.findall(r"(?:#  +|`|: )kerncost ([^`\n]+)", file.read_text())
     ]
     assert len(found) > 50
     for file, text in found:

@@ -102,13 +102,13 @@ def analyse(run, trials):
 
 
 def primary(findings, workload=None):
-    (found,) = (each for each in findings.comparisons if each.primary and workload in (None, each.workload))
+    (found,) = (row for row in findings.comparisons if row.primary and workload in (None, row.workload))
     return found
 
 
 def by_config(result, workload=None):
-    primaries = (each for each in result.findings.comparisons if each.primary and workload in (None, each.workload))
-    return {each.config: each for each in primaries}
+    primaries = (row for row in result.findings.comparisons if row.primary and workload in (None, row.workload))
+    return {row.config: row for row in primaries}
 
 
 def passed(result, config):
@@ -199,5 +199,5 @@ def long_table(groups, name="table.csv"):
 
 def values_in(*sources, **options):
     """The values that `compare` finds, by workload, metric and config."""
-    series = kerncost.compare(*sources, **options).analysis.dataset.series
-    return {(each.workload, each.metric.name, each.config): list(each.values) for each in series}
+    dataset = kerncost.compare(*sources, **options).analysis.dataset
+    return {(series.workload, series.metric.name, series.config): list(series.values) for series in dataset.series}

@@ -43,7 +43,7 @@ def plan_of(linux, **keys):
 
 def test_a_sweep_brackets_the_slow_commit(linux):
     swept = cli_json("sweep", plan_of(linux), "--from", linux.revisions[0], "--step", 5, "--rounds", 3)
-    (change,) = (each for each in cli_json("changes")["changes"] if each["change_percent"] > 50)
+    (change,) = (change for change in cli_json("changes")["changes"] if change["change_percent"] > 50)
     assert linux.revisions[SLOW] in [commit["id"] for commit in change["commits"]]
     assert len(change["commits"]) <= 5
     (failure,) = swept["series"][0]["failures"]
@@ -96,7 +96,7 @@ def test_a_kconfig_option_is_a_setting(linux):
     plan = tomllib.loads(Path(plan_of(linux, between="sort")).read_text())
     plan["configs"] = {"base": {}, "log": {"kconfig.LOG_BUF_SHIFT": 15}, "unmet": {"kconfig.EXT4_FS": "y"}}
     document = cli_json("run", write("plan.toml", tomli_w.dumps(plan)), "--rounds", 2, status=3)
-    found = {each["config"]: each for each in document["comparisons"] if each["primary"]}
+    found = {row["config"]: row for row in document["comparisons"] if row["primary"]}
     assert found["log"]["status"] == "measured"
     assert "CONFIG_EXT4_FS should be y but is n" in found["unmet"]["reason"]
-    assert "one_layout" in {each["code"] for each in document["warnings"]}
+    assert "one_layout" in {warning["code"] for warning in document["warnings"]}

@@ -154,7 +154,9 @@ def test_a_run_on_the_machine_itself_goes_on_after_each_boot_and_removes_its_hoo
     eventually(lambda: lab.attempt(is_over) == "protected\n", 2400, 20)
     print(lab.sh("cat /var/lib/kerncost/log"))
     trials = json.loads(lab.sh(f"{there} show --trials --json"))["trials"]
-    found = sorted((each["round"], each["config"], each["state"]["evidence.pti"], each["counted"]) for each in trials)
+    found = sorted(
+        (trial["round"], trial["config"], trial["state"]["evidence.pti"], trial["counted"]) for trial in trials
+    )
     assert found == [(n, config, flag, True) for n in (1, 2) for config, flag in (("off", "no"), ("on", "yes"))]
     assert "finished" in lab.sh(f"{there} list")
 

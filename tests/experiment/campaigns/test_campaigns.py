@@ -32,7 +32,7 @@ def sweep(repo, *options, plan=None, **keys):
 
 
 def numbers(repo, items):
-    return [repo.revisions.index(each["revision"]) for each in items]
+    return [repo.revisions.index(item["revision"]) for item in items]
 
 
 def reading(name):
@@ -88,7 +88,7 @@ def test_tags_are_steps_and_a_new_quirk_mends_a_failure(repo):
     plan = source_plan(repo, source={"quirks": [quirk], "releases": [{"name": "1.0", "at": "v1"}]})
     (series,) = sweep(repo, "--to", "v1", plan=plan)["series"]
     assert (numbers(repo, series["points"]), series["failures"]) == ([0, 10, 11], [])
-    assert dict(zip((each["kind"] for each in series["marks"]), numbers(repo, series["marks"]), strict=True)) == {
+    assert dict(zip((mark["kind"] for mark in series["marks"]), numbers(repo, series["marks"]), strict=True)) == {
         "release": 11,
         "quirk": 10,
         "quirk_end": 11,
@@ -103,8 +103,8 @@ def test_a_change_in_the_machine_is_not_blamed_on_the_code(paired):
     write("machine", "1.5")
     document = sweep(repo, *options, plan=plan)
     assert document["changes"] == []
-    assert [each["status"] for each in document["unconfirmed"]] == ["rejected"] * (not paired)
-    assert [each["code"] for each in document["warnings"]] == ["reference_moved" if paired else "no_reference"]
+    assert [change["status"] for change in document["unconfirmed"]] == ["rejected"] * (not paired)
+    assert [warning["code"] for warning in document["warnings"]] == ["reference_moved" if paired else "no_reference"]
 
 
 def test_a_change_that_a_spent_budget_leaves_unconfirmed_is_not_announced():
@@ -120,7 +120,7 @@ def test_a_change_that_a_spent_budget_leaves_unconfirmed_is_not_announced():
 def test_unlike_workloads_never_join_one_series(repo):
     for command in ("./program", "./program x"):
         sweep(repo, "--to", repo.revisions[1], plan=source_plan(repo, WORKLOAD | {"command": command}))
-    assert [len(each["points"]) for each in cli_json("changes")["series"]] == [2, 2]
+    assert [len(series["points"]) for series in cli_json("changes")["series"]] == [2, 2]
 
 
 def test_a_first_revision_that_does_not_build_is_no_reference(repo):

@@ -52,7 +52,7 @@ def test_a_kernel_that_does_not_boot_is_recorded_and_the_others_are_verified():
     result = kerncost.run_plan(
         kerncost.load_plan(source_plan(repo, GETPPID, source=source, target=target, configs=configs), rounds=1)
     )
-    assert [each.status for each in by_config(result).values()] == ["measured", "failed", "failed"]
+    assert [comparison.status for comparison in by_config(result).values()] == ["measured", "failed", "failed"]
     assert passed(result, "1")[0].state["evidence.kernel"] == find_kernel(str(image)).digest
     assert codes(result.findings) & {"one_layout", "side_effect", "same_state"} == {"one_layout"}
 
@@ -88,4 +88,4 @@ def test_the_matching_release_is_installed_on_an_enrolled_machine(repo, machine,
     assert "cannot reinstall" in cli("try", plan, "--revision", repo.revisions[0], status=2).stderr
     found = cli_json("bisect", plan, "--good", repo.revisions[3], "--bad", repo.revisions[4])
     assert found["culprit"] == repo.revisions[4]
-    assert "mark_at_culprit" in [each["code"] for each in found["warnings"]]
+    assert "mark_at_culprit" in [warning["code"] for warning in found["warnings"]]

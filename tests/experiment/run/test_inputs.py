@@ -75,7 +75,7 @@ def test_an_edit_during_a_run_gets_a_warning():
 
     plan = make_plan({"name": "bench", "command": "sh bench.sh", "metrics": SCORE}, rounds=5)
     (warning,) = (
-        each for each in kerncost.run_plan(plan, on_progress=edit).findings.warnings if "bench.sh" in each.text
+        warning for warning in kerncost.run_plan(plan, on_progress=edit).findings.warnings if "bench.sh" in warning.text
     )
     assert warning.code == "input_changed"
     assert "changed in round 3" in warning.message

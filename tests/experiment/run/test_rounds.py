@@ -75,9 +75,9 @@ def test_all_comparisons_stop_together_and_a_clear_verdict_is_no_reason_to():
     assert primary(result.findings, "noisy").verdict == "different"
     assert (primary(result.findings, "steady").n, result.run.stop_reason) == ((20, 20), "budget")
     assert "precision_not_reached" in codes(result.findings)
-    (forecast,) = (each.forecast for each in progress if each.forecast)
+    (forecast,) = (report.forecast for report in progress if report.forecast)
     assert (forecast.rounds, forecast.narrowest, forecast.reaches_goal) == (20, 0, False)
-    assert all(each.elapsed + each.seconds_left == 60 for each in progress)
+    assert all(report.elapsed + report.seconds_left == 60 for report in progress)
 
 
 @pytest.mark.usefixtures("slow_clock")
@@ -89,7 +89,7 @@ def test_a_config_that_keeps_failing_does_not_hold_up_the_others():
     workload = STEADY | {"command": "echo score: 100; test $SIDE != c"}
     result = run(workload, configs=SIDES | {"c": {"env.SIDE": "c"}}, budget="1h")
     assert result.run.stop_reason == "precision"
-    assert [(each.config, each.status) for each in result.findings.comparisons if each.primary] == [
+    assert [(row.config, row.status) for row in result.findings.comparisons if row.primary] == [
         ("b", "measured"),
         ("c", "failed"),
     ]

@@ -22,15 +22,15 @@ def test_targets_run_side_by_side_and_are_never_pooled(pair):
     meet = "touch here; until test -e ../one/here -a -e ../two/here; do sleep 0.05; done"
     workload = {"command": f"{meet}; echo score: $(cat $SIDE)", "metrics": SCORE, "timeout": "1m", "name": "w"}
     result = run(workload, configs=SIDES, targets=pair, rounds=3)
-    found = {each.target: (tuple(each.n), tuple(each.mean)) for each in result.findings.comparisons if each.primary}
+    found = {row.target: (tuple(row.n), tuple(row.mean)) for row in result.findings.comparisons if row.primary}
     assert found == {"one": ((3, 3), (10, 11)), "two": ((3, 3), (100, 90))}
     assert result.findings.family_size == 2
     assert 'w under config "b" (env.SIDE=b) on one' in cli("show", "--fail-if-worse", 1, status=1).stderr
     assert "Target two" in cli("run", "--dry-run", write_plan(workload, targets=pair)).stdout
     cli("report", "--out", "site")
     assert any(
-        "w score on one under config &#34;b&#34; (env.SIDE=b), +10.0%" in each.read_text()
-        for each in Path("site").rglob("*.html")
+        "w score on one under config &#34;b&#34; (env.SIDE=b), +10.0%" in page.read_text()
+        for page in Path("site").rglob("*.html")
     )
 
 
@@ -42,7 +42,7 @@ def test_ctrl_c_ends_the_trials_on_all_and_the_run_resumes(pair):
         assert controller.wait() == 3
     eventually(lambda: not any(map(is_alive, trials)))
     result = kerncost.resume_run()
-    assert sorted(each.target for each in result.samples if each.metric == "real") == ["one"] * 4 + ["two"] * 4
+    assert sorted(sample.target for sample in result.samples if sample.metric == "real") == ["one"] * 4 + ["two"] * 4
 
 
 def test_nothing_runs_if_one_target_is_out_of_reach(pair):
