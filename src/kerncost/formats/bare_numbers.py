@@ -57,7 +57,7 @@ def parse_bare_numbers(data: bytes) -> NDArray[np.float64] | None:
     Returns None for any other file, which the caller then reads line by line.
     """
     comments = _LEADING_COMMENTS.match(data)
-    body = data[comments.end() :] if comments and comments.end() else data
+    body = data[comments.end() :] if comments else data
     other_bytes = body.translate(None, b"0123456789.\n")
     if not body or body.isspace() or other_bytes.translate(None, b"eE+-\r \t"):
         return None

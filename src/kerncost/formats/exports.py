@@ -108,9 +108,8 @@ def _without_config_names(dataset: Dataset, caveats: Iterable[Caveat]) -> Datase
 
     That file names no configs, so each warning says in words what it is about.
     """
-    return replace(
-        dataset, baseline="", default=None, caveats=tuple(Caveat(caveat.code, caveat.text) for caveat in caveats)
-    )
+    in_words = tuple(Caveat(caveat.code, caveat.text) for caveat in caveats)
+    return replace(dataset, baseline="", default=None, caveats=in_words)
 
 
 def _ministat_comments(dataset: Dataset, series: Series, title: str, warnings: Sequence[Caveat]) -> list[str]:

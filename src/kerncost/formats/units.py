@@ -7,6 +7,7 @@ from functools import lru_cache
 from kerncost.model.workloads import Better
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
+_TIME_SIZES = SECONDS | {"min": 60.0, "h": 3600.0}
 _TIME_WORDS = {
     "s": "s sec secs second seconds",
     "ms": "ms msec msecs millisecond milliseconds",
@@ -42,7 +43,7 @@ _WORK = re.compile(
 _TIME_PER = re.compile(r"(?P<time>\w+) ?(?:/| per ) ?(?P<what>[^\d/][^/]*)")
 
 # For each spelling: what it measures, and its size.
-_KINDS_AND_SIZES = {unit: ("time", size) for unit, size in (SECONDS | {"min": 60.0, "h": 3600.0}).items()}
+_KINDS_AND_SIZES = {unit: ("time", size) for unit, size in _TIME_SIZES.items()}
 for _prefix, _size in _PREFIXES.items():
     for _name, _bytes in (("B", 1.0), ("bit", 0.125)):
         _KINDS_AND_SIZES[f"{_prefix}{_name}"] = ("size", _size * _bytes)
@@ -55,11 +56,8 @@ def spelling(unit: str) -> str:
     unit = unicodedata.normalize("NFKC", unit).strip().removesuffix(".")
     if unit.lower() in _TIME_UNIT_OF_WORD:
         return _TIME_UNIT_OF_WORD[unit.lower()]
-    if (
-        (per := _TIME_PER.fullmatch(unit))
-        and per["time"].lower() in _TIME_UNIT_OF_WORD
-        and per["what"].lower() not in _TIME_UNIT_OF_WORD
-    ):
+    per = _TIME_PER.fullmatch(unit)
+    if per and per["time"].lower() in _TIME_UNIT_OF_WORD and per["what"].lower() not in _TIME_UNIT_OF_WORD:
         return f"{_TIME_UNIT_OF_WORD[per['time'].lower()]}/{per['what']}"
     # In small letters throughout, mb/s could be either.
     if (match := _AMOUNT.fullmatch(unit)) and not unit.startswith(("mb/", "gb/")):
@@ -72,18 +70,10 @@ def spelling(unit: str) -> str:
 
 
 def _kind_and_size(unit: str) -> tuple[str, float]:
-    """Returns what a unit measures, and its size.
-
-    A time for each piece of work, such as ns/op, is a kind of its own.
-    """
+    """Returns what a unit measures, and its size. A time for each piece of work, as in ns/op, is a kind of its own."""
     time, slash, what = unit.partition("/")
-    if (
-        slash
-        and time in _KINDS_AND_SIZES
-        and _KINDS_AND_SIZES[time][0] == "time"
-        and what.lower() not in _TIME_UNIT_OF_WORD
-    ):
-        return f"time/{what.casefold()}", _KINDS_AND_SIZES[time][1]
+    if slash and time in _TIME_SIZES and what.lower() not in _TIME_UNIT_OF_WORD:
+        return f"time/{what.casefold()}", _TIME_SIZES[time]
     return _KINDS_AND_SIZES.get(unit, (unit.casefold(), 1.0))
 
 
@@ -102,7 +92,7 @@ def factor(unit: str, into: str) -> float:
 def is_time(unit: str) -> bool:
     """True for a time, alone or for each piece of work."""
     time, _, what = spelling(unit).partition("/")
-    return time in _TIME_UNIT_OF_WORD.values() and what.lower() not in _TIME_UNIT_OF_WORD
+    return time in _TIME_SIZES and what.lower() not in _TIME_UNIT_OF_WORD
 
 
 def is_rate(unit: str) -> bool:

@@ -1,7 +1,6 @@
 """The database of a store that is one SQLite file."""
 
 import fcntl
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,10 +20,6 @@ _ERRORS_IN_WORDS = {
     "SQLITE_READONLY": "the file is read-only",
     "SQLITE_READONLY_DIRECTORY": "its folder is read-only",
 }
-
-
-def _enable_foreign_keys(connection: sqlite3.Connection, _record: object) -> None:
-    connection.execute("PRAGMA foreign_keys = ON")
 
 
 def _try_lock(file: IO[bytes], operation: int) -> bool:
@@ -48,7 +43,7 @@ class SqliteDatabase(Database):
         engine = create_engine(
             URL.create("sqlite", database=str(path)), connect_args={"timeout": BUSY_SECONDS, "isolation_level": None}
         )
-        event.listen(engine, "connect", _enable_foreign_keys)
+        event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA foreign_keys = ON"))
         super().__init__(str(path), engine)
 
     def _begin(self, connection: Connection, *, write: bool) -> None:

@@ -135,9 +135,8 @@ class Store:
     def _without_password(self, trial: Trial) -> Trial:
         if not (trial.log or trial.reason):
             return trial
-        return replace(
-            trial, log=self.hide_password(trial.log), reason=trial.reason and self.hide_password(trial.reason)
-        )
+        reason = trial.reason and self.hide_password(trial.reason)
+        return replace(trial, log=self.hide_password(trial.log), reason=reason)
 
     # Writing runs
 

@@ -138,6 +138,8 @@ def test_failed_runs_give_no_number_and_exit_with_3():
         (phoronix(("a", 1, "1"))[:-9], "line 4: this is not valid XML"),
         ('<!DOCTYPE x [<!ENTITY e "1">]><PhoronixTestSuite>&e;</PhoronixTestSuite>', "line 1: XML with a DOCTYPE"),
         ("<a>" * 100, "nested deeper than the limit"),
+        ("\n\n<!DOCTYPE x><PhoronixTestSuite/>", "line 3: XML with a DOCTYPE"),
+        ("\n\n" + "<b>" * 100, "line 3: it is nested deeper"),
         ("<html></html>", "not <PhoronixTestSuite>"),
         ("[" * 100_000, "nested deeper than the limit"),
         ('{"results": [\n{"command": "a", "times": [1,', "line 2: this is not valid JSON"),
@@ -152,3 +154,11 @@ def test_what_is_broken_is_refused_with_its_place(content, message):
     with pytest.raises(InputError, match=r"^t: ") as caught:
         kerncost.compare(write("t", content))
     assert message in str(caught.value)
+
+
+@pytest.mark.parametrize("comment", ["# on lab1\n", "// on lab1\n\n// again\n", "/* on\nlab1 */ "])
+def test_json_below_a_comment_is_refused_as_that(comment):
+    path = write("t", comment + '{"results": [{"command": "a", "times": [1, 2, 3]}]}\n')
+    with pytest.raises(InputError, match="not valid JSON, since it starts with a comment"):
+        kerncost.compare(path)
+    assert "this is not a table" in cli("changes", path, status=2).stderr

@@ -78,9 +78,8 @@ def _parse_notes(file: ResultFile, line_number: int, text: str) -> list[_ExportN
     try:
         return _notes_validator().validate_json(text)
     except ValidationError:
-        raise file.error(
-            line_number, "the notes that `kerncost export` wrote here are damaged. Export it again."
-        ) from None
+        cause = "the notes that `kerncost export` wrote here are damaged. Export it again."
+        raise file.error(line_number, cause) from None
 
 
 def _apply_note(file: ResultFile, note: _ExportNote, rename_metric: Callable[[Metric], Metric] | None = None) -> None:

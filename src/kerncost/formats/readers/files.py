@@ -23,8 +23,7 @@ _BINARY_FORMATS = {
 def _decode(data: bytes, source: str, options: ReadOptions) -> ResultFile:
     """Returns a file with its text decoded and cleaned. Raises InputError if it is not text."""
     file = ResultFile(source, "", options)
-    if data.startswith(tuple(_BINARY_FORMATS)):
-        description = next(words for magic, words in _BINARY_FORMATS.items() if data.startswith(magic))
+    if description := next((words for magic, words in _BINARY_FORMATS.items() if data.startswith(magic)), None):
         raise file.error(None, f"this is {description}.")
     decoded = decode_text(data, source, options.encoding)
     if decoded.is_guessed:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from kerncost.formats.readers.result_file import MOST_NESTING, ResultFile
+from kerncost.formats.text import line_of
 
 Model = TypeVar("Model", bound=BaseModel)
 # Strict, or true would pass for 1.
@@ -15,6 +16,7 @@ Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 NumberOrNaN = Annotated[float, Field(strict=True)]
 
 _NOT_BLANK = re.compile(r"(\S)")
+_OBJECT_BELOW_COMMENTS = re.compile(r'(?:\s*+(?:(?:#|//).*+|/\*(?s:.*?)\*/))++[\s\[]*+\{\s*+"')
 _OBJECT_AMONG_TEXT = re.compile(r"(?:^|(?<=\}))[ \t]*+(\{)", re.MULTILINE)
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[\[\]{}]')
 
@@ -30,6 +32,11 @@ def looks_like_json(text: str) -> bool:
     return bool(re.match(r'\s*(\{|\[\s*[\[{"\]])', text))
 
 
+def is_json_below_comments(text: str) -> bool:
+    """True if the text starts with comments, which JSON does not allow, and goes on as JSON."""
+    return bool(_OBJECT_BELOW_COMMENTS.match(text))
+
+
 def _check_depth(file: ResultFile) -> None:
     depth = 0
     for match in _STRING_OR_BRACKET.finditer(file.text):
@@ -38,8 +45,7 @@ def _check_depth(file: ResultFile) -> None:
         elif match[0] in ("]", "}"):
             depth -= 1
         if depth > MOST_NESTING:
-            line_number = file.text.count("\n", 0, match.start()) + 1
-            raise file.error(line_number, f"it is nested deeper than the limit of {MOST_NESTING}")
+            raise file.error(line_of(file.text, match.start()), f"it is nested deeper than the limit of {MOST_NESTING}")
 
 
 def validate_document(file: ResultFile, model: type[Model], document: object, description: str) -> Model:

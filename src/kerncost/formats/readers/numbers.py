@@ -47,7 +47,7 @@ def is_number(text: str) -> bool:
 def _choose_ambiguous_mark(file: ResultFile, cells: Sequence[NumberedCell], delimiter: str) -> str:
     """Returns the decimal mark of cells that make sense with either. Raises InputError if the delimiter is no clue."""
     first_with_mark = next(((line_number, text) for line_number, text in cells if "," in text or "." in text), None)
-    if first_with_mark is None:
+    if not first_with_mark:
         return "."
     line_number, text = first_with_mark
     if "." in text and delimiter != ";":

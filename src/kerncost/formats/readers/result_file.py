@@ -98,9 +98,18 @@ class ResultFile:
         """Returns the error for a row that does not fit its header."""
         return self.error(line_number, f"it has {len(cells)} cells, and the header has {len(titles)}")
 
+    def limit_error(self, most: int, noun: str, line_number: int | None = None) -> InputError:
+        """Returns the error for a file that has too many of something. `noun` is its plural."""
+        return self.error(line_number, f"it has more than the limit of {most:,} {noun}")
+
     def warn(self, code: str, message: str) -> None:
         """Adds a warning that names the file."""
         self.caveats.append(Caveat(code, printable(f"{self.source}: {message}")))
+
+    def warn_of_lines(self, code: str, line_numbers: Sequence[int], predicate: str) -> None:
+        """Adds a warning such as "line 3, 4 is taken for a title", unless there are no lines."""
+        if line_numbers:
+            self.warn(code, f"line {format_first_few(line_numbers)} {predicate}")
 
     def record_failure(self, message: str) -> None:
         """Warns that the measured program failed, and marks the results as incomplete."""
@@ -152,15 +161,12 @@ class ResultFile:
 
     def _buffer_for(self, workload: str, metric: Metric, config: str, target: str, group: str) -> _SeriesBuffer:
         """Returns the buffer of the series with these names, and creates it if it is new."""
-        target = _cached_printable_name(target)
-        group = _cached_printable_name(group)
-        workload = _cached_printable_name(workload)
-        config = _cached_printable_name(config)
+        target, group, workload, config = map(_cached_printable_name, (target, group, workload, config))
         metric_name = _cached_printable_name(metric.name)
         key = (target, group, workload, metric_name, config, units.kind(metric.unit))
         if key not in self._buffers:
             if len(self._buffers) >= MOST_SERIES:
-                raise self.error(None, f"it has more than the limit of {MOST_SERIES:,} series of values")
+                raise self.limit_error(MOST_SERIES, "series of values")
             if len(longest := max(key, key=len)) > _LONGEST_NAME:
                 raise self.error(None, f"the name {longest[:40]!r}... is longer than {_LONGEST_NAME} characters")
             metric = replace(metric, name=metric_name, unit=_cached_printable_name(metric.unit))
@@ -190,6 +196,10 @@ class ResultFile:
             buffer.series = replace(buffer.series, gap=replace(gap, reason=_cached_printable_name(gap.reason)))
         if margin_percent:
             buffer.series = replace(buffer.series, margin_percent=margin_percent)
+
+    def add_number(self, workload: str, metric: Metric, text: str, line_number: int) -> None:
+        """Parses one number as `parse_number` does, and adds it to a series."""
+        self.add_values(workload, metric, [self.parse_number(text, line_number)])
 
     def appender(
         self, workload: str, metric: Metric, *, config: str, target: str, group: str, margin_percent: float | None

@@ -7,7 +7,7 @@ from pydantic import RootModel
 
 from kerncost.errors import InputError
 from kerncost.formats.readers.benchmarks.harnesses import phoronix
-from kerncost.formats.readers.json_documents import looks_like_json, parse_documents
+from kerncost.formats.readers.json_documents import is_json_below_comments, looks_like_json, parse_documents
 from kerncost.formats.readers.numbers import is_number
 from kerncost.formats.readers.result_file import LONGEST_LINE, ResultFile
 from kerncost.formats.readers.tables import table_reader
@@ -18,10 +18,6 @@ _LINES_TO_JUDGE_BY = 200
 _LEAST_SHARE_OF_ROWS = 0.6
 # A line with more words than this, and fewer numbers than words, is a sentence.
 _MOST_WORDS = 3
-
-
-class _AnyJson(RootModel[object]):
-    """Any JSON document, for checking only the syntax."""
 
 
 def _row_width(line: str, delimiter: str | None) -> int | None:
@@ -73,8 +69,10 @@ def refuse_unless_table(file: ResultFile, sample: str) -> None:
     """Raises InputError unless a file that no reader recognises may be a table. `sample` is a part of its text."""
     if looks_like_json(sample):
         # Broken JSON is reported as that, since it may have lost the keys that tell its format.
-        parse_documents(file, _AnyJson, "JSON")
+        parse_documents(file, RootModel[object], "JSON")
         raise _unknown_format_error(file, "JSON")
+    if is_json_below_comments(sample):
+        raise file.error(None, "this is not valid JSON, since it starts with a comment. Delete the comment.")
     options = file.options
     if options.columns or options.wide or options.decimal or looks_like_table(sample):
         return

@@ -84,9 +84,8 @@ def read_line(connection: Connection, history: str) -> CommitLine:
     stored = connection.scalar(select(histories.c.line).where(histories.c.history == history))
     if not stored:
         return CommitLine()
-    return CommitLine(
-        [Commit(**fields) for fields in stored["commits"]], [Mark(**fields) for fields in stored["marks"]]
-    )
+    marks = [Mark(**fields) for fields in stored["marks"]]
+    return CommitLine([Commit(**fields) for fields in stored["commits"]], marks)
 
 
 def write_commit_details(connection: Connection, history: str, all_details: Iterable[CommitDetails]) -> None:

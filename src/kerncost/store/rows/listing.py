@@ -10,15 +10,6 @@ from kerncost.model.runs import RunState, RunSummary, StopReason
 from kerncost.store.schema import campaigns, points, rounds, runs
 
 
-def _state(row: Row[Any], is_claimed: Callable[[str], bool]) -> RunState:
-    # A row's `ending` is a run's stop reason or a campaign's outcome, and NULL until that has ended.
-    if row.ending == StopReason.IMPORTED:
-        return "imported"
-    if row.ending:
-        return "finished"
-    return "running" if is_claimed(row.uuid) else "interrupted"
-
-
 def _run_rows(connection: Connection, campaign_id: str | None) -> list[Row[Any]]:
     """Returns the runs of a campaign, or with None those that belong to no campaign."""
     round_count = select(func.count()).where(rounds.c.run_id == runs.c.id).scalar_subquery().label("rounds")
@@ -58,5 +49,10 @@ def read_listing(connection: Connection, campaign_id: str | None) -> list[Row[An
 
 def summarise_row(row: Row[Any], is_claimed: Callable[[str], bool]) -> RunSummary:
     """Returns the summary of a run or a campaign. One that has not ended is running only if it is claimed."""
-    started = row.started.replace(tzinfo=UTC)
-    return RunSummary(row.uuid, row.name, started, row.rounds, _state(row, is_claimed), row.kind)
+    state: RunState
+    # The `ending` is a run's stop reason or a campaign's outcome, and NULL until that has ended.
+    if row.ending:
+        state = "imported" if row.ending == StopReason.IMPORTED else "finished"
+    else:
+        state = "running" if is_claimed(row.uuid) else "interrupted"
+    return RunSummary(row.uuid, row.name, row.started.replace(tzinfo=UTC), row.rounds, state, row.kind)

@@ -39,16 +39,10 @@ def _insert_workload(connection: Connection, run_key: int, workload: Workload) -
         definition=workload.definition,
         definition_hash=workload.fingerprint,
     )
-    metric_rows = [
-        {
-            "workload_id": key,
-            "name": metric.name,
-            "unit": metric.unit,
-            "better": metric.better,
-            "is_primary": metric.primary,
-        }
-        for metric in workload.metrics
-    ]
+    metric_rows = []
+    for metric in workload.metrics:
+        row = {"name": metric.name, "unit": metric.unit, "better": metric.better, "is_primary": metric.primary}
+        metric_rows.append({"workload_id": key, **row})
     _insert_rows(connection, schema.metrics, metric_rows)
 
 

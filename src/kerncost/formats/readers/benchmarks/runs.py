@@ -1,7 +1,7 @@
 """Collects the runs of a program that one file holds: which of them count, and which are repeats."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kerncost.errors import InputError
@@ -35,6 +35,14 @@ def varying_keys(parameter_sets: Sequence[Mapping[str, str]]) -> list[str]:
     return [key for key in keys if len({parameters.get(key) for parameters in parameter_sets}) > 1]
 
 
+def varying_keys_by_name(named_sets: Iterable[tuple[str, Mapping[str, str]]]) -> dict[str, list[str]]:
+    """Returns for each name the parameters that are not the same in all the sets that have this name."""
+    sets_by_name = defaultdict(list)
+    for name, parameters in named_sets:
+        sets_by_name[name].append(parameters)
+    return {name: varying_keys(sets) for name, sets in sets_by_name.items()}
+
+
 def with_parameters(name: str, parameters: Mapping[str, str], keys: Sequence[str]) -> str:
     """Returns the name, followed by key=value for those of the keys that are set."""
     return " ".join([name, *(f"{key}={parameters[key]}" for key in keys if parameters.get(key))])
@@ -46,20 +54,16 @@ def number_if_repeated(name: str, seen: Counter[str]) -> str:
     return name if seen[name] == 1 else f"{name} #{seen[name]}"
 
 
-def _failure_of(run: ProgramRun) -> str | None:
-    """Returns the words that say why a run cannot be used, or None if it can."""
-    if run.failure:
-        return f"failed: {run.failure[:200]}"
-    return None if run.has_result else "has no result"
-
-
 def add_runs(file: ResultFile, runs: Sequence[ProgramRun]) -> None:
     """Adds the runs that succeeded, and reports the others. Parameters that vary become part of the names."""
     usable = []
     failures = []
     for run in runs:
-        if failure := _failure_of(run):
-            failures.append(f"the run from line {run.line} {failure}" if run.line else f"a run {failure}")
+        subject = f"the run from line {run.line}" if run.line else "a run"
+        if run.failure:
+            failures.append(f"{subject} failed: {run.failure[:200]}")
+        elif not run.has_result:
+            failures.append(f"{subject} has no result")
         else:
             usable.append(run)
     if failures and not usable:
@@ -70,10 +74,7 @@ def add_runs(file: ResultFile, runs: Sequence[ProgramRun]) -> None:
         raise file.error(None, failures[0])
     for failure in failures:
         file.record_failure(failure)
-    parameter_sets = defaultdict(list)
-    for run in usable:
-        parameter_sets[run.workload].append(run.parameters)
-    keys = {workload: varying_keys(sets) for workload, sets in parameter_sets.items()}
+    keys = varying_keys_by_name((run.workload, run.parameters) for run in usable)
     for run in usable:
         name = with_parameters(run.workload, run.parameters, keys[run.workload])
         if run.parameters:

@@ -152,14 +152,18 @@ class ParsedTable:
         return [column for column in self.columns if column.role in roles]
 
     @property
+    def unassigned(self) -> list[ParsedColumn]:
+        """The columns that have no role yet."""
+        return self.with_role(None)
+
+    @property
     def is_export(self) -> bool:
         """True if kerncost wrote it. Nobody typed such a table, so every spelling is meant."""
         return any(column.key == "interleaved" for column in self.columns)
 
 
-def apply_options(file: ResultFile, columns: list[ParsedColumn], roles: Sequence[str]) -> list[ParsedColumn]:
-    """Gives columns the roles that --column names. Returns these columns, in the order of the options."""
-    named = []
+def apply_options(file: ResultFile, columns: list[ParsedColumn], roles: Sequence[str]) -> None:
+    """Gives columns the roles that --column names."""
     for role, name in file.options.columns:
         if role not in roles:
             raise file.error(None, f"--column: no role is named {role!r}. {suggestion(role, roles)}")
@@ -172,5 +176,3 @@ def apply_options(file: ResultFile, columns: list[ParsedColumn], roles: Sequence
             titles = [column.title or str(column.index + 1) for column in columns]
             raise file.error(None, f"it has no column {name!r}. {suggestion(name, titles)}")
         matches[0].role = role
-        named.append(matches[0])
-    return named

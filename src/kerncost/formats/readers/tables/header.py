@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from kerncost.formats import units
 from kerncost.formats.readers.numbers import is_missing, is_number
-from kerncost.formats.readers.result_file import ResultFile, format_first_few
-from kerncost.formats.readers.tables.rows import NumberedRow
+from kerncost.formats.readers.result_file import ResultFile
+from kerncost.formats.readers.tables.rows import NumberedRow, line_numbers_of
 from kerncost.formats.readers.tables.titles import ROLE_BY_TITLE, names_parameter, names_revision
 
 _MOST_TITLE_ROWS = 50
@@ -42,16 +42,6 @@ def _names_labels(title: str) -> bool:
     return names_parameter(title) or names_revision(title)
 
 
-def _is_unit(cell: str) -> bool:
-    """True if the cell is a known unit, with or without brackets."""
-    return units.is_known(cell.strip("()[]"))
-
-
-def _is_unit_label(cell: str) -> bool:
-    """True if the cell is a word such as "Unit:", which labels a row of units."""
-    return ROLE_BY_TITLE.get(cell.casefold().rstrip(":")) == "unit"
-
-
 def _is_unit_row(file: ResultFile, titles: list[str], cells: list[str], below: list[NumberedRow]) -> bool:
     """True if `cells` holds the units of `titles`. Above a column of names, it may hold anything."""
     if any(map(is_number, cells[1:])) or len(cells) > len(titles):
@@ -74,7 +64,9 @@ def _is_unit_row(file: ResultFile, titles: list[str], cells: list[str], below: l
     unit_cells = [cell for index, cell in enumerate(cells) if index in measured and not is_missing(cell)]
     if not unit_cells:
         return False
-    if all(_is_unit(cell) or _IN_BRACKETS.fullmatch(cell) for cell in unit_cells) or any(map(_is_unit_label, labels)):
+    are_units = all(units.is_known(cell.strip("()[]")) or _IN_BRACKETS.fullmatch(cell) for cell in unit_cells)
+    is_labelled_as_units = any(ROLE_BY_TITLE.get(label.casefold().rstrip(":")) == "unit" for label in labels)
+    if are_units or is_labelled_as_units:
         return True
     # Any one word is a unit where the row has no label.
     return bool(has_known_title and labels) and all(map(is_missing, labels)) and len(set(unit_cells)) == 1
@@ -135,8 +127,7 @@ def _find_header_row(file: ResultFile, top: list[list[str]], has_numbers: list[b
 
 
 def _warn_of_title_lines(file: ResultFile, rows: list[NumberedRow]) -> None:
-    if rows:
-        file.warn("ignored", f"line {format_first_few([line_number for line_number, _ in rows])} is taken for a title")
+    file.warn_of_lines("ignored", line_numbers_of(rows), "is taken for a title")
 
 
 def _without_repeated_header(header: ParsedHeader, rows: list[NumberedRow]) -> list[NumberedRow]:
@@ -151,7 +142,7 @@ def split_header(file: ResultFile, rows: list[NumberedRow]) -> tuple[ParsedHeade
     if not any(numeric):
         if len(rows) > len(top) and len(top[0][1]) > 1 and all(_has_no_values(cells) for _, cells in top[1:]):
             return ParsedHeader(*top[0], units=[]), rows[1:]
-        line_number = top[-1][0] if len(top) < 3 else 0
+        line_number = top[-1][0] if len(top) < 3 else None
         raise file.error(line_number, "no numbers were found. If this is not a table, name its format with --format.")
     if (index := _find_unit_row(file, top)) is not None:
         _warn_of_title_lines(file, top[: index - 1])

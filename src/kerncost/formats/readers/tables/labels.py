@@ -37,7 +37,10 @@ class RowLabels:
             return text
         if (column.index, text) not in self._names:
             # A guessed letter may be any other, so it is not compared with its look-alikes.
-            plain = text.encode().lower().decode() if self._file.guessed_encoding else _folded(text)
+            if self._file.guessed_encoding:
+                plain = text.encode().lower().decode()
+            else:
+                plain = unicodedata.normalize("NFKC", text).casefold()
             key = (column.index, " ".join(plain.split()).removesuffix("."))
             self._names[column.index, text] = first = self._first_spellings.setdefault(key, text)
             if first != text:
@@ -50,7 +53,9 @@ class RowLabels:
             return ""
         columns = self._columns[role]
         if role == "config" and len(columns) > 1:
-            return ",".join(f"{_setting_name(column)}={self.name(column, row)}" for column in columns)
+            # As in "pti=on,smt=off".
+            settings = ["_".join(column.title.split()) or f"column{column.index + 1}" for column in columns]
+            return ",".join(f"{key}={self.name(column, row)}" for key, column in zip(settings, columns, strict=True))
         if role == "parameter":
             return " ".join(parameter_label(column, self.name(column, row)) for column in columns)
         if role in ("config", "workload", "metric", "target"):
@@ -89,13 +94,3 @@ class RowLabels:
         """Returns a row's margin in percent, or None."""
         text = self.text("margin", row)
         return abs(self._file.parse_number(text.replace(",", "."), self._lines[row])) if text else None
-
-
-def _setting_name(column: ParsedColumn) -> str:
-    """Returns the column's title as one word, for a config's name such as "pti=on,smt=off"."""
-    return "_".join(column.title.split()) or f"column{column.index + 1}"
-
-
-def _folded(text: str) -> str:
-    """Returns the text in a form that is the same for upper and lower case, and for look-alike letters."""
-    return unicodedata.normalize("NFKC", text).casefold()

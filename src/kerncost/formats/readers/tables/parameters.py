@@ -67,11 +67,16 @@ def climbs(column: ParsedColumn) -> bool:
     return len(column.numbers) >= fewest_levels and is_balanced and spans_widely(column) and _is_sorted(column.numbers)
 
 
-def resembles(column: ParsedColumn, other: ParsedColumn) -> bool:
+def _resembles(column: ParsedColumn, other: ParsedColumn) -> bool:
     """True if two columns are of like size row by row, as two configs of one workload are."""
     rows = zip(column.cells[:_ROWS_TO_JUDGE_BY], other.cells, strict=False)
     pairs = ((rough_value(first), rough_value(second)) for first, second in rows)
     return all(1 / _WIDE_RATIO < first / second < _WIDE_RATIO for first, second in pairs if first and second)
+
+
+def resembles_another(column: ParsedColumn, columns: Sequence[ParsedColumn]) -> bool:
+    """True if the column is of like size to one of the others."""
+    return any(_resembles(column, other) for other in columns if other is not column)
 
 
 def looks_chosen(column: ParsedColumn) -> bool:
@@ -151,12 +156,9 @@ class RowGroups:
             len(counts) == 2 and all(count.keys() <= usual_levels for count in counts)
         )
         is_wide = column.is_whole and spans_widely(column) and min(column.numbers) > 0
-        return is_usual and is_wide and _are_balanced([repeats for count in counts for repeats in count.values()])
-
-
-def _are_balanced(repeats: list[int]) -> bool:
-    """True if the levels were repeated equally often, but for a few runs that failed."""
-    return 4 * repeats.count(max(repeats)) >= 3 * len(repeats)
+        repeats = [number for count in counts for number in count.values()]
+        # The levels must be repeated equally often, but for a few runs that failed.
+        return is_usual and is_wide and 4 * repeats.count(max(repeats)) >= 3 * len(repeats)
 
 
 def is_named_parameter(column: ParsedColumn, groups: RowGroups) -> bool:

@@ -7,10 +7,10 @@ from itertools import chain, islice
 
 from kerncost.errors import InputError
 from kerncost.formats.readers.numbers import is_number
-from kerncost.formats.readers.result_file import ResultFile, format_first_few
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.readers.tables.columns import ParsedColumn, ParsedTable
 from kerncost.formats.readers.tables.header import ParsedHeader, header_in_comment, split_header
-from kerncost.formats.readers.tables.rows import NumberedRow, margin_of, scan_rows, without_margin
+from kerncost.formats.readers.tables.rows import NumberedRow, line_numbers_of, margin_of, scan_rows, without_margin
 from kerncost.formats.readers.tables.summaries import without_summaries
 
 # So many rows show which column is which.
@@ -29,10 +29,6 @@ class LabelLimit:
     # The columns that make up a label; None if every row counts.
     columns: Callable[[ResultFile, ParsedTable], list[ParsedColumn] | None]
 
-    def error(self, file: ResultFile) -> InputError:
-        """Returns the error for a file that exceeds the limit."""
-        return file.error(None, f"it has more than the limit of {self.most:,} {self.noun}")
-
 
 def _without_remarks(
     file: ResultFile, header: ParsedHeader | None, rows: list[NumberedRow], is_history: bool
@@ -50,10 +46,7 @@ def _without_remarks(
     most_blanks = max((label.count(" ") for label in labels), default=0) if is_history else 0
     while end < len(rows) and (rows[end][1][0] in labels or rows[end][1][0].count(" ") <= most_blanks):
         end += 1
-    if end < len(rows):
-        file.warn(
-            "ignored", f"line {format_first_few([line_number for line_number, _ in rows[end:]])} is taken for a remark"
-        )
+    file.warn_of_lines("ignored", line_numbers_of(rows[end:]), "is taken for a remark")
     return rows[:end]
 
 
@@ -63,18 +56,15 @@ def _split_into_columns(file: ResultFile, header: ParsedHeader | None, rows: lis
     for line_number, cells in rows:
         if len(cells) > len(header.titles):
             raise file.cell_count_error(line_number, cells, header.titles)
-    columns = [
-        ParsedColumn(
-            index, title, [cells[index] if index < len(cells) else "" for _, cells in rows], header.unit(index)
-        )
-        for index, title in enumerate(header.titles)
-    ]
-    for column in columns:
+    columns = []
+    for index, title in enumerate(header.titles):
+        column = ParsedColumn(index, title, [cells[index] if index < len(cells) else "" for _, cells in rows])
+        unit = header.unit(index)
         # Above names, a row of units has only a label of its own.
-        if column.unit_below and (not column.is_numeric or column.unit_below.casefold() in ("unit", "units")):
-            column.unit_below = ""
-        if column.unit_below == column.name_and_brackets[1]:
-            column.unit_below = ""
+        is_unit = unit and column.is_numeric and unit.casefold() not in ("unit", "units")
+        if is_unit and unit != column.name_and_brackets[1]:
+            column.unit_below = unit
+        columns.append(column)
     titles = Counter(column.full_title.casefold() for column in columns if column.title)
     if twice := [title for title, count in titles.items() if count > 1]:
         raise file.error(header.line, f"two columns are named {twice[0]!r}")
@@ -85,13 +75,13 @@ def _build_table(file: ResultFile, rows: list[NumberedRow], delimiter: str, is_h
     """Returns the table in the rows, without title lines, remarks and summary rows."""
     header, rows = split_header(file, without_margin(rows))
     if is_history and header and len(header.titles) == 1 and rows and len(rows[0][1]) > 1:
-        file.warn("ignored", f"line {header.line} is taken for a title")
+        file.warn_of_lines("ignored", [header.line], "is taken for a title")
         header = None
     if rows and not header and is_history:
         header = header_in_comment(file, rows[0], delimiter)
     if not (rows := _without_remarks(file, header, rows, is_history)):
         raise file.error(None, "the table has no rows")
-    table = ParsedTable(_split_into_columns(file, header, rows), [line_number for line_number, _ in rows], delimiter)
+    table = ParsedTable(_split_into_columns(file, header, rows), line_numbers_of(rows), delimiter)
     table = without_summaries(file, table, is_history=is_history)
     if not table.lines:
         raise file.error(None, "the table has no rows but summaries")
@@ -126,7 +116,7 @@ def _rows_within_limit(
         else:
             seen.add(hash(tuple(cells[index] for index in label_indexes if index < len(cells))))
         if len(seen) > limit.most + _SLACK:
-            raise limit.error(file)
+            raise file.limit_error(limit.most, limit.noun)
         yield line_number, cells
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from kerncost.formats.readers.numbers import is_number
-from kerncost.formats.readers.result_file import ResultFile, format_first_few
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.text import without_escapes
 
 # A line's number, and its cells without the empty ones at the end.
@@ -33,8 +33,8 @@ def _commas_are_in_numbers(file: ResultFile, lines: list[str]) -> bool:
     if not rows or not all(is_number(word) for words in rows for word in words):
         return False
     if start > 0:
-        header = lines[start - 1]
-        return "," not in header
+        # The line above is the header.
+        return "," not in lines[start - 1]
     comma_counts = {sum(word.count(",") for word in words) for words in rows}
     if file.options.decimal or len(comma_counts) > 1:
         return True
@@ -96,10 +96,8 @@ def _iter_lines(text: str) -> Iterator[str]:
 def _split_rows(file: ResultFile, text: str, delimiter: str) -> Iterator[NumberedRow]:
     """Yields every line's cells as they are written."""
     if delimiter == BLANKS:
-        yield from (
-            (line_number, _split_at_blanks(first_line.rstrip("\n")))
-            for line_number, first_line in enumerate(_iter_lines(text), 1)
-        )
+        for line_number, line in enumerate(_iter_lines(text), 1):
+            yield line_number, _split_at_blanks(line.rstrip("\n"))
         return
     reader = csv.reader(_iter_lines(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     first_line = 1
@@ -115,14 +113,12 @@ def _warn_of_rows_read_as_comments(file: ResultFile, delimiter: str) -> None:
     """Warns of comments that look like rows: one may have been commented out, or its first cell may start with #."""
     if "#" not in file.text:
         return
-    lines = enumerate(_iter_lines(file.text), 1)
-    rows = [
+    line_numbers = [
         line_number
-        for line_number, line in lines
+        for line_number, line in enumerate(_iter_lines(file.text), 1)
         if _COMMENT.match(line) and is_number(line.rpartition(delimiter)[2].strip())
     ]
-    if rows:
-        file.warn("ignored", f"line {format_first_few(rows)} starts with #, so it is taken for a comment")
+    file.warn_of_lines("ignored", line_numbers, "starts with #, so it is taken for a comment")
 
 
 def _clean_cell(cell: str) -> str:
@@ -138,7 +134,7 @@ def _nonempty_rows(file: ResultFile, text: str, delimiter: str) -> Iterator[Numb
         while cells and not cells[-1]:
             cells.pop()
         if len(cells) > MOST_COLUMNS:
-            raise file.error(line_number, f"it has more than the limit of {MOST_COLUMNS:,} columns")
+            raise file.limit_error(MOST_COLUMNS, "columns", line_number)
         if cells and not (cells[-1][-1] in "-=+:" and _HORIZONTAL_RULE.fullmatch("".join(cells))):
             yield line_number, cells
 
@@ -158,6 +154,11 @@ def scan_rows(file: ResultFile, *, has_labels: bool = False) -> tuple[Iterator[N
     if delimiter != BLANKS:
         _warn_of_rows_read_as_comments(file, delimiter)
     return _nonempty_rows(file, text, delimiter), delimiter
+
+
+def line_numbers_of(rows: list[NumberedRow]) -> list[int]:
+    """Returns the number of the line on which each row starts."""
+    return [line_number for line_number, _ in rows]
 
 
 def margin_of(rows: list[NumberedRow]) -> int:

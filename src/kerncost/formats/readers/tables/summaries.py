@@ -1,9 +1,10 @@
 """Finds the rows that sum up other rows, such as a sheet's totals and averages."""
 
 import math
+from dataclasses import replace
 
 from kerncost.formats.readers.numbers import is_missing
-from kerncost.formats.readers.result_file import ResultFile, format_first_few
+from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.readers.tables.columns import ParsedColumn, ParsedTable, rough_value
 from kerncost.formats.readers.tables.titles import ROLE_BY_TITLE, letters_of, names_parameter, names_revision
 
@@ -81,12 +82,6 @@ def _is_sum_of_the_rest(column: ParsedColumn) -> bool:
     return len(values) >= _FEWEST_SUMMED and math.isclose(sum(values), last, rel_tol=1e-4)
 
 
-def _has_unlabelled_total(table: ParsedTable) -> bool:
-    """True if the last row has no label, and holds the sum of each column."""
-    filled = [column for column in table.columns if column.cells[-1]]
-    return all(column.is_numeric and _is_sum_of_the_rest(column) for column in filled)
-
-
 def without_summaries(file: ResultFile, table: ParsedTable, *, is_history: bool) -> ParsedTable:
     """Returns the table without its summary rows, wherever they stand, and warns of them."""
     summaries: set[int] = set()
@@ -94,24 +89,17 @@ def without_summaries(file: ResultFile, table: ParsedTable, *, is_history: bool)
     # Every name in an export is meant, so there only the round can mark a summary.
     columns = [column for column in table.columns if column.key == "round"] if table.is_export else table.columns
     for column in columns:
-        holds_revisions = is_history and names_revision(column.title)
-        sure, possible = _find_summary_rows(column, holds_revisions)
+        sure, possible = _find_summary_rows(column, holds_revisions=is_history and names_revision(column.title))
         summaries |= sure
         doubtful |= possible
-    if _has_unlabelled_total(table):
+    # A total may have no label at all.
+    if all(column.is_numeric and _is_sum_of_the_rest(column) for column in table.columns if column.cells[-1]):
         summaries.add(len(table.lines) - 1)
-    if lines := [table.lines[row] for row in sorted(doubtful - summaries)]:
-        file.warn(
-            "doubtful", f"line {format_first_few(lines)} is read as a measurement. If it sums up others, delete it"
-        )
+    doubtful_lines = [table.lines[row] for row in sorted(doubtful - summaries)]
+    file.warn_of_lines("doubtful", doubtful_lines, "is read as a measurement. If it sums up others, delete it")
     if not summaries:
         return table
-    file.warn(
-        "ignored", f"line {format_first_few([table.lines[row] for row in sorted(summaries)])} is taken for a summary"
-    )
+    file.warn_of_lines("ignored", [table.lines[row] for row in sorted(summaries)], "is taken for a summary")
     kept = [row for row in range(len(table.lines)) if row not in summaries]
-    shortened = [
-        ParsedColumn(column.index, column.title, [column.cells[row] for row in kept], column.unit_below)
-        for column in table.columns
-    ]
+    shortened = [replace(column, cells=[column.cells[row] for row in kept]) for column in table.columns]
     return ParsedTable(shortened, [table.lines[row] for row in kept], table.delimiter)

@@ -75,9 +75,7 @@ def _warn_of_rows_without_round(file: ResultFile, table: ParsedTable) -> None:
     for column in table.with_role("round"):
         if 0 < 2 * column.counts[""] < len(table.lines):
             lines = [line_number for line_number, cell in zip(table.lines, column.cells, strict=True) if not cell]
-            file.warn(
-                "doubtful", f"line {format_first_few(lines)} has no {column.label}. If it sums up others, delete it"
-            )
+            file.warn_of_lines("doubtful", lines, f"has no {column.label}. If it sums up others, delete it")
 
 
 def _unit_of_value(file: ResultFile, line_number: int, cell_unit: str, declared_unit: str) -> str:

@@ -51,7 +51,7 @@ def _read_key_row(file: ResultFile, line_number: int, line: str, operations: lis
     rates = figures[len(operations) :]
     for operation, text in zip(operations, rates, strict=True):
         metric = Metric(operation, "ops/s", "higher", primary=operation == operations[0])
-        file.add_values(name, metric, [file.parse_number(text, line_number)])
+        file.add_number(name, metric, text, line_number)
 
 
 def read(file: ResultFile) -> None:

@@ -41,9 +41,7 @@ def read(file: ResultFile) -> None:
             file.record_error_line(line_number, line)
         for pattern, metric in _FIGURES.items():
             if match := pattern.match(line):
-                file.add_values(
-                    " ".join(["pgbench", *options.values()]), metric, [file.parse_number(match[1], line_number)]
-                )
+                file.add_number(" ".join(["pgbench", *options.values()]), metric, match[1], line_number)
                 if metric.primary:
                     has_result = True
                     unfinished_from = None

@@ -14,15 +14,14 @@ _LATENCIES = {"avg": Metric("latency", "ms", "lower"), "p99": Metric("p99", "ms"
 _HEADER = re.compile(r"^(?=.*\brps\b)(?=.*\btest\b).*latency[_ ]ms", re.MULTILINE | re.IGNORECASE)
 # Old versions print no header.
 _BARE_ROW = re.compile(r'"([^"]*)","([^"]*)"')
+_RATE_IN_TEXT = re.compile(r"\d requests per second[ \t]*(?:$|,)", re.MULTILINE)
 _COMMANDS = "PING_INLINE|PING_M?BULK|SET|GET|INCR|[LR]PUSH|[LR]POP|SADD"
 
 
 def recognises(text: str) -> bool:
     """True if the text has the header or first row of the CSV, or a rate in requests per second."""
     is_bare = re.match(rf'"(?:{_COMMANDS})","[\d.]+"$', text, re.MULTILINE)
-    return bool(
-        is_bare or _HEADER.search(text) or re.search(r"\d requests per second[ \t]*(?:$|,)", text, re.MULTILINE)
-    )
+    return bool(is_bare or _HEADER.search(text) or _RATE_IN_TEXT.search(text))
 
 
 def _read_table(file: ResultFile) -> None:

@@ -75,6 +75,5 @@ def read(file: ResultFile) -> None:
         for function, cells in document.results.items():
             # Empty cells at the end are left out.
             columns = {"result": None} | dict(zip(document.result_columns, cells, strict=False))
-            _read_benchmark(
-                file, function, validate_document(file, _AsvBenchmark, columns, f"{description}: {function}")
-            )
+            benchmark = validate_document(file, _AsvBenchmark, columns, f"{description}: {function}")
+            _read_benchmark(file, function, benchmark)

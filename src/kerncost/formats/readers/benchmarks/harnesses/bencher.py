@@ -27,13 +27,9 @@ class _BencherMeasure(JsonModel):
     value: Number
 
 
-class _BencherResults(RootModel[dict[str, dict[str, _BencherMeasure]]]):
-    """The measures, by the benchmark's name and then by their own."""
-
-
 def read(file: ResultFile) -> None:
     """Reads each benchmark as a workload. Its first measure is the primary metric."""
-    for results in parse_documents(file, _BencherResults, "Bencher's JSON"):
+    for results in parse_documents(file, RootModel[dict[str, dict[str, _BencherMeasure]]], "Bencher's JSON"):
         for benchmark, measures in results.root.items():
             for index, (name, measure) in enumerate(measures.items()):
                 metric = replace(_MEASURES.get(name, Metric(name, "", None)), primary=index == 0)

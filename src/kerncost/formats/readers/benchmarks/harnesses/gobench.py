@@ -17,7 +17,6 @@ _LOWER_BY_DEFAULT = ("B/op", "allocs/op")
 # These say what was measured and where; any other key that varies tells configs apart.
 _NON_CONFIG_KEYS = ("pkg", "target")
 
-
 # The values of `Unit` lines, by unit and key.
 _UnitMetadata = dict[tuple[str, str], str]
 
@@ -51,9 +50,10 @@ def _parse_value(file: ResultFile, text: str, line_number: int) -> float:
 
 def _read_unit_line(file: ResultFile, fields: list[str], line_number: int, metadata: _UnitMetadata) -> None:
     """Adds the pairs of a line such as "Unit hits better=higher" to `metadata`."""
-    for key, _, value in (field.partition("=") for field in fields[2:]):
-        if metadata.setdefault((fields[1], key), value) != value:
-            raise file.error(line_number, f"{fields[1]} already has {key}={metadata[fields[1], key]}")
+    _, unit, *pairs = fields
+    for key, _, value in (pair.partition("=") for pair in pairs):
+        if metadata.setdefault((unit, key), value) != value:
+            raise file.error(line_number, f"{unit} already has {key}={metadata[unit, key]}")
 
 
 def _parse_lines(file: ResultFile) -> tuple[list[_GoResult], _UnitMetadata]:
@@ -73,10 +73,8 @@ def _parse_lines(file: ResultFile) -> tuple[list[_GoResult], _UnitMetadata]:
         elif line.startswith("Benchmark") and len(fields) > 1:
             if len(fields) < 4 or len(fields) % 2:
                 raise file.error(line_number, "a result needs an iteration count, then pairs of value and unit")
-            values = [
-                (_parse_value(file, text, line_number), unit)
-                for text, unit in zip(fields[2::2], fields[3::2], strict=True)
-            ]
+            pairs = zip(fields[2::2], fields[3::2], strict=True)
+            values = [(_parse_value(file, text, line_number), unit) for text, unit in pairs]
             results.append(_GoResult(fields[0].removeprefix("Benchmark"), keys, values))
         elif line.startswith("Unit") and fields[0] == "Unit" and len(fields) > 2 and "=" in fields[2]:
             _read_unit_line(file, fields, line_number, metadata)
@@ -109,16 +107,15 @@ def read(file: ResultFile) -> None:
     for result in results:
         parts = {key: result.keys.get(key) or "unset" for key in varying}
         config = ",".join(f"{key}={value}" if len(parts) > 1 else value for key, value in parts.items())
+        target = result.keys.get("target", "")
+        package = result.keys.get("pkg", "")
         for value, unit in result.values:
             metric = _metric_of_unit(unit, metadata, primary=first_units.setdefault(result.name, unit) == unit)
-            target = result.keys.get("target", "")
-            package = result.keys.get("pkg", "")
             file.add_values(result.name, metric, [value], config=config, target=target, group=package)
             if metadata.get((unit, "assume")) == "exact":
                 exact_values.setdefault((result.name, unit, config), set()).add(value)
     export_notes.read_comments(file, lambda noted: _metric_of_unit(noted.name, metadata, noted.primary))
     for (name, unit, _), values in exact_values.items():
         if len(values) > 1:
-            file.warn(
-                "not_exact", f"{unit} is declared exact, yet {name} ranges from {min(values):g} to {max(values):g}"
-            )
+            spread = f"from {min(values):g} to {max(values):g}"
+            file.warn("not_exact", f"{unit} is declared exact, yet {name} ranges {spread}")

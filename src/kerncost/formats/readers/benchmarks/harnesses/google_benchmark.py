@@ -53,13 +53,10 @@ class _GoogleReport(JsonModel):
     benchmarks: list[_GoogleRow]
 
 
-def _is_json(text: str) -> bool:
-    return '"benchmarks"' in text and ('"real_time"' in text or '"mhz_per_cpu"' in text)
-
-
 def recognises(text: str) -> bool:
     """True if the text has google/benchmark's JSON keys, or the header of its CSV or console output."""
-    return _is_json(text) or bool(_CSV_HEADER.search(text) or _CONSOLE_HEADER.search(text))
+    is_json = '"benchmarks"' in text and ('"real_time"' in text or '"mhz_per_cpu"' in text)
+    return is_json or bool(_CSV_HEADER.search(text) or _CONSOLE_HEADER.search(text))
 
 
 def _row_from_cells(file: ResultFile, line_number: int, titles: list[str], cells: list[str]) -> _GoogleRow:
@@ -134,9 +131,8 @@ def _run_of_row(file: ResultFile, row: _GoogleRow, name: str) -> ProgramRun:
         Metric("cpu", unit, "lower"): row.cpu_time,
         **{metric: getattr(row, key) for key, metric in _RATES.items()},
     }
-    return ProgramRun(
-        row.line, name, row.labels, {metric: value for metric, value in figures.items() if value is not None}
-    )
+    given = {metric: value for metric, value in figures.items() if value is not None}
+    return ProgramRun(row.line, name, row.labels, given)
 
 
 def _runs_of_rows(file: ResultFile, rows: list[_GoogleRow]) -> list[ProgramRun]:
@@ -144,13 +140,7 @@ def _runs_of_rows(file: ResultFile, rows: list[_GoogleRow]) -> list[ProgramRun]:
     names = {row.name for row in rows}
     runs = []
     for row in rows:
-        name = row.name
-        statistic = None
-        if row.run_type == "aggregate":
-            statistic = row.aggregate_name or name.rpartition("_")[2]
-            name = name.removesuffix(f"_{statistic}")
-        elif row.run_type is None:
-            name, statistic = _statistic_by_name(row, names)
+        name, statistic = _name_and_statistic(row, names)
         if row.skipped:
             file.warn("missing_values", f"{name} was skipped")
         elif statistic is None:
@@ -161,14 +151,15 @@ def _runs_of_rows(file: ResultFile, rows: list[_GoogleRow]) -> list[ProgramRun]:
     return runs
 
 
-def _statistic_by_name(row: _GoogleRow, names: set[str]) -> tuple[str, str | None]:
-    """Returns the benchmark's name, and the statistic if the row is one.
-
-    A benchmark's own name may end in _mean too.
-    """
+def _name_and_statistic(row: _GoogleRow, names: set[str]) -> tuple[str, str | None]:
+    """Returns the benchmark's name, and the statistic if the row is one. `names` are those of all rows."""
     name, _, ending = row.name.rpartition("_")
+    if row.run_type == "aggregate":
+        statistic = row.aggregate_name or ending
+        return row.name.removesuffix(f"_{statistic}"), statistic
+    # A benchmark's own name may end in _mean too.
     has_statistics = f"{name}_mean" in names and (name in names or f"{name}_stddev" in names)
-    if has_statistics or ending in ("BigO", "RMS"):
+    if row.run_type is None and (has_statistics or ending in ("BigO", "RMS")):
         return name, ending
     return row.name, None
 

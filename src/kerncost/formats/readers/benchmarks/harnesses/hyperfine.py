@@ -1,7 +1,7 @@
 """Reads hyperfine's --export-json, and its text."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 
 from pydantic import Field
 
@@ -11,6 +11,7 @@ from kerncost.formats.readers.benchmarks.runs import (
     add_runs,
     number_if_repeated,
     varying_keys,
+    varying_keys_by_name,
     with_parameters,
 )
 from kerncost.formats.readers.json_documents import JsonModel, Number, looks_like_json, parse_documents
@@ -79,10 +80,7 @@ def _read_json(file: ResultFile) -> None:
     exports = parse_documents(file, _HyperfineExport, "hyperfine's JSON")
     results = [result for export in exports for result in export.results]
     scanned = varying_keys([result.parameters for result in results])
-    parameter_sets = defaultdict(list)
-    for result in results:
-        parameter_sets[result.command].append(result.parameters)
-    ambiguous = {command: varying_keys(sets) for command, sets in parameter_sets.items()}
+    ambiguous = varying_keys_by_name((result.command, result.parameters) for result in results)
     for export in exports:
         # A command that one call of hyperfine timed twice had another --prepare, so it is not a repeat.
         seen: Counter[str] = Counter()
@@ -93,14 +91,6 @@ def _read_json(file: ResultFile) -> None:
             name = number_if_repeated(with_parameters(result.command, result.parameters, keys), seen)
             file.settings[name] = result.parameters
             _read_result(file, result, name)
-
-
-def _read_times(file: ResultFile, run: ProgramRun, line_number: int, line: str) -> None:
-    """Adds the mean real, user and system times on a line to the run."""
-    for metric, pattern in _TIMES.items():
-        if match := re.search(pattern, line):
-            unit = match[2] if match[2] in units.SECONDS else "µs"
-            run.figures[metric] = file.parse_number(match[1], line_number) * units.SECONDS[unit]
 
 
 def _read_text(file: ResultFile) -> None:
@@ -114,7 +104,10 @@ def _read_text(file: ResultFile) -> None:
         elif _TIME_LINE.match(line):
             if not runs or runs[-1].figures:
                 raise file.error(line_number, "this time has no line `Benchmark N: COMMAND` before it")
-            _read_times(file, runs[-1], line_number, line)
+            for metric, pattern in _TIMES.items():
+                if match := re.search(pattern, line):
+                    unit = match[2] if match[2] in units.SECONDS else "µs"
+                    runs[-1].figures[metric] = file.parse_number(match[1], line_number) * units.SECONDS[unit]
         elif runs and re.match(r"Error: |Warning: Ignoring non-zero exit code", line):
             runs[-1].failure = f"{runs[-1].config} did not exit with 0"
     add_runs(file, runs)

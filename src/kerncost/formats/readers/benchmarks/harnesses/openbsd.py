@@ -11,10 +11,7 @@ _HEADER = re.compile(r"^#[ \t]*test\s+subtest\s+run\s+checkout\s+repeat\s+value\
 # What a sender reports includes data that never arrived.
 _SECONDARY = {"sender", "send", "user", "sys"}
 
-
-def recognises(text: str) -> bool:
-    """True if the text has the header of test.data."""
-    return bool(_HEADER.search(text))
+recognises = _HEADER.search
 
 
 def _direction(unit: str) -> Better | None:
@@ -46,6 +43,5 @@ def read(file: ResultFile) -> None:
     for checkout_time, test, subtest, value, unit, target in sorted(rows, key=lambda row: row[0]):
         is_primary = subtest not in _SECONDARY or subtests[test] <= _SECONDARY
         config = f"{datetime.fromtimestamp(checkout_time, UTC):%Y-%m-%dT%H:%M:%SZ}"
-        file.add_values(
-            test, Metric(subtest, unit, _direction(unit), is_primary), [value], config=config, target=target
-        )
+        metric = Metric(subtest, unit, _direction(unit), is_primary)
+        file.add_values(test, metric, [value], config=config, target=target)

@@ -1,12 +1,12 @@
 """Reads `perf stat`: its text, its CSV (-x) and its JSON (-j)."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from kerncost.formats import units
-from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs
+from kerncost.formats.readers.benchmarks.runs import ProgramRun, add_runs, number_if_repeated
 from kerncost.formats.readers.result_file import ResultFile, format_first_few
 from kerncost.model.workloads import Metric
 
@@ -138,10 +138,7 @@ class _PerfParser:
         self._signal: str | None = None
 
     def _start_report(self, line_number: int, *, replaces_intervals: bool) -> _PerfReport:
-        """Starts a new report.
-
-        With `replaces_intervals`, it replaces a report of intervals, which it sums up.
-        """
+        """Starts a new report. With `replaces_intervals`, it replaces a report of intervals, which it sums up."""
         if replaces_intervals and self.reports and any(count.seconds for count in self.reports[-1].counts[:1]):
             self.reports.pop()
         self.reports.append(_PerfReport(line_number, failure=self._signal))
@@ -185,12 +182,12 @@ class _PerfParser:
 def _total_counts(report: _PerfReport) -> dict[Metric, float]:
     """Returns each event's total over the intervals and CPUs; nothing if the report is cut short."""
     totals: dict[Metric, float] = {}
-    seen: Counter[tuple[str, str, float | None]] = Counter()
+    seen: dict[tuple[str, float | None], Counter[str]] = defaultdict(Counter)
     for count in report.counts:
         # An event that is in several groups is counted once for each.
-        seen[key := (count.event, count.scope, count.seconds)] += 1
+        name = number_if_repeated(count.event, seen[count.scope, count.seconds])
         if count.value is not None:
-            metric = Metric(count.event if seen[key] == 1 else f"{count.event} #{seen[key]}", count.unit, "lower")
+            metric = Metric(name, count.unit, "lower")
             totals[metric] = totals.get(metric, 0) + count.value
     names = [metric.name for metric in totals]
     if not names or (report.has_header and "elapsed" not in names):

@@ -25,12 +25,15 @@ def _parse_xml(file: ResultFile) -> Element:
     depth = 0
     skipped_lines = file.text.count("\n", 0, len(file.text) - len(file.text.lstrip()))
 
+    def line_number() -> int:
+        return parser.CurrentLineNumber + skipped_lines
+
     def start(tag: str, _attributes: object) -> None:
         nonlocal depth
         depth += 1
         if depth > MOST_NESTING:
-            raise file.error(parser.CurrentLineNumber, f"it is nested deeper than the limit of {MOST_NESTING}")
-        builder.start(tag, {"line": str(parser.CurrentLineNumber + skipped_lines)})
+            raise file.error(line_number(), f"it is nested deeper than the limit of {MOST_NESTING}")
+        builder.start(tag, {"line": str(line_number())})
 
     def end(tag: str) -> None:
         nonlocal depth
@@ -38,7 +41,7 @@ def _parse_xml(file: ResultFile) -> Element:
         builder.end(tag)
 
     def refuse_doctype(*_: object) -> None:
-        raise file.error(parser.CurrentLineNumber, "XML with a DOCTYPE or entities is not accepted")
+        raise file.error(line_number(), "XML with a DOCTYPE or entities is not accepted")
 
     parser.StartElementHandler = start
     parser.EndElementHandler = end
@@ -64,10 +67,9 @@ def _read_result(file: ResultFile, result: Element, name: str) -> None:
     """Reads one <Result> as the workload `name`, with a config for each of its entries."""
     profile = _child_text(result, "Identifier")
     unit = units.spelling(_child_text(result, "Scale"))
+    better = _DIRECTIONS.get(_child_text(result, "Proportion"))
     # Results without a profile are side figures, such as the time to install.
-    metric = Metric(
-        "result" if profile else name, unit, _DIRECTIONS.get(_child_text(result, "Proportion")), bool(profile)
-    )
+    metric = Metric("result" if profile else name, unit, better, primary=bool(profile))
     for entry in result.iterfind("Data/Entry"):
         config = _child_text(entry, "Identifier")
         raw_values = _child_text(entry, "RawString") or _child_text(entry, "Value")

@@ -37,9 +37,7 @@ def _parse_seconds(file: ResultFile, text: str, line_number: int) -> float:
     """Returns the seconds in a time such as 3.5, 1m2.5s or 1:02:03."""
     if not (match := _HOURS_MINUTES_SECONDS.fullmatch(text)):
         raise file.error(line_number, f"{text[:40]!r} is not a time")
-    hours, minutes, seconds = (
-        file.parse_number((part or "0").replace(",", "."), line_number) for part in match.groups()
-    )
+    hours, minutes, seconds = (file.parse_number(part.replace(",", "."), line_number) for part in match.groups("0"))
     return 3600 * hours + 60 * minutes + seconds
 
 
@@ -72,15 +70,14 @@ def read(file: ResultFile) -> None:
             times = {_GNU_NAMES.get(match[1], match[1]): match[2]}
         elif match := _COUNTER.match(" ".join(line.split())):
             # No unit: the resident set is in bytes on macOS and in kilobytes on the BSDs.
-            file.add_values("", Metric(match[2], "", "lower"), [file.parse_number(match[1], line_number)])
+            file.add_number("", Metric(match[2], "", "lower"), match[1], line_number)
         elif _CUT_SHORT.match(line):
             raise file.error(line_number, "this line needs real, user and sys times")
         elif _FAILURE.match(line):
             raise file.error(line_number, "the timed command failed here; take that run out of the file")
         for name, text in times.items():
-            file.add_values(
-                "", Metric(name, "s", "lower", primary=name == "real"), [_parse_seconds(file, text, line_number)]
-            )
+            metric = Metric(name, "s", "lower", primary=name == "real")
+            file.add_values("", metric, [_parse_seconds(file, text, line_number)])
             counts[name] += 1
             last_line = line_number
     if len(set(counts.values())) > 1:

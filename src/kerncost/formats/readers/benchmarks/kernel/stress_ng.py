@@ -68,7 +68,7 @@ def _read_yaml(file: ResultFile) -> None:
         if key == "- stressor":
             stressor = value
         elif key in _YAML_KEYS:
-            file.add_values(stressor, _YAML_KEYS[key], [file.parse_number(value, line_number)])
+            file.add_number(stressor, _YAML_KEYS[key], value, line_number)
 
 
 def read(file: ResultFile) -> None:

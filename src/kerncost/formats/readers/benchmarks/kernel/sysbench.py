@@ -77,12 +77,6 @@ def _rate_metric(unit: str) -> Metric:
     return Metric("rate", unit, "higher", primary=True)
 
 
-def _oltp_script(fields: dict[str, float]) -> str:
-    """Returns as much of an OLTP script's name as its queries tell."""
-    kinds = "/".join(kind for kind in ("read", "write") if fields.get(f"{kind} queries"))
-    return f"oltp single {kinds}" if fields.get("queries") == fields["transactions"] else f"oltp {kinds}"
-
-
 def _test_and_result(report: _SysbenchReport) -> tuple[str, dict[Metric, float]]:
     """Returns the test's name, which the report does not state, and its main figures.
 
@@ -92,7 +86,10 @@ def _test_and_result(report: _SysbenchReport) -> tuple[str, dict[Metric, float]]
     if "cpu" in fields:
         return "cpu", {_rate_metric("events/s"): fields["cpu"]}
     if "transactions" in fields:
-        return _oltp_script(fields), {_rate_metric("tps"): fields["transactions"]}
+        # The queries tell a part of the script's name.
+        kinds = "/".join(kind for kind in ("read", "write") if fields.get(f"{kind} queries"))
+        script = f"oltp single {kinds}" if fields.get("queries") == fields["transactions"] else f"oltp {kinds}"
+        return script, {_rate_metric("tps"): fields["transactions"]}
     if "memory" in fields:
         return "memory", {_rate_metric("MiB/s"): fields["memory"]}
     if "reads" in fields and "writes" in fields:
@@ -142,13 +139,8 @@ def _read_line(file: ResultFile, report: _SysbenchReport, line_number: int, line
             report.fields[name] = file.parse_number(match[1], line_number)
 
 
-def _starts_a_report(line: str, is_open: bool) -> bool:
-    """True if the line is the first of a report. `is_open` says that the last report has not ended."""
-    if line.startswith("Number of threads:"):
-        return True
-    if is_open:
-        return False
-    # With --verbosity=2 a report has no options before it.
+def _is_result(line: str) -> bool:
+    """True if the line has a figure or a fatal error. With --verbosity=2, such a line is the first of its report."""
     return line.startswith("FATAL:") or any(re.match(pattern, line) for pattern in _FIELDS.values())
 
 
@@ -157,7 +149,7 @@ def read(file: ResultFile) -> None:
     reports: list[_SysbenchReport] = []
     for line_number, line in file.single_spaced_lines():
         is_open = bool(reports) and not reports[-1].has_ended
-        if _starts_a_report(line, is_open):
+        if line.startswith("Number of threads:") or (not is_open and _is_result(line)):
             reports.append(_SysbenchReport(line_number))
         if reports and not reports[-1].has_ended:
             _read_line(file, reports[-1], line_number, line)

@@ -10,10 +10,7 @@ _HEADER = re.compile(r"^[ \t]*test\s+loop\s+time\s+iterations\s+per-?iteration[ 
 _ROW = re.compile(r"\s*[\w-]+\s+\d+\s+\d")
 _ROUNDED = Caveat("rounded", "syscall_timing cuts times to whole nanoseconds; --metric unrounded divides them anew")
 
-
-def recognises(text: str) -> bool:
-    """True if the text has the header of syscall_timing's table."""
-    return bool(_HEADER.search(text))
+recognises = _HEADER.search
 
 
 def read(file: ResultFile) -> None:

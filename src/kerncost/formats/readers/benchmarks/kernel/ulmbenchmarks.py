@@ -19,10 +19,7 @@ _SECONDARY_METRICS = (
     Metric("major_faults", "faults", "lower"),
 )
 
-
-def recognises(text: str) -> bool:
-    """True if a line starts with a time per call."""
-    return bool(_START.search(text))
+recognises = _START.search
 
 
 def read(file: ResultFile) -> None:
@@ -47,4 +44,4 @@ def read(file: ResultFile) -> None:
         file.add_values(workload, Metric("time", "ns", "lower", primary=True), [nanoseconds])
         for metric, text in zip(_SECONDARY_METRICS, others, strict=True):
             if text:
-                file.add_values(workload, metric, [file.parse_number(text, line_number)])
+                file.add_number(workload, metric, text, line_number)

@@ -24,6 +24,8 @@ _TOTAL = re.compile(
     re.MULTILINE,
 )
 _START = re.compile(rf"{_TITLE}(?:Connecting to host (?P<host>[^,]+),|Accepted connection from)")
+_GREETING = re.compile(r"Connecting to host \S+, port \d|Server listening on \d")
+_JSON_KEY = re.compile(r'"version":\s*"iperf|"connected":\s*\[')
 _DATAGRAMS = re.compile(r"(\S+) ms +(\d{1,18})/(\d{1,18})(?!\d)")
 
 
@@ -86,15 +88,9 @@ class _IperfReport(JsonModel):
     data: _IperfEventData | str | None = None
 
 
-def _is_json(text: str) -> bool:
-    return bool(re.search(r'"version":\s*"iperf|"connected":\s*\[', text))
-
-
 def recognises(text: str) -> bool:
     """True if the text has iperf3's JSON keys, a line of totals, or the first line of a client or server."""
-    return _is_json(text) or bool(
-        _TOTAL.search(text) or re.search(r"Connecting to host \S+, port \d|Server listening on \d", text)
-    )
+    return bool(_JSON_KEY.search(text) or _TOTAL.search(text) or _GREETING.search(text))
 
 
 def _without_unknowns(run: ProgramRun, is_server: bool) -> ProgramRun:
@@ -276,9 +272,9 @@ def read(file: ResultFile) -> None:
     """Reads each run and direction. The primary metric is the rate that arrived."""
     # With --get-server-output, a client's text may quote the server's JSON.
     quotes_server_json = "Server JSON output:" in file.text and _TOTAL.search(strip_log_decoration(file.text))
-    if _is_json(file.text) and not quotes_server_json:
+    if _JSON_KEY.search(file.text) and not quotes_server_json:
         parts = parse_documents(file, _IperfReport, "iperf3's JSON", among_text=True, make_object=_with_both_directions)
         runs = [run for report in _join_events(parts) for run in _runs_of_report(file, report)]
     else:
-        runs = [run for text in _parse_text(file) for run in _runs_of_text(file, text)]
+        runs = [run for report in _parse_text(file) for run in _runs_of_text(file, report)]
     add_runs(file, runs)

@@ -63,8 +63,8 @@ def _read_table(file: ResultFile, run: ProgramRun, unit: str, lines: _NumberedLi
             if column < len(cells) and _DECIMAL.fullmatch(cells[column]):
                 run.figures[metric] = file.parse_number(cells[column], line_number)
     if rows:
-        _, cells = rows[0]
-        run.parameters["size"] = ",".join(cells[size_columns])
+        _, first_cells = rows[0]
+        run.parameters["size"] = ",".join(first_cells[size_columns])
 
 
 def _parse_selectors(lines: _NumberedLines) -> dict[str, tuple[int, str]]:

@@ -21,4 +21,4 @@ def read(file: ResultFile) -> None:
         is_received = match[1] == "recv"
         metric = Metric("rate" if is_received else "sent", "bit/s", "higher", primary=is_received == has_receiver)
         size = fields.get("payload") or fields.get("length", "")
-        file.add_values(f"udpbench {size}", metric, [file.parse_number(fields["bit/s"], line_number)])
+        file.add_number(f"udpbench {size}", metric, fields["bit/s"], line_number)

@@ -21,6 +21,4 @@ def read(file: ResultFile) -> None:
             if match[3] not in _METRICS:
                 raise file.error(line_number, "the figure is in neither MB/s nor seconds")
             # The program misspells it.
-            file.add_values(
-                match[1].replace("intial", "initial"), _METRICS[match[3]], [file.parse_number(match[2], line_number)]
-            )
+            file.add_number(match[1].replace("intial", "initial"), _METRICS[match[3]], match[2], line_number)

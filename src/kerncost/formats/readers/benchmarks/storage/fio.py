@@ -81,16 +81,14 @@ class _FioJsonReport(JsonModel):
         return self.timestamp * 1000 if self.timestamp else None
 
     @property
-    def directions(self) -> list[_FioJsonDirection]:
-        """The I/O of every job in every direction."""
-        return [direction for job in self.jobs for direction in job.directions.values()]
+    def total_bytes(self) -> float:
+        """The I/O of all jobs in all directions."""
+        return sum(direction.io_bytes for job in self.jobs for direction in job.directions.values())
 
     @property
-    def least_age_ms(self) -> float:
-        """A lower bound on how long fio had run when it wrote the report."""
-        return max(
-            [0, *(direction.runtime for direction in self.directions), *(1000 * (job.elapsed - 1) for job in self.jobs)]
-        )
+    def runtimes_ms(self) -> list[float]:
+        """The runtime of every job in every direction."""
+        return [direction.runtime for job in self.jobs for direction in job.directions.values()]
 
 
 def recognises(text: str) -> bool:
@@ -102,17 +100,14 @@ def _is_snapshot_of(file: ResultFile, earlier: _FioJsonReport, later: _FioJsonRe
     """True if the earlier report is a snapshot of the later one's run, as --status-interval writes them."""
     if earlier.options != later.options or {job.jobname for job in earlier.jobs} - {job.jobname for job in later.jobs}:
         return False
-    grown_bytes = sum(direction.io_bytes for direction in later.directions) - sum(
-        direction.io_bytes for direction in earlier.directions
-    )
-    grown_ms = sum(direction.runtime for direction in later.directions) - sum(
-        direction.runtime for direction in earlier.directions
-    )
+    grown_bytes = later.total_bytes - earlier.total_bytes
+    grown_ms = sum(later.runtimes_ms) - sum(earlier.runtimes_ms)
     if grown_bytes < 0 or grown_ms < 0:
         return False
     if earlier.written_ms and later.written_ms and earlier.written_ms != later.written_ms:
+        least_age_ms = max([0, *later.runtimes_ms, *(1000 * (job.elapsed - 1) for job in later.jobs)])
         # A run that had begun before the earlier report was written cannot have followed it.
-        return 0 < later.written_ms - earlier.written_ms < later.least_age_ms
+        return 0 < later.written_ms - earlier.written_ms < least_age_ms
     if is_snapshot := grown_bytes > 0 and grown_ms >= _LEAST_INTERVAL_MS:
         file.warn("ignored", "a report with less I/O and runtime than the next is taken for a snapshot of its run")
     return is_snapshot

@@ -39,9 +39,9 @@ def _total_figures(transfers: list[FioTransfer]) -> dict[Metric, float]:
         Metric("bandwidth", "B/s", "higher"): sum(transfer.bytes_per_second for transfer in transfers),
     }
     # fio writes zero for a latency that it did not measure.
-    if iops and all(transfer.latency_ns for transfer in transfers):
-        latency = sum((transfer.latency_ns or 0) * transfer.iops / iops for transfer in transfers)
-        figures[Metric("latency", "ns", "lower")] = latency
+    timed = [(transfer.latency_ns, transfer.iops) for transfer in transfers if transfer.latency_ns]
+    if iops and len(timed) == len(transfers):
+        figures[Metric("latency", "ns", "lower")] = sum(latency * job_iops / iops for latency, job_iops in timed)
     return figures
 
 
@@ -57,14 +57,8 @@ def runs_of_jobs(jobs: list[FioJob], line_number: int | None = None) -> list[Pro
             continue
         for direction in DIRECTIONS:
             if transfers := [job.transfers[direction] for job in same_jobs if direction in job.transfers]:
-                runs.append(
-                    (
-                        group,
-                        ProgramRun(
-                            line_number, f"{name} {direction}", dict(same_jobs[0].options), _total_figures(transfers)
-                        ),
-                    )
-                )
+                options = dict(same_jobs[0].options)
+                runs.append((group, ProgramRun(line_number, f"{name} {direction}", options, _total_figures(transfers))))
     # A later group meets the caches and the disk in another state, so it is no repeat even with the same options.
     run_counts = Counter((run.workload, *sorted(run.parameters.items())) for _, run in runs)
     for group, run in runs:

@@ -79,21 +79,18 @@ def _parse_reports(file: ResultFile) -> list[_FioTextReport]:
         elif match := re.match(r"Starting (\d{1,9}) (?:process|thread)\w*(?: and (\d{1,9}))?", line):
             reports.append(_FioTextReport(line_number, started=int(match[1]) + int(match[2] or 0)))
         elif match := _JOB.match(line):
-            report = _report_for(reports, line_number, match[5])
-            report.reported += int(match[3])
-            report.jobs.append(FioJob(match[1], int(match[2]), int(match[4]), options.get((match[1], match[2]), {})))
-            _count_clones(report.jobs, int(match[3]))
+            name, group, count, error, pid = match.groups()
+            report = _report_for(reports, line_number, pid)
+            report.reported += int(count)
+            report.jobs.append(FioJob(name, int(group), int(error), options.get((name, group), {})))
+            # The text does not state the option numjobs, so the first of a job's clones counts them.
+            first = next(job for job in report.jobs if (job.name, job.group) == (name, int(group)))
+            first.options = first.options | {"numjobs": str(int(first.options.get("numjobs", 0)) + int(count))}
         elif line.startswith("Run status group") and reports:
             reports[-1].has_ended = True
         elif reports and reports[-1].jobs and not reports[-1].has_ended:
             _read_statistics(file, reports[-1].jobs[-1], line_number, line)
     return reports
-
-
-def _count_clones(jobs: list[FioJob], added: int) -> None:
-    """Gives the first job of the last one's name and group the option numjobs, which the text does not state."""
-    first = next(job for job in jobs if (job.name, job.group) == (jobs[-1].name, jobs[-1].group))
-    first.options = first.options | {"numjobs": str(int(first.options.get("numjobs", 0)) + added)}
 
 
 def runs_in(file: ResultFile) -> list[ProgramRun]:

@@ -19,12 +19,10 @@ def read(file: ResultFile) -> None:
     shortest = _COARSE_SECONDS
     for line_number, line in file.stripped_lines():
         if match := _TRANSACTIONS.match(line):
-            file.add_values(
-                "postmark", Metric("rate", "tps", "higher", primary=True), [file.parse_number(match[2], line_number)]
-            )
+            file.add_number("postmark", Metric("rate", "tps", "higher", primary=True), match[2], line_number)
             shortest = min(shortest, int(match[1]))
         elif match := re.match(r"(\d+) seconds total", line):
-            file.add_values("postmark", Metric("time", "s", "lower"), [file.parse_number(match[1], line_number)])
+            file.add_number("postmark", Metric("time", "s", "lower"), match[1], line_number)
         elif match := _DATA.match(line):
             rate = file.parse_number(match[2], line_number) * 1024 ** _POWERS[match[3]]
             file.add_values("postmark", Metric(match[1], "B/s", "higher"), [rate])

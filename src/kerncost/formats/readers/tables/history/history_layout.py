@@ -38,7 +38,7 @@ def _could_hold_revisions(column: ParsedColumn) -> bool:
 
 def _revision_column(file: ResultFile, table: ParsedTable) -> ParsedColumn | None:
     """Returns the first column, unless the titles show that another holds the revisions; None for bare values."""
-    unassigned = [column for column in table.with_role(None) if any(column.cells) or column.title]
+    unassigned = [column for column in table.unassigned if any(column.cells) or column.title]
     if len(unassigned) + len(table.with_role("value")) < 2 or not unassigned:
         return None
     first, *others = unassigned
@@ -67,7 +67,7 @@ def _apply_titles(table: ParsedTable) -> None:
 
     Above numbers, "kernel" or "loop" may head a measurement.
     """
-    for column in table.with_role(None):
+    for column in table.unassigned:
         role = ROLE_BY_TITLE.get(column.key)
         is_counter = role == "round" and (not column.is_numeric or (column.is_whole and min(column.numbers) <= 1))
         if not any(column.cells) and not column.title:
@@ -82,7 +82,7 @@ def _apply_titles(table: ParsedTable) -> None:
 
 def _are_only_values(table: ParsedTable, columns: list[ParsedColumn]) -> bool:
     """True if no values would be left without these columns."""
-    others = (column for column in table.with_role(None) if column not in columns)
+    others = (column for column in table.unassigned if column not in columns)
     return not table.with_role("value") and not any(column.numbers and column.is_numeric for column in others)
 
 
@@ -118,18 +118,17 @@ def _find_series_labels(file: ResultFile, table: ParsedTable) -> None:
         return RowGroups(table.with_role("revision", *SERIES_ROLES), len(table.lines))
 
     revisions = RowGroups(table.with_role("revision"), len(table.lines))
-    named = [column for column in table.with_role(None) if _is_named_label(column, revisions)]
-    for column in named:
-        if not (column.is_numeric and _are_only_values(table, [column])):
+    for column in table.unassigned:
+        if _is_named_label(column, revisions) and not (column.is_numeric and _are_only_values(table, [column])):
             column.role = "workload"
-    for column in table.with_role(None):
+    for column in table.unassigned:
         if not column.is_numeric and groups().are_split_by(column):
             is_crossed = groups().are_crossed_with(column) or revisions.are_crossed_with(column)
             if not is_crossed or names_revision(column.title):
                 raise _unknown_role_error(file, column)
             column.role = "workload"
     labelled = groups()
-    numeric = [column for column in table.with_role(None) if column.is_numeric]
+    numeric = [column for column in table.unassigned if column.is_numeric]
     crossed = [column for column in numeric if labelled.are_crossed_with(column)]
     if crossed and not _are_only_values(table, crossed):
         raise _unknown_role_error(file, crossed[0])
@@ -145,7 +144,7 @@ def _find_series_labels(file: ResultFile, table: ParsedTable) -> None:
 
 def _choose_values(file: ResultFile, table: ParsedTable) -> None:
     """Gives the role "value" to the remaining columns of numbers, and warns of the columns that are left out."""
-    unassigned = table.with_role(None)
+    unassigned = table.unassigned
     numeric = [column for column in unassigned if column.is_numeric and column.numbers]
     descriptive = [
         column for column in numeric if _STATISTIC_TITLE.fullmatch(column.title.lower()) or names_date(column.title)
@@ -153,7 +152,7 @@ def _choose_values(file: ResultFile, table: ParsedTable) -> None:
     measured = [column for column in numeric if column not in descriptive]
     for column in measured or numeric or unassigned[:1]:
         column.role = "value"
-    if left_out := [column.title or str(column.index + 1) for column in table.with_role(None)]:
+    if left_out := [column.title or str(column.index + 1) for column in table.unassigned]:
         file.warn("ignored", f"column {format_first_few(left_out)} is left out; --column names the values")
 
 
@@ -172,5 +171,5 @@ def assign_history_roles(file: ResultFile, table: ParsedTable) -> None:
         _find_series_labels(file, table)
     if not table.with_role("value"):
         _choose_values(file, table)
-    elif varying := [column.label for column in table.with_role(None) if not column.is_numeric and column.has_levels]:
+    elif varying := [column.label for column in table.unassigned if not column.is_numeric and column.has_levels]:
         file.warn("ignored", f"column {format_first_few(varying)} is not used")

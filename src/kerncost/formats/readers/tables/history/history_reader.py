@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kerncost.formats import units
+from kerncost.formats.readers.json_documents import is_json_below_comments
 from kerncost.formats.readers.numbers import is_missing, read_numbers
 from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.readers.tables.columns import ParsedColumn, ParsedTable
@@ -53,13 +54,6 @@ def _rows_by_label(table: ParsedTable, labels: RowLabels) -> dict[str, list[int]
     return rows
 
 
-def _name_and_unit(table: ParsedTable, column: ParsedColumn) -> tuple[str, str]:
-    """Returns the name and the unit of a column of values. Whatever its title has in brackets is the unit."""
-    name, brackets = (column.title, column.unit_below) if column.unit_below else column.name_and_brackets
-    untitled = "value" if len(table.columns) <= 2 else f"column {column.index + 1}"
-    return name or column.title or untitled, units.spelling(brackets)
-
-
 class _ValueColumn:
     """The numbers of one column, which are read together so that one decimal mark holds for all."""
 
@@ -68,7 +62,11 @@ class _ValueColumn:
         self._lines = table.lines
         self._column = column
         self._labels = labels
-        self.name, self._unit = _name_and_unit(table, column)
+        # Whatever the title has in brackets is the unit, even an unknown one.
+        name, brackets = (column.title, column.unit_below) if column.unit_below else column.name_and_brackets
+        untitled = "value" if len(table.columns) <= 2 else f"column {column.index + 1}"
+        self.name = name or column.title or untitled
+        self._unit = units.spelling(brackets)
         rows = [row for row, cell in enumerate(column.cells) if not is_missing(cell)]
         numbers = read_numbers(file, [(table.lines[row], column.cells[row]) for row in rows], table.delimiter)
         self._numbers = dict(zip(rows, numbers, strict=True))
@@ -94,10 +92,10 @@ def _iter_series(file: ResultFile, table: ParsedTable) -> Iterator[HistorySeries
     revisions = _revision_of_rows(file, table)
     labels = RowLabels(file, table)
     if len(set(revisions)) > MOST_POINTS:
-        raise _REVISION_LIMIT.error(file)
+        raise file.limit_error(MOST_POINTS, "revisions")
     rows_by_label = _rows_by_label(table, labels)
     if len(rows_by_label) * len(table.with_role("value")) > MOST_HISTORY_SERIES:
-        raise file.error(None, f"it has more than the limit of {MOST_HISTORY_SERIES:,} series")
+        raise file.limit_error(MOST_HISTORY_SERIES, "series")
     columns = [_ValueColumn(file, table, column, labels) for column in table.with_role("value")]
     are_kernels = any("kernel" in column.key for column in table.with_role("revision"))
     for label, rows in rows_by_label.items():
@@ -109,7 +107,7 @@ def _iter_series(file: ResultFile, table: ParsedTable) -> Iterator[HistorySeries
 
 def read_history(file: ResultFile) -> list[HistorySeries]:
     """Returns a series for each column of values, and for each workload, parameter or machine that the rows name."""
-    if file.text[:1000].lstrip().startswith(("{", "[", "<")):
+    if file.text[:1000].lstrip().startswith(("{", "[", "<")) or is_json_below_comments(file.text):
         raise file.error(None, "this is not a table. Write one row for each value, such as: revision,value")
     if not (table := read_table(file, _REVISION_LIMIT, is_history=True)):
         raise file.error(None, "it holds no values")
