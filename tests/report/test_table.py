@@ -14,10 +14,11 @@ from support import analyse, invented, long_table, primary
 import kerncost
 from kerncost.analysis.analysis import Analysis
 from kerncost.analysis.findings import dataset_of
-from kerncost.model.findings import Dataset
+from kerncost.model.findings import Dataset, Evidence
 from kerncost.model.runs import Config, StopReason, Trial
 from kerncost.plan.builtin import DEFAULT_PROBES
 from kerncost.report.model.changes import ChangeTableBuilder
+from kerncost.report.model.diagnostics import evidence_tables
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.render.csv import csv_rows, csv_text
 from kerncost.report.render.drawings import interval_picture
@@ -116,6 +117,21 @@ def test_every_format_shows_the_same_table_and_keeps_a_name_as_text():
     assert r"| =&lt;b&gt;\*x\*\| | 100 ns |" in texts["markdown"]
     (row,) = csv.DictReader(io.StringIO(csv_text(csv_rows(group.tables[0]))))
     assert (row["workload"], row["verdict"], float(row["baseline_mean"])) == ("'=<b>*x*|", "different", 100)
+
+
+@pytest.mark.parametrize("is_test", [False, True])
+@pytest.mark.parametrize(("targets", "names"), [("x", ["work, a"]), ("xy", ["work on x, a", "work on y, a"])])
+def test_the_evidence_names_the_target_if_there_are_several(targets, names, is_test):
+    run, _ = invented([1], [1])
+    run = replace(run, machines=dict.fromkeys(targets, run.machines["local"]))
+    values = {"time": 1.0}
+    if is_test:
+        run = replace(run, workloads=(replace(run.workloads[0], metrics=()),))
+        values = {}
+    trials = [Trial(target=target, workload="work", config="a", round=1, values=values) for target in targets]
+    evidence = tuple(Evidence(target, "work", "a", {"system_calls": 5.0}) for target in targets)
+    (table,) = evidence_tables(Analysis(replace(dataset_of(run, trials), evidence=evidence))).tables
+    assert [row[0] for row in table.rows] == names
 
 
 def test_git_drops_no_line_of_ministats_table(scratch):

@@ -8,6 +8,7 @@ from kerncost.model.runs import Run
 from kerncost.report.layout import with_blank_lines
 from kerncost.report.model import bill, conclusion, diagnostics, losses, significance_tests, values
 from kerncost.report.model.changes import ChangeTableBuilder
+from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.tables import TableGroup
 from kerncost.report.model.warnings import warnings_in_words
 from kerncost.report.render.markdown import MarkdownRenderer
@@ -44,7 +45,7 @@ def _main_table_names(analysis: Analysis, *, brief: bool) -> list[str]:
     if analysis.bills:
         return ["bill"]
     has_few = len(analysis.primary_measurements) <= _FEW_MEASUREMENTS
-    has_several_targets = len({series.target for series in dataset.series}) > 1
+    has_several_targets = ResultLabels(dataset).has_several_targets
     names = []
     if has_several_targets:
         names.append("machines")

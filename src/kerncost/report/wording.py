@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 
 from kerncost.formats import units
-from kerncost.model.findings import Comparison, Interval, Verdict
+from kerncost.model.findings import Comparison, Interval, StatusCounts, Verdict
 
 Rounding = Callable[[float], int]
 # An interval with one side this many times as long as the other is given by its ends, not with a ±.
@@ -109,6 +109,13 @@ def is_worse(comparison: Comparison) -> bool:
     return not has_risen if comparison.better == "higher" else has_risen
 
 
+def verdict_style(comparison: Comparison) -> str:
+    """Returns "worse", "better" or the verdict, which chooses a colour, and on the site is a CSS class."""
+    if comparison.verdict is Verdict.DIFFERENT and comparison.better:
+        return "worse" if is_worse(comparison) else "better"
+    return str(comparison.verdict or "inconclusive")
+
+
 def status_in_words(status: str) -> str:
     """Returns a status such as `not_applicable` as it is written in a sentence."""
     return status.replace("_", " ")
@@ -150,6 +157,11 @@ def verdict_in_words(comparison: Comparison) -> str:
     if comparison.verdict is None or is_overruled:
         return f"{verdict_word(comparison)}: {comparison.reason}"
     return f"{verdict_word(comparison)}, {worst_case(comparison)}"
+
+
+def counts_in_words(tally: StatusCounts) -> str:
+    """Returns how some trials ended, such as "3 PASS, 1 NOEXIT"."""
+    return ", ".join(f"{count} {status}" for status, count in tally.counts.items())
 
 
 def describe_machine(state: Mapping[str, str]) -> str:

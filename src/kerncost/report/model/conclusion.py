@@ -1,11 +1,13 @@
 """A result in a few sentences: what was compared, what came out, and what to do next."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from kerncost.analysis.analysis import Analysis
 from kerncost.analysis.compare.losses import loss_percent
-from kerncost.model.findings import Comparison, Verdict
-from kerncost.model.runs import Run, StopReason
+from kerncost.formats.quantities import count_of
+from kerncost.model.findings import Comparison, StatusCounts, Verdict
+from kerncost.model.runs import Run, Status, StopReason
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.wording import (
     change_with_interval,
@@ -23,10 +25,22 @@ _HOW_TO_NARROW = {
     StopReason.ROUNDS: "run again with more --rounds",
     StopReason.BOOTS: "run again with a larger max_boots",
 }
+# Any other status is a failure.
+_TEST_OUTCOMES = {
+    Status.PASS: "passed",
+    Status.XFAIL: "failed as expected",
+    Status.XPASS: "passed unexpectedly",
+    Status.SKIP: "skipped",
+}
 
 
 def _primary_comparisons(analysis: Analysis) -> list[Comparison]:
     return [comparison for comparison in analysis.findings.comparisons if comparison.primary]
+
+
+def _count_words(words: Iterable[str]) -> str:
+    """Returns a phrase such as "3 slower and 1 equivalent", with the most frequent word first."""
+    return join_with_and([f"{count} {word}" for word, count in Counter(words).most_common()])
 
 
 def _single_outcome(comparison: Comparison, labels: ResultLabels) -> str:
@@ -50,8 +64,7 @@ def outcome(analysis: Analysis) -> list[str]:
         return [_single_outcome(comparison, labels) for comparison in comparisons]
     configs = {comparison.config for comparison in comparisons}
     compared = f"of {labels.contrast(configs.pop())}" if len(configs) == 1 else f"against {labels.baseline()}"
-    counts = [f"{count} {word}" for word, count in Counter(map(verdict_word, comparisons)).most_common()]
-    return [f"{len(comparisons)} comparisons {compared}: {join_with_and(counts)}."]
+    return [f"{len(comparisons)} comparisons {compared}: {_count_words(map(verdict_word, comparisons))}."]
 
 
 def largest_change(analysis: Analysis) -> list[str]:
@@ -65,6 +78,23 @@ def largest_change(analysis: Analysis) -> list[str]:
     config, _ = labels.sides(largest.config)
     noun = "cost" if costs else "change"
     return [f"The largest {noun}: {labels.measurement_of(largest)} under {config}, {change_with_interval(largest)}."]
+
+
+def pass_fail_summary(tallies: Sequence[StatusCounts]) -> list[str]:
+    """Returns a sentence on how the pass/fail tests ended; none if there are no tests."""
+    outcomes = [_TEST_OUTCOMES.get(tally.status, "failed") for tally in tallies if tally.is_test]
+    return [f"Tests: {_count_words(outcomes)}."] if outcomes else []
+
+
+def answer(analysis: Analysis) -> str:
+    """Returns all that came out of a run, as the top of its page and the site's overview say it."""
+    sentences = [] if analysis.findings.complete else ["Incomplete."]
+    if compared := outcome(analysis):
+        sentences += compared + largest_change(analysis)
+    elif count := len(analysis.primary_measurements):
+        metrics = count_of(count, "metric")
+        sentences.append(f'{metrics} of the config "{analysis.dataset.baseline}", with nothing to compare it with.')
+    return " ".join(sentences + pass_fail_summary(analysis.dataset.tallies)) or "No values."
 
 
 def _how_to_narrow(run: Run | None) -> str:

@@ -7,22 +7,16 @@ from kerncost.model.findings import Evidence, Variance
 from kerncost.report.model.cells import Cell, DeviationCell, NumberCell, QuantityCell
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.tables import ReportTable, TableGroup
-from kerncost.report.wording import join_with_and
+from kerncost.report.wording import counts_in_words, join_with_and
 
 
 def status_tables(analysis: Analysis) -> TableGroup:
     """Returns how the trials ended, the worst first. If the run has pass/fail tests, only those are listed."""
-    tests = [counts for counts in analysis.dataset.tallies if counts.is_test]
-    listed = sorted(tests or analysis.dataset.tallies, key=lambda counts: -counts.status.severity)
-    has_several_targets = len({counts.target for counts in listed}) > 1
+    labels = ResultLabels(analysis.dataset)
+    tests = [tally for tally in analysis.dataset.tallies if tally.is_test]
     rows = [
-        [
-            f"{counts.workload} on {counts.target}" if has_several_targets else counts.workload,
-            counts.config,
-            ", ".join(f"{count} {status}" for status, count in counts.counts.items()),
-            counts.reason or "",
-        ]
-        for counts in listed
+        [labels.on_target(tally.workload, tally.target), tally.config, counts_in_words(tally), tally.reason or ""]
+        for tally in sorted(tests or analysis.dataset.tallies, key=lambda tally: -tally.status.severity)
     ]
     title = "Tests" if tests else "Status"
     return TableGroup([ReportTable(title, ["", "config", "trials", "reason"], rows)] if rows else [])

@@ -1,7 +1,7 @@
 """What a report calls the workloads, targets and configs of a result."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from kerncost.model.findings import Comparison, Dataset
 from kerncost.model.history import short_revision
@@ -39,10 +39,10 @@ def _setting_in_brief(setting: str, value: str) -> str:
     return f"{setting}={value}"
 
 
-def _describe(role: str, name: str, settings: Mapping[str, str]) -> str:
-    """Returns a config's name, followed by these settings of it."""
+def _describe(role: str, name: str, settings: Mapping[str, str], shown: Sequence[str]) -> str:
+    """Returns a config's name, followed by those of its settings that are to be `shown`."""
     label = f'{role} "{name}"' if _VAGUE_NAME.fullmatch(name) else name
-    parts = [_setting_in_brief(setting, value) for setting, value in settings.items()]
+    parts = [_setting_in_brief(setting, settings[setting]) for setting in shown if setting in settings]
     if len(parts) > _MOST_SETTINGS:
         parts[_MOST_SETTINGS - 1 :] = [f"{len(parts) - _MOST_SETTINGS + 1} more"]
     return f"{label} ({join_with_and(parts)})" if parts else label
@@ -54,7 +54,9 @@ class ResultLabels:
     def __init__(self, dataset: Dataset) -> None:
         self._baseline = dataset.baseline
         self._settings = {config.name: config.settings for config in dataset.configs}
-        self.has_several_targets = len({series.target for series in dataset.series}) > 1
+        # A pass/fail test has a tally, but no series.
+        targets = {series.target for series in dataset.series} | {tally.target for tally in dataset.tallies}
+        self.has_several_targets = len(targets) > 1
         self._primary_metrics: dict[str, set[str]] = {}
         for series in dataset.series:
             if series.metric.primary:
@@ -97,12 +99,8 @@ class ResultLabels:
             differing = []
         config_name, baseline_name = _without_shared_parts(config, self._baseline)
         return (
-            _describe("config", config_name, {name: settings[name] for name in differing if name in settings}),
-            _describe(
-                "baseline",
-                baseline_name,
-                {name: baseline_settings[name] for name in differing if name in baseline_settings},
-            ),
+            _describe("config", config_name, settings, differing),
+            _describe("baseline", baseline_name, baseline_settings, differing),
         )
 
     def contrast(self, config: str) -> str:

@@ -11,7 +11,7 @@ from kerncost.model.findings import CONFIDENCE, Comparison, Verdict
 from kerncost.report.model.cells import AnswerCell, Cell, LossCell, NumberCell
 from kerncost.report.model.changes import SIGNED_PERCENT
 from kerncost.report.model.labels import ResultLabels
-from kerncost.report.model.tables import ReportTable, TableGroup
+from kerncost.report.model.tables import ReportTable, TableGroup, figure_table
 from kerncost.report.model.warnings import WarningIndex
 from kerncost.report.wording import p_value
 
@@ -45,8 +45,7 @@ def _targets_across(analysis: Analysis, title: str, cell_of: Callable[[Compariso
         names = dict.fromkeys(name for name, _ in cells)
         targets = dict.fromkeys(target for _, target in cells)
         rows = [[name, *(cells.get((name, target), "") for target in targets)] for name in names]
-        header = ["", *targets]
-        tables[config] = ReportTable(title.format(*labels.sides(config)), header, rows, range(1, len(header)))
+        tables[config] = figure_table(title.format(*labels.sides(config)), targets, rows)
     return tables
 
 
@@ -87,7 +86,7 @@ def count_tables(analysis: Analysis) -> TableGroup:
         for losses in analysis.losses
     ]
     note = f"{_meaning_of_loss(analysis)} These count estimates, whatever their verdict."
-    tables = [ReportTable("Losses per interval, in percent", ["", *bins], rows, range(1, len(bins) + 1), [note])]
+    tables = [figure_table("Losses per interval, in percent", bins, rows, [note])]
     for config in dict.fromkeys(losses.config for losses in analysis.losses):
         columns = [losses for losses in analysis.losses if losses.config == config]
         groups = dict.fromkeys(group for losses in columns for group in losses.most_frequent)
@@ -129,9 +128,8 @@ def _matrix_table(matrix: LossMatrix, title: str, losses: Mapping[str, LossCell]
     for levels in product(*(matrix.factors[factor] for factor in row_factors)):
         label = " ".join(f"{factor}={level}" for factor, level in zip(row_factors, levels, strict=True))
         rows.append([label, *(cell_of(configs[*levels, level]) for level in matrix.factors[across])])
-    header = ["", *(f"{across}={level}" for level in matrix.factors[across])]
     notes = [_interaction_in_words(effect) for effect in matrix.effects if len(effect.factors) > 1]
-    return ReportTable(title, header, rows, range(1, len(header)), notes)
+    return figure_table(title, [f"{across}={level}" for level in matrix.factors[across]], rows, notes)
 
 
 def matrix_tables(analysis: Analysis) -> TableGroup:

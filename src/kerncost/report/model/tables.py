@@ -1,6 +1,6 @@
 """A table of a report, and a group of tables that share a legend."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -25,6 +25,13 @@ class ReportTable:
     def cells(self, cell_class: type[CellClass]) -> list[CellClass]:
         """Returns the cells of one class, row by row."""
         return [cell for row in self.rows for cell in row if isinstance(cell, cell_class)]
+
+
+def figure_table(
+    title: str, columns: Collection[str], rows: Sequence[Sequence[Cell]], notes: Sequence[str] = ()
+) -> ReportTable:
+    """Returns a table in which each row has a name, and then a figure under each of the `columns`."""
+    return ReportTable(title, ["", *columns], rows, range(1, len(columns) + 1), notes)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from kerncost.report.layout import shortened
 from kerncost.report.model.cells import AxisCell, BoxCell, Cell, DeviationCell, NumberCell, QuantityCell
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.significance_tests import choice_in_words
-from kerncost.report.model.tables import ReportTable, TableGroup
+from kerncost.report.model.tables import ReportTable, TableGroup, figure_table
 from kerncost.report.wording import quantity, status_in_words
 
 _MOST_REPEATS_SHOWN = 15
@@ -70,12 +70,7 @@ def mean_tables(analysis: Analysis) -> TableGroup:
     rows_by_metrics: dict[tuple[str, ...], list[list[Cell]]] = {}
     for name, cells in means.items():
         rows_by_metrics.setdefault(tuple(cells), []).append([name, *cells.values()])
-    return TableGroup(
-        [
-            ReportTable("Means", ["", *metrics], rows, range(1, len(metrics) + 1))
-            for metrics, rows in rows_by_metrics.items()
-        ]
-    )
+    return TableGroup([figure_table("Means", metrics, rows) for metrics, rows in rows_by_metrics.items()])
 
 
 @dataclass(frozen=True)
@@ -99,12 +94,11 @@ def box_plots(analysis: Analysis) -> list[BoxPlot]:
             samples.setdefault((series.target, series.workload, series.metric.name), []).append((series, summary))
     all_tests = {(tests.target, tests.workload, tests.metric): tests for tests in analysis.anova}
     plots = []
-    for key in samples:
+    for key, members in samples.items():
         tests = all_tests.get(key)
         letters = tests.groups if tests and tests.groups else {}
-        plots.append(
-            BoxPlot(labels.measurement(*key), samples[key], letters, [choice_in_words(tests)] if tests else [])
-        )
+        notes = [choice_in_words(tests)] if tests else []
+        plots.append(BoxPlot(labels.measurement(*key), members, letters, notes))
     return plots
 
 

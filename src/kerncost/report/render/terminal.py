@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 
 from kerncost.formats.text import printable
-from kerncost.model.findings import Comparison, Verdict
+from kerncost.model.findings import Comparison
 from kerncost.report import layout
 from kerncost.report.layout import Row, StyledText, bold
 from kerncost.report.model.cells import Cell, ChangeCell, LabelCell, VerdictCell, cell_text
 from kerncost.report.model.tables import ReportTable, TableGroup
 from kerncost.report.render.drawings import PICTURE_LEGEND, interval_picture, text_rows
-from kerncost.report.wording import is_worse
+from kerncost.report.wording import verdict_style
 
 # About what a row of changes needs beside its name. A longer name gets a line of its own.
 _OTHER_COLUMNS = 58
@@ -21,9 +21,9 @@ _ROOMY = 96
 
 def colour_of(comparison: Comparison) -> str | None:
     """Returns red for worse, green for better, and yellow for what could not be compared."""
-    if comparison.verdict is Verdict.DIFFERENT and comparison.better:
-        return "red" if is_worse(comparison) else "green"
-    return "yellow" if comparison.verdict is None else None
+    if comparison.verdict is None:
+        return "yellow"
+    return {"worse": "red", "better": "green"}.get(verdict_style(comparison))
 
 
 class TerminalRenderer:

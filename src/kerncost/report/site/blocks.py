@@ -9,12 +9,12 @@ from kerncost.report.model.tables import ReportTable
 from kerncost.report.render.csv import CsvRow, csv_rows
 
 # The most points of a trend line, and its height in pixels.
-OUTLINE_POINTS, OUTLINE_TOP = 60, 20
+TREND_POINTS, TREND_HEIGHT = 60, 20
 
 
 @dataclass(slots=True)
 class Span:
-    """A piece of text with a link, a style or more to it."""
+    """A piece of text that may have a link, a style, a tooltip, a trend line, or a longer text that unfolds."""
 
     text: str
     link: str | None = None
@@ -25,7 +25,7 @@ class Span:
     # Unfolds under the text, as it is: a log or a diff.
     fold: str = ""
     # The heights of a trend line before the text.
-    outline: Sequence[int] = ()
+    trend: Sequence[int] = ()
 
 
 # What a cell or a paragraph holds. The parts of a sequence are joined by blanks.
@@ -33,15 +33,11 @@ Content = str | Span | Sequence[str | Span]
 
 
 @dataclass(frozen=True)
-class CsvData:
-    """A table's data for a spreadsheet: the header first, and numbers as numbers."""
-
-    rows: Sequence[CsvRow]
-
-
-@dataclass(frozen=True)
 class TableBlock:
-    """A table on a page, with a link to its CSV. The last cell of a short row spans the remaining columns."""
+    """A table on a page, with a link to its CSV. One without rows is left out.
+
+    The last cell of a short row spans the remaining columns.
+    """
 
     # Tells article.html how to write a block.
     kind: ClassVar[str] = "table"
@@ -53,8 +49,8 @@ class TableBlock:
     notes: Sequence[str] = ()
     # For each row, the name by which a link can lead to it.
     anchors: Sequence[str] = ()
-    # Without one, the CSV has the text.
-    sheet: CsvData | None = None
+    # The rows of its CSV: the header first, and numbers as numbers. Without them, the CSV has the cells' text.
+    csv: Sequence[CsvRow] = ()
     is_folded: bool = False
     # Classes of the style sheet.
     tone: str = ""
@@ -125,7 +121,7 @@ def table_blocks(
             [[content_of(cell) for cell in row] for row in table.rows],
             table.right,
             table.notes,
-            sheet=CsvData(csv_rows(table)),
+            csv=csv_rows(table),
             is_folded=is_folded,
         )
         for table in tables
@@ -133,9 +129,9 @@ def table_blocks(
 
 
 def section(title: str, blocks: Iterable[Block]) -> list[Block]:
-    """Returns the blocks under a heading; nothing if there are none."""
-    listed = list(blocks)
-    return [Heading(title), *listed] if listed else []
+    """Returns the blocks under a heading; nothing if they have nothing to show."""
+    shown = [block for block in blocks if not isinstance(block, TableBlock) or block.rows]
+    return [Heading(title), *shown] if shown else []
 
 
 def warnings(texts: Iterable[str]) -> list[Block]:

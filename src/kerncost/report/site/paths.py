@@ -39,6 +39,11 @@ def run_page(run_id: str) -> str:
     return f"{run_folder(run_id)}/index.html"
 
 
+def trials_page(run_id: str, pages_before: int, number: int) -> str:
+    """Returns a page of one list of trials, counted from 1. The run's earlier lists have `pages_before` pages."""
+    return f"{run_folder(run_id)}/trials-{pages_before + number}.html"
+
+
 def change_page(history: str | None, previous: str, revision: str) -> str:
     """Returns the page of the changes between two revisions of a history."""
     return f"changes/{short_hash(history, previous, revision)}/index.html"

@@ -7,8 +7,8 @@ from kerncost.analysis.history.tracks import Change
 from kerncost.formats.text import printable
 from kerncost.model.findings import Caveat, Comparison
 from kerncost.report.model.labels import ResultLabels
-from kerncost.report.views.history import as_comparison, revision_range
-from kerncost.report.wording import absolute_change, change_with_interval, verdict_in_words
+from kerncost.report.views.history import revision_range, size_in_words
+from kerncost.report.wording import absolute_change, verdict_in_words
 
 _MOST_REASONS = 3
 _MILDEST_FIRST: Sequence[GateOutcome] = ("passed", "undecided", "tripped")
@@ -62,7 +62,7 @@ class GateReport:
     def _describe(self, result: Comparison | Change) -> str:
         if isinstance(result, Change):
             where = f"at {result.revision}" if result.kind == "step" else f"between the ends, {revision_range(result)}"
-            return printable(f"{result.workload} {where}: {change_with_interval(as_comparison(result))}")
+            return printable(f"{result.workload} {where}: {size_in_words(result)}")
         assert self._labels
         config, _ = self._labels.sides(result.config)
         subject = self._labels.on_target(f"{result.workload} under {config}", result.target)

@@ -35,6 +35,11 @@ NO_CULPRIT = {
 }
 
 
+def campaign_name(campaign: Campaign) -> str:
+    """Returns a name such as "Sweep 1a2b3c4d"."""
+    return f"{campaign.noun.capitalize()} {campaign.id[:8]}"
+
+
 def campaign_heading(campaign: Campaign) -> str:
     """Returns the first line about a sweep or a bisection: what it is, how long it took and how it ended."""
     if campaign.gaps:
@@ -44,7 +49,7 @@ def campaign_heading(campaign: Campaign) -> str:
     else:
         ending = "budget spent" if campaign.stop_reason else "not finished"
     length = format_duration(campaign.seconds)
-    return f"{campaign.noun.capitalize()} {campaign.id[:8]} ({campaign.name}, {campaign.machine}): {length}, {ending}"
+    return f"{campaign_name(campaign)} ({campaign.name}, {campaign.machine}): {length}, {ending}"
 
 
 def as_comparison(change: Change) -> Comparison:
@@ -65,6 +70,13 @@ def as_comparison(change: Change) -> Comparison:
         interval_percent=change.interval_percent,
         verdict=Verdict.DIFFERENT,
     )
+
+
+def size_in_words(change: Change, *, with_verdict: bool = False) -> str:
+    """Returns the size of a change, such as "+2.1% ±0.3", or `with_verdict` "+2.1% ±0.3 slower"."""
+    comparison = as_comparison(change)
+    size = change_with_interval(comparison)
+    return f"{size} {verdict_word(comparison)}" if with_verdict else size
 
 
 def _from_to(before: float, after: float, unit: str) -> str:
@@ -101,14 +113,12 @@ def mark_in_words(mark: Mark) -> str:
 
 def ends_in_words(ends: Change) -> str:
     """Returns how the last point of a series compares with its first."""
-    comparison = as_comparison(ends)
-    size = change_with_interval(comparison)
     revisions, levels = revision_range(ends), levels_in_words(ends)
     if ends.kind != "drift":
-        return f"From the first point to the last, {revisions}: {size}, {levels}"
-    direction = f" {verdict_word(comparison)}" if ends.better else ""
+        return f"From the first point to the last, {revisions}: {size_in_words(ends)}, {levels}"
+    size = size_in_words(ends, with_verdict=bool(ends.better))
     proof = f"; {confirmation_in_words(ends)}" if ends.run else ""
-    return f"A drift that no single step explains, {revisions}: {size}{direction}, {levels}{proof}"
+    return f"A drift that no single step explains, {revisions}: {size}, {levels}{proof}"
 
 
 def comparison_in_words(comparison: Comparison) -> str:
@@ -127,11 +137,12 @@ def _values_per_step(count: int, most_steps: int) -> int:
     return math.ceil(count / max(most_steps, 1))
 
 
-def trend_heights(values: Sequence[float], usual: Sequence[float], most: int, top: int) -> list[int]:
+def trend_heights(values: Sequence[float], most: int, top: int, usual: Sequence[float] = ()) -> list[int]:
     """Returns a trend line as at most `most` heights from 0 to `top`, each for an equal share of the values.
 
-    The `usual` values set the scale, so that a spike does not flatten the rest.
+    If there are `usual` values, they alone set the scale, so that a spike does not flatten the rest.
     """
+    usual = usual or values
     share = _values_per_step(len(values), most)
     shares = [values[start : start + share] for start in range(0, len(values), share)]
     means = [sum(part) / len(part) for part in shares]
@@ -143,7 +154,7 @@ def trend_heights(values: Sequence[float], usual: Sequence[float], most: int, to
 def track_trend_heights(track: Track, most: int, top: int) -> list[int]:
     """Returns the trend line of a series, as `trend_heights` does."""
     values = [point.value for point in track.points]
-    return trend_heights(values, [point.value for point in track.points if not point.spike] or values, most, top)
+    return trend_heights(values, most, top, usual=[point.value for point in track.points if not point.spike])
 
 
 def _indented(rows: Sequence[Row], width: int, indent: int) -> list[str]:
@@ -159,9 +170,8 @@ def _first_rows(rows: list[Row], details: bool) -> list[Row]:
 
 
 def _commit_rows(commits: Sequence[Commit], details: bool) -> list[Row]:
-    return _first_rows(
-        [[short_revision(commit.id), f"{commit.subject} ({commit.author})"] for commit in commits], details
-    )
+    rows: list[Row] = [[short_revision(commit.id), f"{commit.subject} ({commit.author})"] for commit in commits]
+    return _first_rows(rows, details)
 
 
 def _failure_lines(failures: Sequence[FailedRevision], width: int, details: bool) -> list[str]:
@@ -185,13 +195,11 @@ def _sparkline(track: Track, width: int) -> list[str]:
 
 def change_lines(change: Change, width: int, details: bool) -> Iterator[str]:
     """Yields the lines about one change: its size, and the commits and marks in its range."""
-    comparison = as_comparison(change)
-    size = StyledText(change_with_interval(comparison))
+    size = StyledText(size_in_words(change))
     if change.status in ("found", "confirmed") and change.better:
-        size = StyledText(f"{size.text} {verdict_word(comparison)}", colour_of(comparison))
-    yield from _indented(
-        [[revision_range(change), size, f"{levels_in_words(change)}; {confirmation_in_words(change)}"]], width, 2
-    )
+        size = StyledText(size_in_words(change, with_verdict=True), colour_of(as_comparison(change)))
+    row: Row = [revision_range(change), size, f"{levels_in_words(change)}; {confirmation_in_words(change)}"]
+    yield from _indented([row], width, 2)
     if change.status != "rejected":
         marks: list[Row] = [[short_revision(mark.revision), mark_in_words(mark)] for mark in change.marks]
         yield from _indented([*_commit_rows(change.commits, details), *marks], width, 4)
@@ -227,9 +235,8 @@ def _track_findings(track: Track) -> list[str]:
         return findings
     if not track.ends:
         return ["too few to tell a change"]
-    return [
-        "no confirmed change" if track.changes_with_status("unconfirmed") or _ends_may_differ(track) else "no change"
-    ]
+    is_in_doubt = track.changes_with_status("unconfirmed") or _ends_may_differ(track)
+    return ["no confirmed change" if is_in_doubt else "no change"]
 
 
 def _track_headline(track: Track) -> str:
@@ -262,31 +269,30 @@ def track_lines(track: Track, width: int, *, details: bool) -> list[str]:
     return lines
 
 
-def _suspicion_lines(title: str, suspicion: SuspectFinding, width: int, details: bool) -> list[str]:
-    lines = columns([[bold(f"{title}, with a confidence of {confidence_in_words(suspicion.confidence)}:")]], width)
-    rows = _commit_rows(suspicion.commits, details)
-    if suspicion.comparison:
-        rows.append(
-            [f"against {short_revision(suspicion.comparison.baseline)}: {comparison_in_words(suspicion.comparison)}"]
-        )
+def _suspect_lines(title: str, suspect: SuspectFinding, width: int, details: bool) -> list[str]:
+    lines = columns([[bold(f"{title}, with a confidence of {confidence_in_words(suspect.confidence)}:")]], width)
+    rows = _commit_rows(suspect.commits, details)
+    if comparison := suspect.comparison:
+        rows.append([f"against {short_revision(comparison.baseline)}: {comparison_in_words(comparison)}"])
     return lines + _indented(rows, width, 2)
 
 
-def blame_lines(blame: BisectionFindings, width: int, *, details: bool) -> list[str]:
+def blame_lines(bisection: BisectionFindings, width: int, *, details: bool) -> list[str]:
     """Returns the lines about a bisection: what it spent, its culprits or why it has none, and its suspects."""
-    spent = f"{count_of(blame.commits, 'commit')}, {count_of(blame.builds, 'build')}, {count_of(blame.trials, 'trial')}"
-    lines = paragraph(f"{short_revision(blame.good)}..{short_revision(blame.bad)}: {spent}", width)
-    if blame.ends:
-        lines += paragraph(f"{blame.ends.workload} between the ends: {comparison_in_words(blame.ends)}", width, 2)
+    counts = {"commit": bisection.commits, "build": bisection.builds, "trial": bisection.trials}
+    spent = ", ".join(count_of(count, noun) for noun, count in counts.items())
+    lines = paragraph(f"{short_revision(bisection.good)}..{short_revision(bisection.bad)}: {spent}", width)
+    if ends := bisection.ends:
+        lines += paragraph(f"{ends.workload} between the ends: {comparison_in_words(ends)}", width, 2)
     lines.append("")
-    if not blame.culprits:
-        lines += paragraph(NO_CULPRIT[blame.status], width)
-    for title, culprit in zip(("Culprit", "Second culprit"), blame.culprits, strict=False):
-        lines += _suspicion_lines(title, culprit, width, details)
-    suspects = list(blame.suspects)
+    if not bisection.culprits:
+        lines += paragraph(NO_CULPRIT[bisection.status], width)
+    for title, culprit in zip(("Culprit", "Second culprit"), bisection.culprits, strict=False):
+        lines += _suspect_lines(title, culprit, width, details)
+    suspects = list(bisection.suspects)
     if not details:
-        least = _LIKELY if blame.culprits else _POSSIBLE
+        least = _LIKELY if bisection.culprits else _POSSIBLE
         suspects = [suspect for suspect in suspects[:_MOST_SUSPECTS] if suspect.confidence >= least]
     for suspect in suspects:
-        lines += _suspicion_lines("Suspect" if len(suspect.commits) == 1 else "One of these", suspect, width, details)
-    return lines + _failure_lines(blame.failures, width, details)
+        lines += _suspect_lines("Suspect" if len(suspect.commits) == 1 else "One of these", suspect, width, details)
+    return lines + _failure_lines(bisection.failures, width, details)

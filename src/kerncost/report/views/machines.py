@@ -26,9 +26,8 @@ def unmeasured_lines(machine: Machine, width: int) -> list[str]:
         by_root.append("SMT")
     if len(state.get("clocksources", "").split()) > 1:
         by_root.append("the clocksource")
-    parts = [
-        f"{join_with_and(names)} (needs {need})" for names, need in ((by_boot, "a reboot"), (by_root, "root")) if names
-    ]
+    names_by_need = {"a reboot": by_boot, "root": by_root}
+    parts = [f"{join_with_and(names)} (needs {need})" for need, names in names_by_need.items() if names]
     if not parts:
         return []
     return paragraph(f"Not measured: {'; '.join(parts)}. See `kerncost init ssh`.", width)

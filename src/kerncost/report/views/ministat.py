@@ -92,13 +92,7 @@ def _verdict_lines(sample: MinistatSample, baseline: MinistatSample, confidence:
 def summaries(samples: Sequence[MinistatSample], confidence: float | None) -> Iterator[str]:
     """Yields each data set's row under HEADER. With a confidence in percent, each is tested against the first."""
     for symbol, sample in zip(SYMBOLS[1:], samples, strict=False):
-        numbers = (
-            sample.sorted_values[0],
-            sample.sorted_values[-1],
-            sample.median,
-            sample.moments.mean,
-            sample.deviation,
-        )
+        numbers = (*sample.sorted_values[[0, -1]], sample.median, sample.moments.mean, sample.deviation)
         yield f"{symbol} {sample.moments.n:3d} " + " ".join(f"{number:13.8g}" for number in numbers)
         if confidence and sample is not samples[0]:
             yield from _verdict_lines(sample, samples[0], confidence)

@@ -62,17 +62,10 @@ def dry_run_lines(plan: Plan, preview: DryRun, width: int) -> list[str]:
         per_round.append(count_of(preview.reboots_per_round, "reboot"))
     if preview.guests_per_round:
         per_round.append(count_of(preview.guests_per_round, "guest"))
-    summary = (
-        f"{_number_of_rounds(preview)} of {join_with_and(per_round)}. Expected time: {_expected_time(plan, preview)}."
-    )
-    return with_blank_lines(
-        [
-            config_lines(plan, preview.configs, width),
-            columns(rows, width),
-            paragraph(summary, width),
-            missing_program_lines(preview.lacking),
-        ]
-    )
+    rounds = f"{_number_of_rounds(preview)} of {join_with_and(per_round)}"
+    summary = paragraph(f"{rounds}. Expected time: {_expected_time(plan, preview)}.", width)
+    configs = config_lines(plan, preview.configs, width)
+    return with_blank_lines([configs, columns(rows, width), summary, missing_program_lines(preview.lacking)])
 
 
 def forecast_line(estimate: PrecisionEstimate) -> str:

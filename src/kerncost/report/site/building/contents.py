@@ -120,6 +120,6 @@ class ReportContents:
         runs = [self.digests[run.id] for run in self._runs_by_campaign[campaign.id]]
         if campaign.kind == "sweep":
             return sweep_page(campaign, runs, histories)
-        blame = self._load_bisection(self.store, campaign)
-        revisions = [commit.id for suspicion in (*blame.culprits, *blame.suspects) for commit in suspicion.commits]
-        return bisection_page(campaign, runs, blame, self.store.commit_details(campaign.history, revisions))
+        findings = self._load_bisection(self.store, campaign)
+        revisions = [commit.id for suspect in (*findings.culprits, *findings.suspects) for commit in suspect.commits]
+        return bisection_page(campaign, runs, findings, self.store.commit_details(campaign.history, revisions))

@@ -11,6 +11,7 @@ from kerncost.report.site.charts.specs import (
     SitePath,
     Spec,
     UserText,
+    calculate,
     layer,
     layered_chart,
     number_field,
@@ -21,8 +22,8 @@ from kerncost.report.site.charts.specs import (
 )
 from kerncost.report.site.pages.commits import commit_date
 from kerncost.report.site.palette import colour
-from kerncost.report.views.history import as_comparison, mark_in_words
-from kerncost.report.wording import change_with_interval, fitting_unit, verdict_word
+from kerncost.report.views.history import mark_in_words, size_in_words
+from kerncost.report.wording import fitting_unit
 
 _WIDTH = 960
 _HEIGHT = 380
@@ -69,14 +70,13 @@ def _level_rows(series: int, track: Track, positions: Positions, factor: float) 
 
 def _change_rows(series: int, track: Track, positions: Positions, factor: float) -> Iterator[Spec]:
     for change in track.changes_with_status("confirmed"):
-        comparison = as_comparison(change)
         yield {
             "series": series,
             "place": (positions[change.previous] + positions[change.revision]) / 2,
             "value": rounded(change.before * factor),
             "after": rounded(change.after * factor),
             "label": "change" if change.change_percent is None else f"{change.change_percent:+.1f}%",
-            "change": UserText(f"{change_with_interval(comparison)} {verdict_word(comparison)}"),
+            "change": UserText(size_in_words(change, with_verdict=True)),
             "link": SitePath(paths.change_page(track.history, change.previous, change.revision)),
         }
 
@@ -96,13 +96,9 @@ def _mark_rows(letters: Mapping[Mark, str], positions: Positions) -> Iterator[Sp
         yield {"place": position, "letter": " ".join(letters[mark] for mark in marks), "mark": description}
 
 
-def _calculate(field: str, expression: str) -> Spec:
-    return {"calculate": expression, "as": field}
-
-
 def _calculate_height(field: str, source: str) -> Spec:
     """Returns a transform that copies a value, in percent of its series' first level if the reader has chosen so."""
-    return _calculate(field, f"relative ? 100 * (datum.{source} / firsts[datum.series] - 1) : datum.{source}")
+    return calculate(field, f"relative ? 100 * (datum.{source} / firsts[datum.series] - 1) : datum.{source}")
 
 
 def _axes(revision_count: int) -> tuple[Spec, Spec]:
@@ -136,9 +132,9 @@ def _point_layer(x: Spec, y: Spec, series_count: int, revision_count: int) -> Sp
         {"flatten": ["place", "repeats", "link"]},
         {"flatten": ["repeats"]},
         _calculate_height("y", "repeats"),
-        _calculate("revision", "revisions[datum.place]"),
-        _calculate("commit", "subjects[datum.place]"),
-        _calculate("of", "names[datum.series]"),
+        calculate("revision", "revisions[datum.place]"),
+        calculate("commit", "subjects[datum.place]"),
+        calculate("of", "names[datum.series]"),
     ]
     return dots
 
@@ -157,7 +153,7 @@ def _level_layers(x: Spec, y: Spec, series_count: int) -> list[Spec]:
     labels = layer("changes", _LABEL | {"dx": 6, "fontSize": 13}, text=text_field("label"), **channels)
     labels["transform"] = [
         # Every series has its label at another height of the step, so that they do not overlap.
-        _calculate("middle", f"lerp([datum.value, datum.after], (datum.series + 1) / {series_count + 1})"),
+        calculate("middle", f"lerp([datum.value, datum.after], (datum.series + 1) / {series_count + 1})"),
         _calculate_height("y", "middle"),
     ]
     return [levels, steps, labels]

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from kerncost.analysis.analysis import Summary
-from kerncost.model.findings import Comparison, Series, Verdict
+from kerncost.model.findings import Comparison
+from kerncost.report.model.cells import Cell, LossCell, cell_text
+from kerncost.report.model.tables import ReportTable
+from kerncost.report.model.values import BoxPlot
 from kerncost.report.site.charts.specs import (
     ROW_HEIGHT,
     SitePath,
     Spec,
     UserText,
+    calculate,
     caption_layer,
     labelled_axis,
     layer,
@@ -24,36 +26,22 @@ from kerncost.report.site.charts.specs import (
     zero_line,
 )
 from kerncost.report.site.palette import SERIES, colour
-from kerncost.report.wording import fitting_unit, is_worse, quantity
+from kerncost.report.wording import fitting_unit, quantity, verdict_style
 
 MOST_POINTS_IN_A_BOX = 300
 # In percent. A wider linear axis would hide the small changes.
 _WIDEST_LINEAR_AXIS = 40
 _LOGARITHMIC_TICKS = [sign * step * 10**power for sign in (-1, 1) for power in range(7) for step in (1, 3)]
 # By the style of a verdict, the shape and the colour of its point.
-_VERDICT_SHAPES = {
-    "worse": "triangle-up",
-    "better": "triangle-down",
-    "different": "square",
-    "equivalent": "circle",
-    "inconclusive": "diamond",
-}
-_VERDICT_COLOURS = {
-    "worse": "worse",
-    "better": "better",
-    "different": "ink",
-    "equivalent": "faint",
-    "inconclusive": "alert",
+_VERDICT_POINTS = {
+    "worse": ("triangle-up", colour("worse")),
+    "better": ("triangle-down", colour("better")),
+    "different": ("square", colour("ink")),
+    "equivalent": ("circle", colour("faint")),
+    "inconclusive": ("diamond", colour("alert")),
 }
 # In pixels, roughly.
 _CHARACTER_WIDTH = 7
-
-
-def verdict_style(comparison: Comparison) -> str:
-    """Returns the style in which a comparison's verdict is drawn. That is also a class of the style sheet."""
-    if comparison.verdict is Verdict.DIFFERENT and comparison.better:
-        return "worse" if is_worse(comparison) else "better"
-    return str(comparison.verdict or "inconclusive")
 
 
 @dataclass(frozen=True)
@@ -128,9 +116,9 @@ def forest_plot(estimates: Sequence[ChartEstimate], title: str, *, as_bars: bool
     layers.append(layer("unbounded", dashed_line, x={"value": 0}, x2={"value": width}, y=y))
 
     drawn_styles = {row["kind"] for row in rows if row["change"] is not None}
-    styles = [style for style in _VERDICT_SHAPES if style in drawn_styles]
-    color = text_field("kind", scale={"domain": styles, "range": [colour(_VERDICT_COLOURS[style]) for style in styles]})
-    shape = text_field("kind", scale={"domain": styles, "range": [_VERDICT_SHAPES[style] for style in styles]})
+    points = {style: point for style, point in _VERDICT_POINTS.items() if style in drawn_styles}
+    color = text_field("kind", scale={"domain": list(points), "range": [color for _, color in points.values()]})
+    shape = text_field("kind", scale={"domain": list(points), "range": [shape for shape, _ in points.values()]})
     dot = {"type": "point", "filled": True, "size": 80, "opacity": 1}
     layers.append(layer("rows", dot, x="change", y=y, color=color, shape=shape, href=text_field("link")))
     layers.append(caption_layer("rows", y, width))
@@ -140,18 +128,18 @@ def forest_plot(estimates: Sequence[ChartEstimate], title: str, *, as_bars: bool
     return layered_chart(layers, datasets, width, ROW_HEIGHT * len(rows), labels=labels)
 
 
-def box_plot(members: Sequence[tuple[Series, Summary]], letters: Mapping[str, str], link: str) -> Spec:
-    """Returns a box plot of one metric, with a row for every config. `letters` has the configs' letter groups."""
-    metric = members[0][0].metric
-    largest = max(max(abs(summary.minimum), abs(summary.maximum)) for _, summary in members)
+def box_plot(plot: BoxPlot, link: str) -> Spec:
+    """Returns a box plot of one metric, with a row for every config. The boxes lead to `link`."""
+    metric = plot.samples[0][0].metric
+    largest = max(max(abs(summary.minimum), abs(summary.maximum)) for _, summary in plot.samples)
     factor, unit = fitting_unit(metric.unit, largest)
     rows = []
     points = []
-    for index, (series, summary) in enumerate(members):
+    for index, (series, summary) in enumerate(plot.samples):
         lower, upper = summary.quartiles
         numbers = {"minimum": summary.minimum, "median": summary.median, "mean": summary.mean}
         numbers |= {"maximum": summary.maximum, "lower": lower, "upper": upper}
-        caption = f"{quantity(summary.mean, metric.unit, largest, 4)} {letters.get(series.config, '')}".strip()
+        caption = f"{quantity(summary.mean, metric.unit, largest, 4)} {plot.letters.get(series.config, '')}".strip()
         row: Spec = {name: rounded(value * factor) for name, value in numbers.items()}
         rows.append(row | {"row": index, "caption": UserText(caption), "link": SitePath(link)})
         stride = math.ceil(summary.n / MOST_POINTS_IN_A_BOX)
@@ -177,39 +165,33 @@ def box_plot(members: Sequence[tuple[Series, Summary]], letters: Mapping[str, st
         layer("rows", diamond, x="mean", y=y),
         caption_layer("rows", y, width),
     ]
-    labels = [series.config for series, _ in members]
+    labels = [series.config for series, _ in plot.samples]
     return layered_chart(layers, {"rows": rows, "points": points}, width, 32 * len(rows), labels=labels)
 
 
-class HeatMapLoss(NamedTuple):
-    """The value of one cell of a heat map. A gain is a negative loss."""
-
-    percent: float = 0
-    # True if the verdict is that the configs differ.
-    is_different: bool = False
-
-
-def _heat_map_cell(loss: HeatMapLoss, caption: str, largest_percent: float) -> Spec:
-    full_opacity = 0.5 if loss.is_different else 0.25
+def _heat_map_cell(cell: Cell, largest_percent: float) -> Spec:
+    percent = full_opacity = 0.0
+    if isinstance(cell, LossCell):
+        percent = cell.percent or 0
+        full_opacity = 0.5 if cell.is_different else 0.25
     return {
-        "caption": UserText(caption),
-        "tone": "worse" if loss.percent > 0 else "better",
-        "depth": round(full_opacity * (abs(loss.percent) / largest_percent) ** 0.6, 3),
+        "caption": UserText(cell_text(cell)),
+        "tone": "worse" if percent > 0 else "better",
+        "depth": round(full_opacity * (abs(percent) / largest_percent) ** 0.6, 3),
     }
 
 
-def heat_map(down: Sequence[str], across: Sequence[str], cells: Sequence[Sequence[tuple[HeatMapLoss, str]]]) -> Spec:
-    """Returns a table of losses, coloured by their size. One that was not shown to be a difference is paler.
-
-    `down` and `across` label the rows and the columns. A cell is a loss and its caption.
-    """
-    largest_percent = max((abs(loss.percent) for row in cells for loss, _ in row), default=0) or 1
-    rows = [
-        {"row": row_index, "column": column_index} | _heat_map_cell(loss, caption, largest_percent)
-        for row_index, row in enumerate(cells)
-        for column_index, (loss, caption) in enumerate(row)
+def heat_map(table: ReportTable) -> Spec:
+    """Returns a table of losses, coloured by their size. One that was not shown to be a difference is paler."""
+    down = [cell_text(row[0]) for row in table.rows]
+    across = [cell_text(cell) for cell in table.header[1:]]
+    largest_percent = max((abs(loss.percent or 0) for loss in table.cells(LossCell)), default=0) or 1
+    rows: list[Spec] = [
+        {"row": row_index, "column": column_index} | _heat_map_cell(cell, largest_percent)
+        for row_index, row in enumerate(table.rows)
+        for column_index, cell in enumerate(row[1:])
     ]
-    caption_widths = [_CHARACTER_WIDTH * len(caption) + 16 for row in cells for _, caption in row]
+    caption_widths = [_CHARACTER_WIDTH * len(row["caption"]) + 16 for row in rows]
     label_widths = [min(_CHARACTER_WIDTH * len(label), 200) for label in across]
     cell_width = max(110, *caption_widths, *label_widths)
     cell_height = 34 if len(down) < 12 else ROW_HEIGHT
@@ -222,8 +204,7 @@ def heat_map(down: Sequence[str], across: Sequence[str], cells: Sequence[Sequenc
         layer("rows", rectangle, fill=fill, fillOpacity=number_field("depth", scale=None), x=x, y=y),
         layer("rows", "text", text=text_field("caption"), x=x, y=y),
     ]
-    width = cell_width * len(across)
-    height = cell_height * len(down)
+    width, height = cell_width * len(across), cell_height * len(down)
     return layered_chart(layers, {"rows": rows}, width, height, down=down, across=across)
 
 
@@ -289,8 +270,8 @@ def trial_timeline(configs: Sequence[str], title: str, columns: Mapping[str, Seq
     dots = layer("points", dot, x=x, y=y, tooltip=tooltip, href=text_field("link"), **series_channels(len(configs)))
     dots["transform"] = [
         columns_to_rows,
-        {"calculate": "names[datum.series]", "as": "config"},
-        {"calculate": "datum.page && datum.page + '#trial-' + datum.trial", "as": "link"},
+        calculate("config", "names[datum.series]"),
+        calculate("link", "datum.page && datum.page + '#trial-' + datum.trial"),
     ]
     layers.append(dots)
     return layered_chart(layers, {"points": [{**columns, "page": SitePath(page)}]}, 860, 220, names=configs)

@@ -86,6 +86,11 @@ def series_channels(count: int) -> Spec:
     return {"color": channel(SERIES), "shape": channel(_SHAPES)}
 
 
+def calculate(field: str, expression: str) -> Spec:
+    """Returns a transform that gives every row another field."""
+    return {"calculate": expression, "as": field}
+
+
 def zero_line() -> Spec:
     """Returns a layer with an upright line at x = 0."""
     return {

@@ -26,7 +26,7 @@ class _ManifestEntry(TypedDict):
 
     # A hash of what its files were made from; None if they are always made anew.
     stamp: str | None
-    # Its digest, if it has one.
+    # Its RunDigest, if it has one.
     note: Any
     files: list[str]
 

@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 from kerncost.formats.exports import spreadsheet_text
 from kerncost.formats.text import printable
 from kerncost.report.render.csv import csv_text
-from kerncost.report.site.blocks import OUTLINE_POINTS, OUTLINE_TOP, Chart, Content, Heading, Page, Span, TableBlock
+from kerncost.report.site.blocks import TREND_HEIGHT, TREND_POINTS, Chart, Content, Heading, Page, Span, TableBlock
 from kerncost.report.site.charts.specs import SitePath, UserText
 from kerncost.report.site.palette import DARK, LIGHT
 from kerncost.version import __version__
@@ -51,9 +51,9 @@ def slug(text: str) -> str:
 def _trend_line(heights: Sequence[int]) -> str:
     """Returns a small SVG. Two values make no trend, but still take its room."""
     heights = heights if len(heights) > 2 else ()
-    step = 2 * OUTLINE_POINTS / max(len(heights) - 1, 1)
-    points = " ".join(f"{round(index * step) + 2},{OUTLINE_TOP + 2 - height}" for index, height in enumerate(heights))
-    size = f'width="{2 * OUTLINE_POINTS + 4}" height="{OUTLINE_TOP + 4}"'
+    step = 2 * TREND_POINTS / max(len(heights) - 1, 1)
+    points = " ".join(f"{round(index * step) + 2},{TREND_HEIGHT + 2 - height}" for index, height in enumerate(heights))
+    size = f'width="{2 * TREND_POINTS + 4}" height="{TREND_HEIGHT + 4}"'
     return f'<svg class="outline" {size} aria-hidden="true"><polyline points="{points}"/></svg>'
 
 
@@ -118,8 +118,8 @@ class HtmlWriter(ABC):
 
     def _span_html(self, span: Span) -> str:
         html = self._escaped(self._plain_text(span))
-        if span.outline:
-            html = _trend_line(span.outline) + html
+        if span.trend:
+            html = _trend_line(span.trend) + html
         if span.fold:
             return self.fold(span.text, html, span.fold, span.tone)
         attributes = f' class="{span.tone}"' if span.tone else ""
@@ -160,9 +160,7 @@ class HtmlWriter(ABC):
 
     def as_csv(self, table: TableBlock) -> str:
         """Returns a table as CSV."""
-        if table.sheet:
-            return csv_text(table.sheet.rows, self._for_spreadsheet)
-        rows = ([self._plain_text(cell) for cell in row] for row in (table.header, *table.rows))
+        rows = table.csv or ([self._plain_text(cell) for cell in row] for row in (table.header, *table.rows))
         return csv_text(rows, self._for_spreadsheet)
 
     def spec(self, part: Any, *, with_links: bool) -> Any:

@@ -11,11 +11,17 @@ from kerncost.model.history import CommitDetails, short_revision
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Listing, Page, Paragraph, Span, TableBlock, section, warnings
 from kerncost.report.site.digests import TIME_FORMAT, PagesAndDigest, RunDigest
-from kerncost.report.site.pages.changes import changes_grid, newest_first
-from kerncost.report.site.pages.commits import commit_grid
+from kerncost.report.site.pages.changes import changes_table, newest_first
+from kerncost.report.site.pages.commits import commit_table
 from kerncost.report.site.pages.histories import HistorySummary
-from kerncost.report.site.pages.runs import campaign_name, plan_listings
-from kerncost.report.views.history import NO_CULPRIT, campaign_heading, comparison_in_words, confidence_in_words
+from kerncost.report.site.pages.runs import plan_listings
+from kerncost.report.views.history import (
+    NO_CULPRIT,
+    campaign_heading,
+    campaign_name,
+    comparison_in_words,
+    confidence_in_words,
+)
 from kerncost.report.wording import join_with_and
 
 
@@ -39,7 +45,7 @@ def _repeat_command(campaign: Campaign) -> str:
     return " ".join(words)
 
 
-def _runs_grid(runs: Sequence[RunDigest]) -> TableBlock:
+def _runs_table(runs: Sequence[RunDigest]) -> TableBlock:
     rows: list[list[Content]] = [
         [Span(run.id[:8], paths.run_page(run.id), "code"), Span(run.started, tone="whole"), run.purpose, run.answer]
         for run in runs
@@ -57,9 +63,8 @@ def _campaign_page(
         Paragraph(answer, "answer"),
         Paragraph(f"{digest.started_minute} UTC · {campaign_heading(campaign)}", "note"),
         *findings,
+        *section("Runs", [_runs_table(runs)]),
     ]
-    if runs:
-        blocks += section("Runs", [_runs_grid(runs)])
     command = Listing("The command, with the plan below as PLAN", _repeat_command(campaign), is_folded=False)
     blocks += section("How to repeat it", [command, *plan_listings(campaign.plan, campaign.plan_text)])
     return [Page(paths.run_page(campaign.id), f"{campaign_name(campaign)}: {campaign.name}", blocks)], digest
@@ -81,73 +86,68 @@ def sweep_page(sweep: Campaign, runs: Sequence[RunDigest], histories: HistorySum
     if not sweep.is_complete:
         answer = f"Incomplete. {answer}"
 
-    findings = warnings(caveat.message for caveat in sweep_caveats(sweep))
-    if changes:
-        findings += section("Changes", [changes_grid("Changes that this sweep measured a second time", changes)])
-    if trends:
-        rows: list[list[Content]] = [[trend.workload, trend.span] for trend in trends]
-        grid = TableBlock("Trends over all sweeps of this history", ["workload", "trend and latest value"], rows)
-        findings += section("Histories", [grid])
-    return _campaign_page(sweep, answer, findings, runs)
+    rows: list[list[Content]] = [[trend.workload, trend.span] for trend in trends]
+    trends_table = TableBlock("Trends over all sweeps of this history", ["workload", "trend and latest value"], rows)
+    blocks = [
+        *warnings(caveat.message for caveat in sweep_caveats(sweep)),
+        *section("Changes", [changes_table("Changes that this sweep measured a second time", changes)]),
+        *section("Histories", [trends_table]),
+    ]
+    return _campaign_page(sweep, answer, blocks, runs)
 
 
 def _suspected_commits(
-    blame: BisectionFindings, details: Mapping[str, CommitDetails], bisection: Campaign
+    findings: BisectionFindings, details: Mapping[str, CommitDetails], bisection: Campaign
 ) -> Iterator[Block]:
-    for suspicion in (*blame.culprits, *blame.suspects):
-        if suspicion in blame.culprits:
+    for suspect in (*findings.culprits, *findings.suspects):
+        if suspect in findings.culprits:
             title = "Culprit"
-        elif len(suspicion.commits) == 1:
+        elif len(suspect.commits) == 1:
             title = "Suspect"
         else:
             title = "One of these commits"
-        title += f", with a confidence of {confidence_in_words(suspicion.confidence)}"
-        yield commit_grid(title, suspicion.commits, details, bisection)
-        if comparison := suspicion.comparison:
-            yield Paragraph(
-                f"Compared with its parent {short_revision(comparison.baseline)}: {comparison_in_words(comparison)}."
-            )
+        title += f", with a confidence of {confidence_in_words(suspect.confidence)}"
+        yield commit_table(title, suspect.commits, details, bisection)
+        if comparison := suspect.comparison:
+            parent = short_revision(comparison.baseline)
+            yield Paragraph(f"Compared with its parent {parent}: {comparison_in_words(comparison)}.")
 
 
-def _bisection_answer(blame: BisectionFindings) -> str:
-    if not blame.culprits:
-        return NO_CULPRIT[blame.status]
+def _bisection_answer(findings: BisectionFindings) -> str:
+    if not findings.culprits:
+        return NO_CULPRIT[findings.status]
     culprits = []
-    for culprit in blame.culprits:
+    for culprit in findings.culprits:
         commit = culprit.commits[0]
         confidence = confidence_in_words(culprit.confidence)
         culprits.append(f"{short_revision(commit.id)} ({commit.subject}), with a confidence of {confidence}")
     return f"The culprit is {'; a second is '.join(culprits)}."
 
 
-def _describe_search(blame: BisectionFindings) -> str:
+def _describe_search(findings: BisectionFindings) -> str:
     sentences = (
-        f"The search went through {count_of(blame.commits, 'commit')} "
-        f"from {short_revision(blame.good)} (good) to {short_revision(blame.bad)} (bad), "
-        f"with {count_of(blame.builds, 'build')} and {count_of(blame.trials, 'trial')}."
+        f"The search went through {count_of(findings.commits, 'commit')} "
+        f"from {short_revision(findings.good)} (good) to {short_revision(findings.bad)} (bad), "
+        f"with {count_of(findings.builds, 'build')} and {count_of(findings.trials, 'trial')}."
     )
-    if blame.ends:
-        sentences += f" The change of {blame.ends.workload} between those two: {comparison_in_words(blame.ends)}."
+    if ends := findings.ends:
+        sentences += f" The change of {ends.workload} between those two: {comparison_in_words(ends)}."
     return sentences
 
 
 def bisection_page(
-    bisection: Campaign, runs: Sequence[RunDigest], blame: BisectionFindings, details: Mapping[str, CommitDetails]
+    bisection: Campaign, runs: Sequence[RunDigest], findings: BisectionFindings, details: Mapping[str, CommitDetails]
 ) -> PagesAndDigest:
     """Returns the page of a bisection, with the commits that it blames and the revisions that it had to skip."""
-    findings = [
-        *warnings(caveat.text for caveat in blame.warnings),
-        Paragraph(_describe_search(blame)),
-        *section("Commits", _suspected_commits(blame, details, bisection)),
+    rows: list[list[Content]] = [
+        [Span(short_revision(failure.revision), failure.run and paths.run_page(failure.run), "code"), failure.reason]
+        for failure in findings.failures
     ]
-    if blame.failures:
-        rows: list[list[Content]] = [
-            [
-                Span(short_revision(failure.revision), failure.run and paths.run_page(failure.run), "code"),
-                failure.reason,
-            ]
-            for failure in blame.failures
-        ]
-        grid = TableBlock("Revisions that gave no value, and were skipped", ["revision", "reason"], rows)
-        findings += section("Failures", [grid])
-    return _campaign_page(bisection, _bisection_answer(blame), findings, runs)
+    failures = TableBlock("Revisions that gave no value, and were skipped", ["revision", "reason"], rows)
+    blocks = [
+        *warnings(caveat.text for caveat in findings.warnings),
+        Paragraph(_describe_search(findings)),
+        *section("Commits", _suspected_commits(findings, details, bisection)),
+        *section("Failures", [failures]),
+    ]
+    return _campaign_page(bisection, _bisection_answer(findings), blocks, runs)

@@ -8,18 +8,19 @@ from kerncost.analysis.history.tracks import Change
 from kerncost.formats.quantities import count_of
 from kerncost.model.campaigns import Campaign
 from kerncost.model.history import CommitDetails, short_revision
+from kerncost.report.render.csv import CsvRow
 from kerncost.report.site import paths
-from kerncost.report.site.blocks import Block, Content, CsvData, Page, Paragraph, Span, TableBlock, warnings
-from kerncost.report.site.charts.runs import verdict_style
-from kerncost.report.site.pages.commits import commit_date, commit_grid
+from kerncost.report.site.blocks import Block, Content, Page, Paragraph, Span, TableBlock, warnings
+from kerncost.report.site.pages.commits import commit_date, commit_table
 from kerncost.report.views.history import (
     as_comparison,
     confirmation_in_words,
     levels_in_words,
     mark_in_words,
     revision_range,
+    size_in_words,
 )
-from kerncost.report.wording import change_with_interval, verdict_word
+from kerncost.report.wording import verdict_style
 
 _HEADER = ("committed", "workload", "machine", "change", "before and after", "commits", "second measurement")
 _CSV_HEADER = "workload,series,previous,revision,status,before,after,unit,change_percent,low_percent,high_percent"
@@ -49,10 +50,9 @@ class ChangeEntry:
 
 def _change_row(entry: ChangeEntry) -> list[Content]:
     change = entry.change
-    comparison = as_comparison(change)
-    size: Content = change_with_interval(comparison)
+    size: Content = size_in_words(change)
     if entry.is_confirmed:
-        size = Span(f"{size} {verdict_word(comparison)}", tone=f"whole {verdict_style(comparison)}")
+        size = Span(size_in_words(change, with_verdict=True), tone=f"whole {verdict_style(as_comparison(change))}")
     if len(change.commits) == 1:
         commits = Span(change.commits[0].subject, entry.path, hint=revision_range(change))
     else:
@@ -69,17 +69,17 @@ def _change_row(entry: ChangeEntry) -> list[Content]:
     ]
 
 
-def _csv_row(entry: ChangeEntry) -> list[str | float | None]:
+def _csv_row(entry: ChangeEntry) -> CsvRow:
     change = entry.change
     names = (change.workload, entry.series_name, change.previous, change.revision, change.status)
     low, high = change.interval_percent or (None, None)
     return [*names, change.before, change.after, change.unit, change.change_percent, low, high]
 
 
-def changes_grid(title: str, entries: Sequence[ChangeEntry]) -> TableBlock:
+def changes_table(title: str, entries: Sequence[ChangeEntry]) -> TableBlock:
     """Returns a table with a row for every change."""
-    sheet = CsvData([_CSV_HEADER.split(","), *map(_csv_row, entries)])
-    return TableBlock(title, _HEADER, [_change_row(entry) for entry in entries], sheet=sheet)
+    csv_rows: list[CsvRow] = [_CSV_HEADER.split(","), *map(_csv_row, entries)]
+    return TableBlock(title, _HEADER, [_change_row(entry) for entry in entries], csv=csv_rows)
 
 
 def newest_first(entries: Iterable[ChangeEntry]) -> list[ChangeEntry]:
@@ -101,7 +101,7 @@ def change_page(entries: Sequence[ChangeEntry], details: Mapping[str, CommitDeta
     blocks += warnings(
         f"{mark_in_words(mark)} at {short_revision(mark.revision)}, and may be the real cause" for mark in change.marks
     )
-    blocks.append(changes_grid("Changes", entries))
-    blocks.append(commit_grid("Commits, oldest first", change.commits, details, sweep))
+    blocks.append(changes_table("Changes", entries))
+    blocks.append(commit_table("Commits, oldest first", change.commits, details, sweep))
     trail = [Span(f"History of {change.workload}", first.history_page)]
     return Page(first.path, f"Change at {revision_range(change)}", blocks, trail)

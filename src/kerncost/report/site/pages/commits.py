@@ -40,7 +40,7 @@ def _subject_with_details(commit: Commit, details: CommitDetails) -> list[str | 
     return spans
 
 
-def commit_grid(
+def commit_table(
     title: str, commits: Sequence[Commit], details: Mapping[str, CommitDetails], campaign: Campaign
 ) -> TableBlock:
     """Returns a table of commits. `details` is by revision, and may lack some. The campaign's plan gives the links."""

@@ -1,18 +1,18 @@
 """The sections of a run's page that show its findings: the tables of `report.model`, and charts of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from kerncost.analysis.analysis import Analysis
 from kerncost.model.findings import Comparison
 from kerncost.report.model import bill, conclusion, diagnostics, losses, significance_tests, values
-from kerncost.report.model.cells import Cell, ChangeCell, LabelCell, LossCell, VerdictCell, cell_text
+from kerncost.report.model.cells import Cell, ChangeCell, LabelCell, VerdictCell, cell_text
 from kerncost.report.model.changes import ChangeTableBuilder
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.tables import ReportTable, TableGroup
 from kerncost.report.site.blocks import Block, Chart, Content, Paragraph, Span, section, table_blocks
 from kerncost.report.site.charts import runs
-from kerncost.report.wording import change_with_interval, quantity, verdict_word
+from kerncost.report.wording import change_with_interval, quantity, verdict_style, verdict_word
 
 # Up to this many comparisons share one chart.
 _MOST_IN_ONE_CHART = 16
@@ -29,13 +29,8 @@ _BOX_NOTE = (
 )
 
 
-def _blocks_of(group: TableGroup, *, is_folded: bool = False) -> Iterator[Block]:
-    yield from table_blocks(group.with_legend_as_notes(), is_folded=is_folded)
-
-
-def _heat_cell(cell: Cell) -> tuple[runs.HeatMapLoss, str]:
-    loss = runs.HeatMapLoss(cell.percent or 0, cell.is_different) if isinstance(cell, LossCell) else runs.HeatMapLoss()
-    return loss, cell_text(cell)
+def _blocks_of(group: TableGroup, *, is_folded: bool = False) -> Sequence[Block]:
+    return table_blocks(group.with_legend_as_notes(), is_folded=is_folded)
 
 
 def _heat_maps(group: TableGroup) -> Iterator[Block]:
@@ -43,10 +38,7 @@ def _heat_maps(group: TableGroup) -> Iterator[Block]:
     if not group.tables:
         return
     for table in group.tables:
-        down = [cell_text(row[0]) for row in table.rows]
-        across = [cell_text(cell) for cell in table.header[1:]]
-        cells = [[_heat_cell(cell) for cell in row[1:]] for row in table.rows]
-        yield Chart(table.title, runs.heat_map(down, across, cells))
+        yield Chart(table.title, runs.heat_map(table))
     for table in group.tables:
         for note in table.notes:
             yield Paragraph(f"{table.title}: {note}" if len(group.tables) > 1 else note, "note")
@@ -85,9 +77,8 @@ class FindingsSections:
 
     def other_warnings(self) -> list[str]:
         """Returns the warnings that `blocks` has put beside no verdict. It must have been called."""
-        return [
-            warning.text for warning in self._analysis.findings.warnings if id(warning) not in self._placed_warnings
-        ]
+        warnings = self._analysis.findings.warnings
+        return [warning.text for warning in warnings if id(warning) not in self._placed_warnings]
 
     def _link_of(self, comparison: Comparison) -> str:
         return self._trials_link(comparison.target, comparison.workload)
@@ -98,7 +89,7 @@ class FindingsSections:
             return Span(cell.label, self._link_of(cell.comparison))
         if isinstance(cell, VerdictCell):
             self._placed_warnings.update(map(id, cell.warnings))
-            verdict = Span(cell.in_words(), tone=f"line {runs.verdict_style(cell.comparison)}")
+            verdict = Span(cell.in_words(), tone=f"line {verdict_style(cell.comparison)}")
             return [verdict, *(Span(message, tone="line remark") for message in cell.messages)]
         return cell.in_words() if isinstance(cell, ChangeCell) else cell_text(cell)
 
@@ -128,8 +119,7 @@ class FindingsSections:
 
     def _other_metrics(self) -> Iterator[Block]:
         group = self._change_tables.other_metrics()
-        if group.tables:
-            tables = [replace(table, notes=group.legend) for table in group.tables]
+        if tables := [replace(table, notes=group.legend) for table in group.tables]:
             yield from table_blocks(tables, is_folded=True, content_of=self._change_content)
             yield from _blocks_of(values.mean_tables(self._analysis), is_folded=True)
 
@@ -137,12 +127,10 @@ class FindingsSections:
         tables = bill.bill_tables(self._analysis).with_legend_as_notes()
         for costs, table in zip(self._analysis.bills, tables, strict=True):
             link = self._trials_link(costs.target, costs.workload)
-            estimates = [
-                runs.ChartEstimate(
-                    _ITEM_LABELS[item.part].format(item.group), item.cost, bill.item_in_words(item), link
-                )
-                for item in costs.items
-            ]
+            estimates = []
+            for item in costs.items:
+                label = _ITEM_LABELS[item.part].format(item.group)
+                estimates.append(runs.ChartEstimate(label, item.cost, bill.item_in_words(item), link))
             title = self._labels.measurement(costs.target, costs.workload, costs.metric)
             yield Chart(title, runs.forest_plot(estimates, "% of all off", as_bars=True))
             yield from table_blocks([table])
@@ -161,9 +149,7 @@ class FindingsSections:
             if any(summary.n > 1 for _, summary in plot.samples):
                 series, _ = plot.samples[0]
                 link = self._trials_link(series.target, series.workload)
-                yield Chart(
-                    plot.title, runs.box_plot(plot.samples, plot.letters, link), [*plot.notes, Span("Trials", link)]
-                )
+                yield Chart(plot.title, runs.box_plot(plot, link), [*plot.notes, Span("Trials", link)])
         yield from _blocks_of(significance_tests.tests_in_one_table(self._analysis), is_folded=True)
 
     def _cpu_times(self) -> Iterator[Block]:

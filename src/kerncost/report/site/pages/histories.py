@@ -12,12 +12,11 @@ from kerncost.model.campaigns import Campaign
 from kerncost.model.history import Commit, CommitLine, short_revision
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import (
-    OUTLINE_POINTS,
-    OUTLINE_TOP,
+    TREND_HEIGHT,
+    TREND_POINTS,
     Block,
     Chart,
     Content,
-    CsvData,
     Page,
     Paragraph,
     Span,
@@ -26,10 +25,10 @@ from kerncost.report.site.blocks import (
     warnings,
 )
 from kerncost.report.site.charts.histories import assign_letters, history_chart
-from kerncost.report.site.pages.changes import ChangeEntry, changes_grid, newest_first
+from kerncost.report.site.pages.changes import ChangeEntry, changes_table, newest_first
 from kerncost.report.site.pages.commits import commit_date
-from kerncost.report.views.history import as_comparison, ends_in_words, mark_in_words, track_trend_heights
-from kerncost.report.wording import change_with_interval, fitting_unit, format_number, quantity
+from kerncost.report.views.history import ends_in_words, mark_in_words, size_in_words, track_trend_heights
+from kerncost.report.wording import quantity
 
 _CHART_NOTE = (
     "Each point is one measured value; click it to open its revision. A flat bar is the level between two confirmed "
@@ -131,10 +130,9 @@ def _name_series(tracks: Sequence[Track], family: HistoryFamily) -> list[_Series
     return names
 
 
-def _revisions_grid(track: Track, name: _SeriesName, family: HistoryFamily) -> TableBlock:
+def _revisions_table(track: Track, name: _SeriesName, family: HistoryFamily) -> TableBlock:
     """Returns a table of every revision that a track has a value or a failure for."""
     largest = max((abs(point.value) for point in track.points), default=0)
-    factor, unit = fitting_unit(track.metric.unit, largest)
     tags = {point.revision: point.tag for point in track.points}
 
     def row(revision: str, run_id: str, mean: str, count: str, remark: Content) -> list[Content]:
@@ -144,7 +142,7 @@ def _revisions_grid(track: Track, name: _SeriesName, family: HistoryFamily) -> T
 
     rows = {}
     for point in track.points:
-        mean = format_number(point.value * factor, 4) + unit
+        mean = quantity(point.value, track.metric.unit, largest, 4)
         rows[point.revision] = row(point.revision, point.runs[-1], mean, str(point.n), "a spike" if point.spike else "")
     for failure in track.failures:
         rows[failure.revision] = row(failure.revision, failure.run or "", "", "", Span(failure.reason, tone="flag"))
@@ -156,7 +154,7 @@ def _revisions_grid(track: Track, name: _SeriesName, family: HistoryFamily) -> T
         ["revision", "date", "subject", "mean", "values", "remarks"],
         [rows[revision] for revision in sorted(rows, key=family.positions.__getitem__, reverse=True)],
         right=(3, 4),
-        sheet=CsvData(csv_rows),
+        csv=csv_rows,
         tone="tall dated",
     )
 
@@ -167,7 +165,7 @@ def _describe_trend(track: Track, name: _SeriesName) -> str:
     if confirmed := track.changes_with_status("confirmed"):
         words += f", {count_of(len(confirmed), 'change')}"
     if track.drift:
-        words += f", a drift of {change_with_interval(as_comparison(track.drift))}"
+        words += f", a drift of {size_in_words(track.drift)}"
     if name.details:
         words += f" ({', '.join(name.details)})"
     return words
@@ -200,8 +198,8 @@ class HistoryPage:
         """Yields the trend of every track that has a value."""
         for track, name in self._series:
             if track.points:
-                heights = track_trend_heights(track, OUTLINE_POINTS, OUTLINE_TOP)
-                span = Span(_describe_trend(track, name), self.path, "line", outline=heights)
+                heights = track_trend_heights(track, TREND_POINTS, TREND_HEIGHT)
+                span = Span(_describe_trend(track, name), self.path, "line", trend=heights)
                 yield Trend(track.workload, track.history, track.points[-1].runs[-1], span, bool(track.drift))
 
     def _chart(self) -> list[Block]:
@@ -228,13 +226,11 @@ class HistoryPage:
         note = _CHART_NOTE
         if any(track.reference for track in self._tracks):
             note += f" {_REFERENCE_NOTE}"
-        blocks: list[Block] = [Chart(f"{self._workload} by revision", spec, note, zoom=(-0.5, len(measured) - 0.5))]
-        if letters:
-            legend = [[letter, mark_in_words(mark), short_revision(mark.revision)] for mark, letter in letters.items()]
-            blocks.append(
-                TableBlock("Releases and quirks", ["letter in the chart", "what happens", "revision"], legend)
-            )
-        return blocks
+        legend = [[letter, mark_in_words(mark), short_revision(mark.revision)] for mark, letter in letters.items()]
+        return [
+            Chart(f"{self._workload} by revision", spec, note, zoom=(-0.5, len(measured) - 0.5)),
+            TableBlock("Releases and quirks", ["letter in the chart", "what happens", "revision"], legend),
+        ]
 
     def _answer(self) -> str:
         revision_count = len({point.revision for track in self._tracks for point in track.points})
@@ -253,9 +249,8 @@ class HistoryPage:
     def page(self) -> Page:
         """Returns the page: the answer, the chart, and the tables of changes and revisions."""
         blocks = [Paragraph(self._answer(), "answer"), *warnings(self._warnings()), *self._chart()]
-        if self.changes:
-            blocks += section("Changes", [changes_grid("Changes, newest first", newest_first(self.changes))])
-        blocks += section("Revisions", (_revisions_grid(track, name, self._family) for track, name in self._series))
+        blocks += section("Changes", [changes_table("Changes, newest first", newest_first(self.changes))])
+        blocks += section("Revisions", (_revisions_table(track, name, self._family) for track, name in self._series))
         return Page(self.path, f"History of {self._workload}", blocks)
 
 

@@ -6,7 +6,7 @@ from kerncost.analysis.diagnostics.trials import InspectedTrial, RunInspection
 from kerncost.formats.quantities import count_of
 from kerncost.model.runs import LogKind
 from kerncost.report.site import paths
-from kerncost.report.site.blocks import Block, Content, Listing, Page, Span, TableBlock, section
+from kerncost.report.site.blocks import Content, Listing, Page, Span, TableBlock, section
 from kerncost.report.views.runs import shown_state
 
 _LOG_TITLES = {"build": "The log of build", "console": "The console of boot"}
@@ -44,7 +44,7 @@ class MachinePage:
             links.append(console)
         return links
 
-    def _states_grid(self) -> list[Block]:
+    def _states_table(self) -> TableBlock:
         rows: list[list[Content]] = []
         anchors = []
         for number, state in enumerate(self._inspection.states, 1):
@@ -53,10 +53,8 @@ class MachinePage:
                 value = Span(state.facts.get(fact, "unset"), tone="flag" if in_baseline else "")
                 rows.append([str(number), state.config, fact, value, in_baseline])
                 anchors.append(f"state-{number}" if index == 0 else "")
-        if not rows:
-            return []
         header = ["state", "config", "fact", "read back", "in the baseline, if different"]
-        return [TableBlock("States", header, rows, right=(0,), notes=[_STATES_NOTE], anchors=anchors)]
+        return TableBlock("States", header, rows, right=(0,), notes=[_STATES_NOTE], anchors=anchors)
 
     def page(self) -> Page:
         """Returns the page."""
@@ -71,7 +69,7 @@ class MachinePage:
         ]
         blocks = [
             *section("At the start of the run", machines),
-            *section("During the trials", self._states_grid()),
+            *section("During the trials", [self._states_table()]),
             *section("Logs of builds and boots", logs),
         ]
         return Page(self.path, "Machine, states and logs", blocks, self._trail)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from kerncost.formats.quantities import count_of
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import (
-    OUTLINE_POINTS,
-    OUTLINE_TOP,
+    TREND_HEIGHT,
+    TREND_POINTS,
     Block,
     Content,
     Page,
@@ -16,9 +16,9 @@ from kerncost.report.site.blocks import (
     section,
 )
 from kerncost.report.site.digests import RunDigest, WorkloadDigest
-from kerncost.report.site.pages.changes import ChangeEntry, changes_grid, newest_first
+from kerncost.report.site.pages.changes import changes_table, newest_first
 from kerncost.report.site.pages.histories import HistorySummary, Trend
-from kerncost.report.site.pages.paging import page_links, split_into_pages
+from kerncost.report.site.pages.paging import paginate
 from kerncost.report.site.pages.statuses import STATUS_NOTE, MachineRun, latest_statuses, status_pages
 from kerncost.report.views.history import trend_heights
 from kerncost.report.wording import join_with_and, quantity
@@ -49,8 +49,8 @@ def _trends_of_runs(machine_runs: Sequence[MachineRun]) -> Iterator[tuple[str, S
     for workload, (run, result) in latest.items():
         oldest_first = means[workload][::-1]
         words = f"{quantity(oldest_first[-1], result.unit)} · {count_of(len(oldest_first), 'run')}"
-        heights = trend_heights(oldest_first, oldest_first, OUTLINE_POINTS, OUTLINE_TOP)
-        yield workload, Span(words, paths.run_page(run.id), "line", outline=heights)
+        heights = trend_heights(oldest_first, TREND_POINTS, TREND_HEIGHT)
+        yield workload, Span(words, paths.run_page(run.id), "line", trend=heights)
 
 
 def _trends_section(runs_by_machine: _RunsByMachine, history_trends: Sequence[Trend]) -> list[Block]:
@@ -64,9 +64,6 @@ def _trends_section(runs_by_machine: _RunsByMachine, history_trends: Sequence[Tr
     for machine_id, machine_runs in runs_by_machine.items():
         for workload, span in _trends_of_runs(machine_runs):
             cells.setdefault(workload, {}).setdefault(machine_id, []).append(span)
-    if not cells:
-        return []
-
     ids_with_trends = {machine_id for row in cells.values() for machine_id in row}
     machines = [runs[0].machine for machine_id, runs in runs_by_machine.items() if machine_id in ids_with_trends]
     header: list[Content] = ["workload"]
@@ -77,7 +74,7 @@ def _trends_section(runs_by_machine: _RunsByMachine, history_trends: Sequence[Tr
     return section("Trends", [TableBlock("Workloads by machine", header, rows, notes=[_TRENDS_NOTE], tone="tall")])
 
 
-def _runs_grid(title: str, runs: Sequence[RunDigest]) -> TableBlock:
+def _runs_table(title: str, runs: Sequence[RunDigest]) -> TableBlock:
     rows: list[list[Content]] = [
         [Span(run.id[:8], paths.run_page(run.id), "code"), Span(run.started_minute, tone="whole"), run.name, run.answer]
         for run in runs
@@ -85,28 +82,9 @@ def _runs_grid(title: str, runs: Sequence[RunDigest]) -> TableBlock:
     return TableBlock(title, ["run", "started (UTC)", "name", "result"], rows)
 
 
-def _run_list_pages(runs: Sequence[RunDigest]) -> Iterator[Page]:
-    runs_by_page = split_into_pages(runs, _RUNS_ON_A_PAGE)
-    page_paths = [paths.run_list_page(number) for number in range(1, len(runs_by_page) + 1)]
-    for index, page_runs in enumerate(runs_by_page):
-        blocks = [*page_links(page_paths, index), _runs_grid("Runs, newest first", page_runs)]
-        yield Page(page_paths[index], "All runs", blocks)
-
-
-def _changes_section(confirmed: Sequence[ChangeEntry]) -> list[Block]:
-    if not confirmed:
-        return []
-    blocks: list[Block] = [changes_grid("The latest changes", confirmed[:_LATEST])]
-    if len(confirmed) > _LATEST:
-        blocks.append(Paragraph(Span(f"All {len(confirmed):,} changes", paths.CHANGE_LIST)))
-    return section("Confirmed changes", blocks)
-
-
-def _runs_section(runs: Sequence[RunDigest]) -> list[Block]:
-    blocks: list[Block] = [_runs_grid("The latest runs", runs[:_LATEST])]
-    if len(runs) > _LATEST:
-        blocks.append(Paragraph(Span(f"All {len(runs):,} runs", paths.run_list_page(1))))
-    return section("Runs", blocks)
+def _link_to_all(count: int, what: str, path: str) -> list[Block]:
+    """Returns a link to the full list, if the overview has no room for all of it."""
+    return [Paragraph(Span(f"All {count:,} {what}", path))] if count > _LATEST else []
 
 
 def _status_section(runs_by_machine: _RunsByMachine, digests: Sequence[RunDigest]) -> list[Block]:
@@ -146,15 +124,18 @@ def overview_pages(digests: Sequence[RunDigest], histories: HistorySummary) -> I
     blocks = [
         Paragraph(_describe_site(len(listed_runs), len(runs_by_machine), len(confirmed), histories.trends), "answer"),
         Paragraph(f"The last run started at {newest_runs[0].started_minute} UTC.", "note"),
-        *_changes_section(confirmed),
+        *section("Confirmed changes", [changes_table("The latest changes", confirmed[:_LATEST])]),
+        *_link_to_all(len(confirmed), "changes", paths.CHANGE_LIST),
         *_trends_section(runs_by_machine, histories.trends),
-        *_runs_section(listed_runs),
+        *section("Runs", [_runs_table("The latest runs", listed_runs[:_LATEST])]),
+        *_link_to_all(len(listed_runs), "runs", paths.run_list_page(1)),
         *_status_section(runs_by_machine, digests),
     ]
     yield Page(paths.OVERVIEW, "Overview", blocks)
     if len(confirmed) > _LATEST:
-        yield Page(paths.CHANGE_LIST, "All confirmed changes", [changes_grid("Changes, newest first", confirmed)])
+        yield Page(paths.CHANGE_LIST, "All confirmed changes", [changes_table("Changes, newest first", confirmed)])
     if len(listed_runs) > _LATEST:
-        yield from _run_list_pages(listed_runs)
+        for path, links, page_runs in paginate(listed_runs, _RUNS_ON_A_PAGE, paths.run_list_page):
+            yield Page(path, "All runs", [*links, _runs_table("Runs, newest first", page_runs)])
     for machine_runs in runs_by_machine.values():
         yield from status_pages(machine_runs)

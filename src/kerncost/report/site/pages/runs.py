@@ -15,15 +15,16 @@ from kerncost.model.campaigns import Campaign, Point
 from kerncost.model.findings import Caveat
 from kerncost.model.history import Commit, Mark, short_revision
 from kerncost.model.runs import LogKind, Run, Status, Trial
+from kerncost.report.model.conclusion import answer, pass_fail_summary
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Listing, Page, Paragraph, Span, TableBlock, section, warnings
 from kerncost.report.site.digests import TIME_FORMAT, PagesAndDigest, RunDigest, digest_machines
-from kerncost.report.site.pages.answer import answer, pass_fail_summary
-from kerncost.report.site.pages.commits import commit_grid
+from kerncost.report.site.pages.commits import commit_table
 from kerncost.report.site.pages.findings import FindingsSections
 from kerncost.report.site.pages.trials import TrialPages, status_span
-from kerncost.report.views.history import mark_in_words
+from kerncost.report.views.history import campaign_name, mark_in_words
 from kerncost.report.views.runs import run_facts
+from kerncost.report.wording import counts_in_words
 
 _PURPOSES = {"sweep": "measure", "bisect": "measure", "confirm": "confirm", "ends": "compare the ends"}
 
@@ -56,11 +57,6 @@ class _RunResult(NamedTuple):
     answer: str
     blocks: list[Block]
     caveats: Sequence[Caveat]
-
-
-def campaign_name(campaign: Campaign) -> str:
-    """Returns a name such as "Sweep 1a2b3c4d"."""
-    return f"{campaign.noun.capitalize()} {campaign.id[:8]}"
 
 
 def plan_listings(plan: Mapping[str, Any], as_written: str) -> list[Block]:
@@ -104,27 +100,25 @@ def _settings_section(inspection: RunInspection, machine_page: str) -> list[Bloc
             rows.append([name, "changes nothing"])
         rows += ([name, check.setting, check.asked, _read_back_cell(check), check.evidence] for check in checks)
     header = ["config", "setting", "asked for", "read back", "the system's own words"]
-    grid = TableBlock("What each config asked for, and what was read back from the machine", header, rows)
+    table = TableBlock("What each config asked for, and what was read back from the machine", header, rows)
     link = Span("See the machine, every state that was read back, and the logs of builds and boots", machine_page)
-    return section("Settings", [grid, Paragraph(link)])
+    return section("Settings", [table, Paragraph(link)])
 
 
-def _status_grid(inspection: RunInspection, trial_pages: TrialPages) -> list[Block]:
-    """Returns a table of the tests and of whatever did not pass, the most severe first; nothing if there are none."""
+def _status_table(inspection: RunInspection, trial_pages: TrialPages) -> TableBlock:
+    """Returns a table of the tests and of whatever did not pass, the most severe first."""
     tallies = [tally for tally in inspection.tallies if tally.is_test or tally.status is not Status.PASS]
-    if not tallies:
-        return []
     rows: list[list[Content]] = [
         [
             trial_pages.workload_span(tally.target, tally.workload),
             tally.config,
             status_span(tally.status),
-            ", ".join(f"{count} {status}" for status, count in tally.counts.items()),
+            counts_in_words(tally),
             tally.reason or "",
         ]
         for tally in sorted(tallies, key=lambda tally: -tally.status.severity)
     ]
-    return [TableBlock("Tests and failures", ["workload", "config", "status", "trials", "reason"], rows)]
+    return TableBlock("Tests and failures", ["workload", "config", "status", "trials", "reason"], rows)
 
 
 def _revision_answer(inspection: RunInspection, revision: str) -> str:
@@ -141,10 +135,9 @@ def _revision_result(inspection: RunInspection, position: CampaignPosition, tria
     revision = short_revision(position.point.revision)
     blocks = warnings(caveat.text for caveat in inspection.conditions)
     if position.commit:
-        blocks.append(commit_grid("Commit", [position.commit], {}, position.campaign))
+        blocks.append(commit_table("Commit", [position.commit], {}, position.campaign))
     blocks += (Paragraph(f"At this revision, {mark_in_words(mark)}.") for mark in position.marks)
-    blocks += _status_grid(inspection, trial_pages)
-    blocks += trial_pages.summary_grid()
+    blocks += [_status_table(inspection, trial_pages), trial_pages.summary_table()]
     return _RunResult(f"Revision {revision}", _revision_answer(inspection, revision), blocks, inspection.conditions)
 
 
@@ -154,10 +147,10 @@ def _comparison_result(inspection: RunInspection, analysis: Analysis, trial_page
     # These come first, since the other warnings are those that they have not shown beside a number.
     finding_blocks = findings.blocks()
     blocks = warnings(findings.other_warnings())
-    blocks += section("Passes and failures", _status_grid(inspection, trial_pages))
+    blocks += section("Passes and failures", [_status_table(inspection, trial_pages)])
     blocks += finding_blocks
     if not analysis.findings.comparisons:
-        blocks += section("Measured values", trial_pages.summary_grid())
+        blocks += section("Measured values", [trial_pages.summary_table()])
     run = inspection.run
     return _RunResult(f"Run {run.short_id}: {run.name}", answer(analysis), blocks, analysis.findings.warnings)
 

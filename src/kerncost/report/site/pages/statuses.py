@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from kerncost.formats.quantities import count_of
@@ -9,7 +10,7 @@ from kerncost.model.runs import Status
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Page, Paragraph, Span, TableBlock
 from kerncost.report.site.digests import MachineDigest, RunDigest, WorkloadDigest
-from kerncost.report.site.pages.paging import page_links, split_into_pages
+from kerncost.report.site.pages.paging import paginate
 from kerncost.report.site.pages.trials import status_span
 
 _RUNS_ON_A_PAGE = 50
@@ -79,7 +80,7 @@ def _column_heading(run: RunDigest) -> Content:
     return [Span(label, paths.run_page(run.id), "line code", hint=run.name), Span(run.started_day, tone="line")]
 
 
-def _status_grid(machine: MachineDigest, columns: Sequence[_StatusColumn]) -> TableBlock:
+def _status_table(machine: MachineDigest, columns: Sequence[_StatusColumn]) -> TableBlock:
     """Returns a table with a row for every workload, under a row for all. The columns come newest first."""
     # By workload, and then by the index of a column.
     results_by_workload: dict[str, dict[int, WorkloadDigest]] = {}
@@ -115,15 +116,12 @@ def latest_statuses(
     columns = [_merge_columns(groups[heading_id], digests[heading_id]) for heading_id in list(groups)[:most_columns]]
     machine = machine_runs[0].machine
     link = Span(f"{count_of(len(machine_runs), 'run')} of this machine, one by one", paths.status_page(machine.id, 1))
-    return [_status_grid(machine, columns), Paragraph(link)]
+    return [_status_table(machine, columns), Paragraph(link)]
 
 
 def status_pages(machine_runs: Sequence[MachineRun]) -> Iterator[Page]:
     """Yields the pages that have a column for every run of one machine. The runs come newest first."""
     machine = machine_runs[0].machine
-    runs_by_page = split_into_pages(machine_runs, _RUNS_ON_A_PAGE)
-    page_paths = [paths.status_page(machine.id, number) for number in range(1, len(runs_by_page) + 1)]
-    for index, page_runs in enumerate(runs_by_page):
-        grid = _status_grid(page_runs[0].machine, [_run_column(machine_run) for machine_run in page_runs])
-        blocks = [*page_links(page_paths, index), replace(grid, notes=[STATUS_NOTE], tone="matrix")]
-        yield Page(page_paths[index], f"Status of {machine.name}", blocks)
+    for path, links, page_runs in paginate(machine_runs, _RUNS_ON_A_PAGE, partial(paths.status_page, machine.id)):
+        table = _status_table(page_runs[0].machine, [_run_column(machine_run) for machine_run in page_runs])
+        yield Page(path, f"Status of {machine.name}", [*links, replace(table, notes=[STATUS_NOTE], tone="matrix")])

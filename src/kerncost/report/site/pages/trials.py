@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from kerncost.analysis.analysis import Summary
 from kerncost.analysis.diagnostics.trials import InspectedTrial, RunInspection, TrialSubject
 from kerncost.formats.quantities import count_of
 from kerncost.model.findings import Caveat
 from kerncost.model.runs import LogKind, Status
+from kerncost.report.render.csv import CsvRow
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import (
-    OUTLINE_POINTS,
-    OUTLINE_TOP,
+    TREND_HEIGHT,
+    TREND_POINTS,
     Block,
     Chart,
     Content,
-    CsvData,
     Page,
     Span,
     TableBlock,
@@ -24,9 +25,9 @@ from kerncost.report.site.blocks import (
 from kerncost.report.site.charts.runs import trial_timeline
 from kerncost.report.site.charts.specs import rounded, title_with_unit
 from kerncost.report.site.pages.machines import MachinePage
-from kerncost.report.site.pages.paging import page_links, split_into_pages
+from kerncost.report.site.pages.paging import paginate
 from kerncost.report.views.history import trend_heights
-from kerncost.report.wording import fitting_unit, format_number, quantity
+from kerncost.report.wording import fitting_unit, quantity
 
 _TRIALS_ON_A_PAGE = 2000
 _SUMMARY_HEADER = ("workload", "config", "n", "mean", "minimum", "maximum", "deviation", "in % of the mean", "remarks")
@@ -36,8 +37,6 @@ _SUMMARY_NOTE = (
 )
 _SUMMARY_CSV_HEADER = "workload,config,n,mean,least,most,deviation,relative,unstable,outliers,unit"
 _TRIAL_CSV_HEADER = "trial,round,target,workload,config,status,counted,outlier,started,metric,value,unit,reason"
-
-_CsvRow = Sequence[str | float | None]
 
 
 def status_span(status: Status, link: str | None = None, hint: str = "") -> Span:
@@ -65,8 +64,8 @@ class _TrialListing:
     path: str
     title: str
     trials: Sequence[InspectedTrial]
-    # The paths of all pages with this title, its own included.
-    sibling_paths: Sequence[str]
+    # To the other pages with this title.
+    page_links: Sequence[Block]
 
 
 class TrialPages:
@@ -96,13 +95,11 @@ class TrialPages:
             trial = inspected.trial
             title = "Trials" if self._mix_workloads else f"Trials of {self._name(trial.target, trial.workload)}"
             trials_by_title.setdefault(title, []).append(inspected)
-        folder = paths.run_folder(self._run.id)
         listings: list[_TrialListing] = []
         for title, trials in trials_by_title.items():
-            trials_by_page = split_into_pages(trials, _TRIALS_ON_A_PAGE)
-            page_paths = [f"{folder}/trials-{len(listings) + index + 1}.html" for index in range(len(trials_by_page))]
-            for path, page_trials in zip(page_paths, trials_by_page, strict=True):
-                listings.append(_TrialListing(path, title, page_trials, page_paths))
+            path_of = partial(paths.trials_page, self._run.id, len(listings))
+            for path, links, page_trials in paginate(trials, _TRIALS_ON_A_PAGE, path_of):
+                listings.append(_TrialListing(path, title, page_trials, links))
         return listings
 
     def _find_links(self) -> dict[tuple[str, str], str]:
@@ -132,7 +129,7 @@ class TrialPages:
 
     def _summary_row(self, subject: TrialSubject, summary: Summary) -> list[Content]:
         target, workload, config = subject
-        factor, unit = fitting_unit(self._inspection.metrics[workload].unit, max(-summary.minimum, summary.maximum))
+        unit, size = self._inspection.metrics[workload].unit, max(-summary.minimum, summary.maximum)
         remarks = []
         if summary.unstable:
             remarks.append("unstable")
@@ -142,36 +139,32 @@ class TrialPages:
             self.workload_span(target, workload),
             config,
             str(summary.n),
-            *(format_number(value * factor, 4) + unit for value in (summary.mean, summary.minimum, summary.maximum)),
-            format_number(summary.deviation * factor, 2) + unit,
+            *(quantity(value, unit, size, 4) for value in (summary.mean, summary.minimum, summary.maximum)),
+            quantity(summary.deviation, unit, size, 2),
             "" if summary.relative_deviation is None else f"{100 * summary.relative_deviation:.2f}%",
             Span(", ".join(remarks), tone="flag") if remarks else "",
         ]
 
-    def _summary_csv_row(self, subject: TrialSubject, summary: Summary) -> _CsvRow:
+    def _summary_csv_row(self, subject: TrialSubject, summary: Summary) -> CsvRow:
         target, workload, config = subject
         spread = (summary.minimum, summary.maximum, summary.deviation, summary.relative_deviation)
         remarks = (int(summary.unstable), len(summary.outliers))
         unit = self._inspection.metrics[workload].unit
         return [self._name(target, workload), config, summary.n, summary.mean, *spread, *remarks, unit]
 
-    def summary_grid(self, only: tuple[str, str] | None = None) -> list[Block]:
+    def summary_table(self, only: tuple[str, str] | None = None) -> TableBlock:
         """Returns a table of every config's mean and spread, for all workloads or `only` one target and workload."""
         run = self._run
         wanted = [only] if only else [(target, workload.name) for workload in run.workloads for target in run.machines]
         subjects = [(target, workload, config.name) for target, workload in wanted for config in run.configs]
         rows = []
-        csv_rows: list[_CsvRow] = [_SUMMARY_CSV_HEADER.split(",")]
+        csv_rows: list[CsvRow] = [_SUMMARY_CSV_HEADER.split(",")]
         for subject in subjects:
             if summary := self._inspection.summaries.get(subject):
                 rows.append(self._summary_row(subject, summary))
                 csv_rows.append(self._summary_csv_row(subject, summary))
-        if not rows:
-            return []
         title = "Mean and spread of the repeats"
-        return [
-            TableBlock(title, _SUMMARY_HEADER, rows, right=range(2, 8), notes=[_SUMMARY_NOTE], sheet=CsvData(csv_rows))
-        ]
+        return TableBlock(title, _SUMMARY_HEADER, rows, right=range(2, 8), notes=[_SUMMARY_NOTE], csv=csv_rows)
 
     def _chart(self, listing: _TrialListing) -> list[Block]:
         """Returns a chart of the values that count, if there are at least two."""
@@ -186,9 +179,10 @@ class TrialPages:
             values = [round(inspected.off_percent or 0, 3) for inspected in drawn]
         else:
             metric = self._inspection.metrics[drawn[0].trial.workload]
-            factor, unit = fitting_unit(metric.unit, max(abs(inspected.value or 0) for inspected in drawn))
+            values = [inspected.value or 0 for inspected in drawn]
+            factor, unit = fitting_unit(metric.unit, max(map(abs, values)))
             axis_title = title_with_unit(metric.name, unit)
-            values = [rounded((inspected.value or 0) * factor) for inspected in drawn]
+            values = [rounded(value * factor) for value in values]
         series = {config.name: index for index, config in enumerate(self._run.configs)}
         columns: dict[str, Sequence[float]] = {
             "trial": [inspected.number for inspected in drawn],
@@ -206,20 +200,20 @@ class TrialPages:
         spans = self.machine_page.links_for(inspected)
         metric = self._inspection.metrics.get(trial.workload)
         if metric and len(repeats := trial.repeats.get(metric.name, ())) > 1:
-            heights = trend_heights(repeats, repeats, OUTLINE_POINTS, OUTLINE_TOP)
+            heights = trend_heights(repeats, TREND_POINTS, TREND_HEIGHT)
             heading = f"In time order, in {metric.unit}:" if metric.unit else "In time order:"
             values = " ".join(f"{value:.6g}" for value in repeats)
-            spans.append(Span(count_of(len(repeats), "repeat"), fold=f"{heading}\n{values}", outline=heights))
+            spans.append(Span(count_of(len(repeats), "repeat"), fold=f"{heading}\n{values}", trend=heights))
         if trial.log:
             spans.append(Span("log", fold=trial.log))
         return spans
 
-    def _trials_sheet(self, trials: Sequence[InspectedTrial]) -> CsvData:
+    def _trials_csv(self, trials: Sequence[InspectedTrial]) -> list[CsvRow]:
         """Returns a CSV row for every value of every trial, and one for a trial without values."""
         units = {
             (workload.name, metric.name): metric.unit for workload in self._run.workloads for metric in workload.metrics
         }
-        rows: list[_CsvRow] = [_TRIAL_CSV_HEADER.split(",")]
+        rows: list[CsvRow] = [_TRIAL_CSV_HEADER.split(",")]
         for inspected in trials:
             trial = inspected.trial
             first_cells = (
@@ -237,9 +231,9 @@ class TrialPages:
                 rows.append((*first_cells, metric, value, units[trial.workload, metric], trial.reason))
             if not trial.values:
                 rows.append((*first_cells, "", None, "", trial.reason))
-        return CsvData(rows)
+        return rows
 
-    def _trials_grid(self, trials: Sequence[InspectedTrial]) -> TableBlock:
+    def _trials_table(self, trials: Sequence[InspectedTrial]) -> TableBlock:
         header = ["trial", "round", "config", "status", "value", "started (UTC)", "remarks", "details"]
         if self._mix_workloads:
             header.insert(2, "workload")
@@ -249,7 +243,7 @@ class TrialPages:
             trial = inspected.trial
             value = ""
             if inspected.value is not None:
-                value = quantity(inspected.value, self._inspection.metrics[trial.workload].unit, None, 4)
+                value = quantity(inspected.value, self._inspection.metrics[trial.workload].unit, significant=4)
             started = trial.started.isoformat(" ", "seconds")[:19] if trial.started else ""
             row: list[Content] = [str(inspected.number), str(trial.round)]
             if self._mix_workloads:
@@ -259,15 +253,13 @@ class TrialPages:
             rows.append(row)
         right = (0, 1, header.index("value"))
         anchors = [f"trial-{inspected.number}" for inspected in trials]
-        return TableBlock(
-            "Trials", header, rows, right, anchors=anchors, sheet=self._trials_sheet(trials), tone="trials"
-        )
+        return TableBlock("Trials", header, rows, right, anchors=anchors, csv=self._trials_csv(trials), tone="trials")
 
     def _page(self, listing: _TrialListing, caveats: Sequence[Caveat]) -> Page:
         summary: list[Block] = []
         if not self._mix_workloads:
             target, workload = listing.trials[0].trial.target, listing.trials[0].trial.workload
-            summary = self.summary_grid((target, workload))
+            summary = [self.summary_table((target, workload))]
             caveats = [
                 caveat
                 for caveat in caveats
@@ -275,10 +267,10 @@ class TrialPages:
             ]
         blocks = [
             *warnings(caveat.text for caveat in caveats),
-            *page_links(listing.sibling_paths, listing.sibling_paths.index(listing.path)),
+            *listing.page_links,
             *self._chart(listing),
             *summary,
-            self._trials_grid(listing.trials),
+            self._trials_table(listing.trials),
         ]
         return Page(listing.path, listing.title, blocks, self._trail)
 
