@@ -103,7 +103,9 @@ def test_a_failing_baseline_ends_the_run():
 
 def test_on_an_immune_cpu_the_config_is_not_applicable_and_nothing_runs(monkeypatch):
     real = process.state_from_report
-    monkeypatch.setattr(process, "state_from", lambda report: real(report) | {"process.ssbd": process.NOT_AFFECTED})
+    monkeypatch.setattr(
+        process, "state_from_report", lambda report: real(report) | {"process.ssbd": process.NOT_AFFECTED}
+    )
     result = run({"command": "touch ran"}, configs={"a": {}, "b": {"process.ssbd": "on"}})
     assert (primary(result.findings).status, primary(result.findings).change_percent) == ("not_applicable", None)
     assert result.findings.complete

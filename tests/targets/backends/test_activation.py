@@ -4,10 +4,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+import scripted_linux
 from support import GETPPID, cli, make_plan, write_plan
 
+from kerncost.errors import TargetError
 from kerncost.experiment.run.session import TargetSession
 from kerncost.model.steps import ignore_step
+from kerncost.targets.connection.agent import AgentLostError
 
 
 @pytest.mark.parametrize("error", [None, KeyboardInterrupt, ValueError])
@@ -30,3 +33,22 @@ def test_a_switch_is_undone_at_the_end_of_its_block(machine, scratch, error):
             if error:
                 raise error
         assert flag.read_text() == "off\n"
+
+
+def test_a_machine_that_does_not_come_back_keeps_its_own_error(linux, monkeypatch):
+    """The switch cannot be undone over the closed connection, and trying must not hide why the run ended."""
+    target = scripted_linux.TARGET | {"boot_timeout": 1}
+    plan = make_plan(GETPPID, configs={"a": {}, "b": {"pti": "off", "sysctl.vm.dirty_ratio": 30}}, target=target)
+    with TargetSession(plan, None, ignore_step) as session:
+        session.open("a run")
+        machine = session.backend.machine
+        machine.begin("a run", "")
+        with monkeypatch.context() as patch:
+            patch.setattr(machine.rebooter, "_is_back", lambda _: False)
+            with (
+                pytest.raises(TargetError, match="has not come back"),
+                machine.switched({"sysctl.vm.dirty_ratio": "30"}),
+            ):
+                machine.recover_from_loss(AgentLostError("it hangs"))
+        assert linux.text("/proc/sys/vm/dirty_ratio") == "30"
+    assert linux.text("/proc/sys/vm/dirty_ratio") == "20"

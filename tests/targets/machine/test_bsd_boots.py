@@ -123,7 +123,7 @@ def test_a_machine_that_is_not_as_it_was_is_never_called_restored(bsds):
 
 def test_max_boots_ends_a_run_or_refuses_it(bsds):
     host, target = bsds.freebsd(), TARGET | {"max_boots": 4}
-    assert "takes 5 boots" in cli("run", write_plan(VERSION, configs=PTI, target=target), status=2).stderr
+    assert "needs 5 boots" in cli("run", write_plan(VERSION, configs=PTI, target=target), status=2).stderr
     assert run(VERSION, configs=PTI, target=target, budget="1h").run.stop_reason == "boots"
     assert host.boots == 3
 

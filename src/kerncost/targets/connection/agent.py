@@ -97,7 +97,7 @@ class Agent:
 
     # The connection.
 
-    @recorded
+    @recorded("greet")
     def greet(self, fields: Fields = ()) -> Message:
         """Asks for the agent's description of its machine and process, and keeps that as `hello`."""
         self.hello = self._request("hello", fields)
@@ -123,6 +123,7 @@ class Agent:
         """Stops all writing to the agent. Call it before closing the descriptor, whose number may be used again."""
         with self._send_lock:
             self._closed.set()
+        self._loss = self._loss or AgentLostError("the connection to the agent is closed")
 
     def _send(self, data: bytes) -> None:
         with self._send_lock:
@@ -217,7 +218,7 @@ class Agent:
 
     # Files.
 
-    @recorded
+    @recorded("read")
     def read(self, paths: Sequence[str]) -> dict[str, str]:
         """Returns the stripped text of those files that can be read, by path."""
         if not paths:
@@ -227,7 +228,7 @@ class Agent:
         reply = self._request("read", [("prefix", prefix), *(("path", path[len(prefix) :]) for path in paths)])
         return {path: reply.text(str(index)).strip() for index, path in enumerate(paths) if str(index) in reply}
 
-    @recorded
+    @recorded("names_in")
     def list_folder(self, folder: str) -> list[str]:
         """Returns the sorted names in a folder, or none if it cannot be read."""
         return sorted(self._request("list", [("path", folder)]).texts("name"))
@@ -246,17 +247,17 @@ class Agent:
             statuses[paths[int(index)]] = FileStatus(int(size), int(modified_ns), is_executable == "1", digest)
         return statuses
 
-    @recorded
+    @recorded("write")
     def write(self, path: str, text: str) -> None:
         """Writes into a file that exists, such as one in sysfs."""
         self._checked_request("write", [("path", path), ("content", text)], f"cannot write {path}")
 
-    @recorded
+    @recorded("save")
     def save(self, path: str, text: str, mode: int = 0o644) -> None:
         """Creates or replaces a file, whole or not at all. It is on the disk when this returns."""
         self._checked_request("write", [("path", path), ("content", text), ("mode", mode)], f"cannot write {path}")
 
-    @recorded
+    @recorded("lock")
     def lock(self, path: str, mode: int) -> bool:
         """Locks a file until the agent ends. Returns False if another process holds the lock."""
         return "busy" not in self._checked_request("lock", [("path", path), ("mode", mode)], f"cannot lock {path}")
@@ -275,7 +276,7 @@ class Agent:
 
     # Child processes.
 
-    @recorded
+    @recorded("shell")
     def shell(self, line: str, variables: Mapping[str, str] | None = None, seconds: float = 600) -> ShellResult:
         """Runs a command in /bin/sh, and returns whether it succeeded and its stripped output."""
         fields = [("cwd", "/"), ("arg", "/bin/sh"), ("arg", "-c"), ("arg", _SHELL_PREFACE + line)]

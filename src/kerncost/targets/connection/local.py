@@ -61,7 +61,7 @@ class LocalTransport:
             state_override=os.environ.get("KERNCOST_STATE", ""),
         )
 
-    @recorded
+    @recorded("peek")
     def peek(self, line: str) -> ShellResult:
         """Runs a shell command without the agent."""
         result = run_program([*self._enter, "/bin/sh", "-c", line])

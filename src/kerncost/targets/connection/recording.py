@@ -26,24 +26,29 @@ current_recording: ContextVar[Recording | None] = ContextVar("current_recording"
 
 
 def recorded(
-    method: Callable[Concatenate[Instance, Arguments], Reply],
-) -> Callable[Concatenate[Instance, Arguments], Reply]:
+    call: str,
+) -> Callable[[Callable[Concatenate[Instance, Arguments], Reply]], Callable[Concatenate[Instance, Arguments], Reply]]:
     """Makes a method add its positional arguments, and its reply or error, to the current recording.
 
-    The method's name is stored too, so renaming the method makes earlier recordings useless.
+    `call` is its name in the file, which must stay even if the method is renamed.
     """
 
-    @wraps(method)
-    def recording_method(self: Instance, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Reply:
-        if not (recording := current_recording.get()):
-            return method(self, *arguments, **options)
-        request = {"step": recording.step, "call": method.__name__, "arguments": arguments}
-        try:
-            reply = method(self, *arguments, **options)
-        except TargetError as error:
-            recording.exchanges.append(request | {"error": type(error).__name__, "message": str(error)})
-            raise
-        recording.exchanges.append(request | {"reply": reply})
-        return reply
+    def decorate(
+        method: Callable[Concatenate[Instance, Arguments], Reply],
+    ) -> Callable[Concatenate[Instance, Arguments], Reply]:
+        @wraps(method)
+        def recording_method(self: Instance, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Reply:
+            if not (recording := current_recording.get()):
+                return method(self, *arguments, **options)
+            request = {"step": recording.step, "call": call, "arguments": arguments}
+            try:
+                reply = method(self, *arguments, **options)
+            except TargetError as error:
+                recording.exchanges.append(request | {"error": type(error).__name__, "message": str(error)})
+                raise
+            recording.exchanges.append(request | {"reply": reply})
+            return reply
 
-    return recording_method
+        return recording_method
+
+    return decorate

@@ -106,7 +106,7 @@ class SshTransport:
         # On standard input, since the login shell may be csh, which quotes in its own way.
         return self._run("/bin/sh", f"echo {_OUTPUT_MARK}\n{script}\n".encode())
 
-    @recorded
+    @recorded("peek")
     def peek(self, line: str) -> ShellResult:
         """Runs a shell command without the agent. If it fails, the text is what it wrote to standard error."""
         return self._run_script(line)

@@ -18,7 +18,7 @@ class Identity:
 
     # As `uname -s` prints it.
     os: str
-    # As `plain_architecture` spells it, such as x86_64 or aarch64.
+    # As `canonical_architecture` spells it, such as x86_64 or aarch64.
     architecture: str
     is_root: bool
     user: str
@@ -62,7 +62,7 @@ class Transport(Protocol):
         """Runs a command in /bin/sh as the login user, and returns whether it succeeded and its stripped output.
 
         It uses no agent and takes no lock, so it serves to look at a machine that must stay untouched, and to poll
-        one that is rebooting. Decorate it with `@recorded`, so that `rehearse --record` includes it.
+        one that is rebooting. Decorate it with `@recorded("peek")`, so that `rehearse --record` includes it.
         """
 
     def spawn(self, arguments: Sequence[str], *, as_root: bool = False) -> Pipe:

@@ -299,6 +299,7 @@ class ManagedMachine:
             return
         with self.recovering_from_loss():
             mark = self.journal.newest_entry()
+        losses = self.losses
         try:
             with self.recovering_from_loss():
                 state = self._apply_and_verify(settings)
@@ -307,9 +308,11 @@ class ManagedMachine:
             self._undo_switch(mark)
             raise
         except BaseException:
-            # The run is ending. If the agent is gone too, `close` reconnects, or else the guard undoes it.
-            with suppress(TargetError):
-                self.journal.undo_to(mark)
+            # The run is ending. A machine that was lost may be down, or another run's by now. That is left to
+            # `close`, which reconnects and checks, or else to the guard.
+            if self.losses == losses:
+                with suppress(TargetError):
+                    self.journal.undo_to(mark)
             raise
         self._undo_switch(mark)
 
