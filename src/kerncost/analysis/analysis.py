@@ -35,7 +35,7 @@ class Analysis:
     dataset: Dataset
     # The test of pairs that the user asked for; None chooses one from the data.
     posthoc: str | None = None
-    # The scale of losses, and the upper edges of the intervals in which they are counted.
+    # The scale of losses, and the upper edges of the bins in which they are counted.
     scale: Scale = "time"
     bins: tuple[float, ...] = DEFAULT_BINS
 

@@ -26,14 +26,7 @@ _NOT_INTERLEAVED = Caveat(
 
 def _compare(contrast: Contrast, alpha: float) -> Comparison:
     other = contrast.other
-    blank = blank_comparison(
-        other.target,
-        other.workload,
-        other.metric,
-        other.margin_percent,
-        baseline=contrast.baseline.config,
-        config=other.config,
-    )
+    blank = blank_comparison(other, baseline=contrast.baseline.config, config=other.config)
     if contrast.gap:
         return replace(blank, status=contrast.gap.status, reason=contrast.gap.reason)
     estimator = intervals.paired_estimate if contrast.paired else intervals.welch_estimate

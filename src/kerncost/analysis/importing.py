@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from kerncost.analysis.compare.contrasts import are_interleaved, group_by_metric
+from kerncost.analysis.grouping import group_by
+from kerncost.analysis.samples import subject_of
 from kerncost.errors import InputError
 from kerncost.model.findings import Dataset, Series
 from kerncost.model.provenance import ImportInfo
@@ -20,9 +22,6 @@ MOST_VALUES = 500_000
 
 
 def _workloads_in(all_series: Sequence[Series]) -> tuple[Workload, ...]:
-    by_workload: dict[str, list[Series]] = defaultdict(list)
-    for series in all_series:
-        by_workload[series.workload].append(series)
     return tuple(
         Workload(
             name=name,
@@ -31,7 +30,7 @@ def _workloads_in(all_series: Sequence[Series]) -> tuple[Workload, ...]:
             margin_percent=members[0].margin_percent,
             definition={"imported": name},
         )
-        for name, members in by_workload.items()
+        for name, members in group_by(all_series, lambda series: series.workload).items()
     )
 
 
@@ -51,7 +50,7 @@ def _trials_for(all_series: Sequence[Series], *, is_paired: bool) -> list[Trial]
         Trial(target=target, workload=workload, config=config, round=number, values=values)
         for (target, workload, config, number), values in values_by_trial.items()
     ]
-    measured = {(trial.target, trial.workload, trial.config) for trial in trials}
+    measured = set(map(subject_of, trials))
     for (target, workload, config), gap in gaps.items():
         if (target, workload, config) not in measured:
             status = Status.FAIL if gap.status == "failed" else Status.SKIP

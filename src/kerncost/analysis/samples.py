@@ -12,6 +12,11 @@ from kerncost.model.runs import PER_SECOND, Run, Status, Trial
 from kerncost.model.workloads import Metric, Workload
 
 
+def subject_of(trial: Trial) -> tuple[str, str, str]:
+    """Returns a trial's target, workload and config. Trials that share them are repeats of each other."""
+    return trial.target, trial.workload, trial.config
+
+
 def trials_that_count(run: Run, trials: Iterable[Trial]) -> list[Trial]:
     """Returns the trials of the rounds that were finished, without those of interrupted attempts."""
     finished = {(finished_round.number, finished_round.attempt) for finished_round in run.rounds}
@@ -63,7 +68,7 @@ class Samples:
     def add(self, trials: Iterable[Trial]) -> None:
         """Adds the trials of finished rounds."""
         for trial in trials:
-            self._trials[trial.target, trial.workload, trial.config].append(trial)
+            self._trials[subject_of(trial)].append(trial)
 
     def of(self, target: str, workload: str, config: str) -> list[Trial]:
         """Returns the trials of one workload under one config, in order."""

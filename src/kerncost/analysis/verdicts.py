@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from kerncost.model.findings import Caveat, Comparison, Verdict
-from kerncost.model.workloads import Metric
+from kerncost.model.campaigns import Measurement
+from kerncost.model.findings import Caveat, Comparison, Series, Verdict
 from kerncost.stats.intervals import Estimate, adjusted_p, rarest_cost_seen
 
 
@@ -17,20 +17,18 @@ def verdict_of(estimate: Estimate, margin_percent: float) -> Verdict:
     return Verdict.INCONCLUSIVE
 
 
-def blank_comparison(
-    target: str, workload: str, metric: Metric, margin_percent: float, *, baseline: str, config: str
-) -> Comparison:
+def blank_comparison(measured: Series | Measurement, *, baseline: str, config: str) -> Comparison:
     """Returns a comparison without numbers. It counts as failed until `fill_comparison` gives it some."""
     return Comparison(
-        target=target,
-        workload=workload,
-        metric=metric.name,
-        primary=metric.primary,
-        unit=metric.unit,
-        better=metric.better,
+        target=measured.target if isinstance(measured, Series) else "",
+        workload=measured.workload,
+        metric=measured.metric.name,
+        primary=measured.metric.primary,
+        unit=measured.metric.unit,
+        better=measured.metric.better,
         baseline=baseline,
         config=config,
-        margin_percent=margin_percent,
+        margin_percent=measured.margin_percent,
         status="failed",
     )
 

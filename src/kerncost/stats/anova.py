@@ -82,13 +82,9 @@ class SumsOfSquares:
         return int(self.sizes.sum()) - len(self.sizes)
 
 
-def _has_noise(model_squares: float, error_squares: float) -> bool:
-    """True if the values vary within groups by more than rounding errors. If not, SciPy gives NaN or infinity."""
-    return error_squares > 0 and error_squares > _NEGLIGIBLE * model_squares
-
-
 def _f_test(model_squares: float, model_df: int, error_squares: float, error_df: int) -> FTest | None:
-    if error_df < 1 or not _has_noise(model_squares, error_squares):
+    """Returns None unless the values vary within groups by more than rounding errors."""
+    if error_df < 1 or not error_squares or error_squares <= _NEGLIGIBLE * model_squares:
         return None
     ratio = max(model_squares, 0) / model_df / (error_squares / error_df)
     return FTest(ratio, (model_df, error_df), float(stats.f.sf(ratio, model_df, error_df)))
@@ -127,15 +123,9 @@ def levene(groups: Groups) -> FTest | None:
 
 
 def brown_forsythe(groups: Groups) -> FTest | None:
-    """Tests whether the variances differ, on distances from the medians."""
-    groups = _larger_than_pairs(groups)
-    if len(groups) < 2:
-        return None
-    sums = SumsOfSquares.of([np.abs(group - np.median(group)) for group in groups])
-    if not _has_noise(sums.model_squares, sums.error_squares):
-        return None
-    result = stats.levene(*groups, center="median")
-    return FTest(float(result.statistic), (len(groups) - 1, sums.error_df), float(result.pvalue))
+    """Tests whether the variances differ, on distances from the medians. SciPy's gives NaN where none varies."""
+    distances = [np.abs(group - np.median(group)) for group in _larger_than_pairs(groups)]
+    return one_way(distances) if len(distances) > 1 else None
 
 
 def shapiro_wilk(values: Values) -> NormalityTest | None:

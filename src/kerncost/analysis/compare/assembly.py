@@ -9,6 +9,7 @@ import numpy as np
 
 from kerncost.analysis.compare.contrasts import MetricKey, metric_key
 from kerncost.analysis.compare.sources import ResultSource, not_compared_caveats, overlap, unlike_source_caveats
+from kerncost.analysis.grouping import group_by
 from kerncost.errors import InputError, suggestion
 from kerncost.formats import units
 from kerncost.formats.readers.result_file import FileRole
@@ -133,11 +134,8 @@ def _convert_to_common_units(all_series: list[Series]) -> list[Series]:
 
 def _pool_repeats(all_series: list[Series]) -> list[Series]:
     """Joins the series of one metric and config. What is joined no longer has rounds."""
-    parts_by_cell: dict[tuple[MetricKey, str], list[Series]] = defaultdict(list)
-    for series in all_series:
-        parts_by_cell[metric_key(series), series.config].append(series)
     pooled = []
-    for parts in parts_by_cell.values():
+    for parts in group_by(all_series, lambda series: (metric_key(series), series.config)).values():
         usable = [part for part in parts if not part.gap] or parts[:1]
         if len(usable) == 1:
             pooled.append(usable[0])
@@ -233,17 +231,6 @@ def _find_config(name: str | None, configs: Sequence[str], option: str) -> str |
     return matches[0]
 
 
-def _join_series(sources: Sequence[ResultSource], choices: AssemblyChoices) -> list[Series]:
-    """Returns one series for each metric and config, under distinct names and in common units."""
-    all_series = [_complete_metric(series, choices) for source in sources for series in source.series]
-    all_series = _pool_repeats(_convert_to_common_units(_disambiguate_names(all_series)))
-    if choices.paired:
-        all_series = _declare_paired(all_series)
-    if choices.metric:
-        all_series = _make_primary(all_series, choices.metric)
-    return all_series
-
-
 def assemble_dataset(sources: Sequence[ResultSource], choices: AssemblyChoices) -> Dataset:
     """Joins files and runs into one dataset, with their warnings and those about comparing them."""
     most_configs = max(len(source.configs) for source in sources)
@@ -257,7 +244,12 @@ def assemble_dataset(sources: Sequence[ResultSource], choices: AssemblyChoices) 
         joining_caveats += not_compared_caveats(sources, role)
     all_have_one_target = all(len(source.targets) == 1 for source in sources)
     sources = [_apply_role(source, role, all_have_one_target=all_have_one_target) for source in sources]
-    all_series = _join_series(sources, choices)
+    all_series = [_complete_metric(series, choices) for source in sources for series in source.series]
+    all_series = _pool_repeats(_convert_to_common_units(_disambiguate_names(all_series)))
+    if choices.paired:
+        all_series = _declare_paired(all_series)
+    if choices.metric:
+        all_series = _make_primary(all_series, choices.metric)
     configs = list(dict.fromkeys(series.config for series in all_series))
     _require_comparable(all_series, configs)
     baseline = _find_config(choices.baseline, configs, "--baseline")

@@ -56,9 +56,7 @@ def _item_formulas(groups: Sequence[str]) -> Iterator[tuple[BillPart, str | None
 
 def _cost_of(name: str, all_off: Series, terms: list[tuple[int, Series]], alpha: float) -> Comparison:
     """Estimates a weighted sum of series, round by round, as a change against the config with all off."""
-    blank = blank_comparison(
-        all_off.target, all_off.workload, all_off.metric, all_off.margin_percent, baseline=all_off.config, config=name
-    )
+    blank = blank_comparison(all_off, baseline=all_off.config, config=name)
     needed = [all_off, *(series for _, series in terms)]
     for series in needed:
         if series.gap:

@@ -1,12 +1,12 @@
 """Decides which series are compared with which, and on which of their values."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 
+from kerncost.analysis.grouping import group_by
 from kerncost.model.findings import Gap, Series
 from kerncost.stats.intervals import Values
 
@@ -23,10 +23,7 @@ def metric_key(series: Series) -> MetricKey:
 
 def group_by_metric(all_series: Iterable[Series]) -> list[list[Series]]:
     """Returns, for each metric of each workload on each target, its series under all configs."""
-    groups: dict[MetricKey, list[Series]] = defaultdict(list)
-    for series in all_series:
-        groups[metric_key(series)].append(series)
-    return list(groups.values())
+    return list(group_by(all_series, metric_key).values())
 
 
 def are_interleaved(members: Sequence[Series]) -> bool:
@@ -87,10 +84,10 @@ def contrasts_in(all_series: Iterable[Series], baseline: str) -> Iterator[Contra
     A config that has other values on a target, but none for some workload, shows as a gap there.
     """
     all_series = list(all_series)
-    # The inner dicts are ordered sets.
-    configs_by_target: dict[str, dict[str, None]] = defaultdict(dict)
-    for series in all_series:
-        configs_by_target[series.target][series.config] = None
+    configs_by_target = {
+        target: dict.fromkeys(series.config for series in members)
+        for target, members in group_by(all_series, lambda series: series.target).items()
+    }
     for members in group_by_metric(all_series):
         configs = configs_by_target[members[0].target]
         by_config = {series.config: series for series in members}

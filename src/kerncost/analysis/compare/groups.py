@@ -167,8 +167,7 @@ def group_tests(members: Sequence[Series], requested_method: str | None) -> Grou
     groups = [values / scale for values in all_values]
     tests = _run_overall_tests(members, groups, scale)
     if requested_method:
-        method = requested_method
-        why = "you asked for it"
+        method, why = requested_method, "you asked for it"
     else:
         method, why = _choose_method(tests, groups, is_interleaved=are_interleaved(members))
     if why_not := _why_untestable(method, tests, groups):

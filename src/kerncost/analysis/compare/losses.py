@@ -9,6 +9,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Literal
 
+from kerncost.analysis.grouping import group_by
 from kerncost.model.findings import Comparison
 from kerncost.records import json_keys
 
@@ -93,8 +94,6 @@ def loss_summaries(
     comparisons: Iterable[Comparison], group_of_workload: Mapping[str, str], scale: Scale, edges: Sequence[float]
 ) -> list[LossSummary]:
     """Returns a summary for each config on each target, with its losses counted in bins that end at `edges`."""
-    by_config: dict[tuple[str, str], list[Comparison]] = defaultdict(list)
-    for comparison in comparisons:
-        if comparison.primary:
-            by_config[comparison.target, comparison.config].append(comparison)
+    primary = (comparison for comparison in comparisons if comparison.primary)
+    by_config = group_by(primary, lambda comparison: (comparison.target, comparison.config))
     return [_summarise_config(members, group_of_workload, scale, edges) for members in by_config.values()]

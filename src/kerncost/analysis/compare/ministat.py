@@ -4,7 +4,6 @@
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -12,6 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from kerncost.analysis.grouping import group_by
 from kerncost.model.findings import Dataset, Series
 from kerncost.stats.student import Moments, PooledTest, pooled_test
 
@@ -61,16 +61,14 @@ def _suits_ministat(series: Series) -> bool:
 
 def ministat_samples_of(dataset: Dataset) -> Iterator[tuple[Series, list[MinistatSample]]]:
     """Yields the baseline's series and the samples of each plot, the baseline first. A plot holds up to seven."""
-    by_metric: dict[tuple[str, str, str], list[Series]] = defaultdict(list)
     baseline_first = sorted(dataset.series, key=lambda series: series.config != dataset.baseline)
-    for series in filter(_suits_ministat, baseline_first):
-        by_metric[series.target, series.workload, series.metric.name].append(series)
+    by_metric = group_by(
+        filter(_suits_ministat, baseline_first), lambda series: (series.target, series.workload, series.metric.name)
+    )
     for first, *others in by_metric.values():
         if first.config != dataset.baseline:
             continue
         for start in range(0, len(others), _MOST_BESIDE_BASELINE):
             members = (first, *others[start : start + _MOST_BESIDE_BASELINE])
-            yield (
-                first,
-                [make_ministat_sample(series.config, np.array(series.values, dtype=np.float64)) for series in members],
-            )
+            samples = [make_ministat_sample(series.config, np.array(series.values, np.float64)) for series in members]
+            yield first, samples

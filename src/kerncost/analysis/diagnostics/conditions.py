@@ -1,11 +1,12 @@
 """Warnings about the conditions under which a run was measured: its progress, its machines and its builds."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import median
 
 from kerncost.analysis.diagnostics.read_back import read_back_caveats, state_change_caveats
 from kerncost.analysis.diagnostics.validity import validity_caveats
+from kerncost.analysis.grouping import group_by
+from kerncost.analysis.samples import subject_of
 from kerncost.formats.quantities import count_of
 from kerncost.model.findings import Caveat, Comparison
 from kerncost.model.runs import Run, Status, StopReason, Trial
@@ -37,20 +38,8 @@ def precision_caveats(run: Run, comparisons: Sequence[Comparison]) -> Iterator[C
         yield Caveat("precision_not_reached", message)
 
 
-def _unfinished_caveats(run: Run) -> Iterator[Caveat]:
-    if run.stop_reason is None:
-        message = (
-            f"the run has not finished; this is from {count_of(len(run.rounds), 'round')}. "
-            "If it was interrupted, `kerncost resume` continues it"
-        )
-        yield Caveat("unfinished", message)
-
-
 def _failure_caveats(trials: Sequence[Trial]) -> Iterator[Caveat]:
-    failures: dict[tuple[str, str, str], list[Trial]] = defaultdict(list)
-    for trial in trials:
-        if trial.status.failed:
-            failures[trial.target, trial.workload, trial.config].append(trial)
+    failures = group_by((trial for trial in trials if trial.status.failed), subject_of)
     for (target, workload, config), failed in failures.items():
         message = f"{count_of(len(failed), 'trial')} of {config} failed ({failed[-1].status}: {failed[-1].reason})"
         if any(trial.status is Status.NOTERM for trial in failed):
@@ -106,12 +95,9 @@ def _machine_caveats(run: Run, target: str, trials: Sequence[Trial]) -> Iterator
 def _slicing_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
     """Warns of a command in slices that waits: its wait goes on during the other configs' turns, uncounted."""
     sliced = {workload.name for workload in run.workloads if workload.definition.keys() >= {"command", "turns"}}
-    shares_by_subject: dict[tuple[str, str, str], list[float]] = defaultdict(list)
-    for trial in trials:
-        if trial.workload in sliced and trial.values:
-            shares_by_subject[trial.target, trial.workload, trial.config].append(_cpu_share(trial, "real"))
-    for (target, workload, config), shares in shares_by_subject.items():
-        share = median(shares)
+    by_subject = group_by((trial for trial in trials if trial.workload in sliced and trial.values), subject_of)
+    for (target, workload, config), members in by_subject.items():
+        share = median(_cpu_share(trial, "real") for trial in members)
         if not FULL_CPU_SHARE <= share <= 1 / FULL_CPU_SHARE:
             message = (
                 f"it computed for {share:.0%} of its turns. If it waits, or leaves its process group, "
@@ -135,13 +121,20 @@ def _build_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
         yield Caveat("one_boot", message)
 
 
-def condition_caveats(run: Run, trials: Sequence[Trial]) -> list[Caveat]:
-    """Returns the warnings that follow from a run's trials alone. `trials` are those that count, in order."""
-    caveats = [*_unfinished_caveats(run), *_failure_caveats(trials)]
+def condition_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
+    """Yields the warnings that follow from a run's trials alone. `trials` are those that count, in order."""
+    if run.stop_reason is None:
+        message = (
+            f"the run has not finished; this is from {count_of(len(run.rounds), 'round')}. "
+            "If it was interrupted, `kerncost resume` continues it"
+        )
+        yield Caveat("unfinished", message)
+    yield from _failure_caveats(trials)
+    by_target = group_by(trials, lambda trial: trial.target)
     for target in run.machines:
-        caveats += _machine_caveats(run, target, [trial for trial in trials if trial.target == target])
-    caveats += _slicing_caveats(run, trials)
-    caveats += read_back_caveats(run, trials)
-    caveats += _build_caveats(run, trials)
-    caveats += validity_caveats(run, trials)
-    return caveats
+        yield from _machine_caveats(run, target, by_target[target])
+    yield from _slicing_caveats(run, trials)
+    yield from read_back_caveats(run, trials)
+    yield from _build_caveats(run, trials)
+    for target in run.machines:
+        yield from validity_caveats(run, target, by_target[target])

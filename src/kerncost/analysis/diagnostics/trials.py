@@ -1,6 +1,6 @@
 """A run's trials one by one, for the site: how far each lies from its config's mean, and what it read back."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from kerncost.analysis.diagnostics.conditions import condition_caveats
-from kerncost.analysis.samples import Samples, trials_that_count
+from kerncost.analysis.grouping import group_by
+from kerncost.analysis.samples import Samples, subject_of, trials_that_count
 from kerncost.model.findings import Caveat, StatusCounts
 from kerncost.model.runs import Run, Status, Trial
-from kerncost.model.workloads import Metric
 from kerncost.settings import levels
 from kerncost.stats.summary import Summary, summarise
 
@@ -75,19 +75,12 @@ class RunInspection:
         self.run = run
         self._counted_trials = trials_that_count(run, trials)
         # The primary metric of each workload that has metrics.
-        self.metrics: dict[str, Metric] = {
-            workload.name: workload.primary for workload in run.workloads if workload.metrics
-        }
+        self.metrics = {workload.name: workload.primary for workload in run.workloads if workload.metrics}
         self.states: list[ReadBackState] = []
         self.trials = list(self._inspect(trials))
-        by_subject: dict[TrialSubject, list[InspectedTrial]] = defaultdict(list)
-        for inspected in self.trials:
-            if inspected.counts and inspected.value is not None:
-                trial = inspected.trial
-                by_subject[trial.target, trial.workload, trial.config].append(inspected)
-        self.summaries: dict[TrialSubject, Summary] = {
-            subject: _summarise_and_mark(members) for subject, members in by_subject.items()
-        }
+        measured = (inspected for inspected in self.trials if inspected.counts and inspected.value is not None)
+        by_subject = group_by(measured, lambda inspected: subject_of(inspected.trial))
+        self.summaries = {subject: _summarise_and_mark(members) for subject, members in by_subject.items()}
 
     def _inspect(self, trials: Sequence[Trial]) -> Iterator[InspectedTrial]:
         """Yields each trial with its value, and adds its state to `states` if that is new."""
@@ -116,7 +109,7 @@ class RunInspection:
     @cached_property
     def conditions(self) -> list[Caveat]:
         """The warnings that need no comparison."""
-        return condition_caveats(self.run, self._counted_trials)
+        return list(condition_caveats(self.run, self._counted_trials))
 
     def verifications(self) -> Iterator[SettingVerification]:
         """Yields what was read back for each setting of each config."""

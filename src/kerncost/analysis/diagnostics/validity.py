@@ -125,11 +125,7 @@ def _carry_over_caveats(run: Run, target: str, trials: Sequence[Trial]) -> Itera
             yield Caveat("carry_over", message, {"target": target, "workload": workload.name})
 
 
-def validity_caveats(run: Run, trials: Sequence[Trial]) -> list[Caveat]:
-    """Returns each of this module's warnings once. `trials` are those that count, in the order in which they ran."""
-    distinct: dict[str, Caveat] = {}
-    for target in run.machines:
-        target_trials = [trial for trial in trials if trial.target == target]
-        for check in (_identical_build_caveats, _recorded_caveats, _edited_input_caveats, _carry_over_caveats):
-            distinct |= {repr(caveat): caveat for caveat in check(run, target, target_trials)}
-    return list(distinct.values())
+def validity_caveats(run: Run, target: str, trials: Sequence[Trial]) -> list[Caveat]:
+    """Returns each of this module's warnings once. `trials` are the target's that count, in the order of running."""
+    checks = (_identical_build_caveats, _recorded_caveats, _edited_input_caveats, _carry_over_caveats)
+    return list({repr(caveat): caveat for check in checks for caveat in check(run, target, trials)}.values())

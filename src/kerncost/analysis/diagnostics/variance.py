@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from kerncost.analysis.grouping import group_by
 from kerncost.model.findings import Variance, VarianceSource
 from kerncost.model.history import LINK_SECONDS, MOVED_BY_CONFIG, MOVED_BY_LAYOUT, REPEAT_SECONDS
 from kerncost.model.runs import Run, Trial
@@ -49,10 +50,8 @@ def _best_boots(repeat: _NestingLevel, boot: _NestingLevel, layout: _NestingLeve
 def _relative_components(workload: Workload, trials: Sequence[Trial], *, has_repeats: bool) -> list[float | None]:
     """Returns the variance that repeats, boots and layouts add, with values as shares of their config's mean."""
     metric = workload.primary.name
-    means = {
-        config: fmean(trial.values[metric] for trial in trials if trial.config == config)
-        for config in {trial.config for trial in trials}
-    }
+    by_config = group_by(trials, lambda trial: trial.config)
+    means = {config: fmean(trial.values[metric] for trial in members) for config, members in by_config.items()}
     shares = []
     keys = []
     for trial in trials:

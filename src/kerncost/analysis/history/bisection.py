@@ -214,6 +214,7 @@ class Bisection:
     @property
     def _prime_suspects(self) -> list[SuspectGroup]:
         """The likeliest groups, one for each culprit."""
+        # The model cannot be fitted before the ends are known to differ.
         return self.suspect_groups[: self._culprit_count] if self.suspect_groups else []
 
     def _suspect_group(self, group: CommitSet, chance: float) -> SuspectGroup:

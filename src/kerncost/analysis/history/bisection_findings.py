@@ -1,13 +1,12 @@
 """The findings of a bisection, as they are reported: its culprits, its other suspects and its warnings."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from kerncost.analysis.diagnostics.campaigns import campaign_caveats
 from kerncost.analysis.diagnostics.validity import RESUMED_UNCHECKED_MESSAGE
 from kerncost.analysis.history.bisection import ALPHA, Bisection, BisectionStatus, SuspectGroup
-from kerncost.analysis.history.tracks import FailedRevision
+from kerncost.analysis.history.tracks import FailedRevision, unexplained_change
 from kerncost.analysis.verdicts import blank_comparison, fill_comparison
 from kerncost.model.campaigns import Campaign
 from kerncost.model.findings import Caveat, Comparison, Verdict
@@ -60,9 +59,7 @@ class BisectionFindings:
 def _as_comparison(bisection: Bisection, estimate: Estimate | None, before: str, after: str) -> Comparison | None:
     if not estimate:
         return None
-    first = bisection.measurements[0]
-    blank = blank_comparison("", first.workload, first.metric, first.margin_percent, baseline=before, config=after)
-    return fill_comparison(blank, estimate, ALPHA)
+    return fill_comparison(blank_comparison(bisection.measurements[0], baseline=before, config=after), estimate, ALPHA)
 
 
 def _finding_for(bisection: Bisection, group: SuspectGroup) -> SuspectFinding:
@@ -90,9 +87,8 @@ def _unexplained_caveats(bisection: Bisection) -> Iterator[Caveat]:
     steps = [group.estimate for group in bisection.culprits if group.estimate]
     if not whole or not whole.interval or not steps:
         return
-    half_widths = [estimate.interval[1] - estimate.change for estimate in (whole, *steps) if estimate.interval]
-    unexplained = whole.change - sum(step.change for step in steps)
-    if abs(unexplained) > max(1.5 * math.hypot(*half_widths), abs(whole.change) / 5):
+    unexplained, half_width = unexplained_change(whole, steps)
+    if abs(unexplained) > max(1.5 * half_width, abs(whole.change) / 5):
         share = 1 - unexplained / whole.change
         message = f"this accounts for {share:.0%} of the change between the ends; bisect either side for the rest"
         yield Caveat("unexplained", message)

@@ -12,12 +12,10 @@ from functools import cached_property
 
 import numpy as np
 
-from kerncost.analysis.diagnostics.campaigns import (
-    campaign_caveats,
-)
+from kerncost.analysis.diagnostics.campaigns import campaign_caveats
 from kerncost.analysis.history.failed_builds import best_place_to_try
 from kerncost.analysis.history.sweep_points import SweepPoints
-from kerncost.analysis.history.tracks import Change, ChangeStatus, Track
+from kerncost.analysis.history.tracks import Change, ChangeStatus, Track, unexplained_change
 from kerncost.analysis.verdicts import verdict_of
 from kerncost.model.campaigns import Campaign, Measurement, RunRequest
 from kerncost.model.findings import Caveat, Verdict
@@ -32,7 +30,6 @@ MOST_ROUNDS_TO_CONFIRM = 60
 _SEPARATION_TO_CONFIRM = 4
 # The detector may place a step a point or two off. If its own pair does not differ, one this much wider is tried.
 _EXTRA_POINTS = 2
-# After this many failed builds between two points, the rest of the stretch is taken to be broken too.
 
 
 def _status_after_direct_run(estimate: Estimate, expected_percent: float, margin_percent: float) -> ChangeStatus:
@@ -105,9 +102,8 @@ class SweepAnalysis:
         if not self._end_indexes:
             return None
         first, last = self._end_indexes
-        if self._direct_result_between(first, last):
-            return None
-        if not self._points.may_drift(first, last, self._confirmed_between(first, last)):
+        steps = self._confirmed_between(first, last)
+        if self._direct_result_between(first, last) or not self._points.may_drift(first, last, steps):
             return None
         return replace(self._confirmation_request(self._points.compare(first, last), first, last), purpose="ends")
 
@@ -212,10 +208,9 @@ class SweepAnalysis:
         first, last = self._end_indexes
         steps = self._confirmed_between(first, last)
         if direct := self._direct_result_between(first, last):
-            half_widths = (change.interval[1] - change.change for change in (direct, *steps) if change.interval)
-            tolerance = max(self._points.margin_at(direct.before), math.hypot(*half_widths))
-            unexplained = abs(direct.change - sum(step.change for step in steps))
-            is_drift = direct.status == "confirmed" and (not steps or unexplained > tolerance)
+            unexplained, half_width = unexplained_change(direct, steps)
+            tolerance = max(self._points.margin_at(direct.before), half_width)
+            is_drift = direct.status == "confirmed" and (not steps or abs(unexplained) > tolerance)
             return replace(direct, kind="drift" if is_drift else "ends")
         is_explained = steps and not self._points.may_drift(first, last, steps)
         return replace(

@@ -1,5 +1,6 @@
 """Tracks: the values of one metric along a history, from sweeps or from a table, with the places where it changes."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -141,14 +142,19 @@ class Track:
 
     def levels(self) -> list[tuple[int, int, float]]:
         """Returns the first index, last index and mean of each stretch between sure changes. Spikes are left out."""
-        edges = sorted(
-            {0, *(change.index for change in self.changes_with_status("found", "confirmed")), len(self.points)}
-        )
+        sure_changes = self.changes_with_status("found", "confirmed")
+        edges = sorted({0, *(change.index for change in sure_changes), len(self.points)})
         levels = []
         for first, end in pairwise(edges):
             values = [point.value for point in self.points[first:end] if not point.spike]
             levels.append((first, end - 1, fmean(values) if values else self.points[first].value))
         return levels
+
+
+def unexplained_change(whole: Change | Estimate, steps: Sequence[Change | Estimate]) -> tuple[float, float]:
+    """Returns what is left of a change when its steps are taken out, and the half-width of that rest's interval."""
+    half_widths = (part.interval[1] - part.change for part in (whole, *steps) if part.interval)
+    return whole.change - sum(step.change for step in steps), math.hypot(*half_widths)
 
 
 def with_segmentation(track: Track, segmentation: Segmentation, status: ChangeStatus) -> Track:
