@@ -13,38 +13,9 @@ from kerncost.errors import InputError, KerncostError, PlanError, RebootingError
 from kerncost.version import __version__
 
 if TYPE_CHECKING:
-    from kerncost.api import (
-        Analysed,
-        Bisected,
-        Changes,
-        Copied,
-        Rehearsal,
-        Report,
-        Result,
-        Sample,
-        attribution_plan,
-        bisect,
-        changes,
-        compare,
-        enroll,
-        export_store,
-        import_files,
-        import_store,
-        list_runs,
-        load_campaign,
-        load_log,
-        load_plan,
-        load_run,
-        patch_plan,
-        rehearse,
-        restore,
-        resume_campaign,
-        resume_run,
-        run_plan,
-        sweep,
-        write_report,
-    )
+    from kerncost.api import *  # noqa: F403
 
+# ruff: noqa: F405
 __all__ = [
     "Analysed",
     "Bisected",

@@ -194,3 +194,8 @@ def test_status_goes_on_after_a_target_that_is_down(scratch, monkeypatch):
     result = cli("status", write_plan(ECHO, targets={"down": {"kind": "ssh", "host": "down"}, "up": {}}), status=3)
     assert "Target up" in result.stdout
     assert "cannot reach down" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["run", "attribute", "try"])
+def test_conflicting_styles_are_refused_before_the_plan_is_read(command):
+    assert "give only one of --json" in cli(command, "missing.toml", "--json", "--plain", status=2).stderr

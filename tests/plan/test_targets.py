@@ -5,6 +5,7 @@ from support import GETPPID, PTI, cli, make_plan, write
 
 import kerncost
 from kerncost.plan.resolve import resolve
+from kerncost.targets.backends import BACKENDS
 
 METAL = {"kind": "ssh", "host": "lab1"}
 
@@ -15,6 +16,7 @@ METAL = {"kind": "ssh", "host": "lab1"}
         ({"target": {"kind": "ssh"}}, "target.host: this key is required"),
         ({"target": {"kind": "ssh", "host": "-oProxyCommand=x"}}, "not a name that ssh accepts"),
         ({"target": {"host": "lab1"}}, 'this key is for kind = "ssh", and this target is "local"'),
+        ({"target": {"kind": "ssh", "[key]": {"host": "lab1"}}}, "target: unknown key"),
         ({"target": {"kind": "qemu", "pti": "on"}}, "this is a setting"),
         ({"target": {"kind": "qemu", "memory": 512}}, "Give a unit"),
         ({"target": {"kind": "qemu", "share": ["/"]}}, 'share "/usr"'),
@@ -31,6 +33,23 @@ METAL = {"kind": "ssh", "host": "lab1"}
 def test_a_mistake_about_a_target(keys, message):
     with pytest.raises(kerncost.PlanError, match=message):
         make_plan(GETPPID, **keys)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"target": {"nicenes": "5"}}, "target.nicenes: unknown key. Did you mean 'niceness'?"),
+        ({"targets": {"a": {"zzz": 1}}}, "image, agent, niceness."),
+        ({"target": {"key": 1}}, "target.key: unknown key."),
+        ({"niceness": "5"}, "niceness: this key belongs under [target]."),
+    ],
+)
+def test_advice_about_a_key_knows_a_backends_own_keys(monkeypatch, keys, message):
+    monkeypatch.setattr(BACKENDS["local"], "own_keys", frozenset({"niceness"}))
+    with pytest.raises(kerncost.PlanError) as raised:
+        make_plan(GETPPID, **keys)
+    assert message in str(raised.value)
+    assert "[key]" not in str(raised.value)
 
 
 def test_configs_that_need_a_kernel_each_take_turns_in_blocks():

@@ -68,12 +68,9 @@ def _default_labels(paths: Sequence[str]) -> list[str]:
     """Returns the shortest names that tell the files apart."""
     paths = ["stdin" if path == "-" else printable(path) for path in paths]
     names = [PurePath(path).name for path in paths]
-    for labels in (
-        [_EXTENSION.sub("", name) for name in names],
-        names,
-        [_EXTENSION.sub("", path) for path in paths],
-        paths,
-    ):
+    short_names = [_EXTENSION.sub("", name) for name in names]
+    short_paths = [_EXTENSION.sub("", path) for path in paths]
+    for labels in (short_names, names, short_paths, paths):
         if len(set(labels)) == len(labels):
             return labels
     return [f"{path} #{number}" for number, path in enumerate(paths, 1)]

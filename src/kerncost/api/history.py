@@ -69,7 +69,7 @@ def bisected(store: Store, campaign: Campaign) -> Bisected:
     return Bisected(campaign=campaign, **as_dict(bisection_answer(store, campaign)))
 
 
-def _result(store: Store, campaign: Campaign) -> Changes | Bisected:
+def _campaign_result(store: Store, campaign: Campaign) -> Changes | Bisected:
     return _changes_in(store, [campaign.history], campaign) if campaign.kind == "sweep" else bisected(store, campaign)
 
 
@@ -150,7 +150,7 @@ def _find_campaign(store: Store, run: str) -> Campaign:
 def load_campaign(run: str = "last", *, store: Location = None) -> Changes | Bisected:
     """Returns a stored sweep or bisection, by the start of its id."""
     with Store(store) as opened:
-        return _result(opened, _find_campaign(opened, run))
+        return _campaign_result(opened, _find_campaign(opened, run))
 
 
 def resume_campaign(
@@ -160,13 +160,14 @@ def resume_campaign(
     with Store(store) as opened:
         if not (campaign := _find_campaign(opened, run)).is_done:
             campaign = resume(campaign, opened, on_progress or ignore_progress)
-        return _result(opened, campaign)
+        return _campaign_result(opened, campaign)
 
 
 def _stored_changes(store: Store, sweep: str | None, workload: str | None) -> Changes:
-    if sweep is not None and (chosen := _find_campaign(store, sweep)).kind != "sweep":
+    chosen = None if sweep is None else _find_campaign(store, sweep)
+    if chosen and chosen.kind != "sweep":
         raise InputError(f"{chosen.id[:8]} is a bisection, not a sweep")
-    if not (stored := store.sweeps(None if sweep is None else chosen.history)):
+    if not (stored := store.sweeps(chosen.history if chosen else None)):
         raise InputError(f"the store {store.location} has no sweeps. Make one with `kerncost sweep`, or name a table.")
     result = _changes_in(store, dict.fromkeys(campaign.history for campaign in stored), workload=workload)
     if workload and not result.series:
@@ -194,10 +195,8 @@ def changes(
         raise InputError("--workload and --sweep are for the store. In a table, choose with --column.")
     options = ReadOptions(columns=parse_column_options(columns), decimal=decimal, encoding=encoding)
     reading = decode_file(os.fspath(file), options)
-    tracks = [
-        track_from_table(
-            reading.source, series.name, replace(series.metric, better=better or series.metric.better), series.values
-        )
-        for series in read_history(reading)
-    ]
+    tracks = []
+    for series in read_history(reading):
+        metric = replace(series.metric, better=better or series.metric.better)
+        tracks.append(track_from_table(reading.source, series.name, metric, series.values))
     return Changes(tracks, notes=reading.caveats)

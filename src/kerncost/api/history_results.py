@@ -31,10 +31,6 @@ def _reported_changes(track: Track) -> list[Change]:
     return [*steps, track.drift] if track.drift else steps
 
 
-def _unconfirmed_changes(track: Track) -> list[Change]:
-    return track.changes_with_status("unconfirmed", "rejected")
-
-
 @dataclass(frozen=True)
 class Changes:
     """The values along one or more histories, and the revisions at which they change."""
@@ -71,7 +67,7 @@ class Changes:
         return document(
             **_campaign_keys(self.campaign),
             changes=self._json_rows(_reported_changes),
-            unconfirmed=self._json_rows(_unconfirmed_changes),
+            unconfirmed=self._json_rows(lambda track: track.changes_with_status("unconfirmed", "rejected")),
             series=self.series,
             warnings=self.warnings,
         )

@@ -1,4 +1,4 @@
-"""The public functions that enroll and restore machines, and that plan a bill of their mitigations."""
+"""The public functions that enroll and restore machines, and that plan a run to price each of their mitigations."""
 
 import os
 from collections.abc import Iterator
@@ -85,12 +85,5 @@ def attribution_plan(
     size: str | None = None,
 ) -> Plan:
     """Returns the plan that prices each mitigation that is on at the file's target, in place of its configs."""
-    overrides = {
-        "rounds": rounds,
-        "budget": budget,
-        "precision": precision,
-        "margin": margin,
-        "seed": seed,
-        "size": size,
-    }
-    return load_attribution(Path(path), overrides, active_groups)
+    stop = {"rounds": rounds, "budget": budget, "precision": precision}
+    return load_attribution(Path(path), {**stop, "margin": margin, "seed": seed, "size": size}, active_groups)

@@ -38,15 +38,11 @@ class Analysed:
     @property
     def samples(self) -> list[Sample]:
         """Every value that was analysed, as flat rows."""
-        samples = []
-        for series in self.analysis.dataset.series:
-            metric = series.metric
-            rounds = series.rounds or range(1, len(series.values) + 1)
-            for number, value in zip(rounds, series.values, strict=True):
-                samples.append(
-                    Sample(series.target, series.workload, metric.name, metric.unit, series.config, number, value)
-                )
-        return samples
+        return [
+            Sample(series.target, series.workload, series.metric.name, series.metric.unit, series.config, number, value)
+            for series in self.analysis.dataset.series
+            for number, value in zip(series.rounds or range(1, len(series.values) + 1), series.values, strict=True)
+        ]
 
     def to_json(self) -> dict[str, Any]:
         """Returns what `--json` prints, as plain lists and dictionaries."""

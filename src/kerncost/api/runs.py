@@ -10,12 +10,12 @@ from kerncost.errors import InputError
 from kerncost.experiment.run import runner
 from kerncost.experiment.run.progress import OnProgress, ignore_progress
 from kerncost.model.runs import RunSummary, Trial
-from kerncost.plan import load
+from kerncost.plan.load import load_plan_file
 from kerncost.plan.resolve import Plan
 from kerncost.store.store import Location, Store
 
 
-def _result(store: Store, run_id: str) -> Result:
+def _load_result(store: Store, run_id: str) -> Result:
     run, trials = store.load(run_id)
     return Result(Analysis(dataset_of(run, trials)), run, tuple(trials))
 
@@ -31,21 +31,14 @@ def load_plan(
     size: str | None = None,
 ) -> Plan:
     """Reads and checks a plan. The keywords replace the file's values."""
-    overrides = {
-        "rounds": rounds,
-        "budget": budget,
-        "precision": precision,
-        "margin": margin,
-        "seed": seed,
-        "size": size,
-    }
-    return load.load_plan_file(Path(path), overrides)
+    stop = {"rounds": rounds, "budget": budget, "precision": precision}
+    return load_plan_file(Path(path), {**stop, "margin": margin, "seed": seed, "size": size})
 
 
 def run_plan(plan: Plan, *, store: Location = None, on_progress: OnProgress | None = None) -> Result:
     """Runs a plan to its end and stores it. If this raises, what was measured can be resumed."""
     with Store(store) as opened:
-        return _result(opened, runner.start(plan, opened, on_progress or ignore_progress))
+        return _load_result(opened, runner.start(plan, opened, on_progress or ignore_progress))
 
 
 def resume_run(run: str = "last", *, store: Location = None, on_progress: OnProgress | None = None) -> Result:
@@ -53,13 +46,13 @@ def resume_run(run: str = "last", *, store: Location = None, on_progress: OnProg
     with Store(store) as opened:
         run_id = opened.find(run)
         runner.resume(run_id, opened, on_progress or ignore_progress)
-        return _result(opened, run_id)
+        return _load_result(opened, run_id)
 
 
 def load_run(run: str = "last", *, store: Location = None) -> Result:
     """Returns a stored run, by the start of its id."""
     with Store(store) as opened:
-        return _result(opened, opened.find(run))
+        return _load_result(opened, opened.find(run))
 
 
 def load_log(run: str, trial: Trial, *, store: Location = None) -> str:

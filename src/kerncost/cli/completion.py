@@ -57,15 +57,14 @@ def complete_run(context: click.Context, _parameter: click.Parameter, prefix: st
 
 def complete_workload(_context: click.Context, _parameter: click.Parameter, prefix: str) -> list[CompletionItem]:
     """Offers the probes and the benchmarks, the user's own included."""
-    from kerncost.plan.schema import BenchmarkTable
-    from kerncost.plan.sections.definitions import benchmark_cases, built_in_benchmarks, read_user_benchmarks
+    from kerncost.plan.sections import definitions
     from kerncost.workloads.probes import probe_kinds
 
-    benchmarks = dict(built_in_benchmarks())
+    benchmarks = dict(definitions.built_in_benchmarks())
     with suppress(KerncostError):
-        benchmarks |= {name: BenchmarkTable.model_validate(table) for name, table in read_user_benchmarks(None).items()}
+        benchmarks |= definitions.benchmark_tables(definitions.read_user_benchmarks())
     descriptions = {name: probe.call for name, probe in probe_kinds().items()}
-    descriptions |= {use: benchmarks[name].title for use, (name, _) in benchmark_cases(benchmarks).items()}
+    descriptions |= {use: benchmarks[name].title for use, (name, _) in definitions.benchmark_cases(benchmarks).items()}
     return [CompletionItem(name, help=descriptions[name]) for name in sorted(descriptions) if name.startswith(prefix)]
 
 

@@ -1,14 +1,20 @@
 """The arguments and options that several commands share."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from kerncost.cli.completion import complete_file, complete_run
 from kerncost.model.findings import TABLES
+
+if TYPE_CHECKING:
+    from kerncost.analysis.gates import GateFlag
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,17 +30,67 @@ def combine(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]
     return decorate
 
 
+def _gather(name: str, keys: Sequence[str], make: Callable[..., object]) -> Callable[[Any], Any]:
+    """Returns a decorator that replaces a command's arguments `keys` with one argument, which `make` makes of them."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def call(**arguments: Any) -> None:
+            gathered = make(**{key: arguments.pop(key) for key in keys if key in arguments})
+            command(**arguments, **{name: gathered})
+
+        return call
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    """The options that say how to print a result, and which gates it must pass. Each field is a flag's value."""
+
+    as_json: bool = False
+    markdown: bool = False
+    plain: bool = False
+    tables: Sequence[str] = ()
+    details: bool = False
+    fail_if_worse: float | None = None
+    require_within: float | None = None
+
+    def __post_init__(self) -> None:
+        if [self.as_json, self.markdown, self.plain].count(True) > 1:
+            raise click.UsageError("give only one of --json, --markdown and --plain.")
+
+    @property
+    def style(self) -> str:
+        """The name of the renderer for text."""
+        if self.markdown:
+            return "markdown"
+        return "plain" if self.plain else "terminal"
+
+    @property
+    def limits(self) -> dict["GateFlag", float]:
+        """The gates that were asked for, with their percentages."""
+        given: dict[GateFlag, float | None] = {
+            "--fail-if-worse": self.fail_if_worse,
+            "--require-within": self.require_within,
+        }
+        return {flag: percent for flag, percent in given.items() if percent is not None}
+
+
+def _check_overrides(**overrides: Any) -> dict[str, Any]:
+    if overrides["rounds"] and (overrides["budget"] or overrides["precision"]):
+        raise click.UsageError("--rounds is exact, so it cannot be combined with --budget or --precision.")
+    return overrides
+
+
 def parse_gate_limit(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float | None:
     """Returns the percentage in an option's value, such as "2" or "0.5%"."""
     if text is None:
         return None
-    try:
-        percent = float(text.removesuffix("%"))
-    except ValueError:
-        percent = math.nan
-    if not 0 <= percent < math.inf:
-        raise click.BadParameter(f"{text!r} is not a percentage of zero or more, such as 2 or 0.5%")
-    return percent
+    with suppress(ValueError):
+        if 0 <= (percent := float(text.removesuffix("%"))) < math.inf:
+            return percent
+    raise click.BadParameter(f"{text!r} is not a percentage of zero or more, such as 2 or 0.5%")
 
 
 def _add_percent_sign(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
@@ -77,8 +133,9 @@ quick = click.option(
     "--quick", "size", flag_value="quick", default=None, help="Run the benchmarks at a small size that takes less time."
 )
 
-# The keywords of `api.load_plan`.
+# The keywords of `api.load_plan`. The command gets them as one dictionary, `overrides`.
 plan_overrides = combine(
+    _gather("overrides", ("rounds", "budget", "precision", "margin", "seed", "size"), _check_overrides),
     click.option("--budget", metavar="TIME", help="Stop after this long, such as 2m. [default: 30s without a plan]"),
     click.option(
         "--precision",
@@ -99,17 +156,11 @@ plan_overrides = combine(
     ),
 )
 
+# Gives the command one argument, `output`, in place of those of its options that are fields of OutputOptions.
+as_output = _gather("output", [field.name for field in fields(OutputOptions)], OutputOptions)
 
-def pop_plan_overrides(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Removes the values of `plan_overrides` from a command's arguments, checks them and returns them."""
-    overrides = {name: arguments.pop(name) for name in ("rounds", "budget", "precision", "margin", "seed", "size")}
-    if overrides["rounds"] and (overrides["budget"] or overrides["precision"]):
-        raise click.UsageError("--rounds is exact, so it cannot be combined with --budget or --precision.")
-    return overrides
-
-
-# The fields of `results.View`.
 result_options = combine(
+    as_output,
     as_json,
     click.option("--markdown", is_flag=True, help="Print Markdown."),
     click.option("--plain", is_flag=True, help="Print plain text that fits a commit message."),

@@ -1,14 +1,14 @@
 """Prints a result, and turns it into an exit status."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import click
 
-from kerncost.analysis.gates import GateFlag, gate_on_findings, gate_on_history
+from kerncost.analysis.gates import gate_on_findings, gate_on_history
 from kerncost.api import Analysed, Bisected, Changes, Result
 from kerncost.cli import console
 from kerncost.cli.console import ExitStatus
+from kerncost.cli.options import OutputOptions
 from kerncost.errors import InputError
 from kerncost.formats.text import printable
 from kerncost.model.findings import Findings
@@ -19,39 +19,6 @@ from kerncost.report.model.warnings import warnings_in_words
 from kerncost.report.results import RENDERERS, result_lines
 from kerncost.report.views import history
 from kerncost.report.views.gates import GateReport
-
-
-@dataclass(frozen=True)
-class OutputOptions:
-    """The options that say how to print a result, and which gates it must pass. Each field is a flag's value."""
-
-    as_json: bool = False
-    markdown: bool = False
-    plain: bool = False
-    tables: Sequence[str] = ()
-    details: bool = False
-    fail_if_worse: float | None = None
-    require_within: float | None = None
-
-    def __post_init__(self) -> None:
-        if [self.as_json, self.markdown, self.plain].count(True) > 1:
-            raise click.UsageError("give only one of --json, --markdown and --plain.")
-
-    @property
-    def style(self) -> str:
-        """The name of the renderer for text."""
-        if self.markdown:
-            return "markdown"
-        return "plain" if self.plain else "terminal"
-
-    @property
-    def limits(self) -> dict[GateFlag, float]:
-        """The gates that were asked for, with their percentages."""
-        given: dict[GateFlag, float | None] = {
-            "--fail-if-worse": self.fail_if_worse,
-            "--require-within": self.require_within,
-        }
-        return {flag: percent for flag, percent in given.items() if percent is not None}
 
 
 def _print_warning(text: str) -> None:

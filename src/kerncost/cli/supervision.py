@@ -8,8 +8,9 @@ from kerncost import api
 from kerncost.api.history import is_campaign
 from kerncost.cli import console
 from kerncost.cli.console import ExitStatus
+from kerncost.cli.options import OutputOptions
 from kerncost.cli.progress import ProgressDisplay
-from kerncost.cli.results import OutputOptions, print_result
+from kerncost.cli.results import print_result
 from kerncost.errors import RebootingError, StoreError, TargetError
 from kerncost.formats.text import printable
 from kerncost.secrecy import without_password
@@ -24,10 +25,9 @@ def _command_line(command: str, run_id: str, store: str | None) -> str:
     return shlex.join(words)
 
 
-def measure_and_present(
+def measure_and_print(
     measure: Callable[..., api.Result | api.Changes | api.Bisected],
-    view: OutputOptions,
-    *,
+    output: OutputOptions,
     store: str | None,
     quiet: bool,
     footer: Sequence[str] = (),
@@ -48,9 +48,9 @@ def measure_and_present(
         # A full disk may not even allow reading.
         with suppress(StoreError):
             load = api.load_campaign if is_campaign(display.run_id, store) else api.load_run
-            print_result(load(display.run_id, store=store), view)
+            print_result(load(display.run_id, store=store), output)
         cause = f"error: {printable(str(error))}" if str(error) else "Interrupted."
         resume_command = _command_line("resume", display.run_id, store)
         console.print_message(cause, f"Every finished trial is stored. To go on: {resume_command}")
         return ExitStatus.INCOMPLETE
-    return print_result(result, view, footer)
+    return print_result(result, output, footer)

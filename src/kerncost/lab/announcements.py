@@ -38,18 +38,14 @@ class AnnouncementLog:
         with self._store.reading() as connection:
             return connection.execute(select(announcements).where(announcements.c.history == self._history)).all()
 
-    def _new_row(self, change: Change, key: str, commit_ids: list[str]) -> dict[str, object]:
-        return {
-            "history": self._history,
-            "workload": change.workload,
-            "revision": key,
-            "is_rise": change.change > 0,
-            "commits": commit_ids,
-        }
-
-    def _insert(self, rows: list[dict[str, object]]) -> None:
+    def _insert(self, entries: Iterable[tuple[Change, str, list[str]]]) -> None:
+        """Records changes, each with its key and the ids of its commits, in one transaction."""
+        rows = [
+            {"workload": change.workload, "revision": key, "is_rise": change.change > 0, "commits": commit_ids}
+            for change, key, commit_ids in entries
+        ]
         with self._store.writing() as connection:
-            connection.execute(insert(announcements).on_conflict_do_nothing(), rows)
+            connection.execute(insert(announcements).values(history=self._history).on_conflict_do_nothing(), rows)
 
     def new_changes(self, changes: Iterable[Change]) -> list[Change]:
         """Returns those of the changes that have not been announced."""
@@ -63,10 +59,8 @@ class AnnouncementLog:
 
     def add_changes(self, changes: Iterable[Change]) -> None:
         """Records that these changes have been announced."""
-        self._insert(
-            [self._new_row(change, change.revision, [commit.id for commit in change.commits]) for change in changes]
-        )
+        self._insert((change, change.revision, [commit.id for commit in change.commits]) for change in changes)
 
     def add_drift(self, drift: Change) -> None:
         """Records that a drift has been announced. It has no commits to blame."""
-        self._insert([self._new_row(drift, drift_key(drift), [])])
+        self._insert([(drift, drift_key(drift), [])])

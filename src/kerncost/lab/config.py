@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from croniter import CroniterError, croniter
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from kerncost.errors import InputError, PlanError, suggestion
-from kerncost.model.targets import Target
 from kerncost.plan.builtin import probe_tables
 from kerncost.plan.load import read_document
-from kerncost.plan.mistakes import describe_validation_errors
+from kerncost.plan.mistakes import PlanKeyError, errors_in_file
 from kerncost.plan.resolve import resolve
-from kerncost.plan.schema import Duration, Line, Name, Size, StrictTable, TargetTable
-from kerncost.plan.sections.targets import absolute, kernel_path
+from kerncost.plan.schema import TargetTable
+from kerncost.plan.schema.values import AnyCommand, Duration, Name, Size, StrictTable
+from kerncost.plan.sections.targets import absolute, kernel_path, tables_of_target
 from kerncost.settings.validation import kernel_value
 from kerncost.source.sweep_steps import parse_step
 
@@ -52,7 +52,7 @@ class Schedule(StrictTable):
     budget: Duration | None = None
     report: Name | None = None
     redact: bool = False
-    notify: Line | None = None
+    notify: AnyCommand | None = None
 
 
 class WorkerOptions(StrictTable):
@@ -106,32 +106,19 @@ def _with_absolute_paths(table: Mapping[str, Any], folder: Path) -> dict[str, An
     return result
 
 
-def _table_class_at(location: Any) -> type[StrictTable]:
-    """Returns the class of the table that holds the key at a location in pydantic's errors."""
-    classes: dict[str, type[StrictTable]] = {"targets": TargetTable, "schedules": Schedule, "worker": WorkerOptions}
-    return classes[location[0]] if len(location) > 1 else _WorkerFile
-
-
-def _resolve_target(path: Path, name: str, tables: Mapping[str, Any]) -> Target:
-    """Checks a target's table by resolving the smallest plan that uses it, and returns the target."""
-    needed_tables = {name: tables[name]}
-    if (host := tables[name].get("on")) in tables:
-        needed_tables[host] = tables[host]
-    document = {"targets": needed_tables, "configs": {"a": {}, "b": {}}, "workloads": probe_tables(["getppid"])}
-    return resolve(document, source=str(path), folder=path.parent).target
-
-
 def _check_tables(path: Path, file: _WorkerFile, target_tables: Mapping[str, Any]) -> None:
-    """Raises PlanError for the mistakes that the type of a single key cannot show."""
+    """Refuses the mistakes that the type of a single key cannot show. A target is checked as a plan's would be."""
+    smallest_plan = {"configs": {"a": {}, "b": {}}, "workloads": probe_tables(["getppid"])}
     for name in file.targets:
-        target = _resolve_target(path, name, target_tables)
+        document = {**smallest_plan, "targets": tables_of_target(name, target_tables)}
+        target = resolve(document, source=str(path), folder=path.parent).target
         if "reboot" in target.allow and not target.is_remote and not target.guest:
-            raise PlanError(f"{path}: targets.{name}.allow: a worker cannot reboot its own machine.")
+            raise PlanKeyError(f"targets.{name}.allow", "a worker cannot reboot its own machine.")
     for name, schedule in file.schedules.items():
         for target_name in schedule.targets:
             if target_name not in file.targets:
                 advice = suggestion(target_name, file.targets)
-                raise PlanError(f"{path}: schedules.{name}.targets: no target is named {target_name!r}. {advice}")
+                raise PlanKeyError(f"schedules.{name}.targets", f"no target is named {target_name!r}. {advice}")
     for name in (*file.targets, *file.schedules):
         if len(name) > _LONGEST_NAME:
             raise PlanError(f"{path}: {name!r} is too long to name a queue. Use at most {_LONGEST_NAME} characters.")
@@ -140,12 +127,9 @@ def _check_tables(path: Path, file: _WorkerFile, target_tables: Mapping[str, Any
 def load_config(path: Path) -> WorkerConfig:
     """Reads and checks a worker's configuration. Raises PlanError."""
     document, _ = read_document(path)
-    try:
+    with errors_in_file(path, _WorkerFile):
         file = _WorkerFile.model_validate(document)
-    except ValidationError as invalid:
-        mistakes = describe_validation_errors(invalid, holder=_table_class_at)
-        raise PlanError("\n".join(f"{path}: {mistake}" for mistake in mistakes)) from None
-    _check_tables(path, file, document["targets"])
+        _check_tables(path, file, document["targets"])
     folder = path.absolute().parent
     targets = {name: _with_absolute_paths(table, folder) for name, table in document["targets"].items()}
     return WorkerConfig(folder, targets, file.schedules, file.worker)

@@ -36,16 +36,8 @@ class JobPriority(IntEnum):
 def requeue(connection: Connection, job_id: int, priority: JobPriority, delay_seconds: float = 0) -> None:
     """Returns a job to the queue. Procrastinate raises its count of attempts."""
     retry_at = datetime.now(UTC) + timedelta(seconds=delay_seconds) if delay_seconds else None
-    connection.exec_driver_sql(
-        sql.queries["retry_job"],
-        {
-            "job_id": job_id,
-            "retry_at": retry_at,
-            "new_priority": priority.value,
-            "new_queue_name": None,
-            "new_lock": None,
-        },
-    )
+    row = {"job_id": job_id, "retry_at": retry_at, "new_priority": priority.value}
+    connection.exec_driver_sql(sql.queries["retry_job"], row | {"new_queue_name": None, "new_lock": None})
 
 
 def register_machines(connection: Connection, names: Sequence[str]) -> None:

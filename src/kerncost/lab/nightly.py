@@ -116,9 +116,7 @@ class NightlyJob:
         """Fetches, and sweeps up to the newest commit. Without `from`, a history's first sweep has only that one."""
         schedule = self._schedule
         source = PinnedSource(self._plan)
-        end = source.table.revision
-        if schedule.fetch:
-            end = source.repository.fetch(end)
+        end = source.repository.fetch(source.table.revision) if schedule.fetch else source.table.revision
         start = schedule.start
         if not start and not sweep.last_sweep_of(self._plan, source, self._store):
             start = end
@@ -147,11 +145,8 @@ class NightlyJob:
         try:
             bisection = self._find_culprits(series_key, change, earlier)
         except (InputError, NoReferenceError) as error:
-            return [
-                ExplainedChange(
-                    change, [*warnings, f"it could not be bisected: {self._store.hide_password(str(error))}"]
-                )
-            ]
+            warnings.append(f"it could not be bisected: {self._store.hide_password(str(error))}")
+            return [ExplainedChange(change, warnings)]
         warnings += (warning.text for warning in bisection.warnings)
         if not bisection.culprits:
             return [ExplainedChange(change, warnings, bisection=bisection)]

@@ -29,10 +29,10 @@ from kerncost.store.store import Location, Store
 # Procrastinate's statuses in our words. "failed" and "cancelled" stay as they are.
 _STATES = {"todo": "waiting", "doing": "running", "succeeded": "done", "aborted": "cancelled"}
 _ENDED_JOBS_LISTED = 20
-# Procrastinate retries only a job that has failed. This returns whether the job is a nightly one.
+# Procrastinate retries only a job that has failed.
 _MARK_AS_FAILED = text(
     "UPDATE procrastinate_jobs SET status = 'failed', abort_requested = false "
-    "WHERE id = :job AND status IN ('failed', 'cancelled', 'aborted') RETURNING args ? 'schedule'"
+    "WHERE id = :job AND status IN ('failed', 'cancelled', 'aborted') RETURNING args ? 'schedule' AS is_nightly"
 )
 
 
@@ -132,11 +132,9 @@ class JobQueue:
             .add_columns(job_notes.c.worker, job_notes.c.note)
             .outerjoin(job_notes, job_notes.c.job == jobs.c.id)
             .outerjoin(runs, runs.c.uuid == jobs.c.args["run"].astext)
-            .where(condition)
-            .order_by(jobs.c.id)
         )
         with self._store.reading() as connection:
-            rows: Any = connection.execute(query).all()
+            rows: Any = connection.execute(query.where(condition).order_by(jobs.c.id)).all()
         selected = []
         for job_id, status, is_cancelled, target, name, schedule, run_id, worker, note in rows:
             state = "cancelling" if status == "doing" and is_cancelled else _STATES.get(status, status)
@@ -177,12 +175,10 @@ class JobQueue:
         """Puts a failed or cancelled job back into the queue, and returns it. It resumes from what it has stored."""
         self._require_job(job_id)
         with self._store.writing() as connection:
-            row = connection.execute(_MARK_AS_FAILED, {"job": job_id}).first()
-            if row:
-                (is_nightly,) = row
+            if row := connection.execute(_MARK_AS_FAILED, {"job": job_id}).first():
                 release_machines(connection, job_id)
                 connection.execute(job_notes.delete().where(job_notes.c.job == job_id))
-                requeue(connection, job_id, JobPriority.NIGHTLY if is_nightly else JobPriority.USUAL)
+                requeue(connection, job_id, JobPriority.NIGHTLY if row.is_nightly else JobPriority.USUAL)
         job = self._require_job(job_id)
         if not row:
             raise InputError(f"job {job_id} is {job.state}; only one that failed or was cancelled can be retried")

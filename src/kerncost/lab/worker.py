@@ -191,10 +191,7 @@ class QueueWorker:
         for signal_number in stop_signals():
             loop.add_signal_handler(signal_number, self._on_stop_signal)
         async with self._app.open_async():
-            tasks = [
-                asyncio.create_task(self._fetch_and_run_jobs(concurrency)),
-                asyncio.create_task(self._watch_queue()),
-            ]
+            tasks = [loop.create_task(self._fetch_and_run_jobs(concurrency)), loop.create_task(self._watch_queue())]
             ended_tasks, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             was_asked_to_stop = self._stopping.is_set()
             self._stopping.set()

@@ -56,10 +56,9 @@ def load_for_target_only(path: Path, overrides: Mapping[str, object]) -> Plan:
 def load_for_inspection(path: Path) -> tuple[Plan, bool]:
     """Returns the plan in a file that may lack configs, and whether it has any of its own."""
     plan = load_for_target_only(path, {})
-    has_configs = bool({"factors", "configs", "attribute"} & tomllib.loads(plan.text).keys())
-    if has_configs:
-        plan = load_plan_file(path, {})
-    return plan, has_configs
+    if {"factors", "configs", "attribute"} & tomllib.loads(plan.text).keys():
+        return load_plan_file(path, {}), True
+    return plan, False
 
 
 def load_attribution(

@@ -8,16 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from kerncost.errors import PlanError
 from kerncost.formats.text import printable
 from kerncost.model.runs import Config
 from kerncost.model.targets import CustomSetting, Target
-from kerncost.plan.mistakes import PlanKeyError, describe_validation_errors
-from kerncost.plan.schema import BenchmarkTable, PlanTable, SourceTable
+from kerncost.plan.mistakes import PlanKeyError, errors_in_file
+from kerncost.plan.schema import PlanTable, SourceTable
 from kerncost.plan.sections.configs import resolve_baseline, resolve_configs
-from kerncost.plan.sections.definitions import benchmark_cases, read_user_benchmarks
+from kerncost.plan.sections.definitions import benchmark_cases, benchmark_tables, read_user_benchmarks
 from kerncost.plan.sections.source import resolve_source, with_dates_as_text
 from kerncost.plan.sections.targets import (
     absolute,
@@ -26,6 +24,7 @@ from kerncost.plan.sections.targets import (
     measured_target_names,
     resolve_first_target,
     resolve_peers,
+    tables_of_target,
 )
 from kerncost.plan.sections.workloads import AnyWorkload, resolve_workloads
 from kerncost.settings import levels
@@ -80,6 +79,7 @@ class Plan:
 
     @property
     def baseline_config(self) -> Config:
+        """The config that the others are compared with."""
         return next(config for config in self.configs if config.name == self.baseline)
 
     @cached_property
@@ -112,10 +112,10 @@ def _check_system_settings(configs: tuple[Config, ...], target: Target, table: P
         for name in config.settings:
             bare = levels.without_prefix(name)
             if bare != name and not target.on:
-                problem = (
-                    "this is for the machine that a guest runs on. Name that as a target, and give the guest `on`."
+                raise PlanKeyError(
+                    name,
+                    "this is for the machine that a guest runs on. Name that as a target, and give the guest `on`.",
                 )
-                raise PlanKeyError(name, problem)
             if name.startswith(levels.BOTH_PREFIX) and {bare, levels.HOST_PREFIX + bare} & config.settings.keys():
                 raise PlanKeyError(name, f"config {config.name!r} sets {bare} twice.")
             if bare.startswith("custom.") and bare.removeprefix("custom.") not in table.custom:
@@ -135,9 +135,7 @@ def _with_definitions(document: Mapping[str, Any], table: PlanTable, folder: Pat
     definitions = read_user_benchmarks(
         Path(absolute(folder, table.benchmark_folder)) if table.benchmark_folder else None
     )
-    uses = benchmark_cases(
-        {name: BenchmarkTable.model_validate(definition) for name, definition in definitions.items()}
-    )
+    uses = benchmark_cases(benchmark_tables(definitions))
     used_names = [uses[workload.use][0] for workload in table.workloads if workload.use in uses]
     whole = {key: value for key, value in document.items() if key != "benchmark_folder"}
     if used_names:
@@ -157,10 +155,7 @@ def _plans_by_target(document: Mapping[str, Any], table: PlanTable, text: str) -
         return ()
     parts = []
     for name in names:
-        tables = {name: document["targets"][name]}
-        if host := table.targets[name].on:
-            tables[host] = document["targets"][host]
-        parts.append(_resolve({**document, "targets": tables}, "", Path(), text))
+        parts.append(_resolve({**document, "targets": tables_of_target(name, document["targets"])}, "", Path(), text))
     check_targets_can_run_together([part.target for part in parts])
     return tuple(parts)
 
@@ -179,7 +174,8 @@ def _resolve(document: Mapping[str, Any], default_name: str, folder: Path, text:
         table, folder, target, levels.need_separate_systems(config.settings for config in configs)
     )
     _check_planted_costs(configs, workloads)
-    name, baseline = table.name or default_name, resolve_baseline(table, configs)
+    name = table.name or default_name
+    baseline = resolve_baseline(table, configs)
     seed = secrets.randbits(32) if table.seed is None else table.seed
     resolved: dict[str, Any] = {"schema": 1, "name": name, "baseline": baseline, "seed": seed}
     resolved |= copy.deepcopy(dict(document)) | {"folder": str(folder)}
@@ -207,13 +203,8 @@ def _resolve(document: Mapping[str, Any], default_name: str, folder: Path, text:
 
 def resolve(document: Mapping[str, Any], *, source: str, folder: Path, text: str = "") -> Plan:
     """Returns the plan of these tables, or raises PlanError. `source` names it in errors; paths start in `folder`."""
-    try:
+    with errors_in_file(source, PlanTable):
         return _resolve(document, printable(Path(source).stem), folder, text)
-    except ValidationError as invalid:
-        problems = describe_validation_errors(invalid)
-    except PlanKeyError as mistake:
-        problems = [str(mistake)]
-    raise PlanError("\n".join(f"{source}: {problem}" for problem in problems))
 
 
 def resolve_stored(document: Mapping[str, Any], name: str, text: str = "") -> Plan:

@@ -8,14 +8,20 @@ from typing import Any
 from kerncost.model.history import short_revision
 from kerncost.plan.load import load_plan_file
 from kerncost.plan.resolve import Plan
-from kerncost.plan.sections.source import with_configs
+from kerncost.plan.sections.configs import without_configs
 from kerncost.settings import levels
 
 
+def _with_configs(document: Mapping[str, Any], configs: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a plan's document with these configs in place of its own. The first is the baseline."""
+    return without_configs(document) | {"configs": configs}
+
+
 def _with_a_config(document: dict[str, Any]) -> dict[str, Any]:
+    """Returns the document of a plan with a [source], with one empty config if it has none."""
     if "source" not in document:
         raise ValueError("this plan has no [source] to build. `kerncost init source` writes one.")
-    return document if {"factors", "configs"} & document.keys() else with_configs(document, {"base": {}})
+    return document if {"factors", "configs"} & document.keys() else _with_configs(document, {"base": {}})
 
 
 def load_for_history(path: Path, overrides: Mapping[str, object]) -> Plan:
@@ -45,7 +51,7 @@ def with_change(plan: Plan, patches: Sequence[str], revision: str | None, base_r
     else:
         name = short_revision(revision or "")
     base_name = "baseline" if name == "base" else "base"
-    return plan.with_document(with_configs(plan.document, {base_name: base, name: changed}))
+    return plan.with_document(_with_configs(plan.document, {base_name: base, name: changed}))
 
 
 def history_settings(plan: Plan) -> dict[str, str]:
@@ -60,7 +66,7 @@ def with_revisions(plan: Plan, revisions: Mapping[str, str], reference: str, **k
     # Every round gets a layout that no run has had.
     source = {key: value for key, value in plan.document["source"].items() if key not in ("boots", "layout_seed")}
     source["reference"] = reference
-    return plan.with_document(with_configs(plan.document, configs) | {"source": source} | keys)
+    return plan.with_document(_with_configs(plan.document, configs) | {"source": source} | keys)
 
 
 def with_only_workload(plan: Plan, name: str) -> Plan:

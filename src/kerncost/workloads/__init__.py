@@ -1,1 +1,12 @@
 """The three kinds of workload: built-in probes, benchmark programs, and the user's own commands."""
+
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+
+@cache
+def read_data_file(name: str) -> dict[str, Any]:
+    """Returns the tables of one of this package's TOML files. They are shared, so a caller must not change them."""
+    return tomllib.loads(files(__name__).joinpath(name).read_text("utf-8"))

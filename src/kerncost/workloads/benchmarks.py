@@ -1,11 +1,8 @@
 """The workload that runs a benchmark program in steps, and reads its results. docs/workloads.md explains the steps."""
 
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
 from typing import Literal, get_args
 
 from kerncost.errors import InputError
@@ -15,6 +12,7 @@ from kerncost.formats.readers.result_file import ResultFile
 from kerncost.formats.text import printable
 from kerncost.model.findings import Series
 from kerncost.model.workloads import Metric, Workload
+from kerncost.workloads import read_data_file
 from kerncost.workloads.commands import match_metrics
 
 Step = Literal["setup", "prepare", "server", "ready", "warm", "command", "latency", "cleanup"]
@@ -121,13 +119,8 @@ class Benchmark(Workload):
         return values, requests
 
 
-@cache
-def _packages_by_program() -> dict[str, dict[str, str]]:
-    return tomllib.loads(files("kerncost.workloads").joinpath("packages.toml").read_text("utf-8"))
-
-
 def package_providing(need: str, manager: str) -> str:
     """Returns the package in which a package manager has one of a benchmark's `needs`, or "" if it has none."""
     # Most packages are named after their program. A path is not a program's name.
     default = "" if "/" in need else need.partition("|")[0]
-    return _packages_by_program().get(need, {}).get(manager, default)
+    return str(read_data_file("packages.toml").get(need, {}).get(manager, default))

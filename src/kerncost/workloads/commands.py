@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from kerncost.formats.text import printable
@@ -52,13 +53,10 @@ class Command(Workload):
 
 
 def _parse_number(metric: str, text: str) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise ValueError(f"the pattern of {metric} matched {text[:40]!r}, which is not a number")
-    return value
+    with suppress(ValueError):
+        if math.isfinite(value := float(text)):
+            return value
+    raise ValueError(f"the pattern of {metric} matched {text[:40]!r}, which is not a number")
 
 
 def match_metrics(patterns: Mapping[str, re.Pattern[str]], pieces: Iterable[str]) -> dict[str, float]:

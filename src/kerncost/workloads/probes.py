@@ -1,15 +1,14 @@
 """Built-in probes: small loops in the agent that each time one kind of call. probes.toml lists them."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from typing import Any, Literal
 
 from kerncost.errors import suggestion
 from kerncost.formats.quantities import format_size, parse_size
 from kerncost.model.workloads import Metric, Workload
+from kerncost.workloads import read_data_file
 
 # How the configs share the CPU: in short slices that alternate, or each in one block.
 Turns = Literal["slices", "blocks"]
@@ -159,5 +158,5 @@ def _with_variants(code: str, entry: dict[str, Any]) -> list[ProbeKind]:
 @cache
 def probe_kinds() -> dict[str, ProbeKind]:
     """Returns all built-in probes and their variants, by name."""
-    entries = tomllib.loads(files("kerncost.workloads").joinpath("probes.toml").read_text("utf-8"))
+    entries = read_data_file("probes.toml")
     return {kind.name: kind for code, entry in entries.items() for kind in _with_variants(code, entry)}

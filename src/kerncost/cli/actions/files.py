@@ -2,7 +2,6 @@
 
 import re
 import sys
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,8 @@ from kerncost import api
 from kerncost.api.stores import is_store
 from kerncost.cli import console
 from kerncost.cli.console import ExitStatus
-from kerncost.cli.results import OutputOptions, print_result, print_warnings
+from kerncost.cli.options import OutputOptions
+from kerncost.cli.results import print_result, print_warnings
 from kerncost.errors import InputError
 from kerncost.formats.quantities import count_of
 from kerncost.formats.text import write_new_file
@@ -23,25 +23,19 @@ from kerncost.report.render.json_documents import document
 
 def _sources_or_stdin(sources: tuple[str, ...]) -> tuple[str, ...]:
     """Returns the sources, or "-" if there are none. It refuses to wait for input from a terminal."""
-    if sources:
-        return sources
-    if sys.stdin.isatty():
+    if not sources and sys.stdin.isatty():
         raise click.UsageError("name the files or runs to read, or pipe results in.")
-    return ("-",)
+    return sources or ("-",)
 
 
-def compare_sources(sources: tuple[str, ...], **options: Any) -> ExitStatus:
-    """Compares files and stored runs, and prints the result. It takes `OutputOptions` and the options of `compare`."""
-    view = OutputOptions(**{field.name: options.pop(field.name) for field in fields(OutputOptions)})
-    return print_result(api.compare(*_sources_or_stdin(sources), **options), view)
+def compare_sources(sources: tuple[str, ...], output: OutputOptions, **options: Any) -> ExitStatus:
+    """Compares files and stored runs, and prints the result. The options are those of `api.compare`."""
+    return print_result(api.compare(*_sources_or_stdin(sources), **options), output)
 
 
-def show_changes(
-    file: str | None, as_json: bool, details: bool, fail_if_worse: float | None, **options: Any
-) -> ExitStatus:
+def show_changes(output: OutputOptions, **options: Any) -> ExitStatus:
     """Prints the changes in a table or in the stored sweeps. The options are those of `api.changes`."""
-    view = OutputOptions(as_json=as_json, details=details, fail_if_worse=fail_if_worse)
-    return print_result(api.changes(file, **options), view)
+    return print_result(api.changes(**options), output)
 
 
 def _import_store(source: str, store: str | None, as_json: bool) -> ExitStatus:

@@ -1,6 +1,5 @@
 """The work of `kerncost enroll`, `restore` and `rehearse`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from kerncost import api
@@ -16,11 +15,6 @@ from kerncost.report.views.machines import restoration_lines
 from kerncost.targets.connection.interruption import stop_on_sigterm
 
 
-def _chosen_targets(plan_file: Path | None, target: str | None) -> Sequence[str | None]:
-    """Returns the name given with --target, or else a name for each real machine of the plan."""
-    return [target] if target else target_names(plan_file)
-
-
 def enroll(plan_file: Path | None, target: str | None, undo: bool) -> None:
     """Marks the plan's machines, or this one, as test machines; or removes the mark."""
 
@@ -33,7 +27,7 @@ def enroll(plan_file: Path | None, target: str | None, undo: bool) -> None:
                 f"Enrolled {machine}: a plan that allows it may now turn its mitigations off, and reboot it."
             )
 
-    for_each_target(_chosen_targets(plan_file, target), enroll_target)
+    for_each_target([target] if target else target_names(plan_file), enroll_target)
 
 
 def restore(plan_file: Path | None, target: str | None, as_json: bool) -> None:
@@ -47,7 +41,7 @@ def restore(plan_file: Path | None, target: str | None, as_json: bool) -> None:
         else:
             console.print_lines(restoration_lines(restoration, console.output_width()))
 
-    for_each_target(_chosen_targets(plan_file, target), restore_target)
+    for_each_target([target] if target else target_names(plan_file), restore_target)
     if as_json:
         console.print_json(json_documents.by_target(documents))
 

@@ -11,8 +11,8 @@ from kerncost.analysis.gates import require_something_to_gate
 from kerncost.api.history import is_campaign
 from kerncost.cli import console
 from kerncost.cli.console import ExitStatus
-from kerncost.cli.results import OutputOptions
-from kerncost.cli.supervision import measure_and_present
+from kerncost.cli.options import OutputOptions
+from kerncost.cli.supervision import measure_and_print
 from kerncost.errors import InputError, PlanError, TargetError
 from kerncost.experiment.checks.dry_run import dry_run_of
 from kerncost.experiment.checks.survey import survey
@@ -52,22 +52,14 @@ def _show_dry_run(plan: Plan, as_json: bool) -> None:
         raise TargetError("\n".join(failures))
 
 
-def _run_plan(
-    plan: Plan, footer: Sequence[str] = (), *, dry_run: bool, quiet: bool, store: str | None, **view_options: Any
-) -> ExitStatus:
-    """Runs a plan and prints its result above the footer, or only shows what the run would do."""
-    view = OutputOptions(**view_options)
-    if view.limits:
+def _run_plan(plan: Plan, output: OutputOptions, dry_run: bool, **run_options: Any) -> ExitStatus:
+    """Runs a plan and prints its result, or only shows what the run would do."""
+    if output.limits:
         require_something_to_gate(len(plan.configs), len(plan.workloads) - len(plan.tests))
     if dry_run:
-        _show_dry_run(plan, view.as_json)
+        _show_dry_run(plan, output.as_json)
         return ExitStatus.DONE
-    return measure_and_present(partial(api.run_plan, plan), view, store=store, quiet=quiet, footer=footer)
-
-
-def _with_flag_names(error: PlanError) -> PlanError:
-    """Returns the error with each plan key replaced by the flag that the user typed."""
-    return PlanError(_KEY_FROM_FLAG.sub(lambda key: f"--{key[1].replace('use', 'workload')}:", str(error)))
+    return measure_and_print(partial(api.run_plan, plan), output, **run_options)
 
 
 def run_without_plan(
@@ -89,10 +81,11 @@ def run_without_plan(
     try:
         plan = builtin.default_plan(status.switchable, tables, overrides)
     except PlanError as error:
-        raise _with_flag_names(error) from None
+        message = _KEY_FROM_FLAG.sub(lambda key: f"--{key[1].replace('use', 'workload')}:", str(error))
+        raise PlanError(message) from None
     width = console.output_width()
     not_measured = [*unswitchable_lines(status, width), *unmeasured_lines(status.machine, width)]
-    return _run_plan(plan, not_measured, **run_options)
+    return _run_plan(plan, footer=not_measured, **run_options)
 
 
 def run_plan_file(plan_file: Path, overrides: dict[str, Any], **run_options: Any) -> ExitStatus:
@@ -112,31 +105,18 @@ def try_patches(
     return _run_plan(api.patch_plan(plan_file, patches, revision=revision, **overrides), **run_options)
 
 
-def resume(run_name: str, quiet: bool, store: str | None, **view_options: Any) -> ExitStatus:
+def resume(run_name: str, output: OutputOptions, store: str | None, quiet: bool) -> ExitStatus:
     """Continues an interrupted run, sweep or bisection."""
-    view = OutputOptions(**view_options)
     if is_campaign(run_name, store):
-        return measure_and_present(partial(api.resume_campaign, run_name), view, store=store, quiet=quiet)
-    return measure_and_present(partial(api.resume_run, run_name), view, store=store, quiet=quiet)
+        return measure_and_print(partial(api.resume_campaign, run_name), output, store, quiet)
+    return measure_and_print(partial(api.resume_run, run_name), output, store, quiet)
 
 
-def sweep(
-    plan_file: Path,
-    as_json: bool,
-    details: bool,
-    fail_if_worse: float | None,
-    quiet: bool,
-    store: str | None,
-    **sweep_options: Any,
-) -> ExitStatus:
+def sweep(plan_file: Path, output: OutputOptions, store: str | None, quiet: bool, **options: Any) -> ExitStatus:
     """Measures a range of revisions. The other options are those of `api.sweep`."""
-    view = OutputOptions(as_json=as_json, details=details, fail_if_worse=fail_if_worse)
-    return measure_and_present(partial(api.sweep, plan_file, **sweep_options), view, store=store, quiet=quiet)
+    return measure_and_print(partial(api.sweep, plan_file, **options), output, store, quiet)
 
 
-def bisect(
-    plan_file: Path, as_json: bool, details: bool, quiet: bool, store: str | None, **bisect_options: Any
-) -> ExitStatus:
+def bisect(plan_file: Path, output: OutputOptions, store: str | None, quiet: bool, **options: Any) -> ExitStatus:
     """Searches for the commit that changed a workload. The other options are those of `api.bisect`."""
-    view = OutputOptions(as_json=as_json, details=details)
-    return measure_and_present(partial(api.bisect, plan_file, **bisect_options), view, store=store, quiet=quiet)
+    return measure_and_print(partial(api.bisect, plan_file, **options), output, store, quiet)

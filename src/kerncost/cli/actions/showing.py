@@ -1,7 +1,6 @@
 """The work of `kerncost show`."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import click
 import tomli_w
@@ -10,7 +9,8 @@ from kerncost import api
 from kerncost.api.history import is_campaign
 from kerncost.cli import console
 from kerncost.cli.console import ExitStatus
-from kerncost.cli.results import OutputOptions, print_result
+from kerncost.cli.options import OutputOptions
+from kerncost.cli.results import print_result
 from kerncost.errors import InputError
 from kerncost.formats.text import printable
 from kerncost.model.runs import Run
@@ -42,15 +42,14 @@ def _stored_plan(run: Run) -> _LinesAndJson:
 
 
 def show_run(
-    run_name: str, trials: bool, log: int | None, plan: bool, machine: bool, store: str | None, **view_options: Any
+    run_name: str, trials: bool, log: int | None, plan: bool, machine: bool, store: str | None, output: OutputOptions
 ) -> ExitStatus:
     """Prints a stored result; or else the one part of the run that is asked for: its trials, a log, plan or machine."""
-    view = OutputOptions(**view_options)
     chosen_parts = [part for part in (trials, log, plan, machine) if part]
     if not chosen_parts:
         load = api.load_campaign if is_campaign(run_name, store) else api.load_run
-        return print_result(load(run_name, store=store), view)
-    if len(chosen_parts) > 1 or view.limits:
+        return print_result(load(run_name, store=store), output)
+    if len(chosen_parts) > 1 or output.limits:
         raise click.UsageError("give only one of --trials, --log, --plan, --machine and a limit like --fail-if-worse.")
 
     result = api.load_run(run_name, store=store)
@@ -67,7 +66,7 @@ def show_run(
     else:
         lines = runs.machine_facts(run, console.output_width())
         json_document = document(run=run.id, machines=run.machines)
-    if view.as_json:
+    if output.as_json:
         console.print_json(json_document)
     else:
         console.print_lines(lines)

@@ -1,8 +1,7 @@
 """The work of `kerncost workloads`."""
 
 from kerncost.cli import console
-from kerncost.plan.schema import BenchmarkTable
-from kerncost.plan.sections.definitions import built_in_benchmarks, read_user_benchmarks
+from kerncost.plan.sections.definitions import benchmark_tables, built_in_benchmarks, read_user_benchmarks
 from kerncost.report.render import json_documents
 from kerncost.report.views.workloads import benchmark_list, probe_list
 from kerncost.workloads.probes import probe_kinds
@@ -11,10 +10,7 @@ from kerncost.workloads.probes import probe_kinds
 def list_workloads(as_json: bool) -> None:
     """Prints the probes, and then the benchmarks with the user's own."""
     probes = list(probe_kinds().values())
-    users_benchmarks = {
-        name: BenchmarkTable.model_validate(table) for name, table in read_user_benchmarks(None).items()
-    }
-    benchmarks = built_in_benchmarks() | users_benchmarks
+    benchmarks = built_in_benchmarks() | benchmark_tables(read_user_benchmarks())
     if not as_json:
         width = console.output_width()
         console.print_lines([*probe_list(probes, width), "", *benchmark_list(benchmarks, width)])

@@ -19,9 +19,7 @@ _FORMATS = (
 )
 
 
-def _parse_columns(
-    _context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]
-) -> dict[str, list[str]]:
+def _parse_columns(_context: click.Context, _parameter: click.Parameter, texts: list[str]) -> dict[str, list[str]]:
     """Returns the columns of each role, from values such as "value=seconds"."""
     columns: dict[str, list[str]] = {}
     for text in texts:

@@ -25,6 +25,7 @@ _campaign_options = options.combine(
     ),
     click.option("--budget", metavar="TIME", help="Start no more runs after this long, such as 8h. Builds count too."),
     options.quick,
+    options.as_output,
     options.as_json,
     _details,
     options.quiet,
@@ -80,6 +81,7 @@ def sweep_command(**arguments: Any) -> None:
 @options.decimal
 @options.encoding
 @click.option("--better", type=click.Choice(["lower", "higher"]), help="Which of the table's values are better.")
+@options.as_output
 @_fail_if_worse
 @options.as_json
 @_details

@@ -26,13 +26,9 @@ class _CommandWithProgram(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Parses the words before `--`, and sets `command` to the others, or to None if there is no `--`."""
-        command = None
-        if "--" in args:
-            separator = args.index("--")
-            command = args[separator + 1 :]
-            args = args[:separator]
-        unparsed = super().parse_args(ctx, args)
-        ctx.params["command"] = command
+        separator = args.index("--") if "--" in args else len(args)
+        unparsed = super().parse_args(ctx, args[:separator])
+        ctx.params["command"] = args[separator + 1 :] if "--" in args else None
         return unparsed
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
@@ -75,7 +71,6 @@ def run_command(
       kerncost run --prepare 'make clean' -- make -j8
       kerncost run kerncost.toml --fail-if-worse 2
     """
-    overrides = options.pop_plan_overrides(arguments)
     command_options = {name: arguments.pop(name) for name in ("prepare", "warmup", "timeout")}
     given_options = [name for name, value in command_options.items() if value is not None]
     if command == []:
@@ -87,10 +82,10 @@ def run_command(
             f"--{given_options[0]} is for a command after `--`. In a plan, set it in the workload's table."
         )
     if plan_file:
-        run_action("measuring.run_plan_file", plan_file=plan_file, overrides=overrides, **arguments)
+        run_action("measuring.run_plan_file", plan_file=plan_file, **arguments)
     else:
         arguments |= {"workloads": workloads, "command": command, "command_options": command_options}
-        run_action("measuring.run_without_plan", overrides=overrides, **arguments)
+        run_action("measuring.run_without_plan", **arguments)
 
 
 @click.command("attribute")
@@ -108,8 +103,7 @@ def attribute_command(**arguments: Any) -> None:
       kerncost init qemu -o guests.toml
       kerncost attribute guests.toml
     """
-    overrides = options.pop_plan_overrides(arguments)
-    run_action("measuring.attribute_costs", overrides=overrides, **arguments)
+    run_action("measuring.attribute_costs", **arguments)
 
 
 @click.command("try")
@@ -134,8 +128,7 @@ def try_command(**arguments: Any) -> None:
       kerncost try plan.toml fix.diff
       kerncost try plan.toml --revision origin/main...HEAD
     """
-    overrides = options.pop_plan_overrides(arguments)
-    run_action("measuring.try_patches", overrides=overrides, **arguments)
+    run_action("measuring.try_patches", **arguments)
 
 
 @click.command("resume")

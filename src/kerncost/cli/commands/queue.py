@@ -50,7 +50,7 @@ _list_options = options.combine(
 @options.plan_overrides
 @options.as_json
 @options.store
-def submit_command(plan_file: Path | None, schedule: str | None, **arguments: Any) -> None:
+def submit_command(plan_file: Path | None, schedule: str | None, overrides: dict[str, Any], **arguments: Any) -> None:
     """Add the PLAN to the queue, as one job for each target. A worker that serves the target runs the job.
 
     The queue needs a store in PostgreSQL. A job's result is an ordinary run, which `kerncost show` prints.
@@ -60,7 +60,6 @@ def submit_command(plan_file: Path | None, schedule: str | None, **arguments: An
       kerncost submit plan.toml --target lab1 --target lab2
       kerncost submit --schedule linux --target lab1
     """
-    overrides = options.pop_plan_overrides(arguments)
     if bool(plan_file) == bool(schedule):
         raise click.UsageError("give either a plan or --schedule.")
     if plan_file:

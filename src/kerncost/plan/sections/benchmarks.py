@@ -13,7 +13,7 @@ from kerncost.formats.quantities import parse_size
 from kerncost.formats.text import decode_unicode, read_bytes
 from kerncost.model.workloads import Metric
 from kerncost.plan.mistakes import PlanKeyError, errors_at_key
-from kerncost.plan.schema import BenchmarkTable, WorkloadTable
+from kerncost.plan.schema.workloads import BenchmarkTable, WorkloadTable, compiled_patterns, declared_metrics
 from kerncost.plan.sections.definitions import built_in_benchmarks
 from kerncost.plan.sections.identity import benchmark_identity
 from kerncost.plan.sections.targets import absolute
@@ -91,7 +91,7 @@ def _file_contents(choice: BenchmarkChoice, replacements: Mapping[str, str]) -> 
 
 
 def _all_metrics(definition: BenchmarkTable, has_latency: bool) -> tuple[Metric, ...]:
-    declared = [(Metric(name, table.unit, table.better), table.primary) for name, table in definition.metrics.items()]
+    declared = declared_metrics(definition.metrics)
     if has_latency:
         declared.append((P99, False))
     if definition.server and definition.parser in COUNTING_PARSERS:
@@ -130,11 +130,11 @@ def resolve_benchmark(table: WorkloadTable, choice: BenchmarkChoice, key: str, t
     def fill_in(text: str) -> str:
         return Template(text).safe_substitute(variables)
 
-    disk = definition.quick_disk if choice.is_quick and definition.quick_disk else definition.disk
+    sizes = {"disk": definition.disk, "setup_disk": definition.setup_disk, "memory": definition.memory}
+    if choice.is_quick and definition.quick_disk:
+        sizes["disk"] = definition.quick_disk
     with errors_at_key(f"{key}.use"):
-        disk_bytes = parse_size(fill_in(disk))
-        setup_disk_bytes = parse_size(fill_in(definition.setup_disk))
-        memory_bytes = parse_size(fill_in(definition.memory))
+        bytes_needed: dict[str, Any] = {name: parse_size(fill_in(size)) for name, size in sizes.items()}
     steps = {step: script for step in STEPS if (script := getattr(definition, step))}
     if variables.get("RATE") == "0":
         steps.pop("latency", None)
@@ -150,25 +150,18 @@ def resolve_benchmark(table: WorkloadTable, choice: BenchmarkChoice, key: str, t
         steps=steps,
         search_path=_script_that_sets_path(definition, is_built_in),
         unexported=_unexported_variables(definition, variables) if is_built_in else (),
-        preface=definition.preface,
         variables=variables,
         files=files,
         needs=[fill_in(need) for need in definition.needs],
         client_needs=[fill_in(need) for need in definition.client_needs],
-        disk=disk_bytes,
-        setup_disk=setup_disk_bytes,
-        memory=memory_bytes,
         stop_signal=signal.Signals[f"SIG{definition.stop_signal}"].value,
         pick=fill_in(definition.pick),
         parsed={name: metric.source or name for name, metric in definition.metrics.items() if not metric.pattern},
-        patterns={
-            name: re.compile(metric.pattern, re.MULTILINE)
-            for name, metric in definition.metrics.items()
-            if metric.pattern
-        },
+        patterns=compiled_patterns(definition.metrics),
         failure=re.compile(definition.failure, re.MULTILINE) if definition.failure else None,
         timeout=table.timeout or DEFAULT_TIMEOUT,
-        **definition.model_dump(include={"systems", "packages", "unprivileged", "server_reports", "parser"}),
+        **definition.model_dump(include={"preface", "systems", "packages", "unprivileged", "server_reports", "parser"}),
         **table.model_dump(include={"client", "server", "tmpfs", "optional"}),
+        **bytes_needed,
         **thresholds,
     )

@@ -8,7 +8,8 @@ from typing import Any
 from kerncost.errors import suggestion
 from kerncost.model.runs import Config
 from kerncost.plan.mistakes import PlanKeyError, errors_at_key
-from kerncost.plan.schema import PlanTable, check_name
+from kerncost.plan.schema import PlanTable
+from kerncost.plan.schema.values import check_name
 from kerncost.plan.sections.attribution import attribution_configs
 from kerncost.settings.validation import normalise_setting
 

@@ -9,36 +9,34 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
-from kerncost.errors import PlanError
 from kerncost.formats.text import read_bytes
-from kerncost.plan.mistakes import PlanKeyError, describe_validation_errors
+from kerncost.plan.mistakes import PlanKeyError, errors_in_file
 from kerncost.plan.schema import BenchmarkTable
 from kerncost.plan.toml_text import FILE_SIZE_LIMIT, parse_toml
+
+
+def benchmark_tables(documents: Mapping[str, Any]) -> dict[str, BenchmarkTable]:
+    """Returns the definitions in these TOML documents, under the same names."""
+    return {name: BenchmarkTable.model_validate(document) for name, document in documents.items()}
 
 
 @cache
 def built_in_benchmarks() -> dict[str, BenchmarkTable]:
     """Returns the definitions in workloads/catalogue/, by name."""
     entries = sorted(files("kerncost.workloads").joinpath("catalogue").iterdir(), key=lambda file: file.name)
-    return {
-        file.name.removesuffix(".toml"): BenchmarkTable.model_validate(tomllib.loads(file.read_text("utf-8")))
-        for file in entries
-    }
+    return benchmark_tables(
+        {file.name.removesuffix(".toml"): tomllib.loads(file.read_text("utf-8")) for file in entries}
+    )
 
 
 def _read_checked_definition(path: Path) -> dict[str, Any]:
     document, _ = parse_toml(read_bytes(path, FILE_SIZE_LIMIT), str(path))
-    try:
+    with errors_in_file(path, BenchmarkTable):
         BenchmarkTable.model_validate(document)
-    except ValidationError as invalid:
-        problems = describe_validation_errors(invalid, ("benchmarks", path.stem))
-        raise PlanError("\n".join(f"{path}: {problem}" for problem in problems)) from None
     return document
 
 
-def read_user_benchmarks(benchmark_folder: Path | None) -> dict[str, dict[str, Any]]:
+def read_user_benchmarks(benchmark_folder: Path | None = None) -> dict[str, dict[str, Any]]:
     """Returns the definitions in ~/.config/kerncost/benchmarks and in a plan's own folder of them, which wins."""
     config_home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     folders = [Path(config_home, "kerncost", "benchmarks")]

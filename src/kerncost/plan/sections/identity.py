@@ -2,13 +2,11 @@
 
 import hashlib
 import json
-import tomllib
 from collections.abc import Mapping
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from kerncost.plan.schema import BenchmarkTable
+from kerncost.workloads import read_data_file
 from kerncost.workloads.benchmarks import STEPS
 
 
@@ -19,11 +17,6 @@ def _digest(value: object) -> str:
 def _recipe(definition: BenchmarkTable) -> dict[str, Any]:
     """Returns the keys of a definition that decide what is measured."""
     return definition.model_dump(include={*STEPS, "preface", "parser", "pick", "metrics"})
-
-
-@cache
-def _earlier_forms() -> dict[str, dict[str, Any]]:
-    return tomllib.loads(files("kerncost.workloads").joinpath("earlier_forms.toml").read_text("utf-8"))
 
 
 def recipe_digest(definition: BenchmarkTable) -> str:
@@ -39,7 +32,7 @@ def benchmark_identity(
     If an earlier form of the definition measured the same, these are that form's, so that users' histories go on.
     """
     recipe = _recipe(definition)
-    earlier = _earlier_forms().get(name, {})
+    earlier = read_data_file("earlier_forms.toml").get(name, {})
     added = {parameter.upper(): str(value) for parameter, value in earlier.get("added", {}).items()}
     if earlier.get("same_as") == recipe_digest(definition) and added.items() <= variables.items():
         recipe |= earlier["keys"] | dict.fromkeys(earlier.get("lacked", ()))

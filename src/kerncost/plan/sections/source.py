@@ -10,7 +10,6 @@ from kerncost.model.runs import Config
 from kerncost.model.targets import Target
 from kerncost.plan.mistakes import PlanKeyError
 from kerncost.plan.schema import PlanTable, SourceTable
-from kerncost.plan.sections.configs import without_configs
 from kerncost.plan.sections.targets import absolute
 from kerncost.settings import levels
 
@@ -34,11 +33,6 @@ def with_dates_as_text(value: Any) -> Any:
     if isinstance(value, list):
         return [with_dates_as_text(item) for item in value]
     return value.isoformat() if isinstance(value, datetime.date) else value
-
-
-def with_configs(document: Mapping[str, Any], configs: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns a plan's document with these configs in place of its own. The first is the baseline."""
-    return without_configs(document) | {"configs": configs}
 
 
 def _check_keys_agree(source: SourceTable) -> None:

@@ -1,7 +1,7 @@
 """Resolves the [target] or [targets.NAME] tables of a plan."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,11 @@ def kernel_path(folder: Path, name: str) -> str:
     if name == "host":
         return name
     return PACKAGE_SEPARATOR.join(absolute(folder, file) for file in kernel_files(name, folder))
+
+
+def tables_of_target(name: str, tables: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the [targets.NAME] table of one target, and that of the machine that it runs on, if any."""
+    return {needed: tables[needed] for needed in (name, tables[name].get("on")) if needed in tables}
 
 
 def _resolve_guest(table: TargetTable, key: str, folder: Path, is_host_remote: bool) -> Guest:
@@ -157,7 +162,8 @@ def check_targets_can_run_together(targets: Sequence[Target]) -> None:
     """Refuses targets that share a machine, and any beside a controller that may reboot."""
     first_on_host: dict[str, str] = {}
     for target in targets:
-        real, key = target.real, f"targets.{target.name}"
+        real = target.real
+        key = f"targets.{target.name}"
         if not real.is_remote and "reboot" in real.allow:
             raise PlanKeyError(key, "a run that may reboot its own machine can have no other target.")
         if real.is_remote or target.on:

@@ -1,6 +1,5 @@
 """Makes a plan's workloads from its [[workloads]] tables: each is a probe, a command or a benchmark."""
 
-import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Any
 from kerncost.errors import suggestion
 from kerncost.formats.text import printable
 from kerncost.model.targets import Target
-from kerncost.model.workloads import Metric
 from kerncost.plan.mistakes import PlanKeyError, errors_at_key
-from kerncost.plan.schema import BENCHMARK_KEYS, COMMAND_KEYS, PROBE_KEYS, PlanTable, WorkloadTable
+from kerncost.plan.schema import PlanTable, WorkloadTable
+from kerncost.plan.schema.workloads import BENCHMARK_KEYS, COMMAND_KEYS, PROBE_KEYS, compiled_patterns, declared_metrics
 from kerncost.plan.sections.benchmarks import BenchmarkChoice, resolve_benchmark
 from kerncost.plan.sections.definitions import benchmark_cases, built_in_benchmarks
 from kerncost.plan.sections.targets import absolute
@@ -110,10 +109,10 @@ class _WorkloadResolver:
             problem = "slices need configs that differ only in per-process settings. Remove this key."
             raise PlanKeyError(f"{self.key}.turns", problem)
         if turns and (conflicting := self.table.model_fields_set & {"metrics", "prepare", "expect"}):
-            problem = (
-                "in slices, the configs' commands run side by side and are only timed. Remove this key or `turns`."
+            raise PlanKeyError(
+                f"{self.key}.{min(conflicting)}",
+                "in slices, the configs' commands run side by side and are only timed. Remove this key or `turns`.",
             )
-            raise PlanKeyError(f"{self.key}.{min(conflicting)}", problem)
 
     def _path_on_target(self, path: str) -> str:
         if self.target.is_remote and not path.startswith("/"):
@@ -162,11 +161,10 @@ class _WorkloadResolver:
         builds_share_a_kernel = starts_in_build and not self.target.guest
         self._check_turns(can_run_side_by_side=builds_share_a_kernel or not self.has_separate_systems)
         cwd = (table.cwd or ".") if starts_in_build else self._working_folder()
-        metrics = [(Metric(name, metric.unit, metric.better), metric.primary) for name, metric in table.metrics.items()]
         return Command(
             name=table.name or " ".join(printable(_as_shell_text(command)).split()),
             group=table.group or ("test" if table.expect else "command"),
-            metrics=() if table.expect else metrics_with_timings(metrics),
+            metrics=() if table.expect else metrics_with_timings(declared_metrics(table.metrics)),
             is_expected_to_fail=table.expect == "fail",
             definition=table.model_dump(include=COMMAND_KEYS, exclude_defaults=True) | {"cwd": cwd},
             command=command,
@@ -176,7 +174,7 @@ class _WorkloadResolver:
             warmup=table.warmup,
             prime=table.prime,
             in_slices=table.turns == "slices",
-            patterns={name: re.compile(metric.pattern, re.MULTILINE) for name, metric in table.metrics.items()},
+            patterns=compiled_patterns(table.metrics),
             **thresholds,
         )
 

@@ -1,0 +1,62 @@
+"""The tables of a plan, with their keys and types. docs/plans.md explains the keys.
+
+This module has the top level, and each large section has a module beside it. Their `_check_` functions return the value
+or raise ValueError. What spans several tables is checked in sections/.
+"""
+
+# ruff: noqa: RUF012 - pydantic copies a mutable default for each table.
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from kerncost.model.findings import TABLES
+from kerncost.model.workloads import DEFAULT_MARGIN_PERCENT
+from kerncost.plan.schema.source import QuirkTable, SourceTable
+from kerncost.plan.schema.targets import TargetTable
+from kerncost.plan.schema.values import Duration, Name, Percent, ShellCommand, StrictTable, one_of
+from kerncost.plan.schema.workloads import BenchmarkTable, WorkloadTable
+
+__all__ = ["BenchmarkTable", "PlanTable", "QuirkTable", "SourceTable", "StopTable", "TargetTable", "WorkloadTable"]
+
+
+class CustomTable(StrictTable):
+    """A [custom.NAME] table: the shell commands that set, read back and undo a setting of the user's own."""
+
+    set: ShellCommand
+    check: ShellCommand
+    undo: ShellCommand
+
+
+class StopTable(StrictTable):
+    """The [stop] table: a run ends at a precision or a time budget, or after an exact number of rounds."""
+
+    precision: Percent | None = None
+    budget: Duration = 300.0
+    rounds: int | None = Field(default=None, ge=1, le=10_000_000)
+
+
+class PlanTable(StrictTable):
+    """The top level of a plan's file."""
+
+    format_version: Literal[1] = Field(default=1, alias="schema")
+    name: Name | None = None
+    baseline: str | None = None
+    seed: int | None = Field(default=None, ge=0, lt=2**63)
+    margin: Percent = DEFAULT_MARGIN_PERCENT
+    folder: Name | None = None
+    target: TargetTable | None = None
+    targets: dict[Name, TargetTable] = {}
+    source: SourceTable | None = None
+    factors: dict[str, Any] = {}
+    configs: dict[Name, dict[str, Any]] = {}
+    attribute: dict[Name, list[str]] = {}
+    custom: dict[str, CustomTable] = {}
+    size: Literal["study", "quick"] = "study"
+    tables: list[Annotated[str, one_of(TABLES, "no table is named {name}.")]] = []
+    evidence: bool = False
+    profile: ShellCommand | None = None
+    ignore_changes: list[Name] = []
+    benchmark_folder: Name | None = None
+    benchmarks: dict[Name, BenchmarkTable] = {}
+    workloads: list[WorkloadTable] = Field(min_length=1)
+    stop: StopTable = StopTable()
