@@ -14,7 +14,7 @@ from kerncost.settings.cmdline import checked_cmdline
 from kerncost.settings.validation import kernel_value
 from kerncost.targets.backends import BACKENDS
 
-# Pydantic's own mark in the place of an error, which messages leave out. So target.options.X is shown as target.X.
+# The alias of `options`. Messages leave it out of a path, as they do pydantic's own mark of that spelling.
 _OPTIONS_ALIAS = "[key]"
 
 
@@ -54,7 +54,7 @@ class TargetTable(StrictTable):
 
     kind: Annotated[str, one_of(BACKENDS, "{name} is not a valid value.")] = "local"
     # The values of the keys that a backend adds. A file has them beside the others.
-    options: dict[str, Name] = Field(default={}, alias=_OPTIONS_ALIAS)
+    options: dict[str, Name] = Field(default={}, alias="[key]")
     allow: list[Literal["runtime", "reboot", "install", "edit_boot"]] = []
     despite: list[Literal["users", "guests", "inhibitors", "encrypted_disk", "secure_boot"]] = []
     loader: Literal["auto", "grub", "systemd-boot", "kexec"] = "auto"
