@@ -44,7 +44,7 @@ def test_where_nothing_can_be_switched_it_says_why_and_measures_noise():
     output, errors = process.communicate()
     assert process.returncode == 0, errors
     assert "process.ssbd cannot be switched: " in output
-    assert "itself against this machine" in output
+    assert 'config "itself" against baseline "this machine"' in output
 
 
 @pytest.mark.parametrize("command", [["sh", "-c", 'echo "$0" >> seen', "--json $x"], ["echo '--json $x' >> seen"]])

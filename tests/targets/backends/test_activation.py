@@ -44,7 +44,7 @@ def test_a_machine_that_does_not_come_back_keeps_its_own_error(linux, monkeypatc
         machine = session.backend.machine
         machine.begin("a run", "")
         with monkeypatch.context() as patch:
-            patch.setattr(machine.rebooter, "_is_back", lambda _: False)
+            patch.setattr(machine.rebooter, "_try_to_connect", lambda _: False)
             with (
                 pytest.raises(TargetError, match="has not come back"),
                 machine.switched({"sysctl.vm.dirty_ratio": "30"}),

@@ -11,7 +11,7 @@ from kerncost.report.wording import join_with_and
 # As the only primary metric of a workload, these go without saying.
 _USUAL_METRICS = ("time", "real", "value", "result")
 # Names such as "on", "b" or "after", which nobody would recognise as names in a sentence.
-_VAGUE_NAME = re.compile(r"[^=]{1,3}|before|after", re.IGNORECASE)
+_VAGUE_NAME = re.compile(r"[^=]{1,3}|before|after|this machine|itself", re.IGNORECASE)
 _MOST_SETTINGS = 3
 # A longer value is left out. It is never cut, since a redacted report could not hide half a name.
 _LONGEST_VALUE = 32
