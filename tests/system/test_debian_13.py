@@ -20,7 +20,7 @@ WAIT_UNPROTECTED = {"command": f"grep ^Vulnerable {SPECTRE_V2} && mkdir /var/tmp
 # kerncost, which counts its requests to the agent, and is killed as soon as it has sent the one that is named.
 KILLED_AT_REQUEST = """import itertools, os, pathlib, sys
 from kerncost.cli import main
-from kerncost.targets.agent import Agent
+from kerncost.targets.connection.agent import Agent
 last, numbers, send = int(sys.argv.pop(1)), itertools.count(1), Agent._send
 def counting(agent, data):
     send(agent, data)
