@@ -13,6 +13,7 @@ from kerncost.model.targets import Guest
 from kerncost.targets.kernels import find_kernel
 from kerncost.targets.qemu.command import QemuCommand, default_cmdline
 from kerncost.targets.qemu.cpio import CpioArchive
+from kerncost.targets.qemu.emulator import Emulator
 
 ROOT = Path(__file__).parent.parent
 POWER_OFF = "#include <sys/reboot.h>\nint main(void) { return reboot(RB_AUTOBOOT); }"
@@ -27,7 +28,8 @@ def bare_boot(kernel: Path) -> list[str]:
     with (FOLDER / "initramfs").open("wb") as file:
         archive.write(file)
     flags = default_cmdline(guest, "x86_64").split()
-    return QemuCommand(guest, "x86_64", "tcg", "").arguments(str(kernel), str(FOLDER / "initramfs"), flags, [])
+    command = QemuCommand(guest, "x86_64", "tcg", "", Emulator("qemu-system-x86_64"))
+    return command.arguments(str(kernel), str(FOLDER / "initramfs"), flags, [])
 
 
 def guest_trial() -> Iterator[Figure]:
