@@ -110,6 +110,8 @@ def stand_ins(page, request, scratch, monkeypatch):
     for number, name in enumerate(["before", "after", "a1", "a2", "b1"]):
         write(f"{name}.txt", f"{10 + number}\n{11 + number}\n{13 + number}\n")
     long_table({"off": [10, 11, 13], "on": [20, 21, 23]}, "results.csv")
+    for plan, name in re.findall(r"```toml\n(# (\w+\.toml)\n.*?)```", page.read_text(), re.DOTALL):
+        write(name, plan)
     if page.name in ("source.md", "history.md", "lab.md"):
         a_source()
     else:
