@@ -75,13 +75,12 @@ class Builder:
         if variant not in self._keys:
             quirks = []
             for quirk in self._source.quirks_at(variant.revision):
-                patch = self._source.content(quirk.patch) if quirk.patch else quirk.patch
+                patch = quirk.patch and [diff for _, diff in self._source.diffs(quirk.patch, variant.revision)]
                 quirks.append((patch, quirk.command))
             choices = self._table.model_dump(
                 include={"relink", "config", "kernel", "outputs", "symbols", "incremental"}
             )
-            patches = [self._source.content(name) for name in variant.patches]
-            parts = (variant.revision, patches, variant.options, quirks, choices, self.workspace.support_files)
+            parts = (self._source.files_key(variant), variant.options, quirks, choices, self.workspace.support_files)
             self._keys[variant] = digest(self._recipe(variant), *parts)
         return self._keys[variant]
 
@@ -188,7 +187,7 @@ class Builder:
             raise TargetError(f'{hazard.text} for the build. Name another place under [source]: build_folder = "…"')
 
     def _compile_and_link(self, variant: Variant, build: CachedBuild, folder: BuildFolder) -> None:
-        self._report_step(f"building {variant}")
+        self._report_step(f"building {variant.short_name}")
         started = time.monotonic()
         tree = self.workspace.check_out(variant)
         if self._table.on == "target":
@@ -292,7 +291,7 @@ class Builder:
         if "No space left on device" in log or "Disk quota exceeded" in log:
             raise TargetError(f"the disk is full at {folder.path}, where {variant} is built")
         cause = "source.timeout has passed" if time.monotonic() - started >= timeout else _failure_cause(log)
-        raise BuildError(f"{variant} does not build: {cause}", log)
+        raise BuildError(f"{variant.short_name} does not build: {cause}", log)
 
     def _add_to_cache(
         self, variant: Variant, build: CachedBuild, folder: BuildFolder, log: str, link_seconds: float

@@ -1,6 +1,7 @@
 """Reads a git repository in place, without touching the user's work tree, index or branches."""
 
 import fcntl
+import hashlib
 import os
 import re
 import shutil
@@ -11,25 +12,9 @@ from subprocess import CompletedProcess
 from kerncost.errors import InputError
 from kerncost.model.history import Commit, CommitDetails, short_revision
 from kerncost.secrecy import without_logins
+from kerncost.source.git_folder import GitFolder, git_environment
 from kerncost.source.repository import Repository, error_text, parse_date, run_tool, truncate_diff
-from kerncost.temporary import TemporaryFolder
-
-# What the user has configured for their work tree must not shape ours, or make git write to theirs.
-_NEUTRAL_CONFIG = (
-    "core.sparseCheckout=false",
-    "core.splitIndex=false",
-    "core.fsmonitor=false",
-    "core.autocrlf=false",
-    "core.hooksPath=/dev/null",
-)
-_NEUTRAL_OPTIONS = [word for setting in _NEUTRAL_CONFIG for word in ("-c", setting)]
-# These are set when kerncost is started by one of git's hooks.
-_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX", "GIT_COMMON_DIR")
-
-
-def git_environment(**variables: str) -> dict[str, str | None]:
-    """Returns the changes to the environment for git: English messages, nothing from a hook, and these variables."""
-    return {**dict.fromkeys(_HOOK_VARIABLES), "LC_ALL": "C", **variables}
+from kerncost.source.submodules import Submodule, submodules_of, uncommitted_with_submodules, with_submodule_files
 
 
 class Git(Repository):
@@ -44,18 +29,19 @@ class Git(Repository):
             raise InputError(f"source.repo: {shown} is no folder. Name a clone on this machine.")
         if os.path.isdir(f"{path}/CVSROOT"):
             raise InputError(f'source.repo: {path} is a CVS repository. Name what to check out with module = "NAME".')
-        self._git_folder = self._text("rev-parse", "--absolute-git-dir")
+        self.folder = GitFolder(Path(self._text("rev-parse", "--absolute-git-dir")), Path(path).absolute())
         if self._text("rev-parse", "--show-prefix"):
             raise InputError(f"source.repo: {path} is not the top of a git repository. Name the folder that has .git.")
         self._resolved: dict[str, str] = {}
+        self._submodules: dict[str, list[Submodule]] = {}
 
-    def _run(self, *arguments: str, folder: Path | None = None, **variables: str) -> CompletedProcess[bytes]:
-        """Runs git in the clone, or else in `folder`, and returns the result even if it fails."""
-        return run_tool(["git", *arguments], folder or self._path, git_environment(**variables))
+    def _run(self, *arguments: str, **variables: str) -> CompletedProcess[bytes]:
+        """Runs git in the clone, and returns the result even if it fails."""
+        return run_tool(["git", *arguments], self._path, git_environment(**variables))
 
-    def _output(self, *arguments: str, folder: Path | None = None, **variables: str) -> bytes:
+    def _output(self, *arguments: str, **variables: str) -> bytes:
         """Runs git and returns its output. Raises InputError if it fails."""
-        result = self._run(*arguments, folder=folder, **variables)
+        result = self._run(*arguments, **variables)
         if result.returncode:
             raise InputError(f"{self._path}: git failed: {error_text(result)}")
         return result.stdout
@@ -125,13 +111,14 @@ class Git(Repository):
         """Fetches all remotes. No local branch moves, so this returns the name of the branch's upstream, if any."""
         try:
             # The nightly jobs of several machines begin at the same moment.
-            with open(f"{self._git_folder}/kerncost-fetch", "w") as lock:
+            with open(self.folder.path / "kerncost-fetch", "w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 stall_limit = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=600"]
                 self._output(*stall_limit, "fetch", "--all", "--quiet", GIT_TERMINAL_PROMPT="0")
         except OSError as error:
             raise InputError(f"cannot fetch into {self._path}: {error.strerror}") from None
         self._resolved.clear()
+        self._submodules.clear()
         upstream = f"{branch}@{{upstream}}"
         has_upstream = self._run("rev-parse", "--verify", "--end-of-options", upstream).returncode == 0
         return upstream if has_upstream else branch
@@ -165,25 +152,31 @@ class Git(Repository):
         unmerged = self._tagged_revisions(f"--contains={start}", f"--no-merged={end}", f"--no-contains={end}")
         return list(merged), list(unmerged)
 
+    def submodules(self, revision: str) -> list[Submodule]:
+        """Returns the submodules that the revision records, each followed by its own."""
+        if revision not in self._submodules:
+            self._submodules[revision] = list(submodules_of(self.folder, revision))
+        return self._submodules[revision]
+
+    def for_plain_tree(self, patch: bytes, revision: str) -> bytes:
+        """Returns the patch with each change of a submodule's commit replaced by the changes of its files."""
+        return with_submodule_files(self.folder, self.submodules(revision), patch)
+
     def export(self, revision: str, tree: Path) -> None:
-        """Checks the revision out into `tree`. With a separate index, only the files that differ are written."""
-        tree.mkdir(exist_ok=True)
-        index = tree.with_name("index")
-        index.with_suffix(".lock").unlink(missing_ok=True)
-        variables = {"GIT_DIR": self._git_folder, "GIT_WORK_TREE": str(tree), "GIT_INDEX_FILE": str(index)}
-        for command in (["read-tree", "--reset", "-u", "--no-recurse-submodules", revision], ["clean", "-ffdxq"]):
-            self._output(*_NEUTRAL_OPTIONS, *command, folder=tree, **variables)
+        """Checks the revision out into `tree`. A submodule whose commit is not at hand is left empty."""
+        self.folder.export(revision, tree, tree.with_name("index"))
+        for submodule in self.submodules(revision):
+            folder = tree / submodule.path
+            if submodule.clone and submodule.has_commit:
+                name = hashlib.sha256(os.fsencode(submodule.path)).hexdigest()[:16]
+                submodule.clone.export(submodule.commit, folder, tree.with_name(f"index-{name}"))
+            elif folder.exists():
+                # Git cleans no submodule's folder of what an earlier checkout or patch has left.
+                shutil.rmtree(folder)
+                folder.mkdir()
 
     def uncommitted(self) -> bytes:
-        """Returns the work tree's changes and new files as a patch. The user's git config decides what counts."""
-        user_index = Path(self._path, self._text("rev-parse", "--git-path", "index"))
-        user_objects = Path(self._path, self._text("rev-parse", "--git-path", "objects"))
-        with TemporaryFolder() as scratch:
-            if user_index.exists():
-                shutil.copy2(user_index, scratch)
-            variables = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_OBJECT_DIRECTORY": scratch}
-            self._output("-c", "core.splitIndex=false", "add", "--all", folder=None, **variables)
-            # Only now, or git would touch those of the user's objects that it was about to write.
-            variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(user_objects)
-            command = ("diff-index", "--cached", "--patch", "--binary", "--ignore-submodules", "HEAD", "--")
-            return self._output(*command, folder=None, **variables)
+        """Returns the work tree's changes and new files as a patch, those in submodules too."""
+        if self._text("rev-parse", "--is-inside-work-tree") != "true":
+            raise InputError(f"{self._path} has no work tree, so no uncommitted changes. Name a patch or a revision.")
+        return uncommitted_with_submodules(self.folder, "HEAD")

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import os
 import zlib
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -20,17 +21,24 @@ from kerncost.plan.variants import with_pins
 from kerncost.settings import levels
 from kerncost.source.cvs import Cvs
 from kerncost.source.git import Git
+from kerncost.source.mail import as_mbox, has_diff
 from kerncost.source.repository import Repository, parse_date
+from kerncost.source.series import FILE_LIMIT, PatchSeries, require_patches, series_in, series_in_folder
 
 # In place of a patch's file: the changes of the user's work tree.
 UNCOMMITTED = "uncommitted"
-FILE_LIMIT = 64 << 20
+_MOST_PATCHES_NAMED = 2
 
 
 def digest(*parts: object) -> str:
     """Returns a short hash of values that JSON can hold, or of bytes."""
     text = json.dumps(parts, sort_keys=True, default=lambda data: hashlib.sha256(data).hexdigest())
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def packed(content: bytes) -> str:
+    """Returns a file's content as a plan holds it: compressed, in Base64."""
+    return base64.b64encode(zlib.compress(content)).decode()
 
 
 def is_file(config: str) -> bool:
@@ -53,8 +61,16 @@ class Variant:
 
     @property
     def short_name(self) -> str:
-        """The name without the folders of the patches, for a line of progress."""
-        return str(replace(self, patches=tuple(Path(patch).name for patch in self.patches)))
+        """The name for a message, without the folders of the patches. Of many patches it names only the last."""
+        names = tuple(Path(patch).name for patch in self.patches)
+        if len(names) > _MOST_PATCHES_NAMED:
+            names = (f"{len(names)} patches up to {names[-1]}",)
+        return str(replace(self, patches=names))
+
+    def extends(self, other: "Variant") -> bool:
+        """True if this is the other's source with further patches."""
+        count = len(other.patches)
+        return self.revision == other.revision and len(self.patches) > count and self.patches[:count] == other.patches
 
     def options_of(self, family: str) -> dict[str, str]:
         """Returns the options of the family "kconfig" or "build", without that prefix."""
@@ -74,8 +90,9 @@ class PinnedSource:
             repository = Cvs(table.repo, table.module) if table.module else Git(table.repo, table.revision)
         self.repository = repository
         self._revisions = dict(table.pinned.revisions)
-        # Compressed, in Base64, as a plan holds them.
         self._files = dict(table.pinned.files)
+        self._series: dict[str, PatchSeries] = {}
+        self._folder_warnings: dict[str, list[str]] = {}
 
     def for_plan(self, plan: Plan) -> "PinnedSource":
         """Returns the source of another plan of the same repository, without opening that again."""
@@ -89,7 +106,12 @@ class PinnedSource:
 
     def _read(self, name: str) -> bytes:
         if name != UNCOMMITTED:
-            data = read_bytes(Path(absolute(self._folder, name)), FILE_LIMIT)
+            path = Path(absolute(self._folder, name))
+            if name not in self.table.config and os.path.isdir(path):
+                series = require_patches(series_in_folder(path), name)
+                self._folder_warnings[name] = series.warnings
+                return as_mbox(patch.diff for patch in series.patches)
+            data = read_bytes(path, FILE_LIMIT)
             if not data.strip():
                 raise InputError(f"{name} is empty")
             return data
@@ -101,13 +123,42 @@ class PinnedSource:
         return data
 
     def content(self, name: str) -> bytes:
-        """Returns a patch or a configuration file, as it was when it was first read."""
+        """Returns a patch or a configuration file, as it was when it was first read. A folder becomes an mbox."""
         if name not in self._files:
-            self._files[name] = base64.b64encode(zlib.compress(self._read(name))).decode()
+            self._files[name] = packed(self._read(name))
         try:
             return zlib.decompress(base64.b64decode(self._files[name]))
         except (ValueError, zlib.error):
             raise InputError(f"source.pinned: the copy of {name} is damaged. Remove it to read the file.") from None
+
+    def series(self, name: str) -> PatchSeries:
+        """Returns the patches in a file or a folder that the plan names."""
+        if name not in self._series:
+            series = require_patches(series_in(self.content(name), name), name)
+            self._series[name] = PatchSeries(series.patches, self._folder_warnings.get(name, []) + series.warnings)
+        return self._series[name]
+
+    def diffs(self, name: str, revision: str) -> list[tuple[str, bytes]]:
+        """Returns the name and the diff of each patch in a file or a folder, for the plain files of a revision."""
+        diffs = []
+        for patch in self.series(name).patches:
+            try:
+                diff = self.repository.for_plain_tree(patch.diff, revision)
+            except InputError as error:
+                raise InputError(f"{patch.name}: {error}") from None
+            # A submodule may have moved to a commit with the same files, which leaves nothing to apply.
+            if diff == patch.diff or has_diff(diff):
+                diffs.append((patch.name, diff))
+        return diffs
+
+    def files_key(self, variant: Variant) -> str:
+        """Returns a digest of a variant's files before quirks: of its revision, its submodules and its patches."""
+        submodules = [
+            (submodule.path, submodule.commit, submodule.has_commit)
+            for submodule in self.repository.submodules(variant.revision)
+        ]
+        diffs = [diff for name in variant.patches for _, diff in self.diffs(name, variant.revision)]
+        return digest(variant.revision, submodules, diffs)
 
     def variant(self, settings: levels.Settings) -> Variant:
         """Returns what a config with these settings builds."""

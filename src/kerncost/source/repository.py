@@ -6,12 +6,16 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from subprocess import CompletedProcess
+from typing import TYPE_CHECKING
 
 from kerncost.errors import InputError
 from kerncost.formats.text import printable
 from kerncost.model.history import DIFF_LIMIT, Commit, CommitDetails
 from kerncost.processes import run_program
 from kerncost.secrecy import without_logins
+
+if TYPE_CHECKING:
+    from kerncost.source.submodules import Submodule
 
 
 def parse_date(text: str) -> int | None:
@@ -99,6 +103,14 @@ class Repository(ABC):
     def tags_between(self, start: str, end: str) -> tuple[list[str], list[str]]:
         """Returns the tags after `start`: those that `end` contains, and those on branches that it never merged."""
         return [], []
+
+    def submodules(self, revision: str) -> Sequence["Submodule"]:
+        """Returns the submodules that the revision records."""
+        return []
+
+    def for_plain_tree(self, patch: bytes, revision: str) -> bytes:
+        """Returns a patch to this revision in a form that needs only its files. Raises InputError if it has none."""
+        return patch
 
     @abstractmethod
     def export(self, revision: str, tree: Path) -> None:

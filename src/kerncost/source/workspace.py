@@ -12,7 +12,7 @@ from kerncost.errors import InputError, TargetError
 from kerncost.formats.text import decode_text, printable, unix_lines
 from kerncost.model.steps import ReportStep
 from kerncost.secrecy import repo_without_password
-from kerncost.source.git import git_environment
+from kerncost.source.git_folder import git_environment
 from kerncost.source.pinned import PinnedSource, Variant, digest, is_file
 from kerncost.source.repository import error_text, run_tool
 from kerncost.source.step_progress import reporting_progress
@@ -30,8 +30,11 @@ class BuildError(Exception):
         self.log = log
 
 
-def apply_patch(name: str, patch: bytes, tree: Path) -> None:
-    """Applies a patch from git (-p1) or CVS (-p0), even one that Windows has saved. Raises BuildError."""
+def apply_patch(name: str, patch: bytes, tree: Path, *options: str) -> None:
+    """Applies a patch from git (-p1) or CVS (-p0), even one that Windows has saved. Raises BuildError.
+
+    `options` are for `git apply`.
+    """
     try:
         decoded = decode_text(patch, name)
     except InputError as error:
@@ -43,7 +46,7 @@ def apply_patch(name: str, patch: bytes, tree: Path) -> None:
     variables = git_environment(GIT_CEILING_DIRECTORIES=str(tree.parent))
     errors = []
     for data, depth in ((patch, 1), (patch, 0), (normalized, 1), (normalized, 0)):
-        result = run_tool(["git", "apply", "--whitespace=nowarn", f"-p{depth}"], tree, variables, data)
+        result = run_tool(["git", "apply", "--whitespace=nowarn", f"-p{depth}", *options], tree, variables, data)
         if result.returncode == 0:
             return
         errors.append(error_text(result))
@@ -98,22 +101,30 @@ class Workspace:
     def check_out(self, variant: Variant) -> Path:
         """Returns a clean tree of the variant, with its quirks, patches and support files. Raises BuildError."""
         tree = self.path / "source"
+        for submodule in self._source.repository.submodules(variant.revision):
+            if submodule.clone and not submodule.has_commit:
+                raise BuildError(submodule.problem)
         with reporting_progress(f"checking out {variant.short_name}", self._report_step):
             self._source.repository.export(variant.revision, tree)
         for quirk in self._source.quirks_at(variant.revision):
             label = f"the quirk {quirk.name!r}"
             if quirk.patch:
-                apply_patch(label, self._source.content(quirk.patch), tree)
+                for _, diff in self._source.diffs(quirk.patch, variant.revision):
+                    apply_patch(label, diff, tree)
             if quirk.command:
                 self._run_quirk(label, quirk.command, tree)
-        for name in variant.patches:
-            apply_patch(name, self._source.content(name), tree)
+        self._apply_patches(variant.patches, variant.revision, tree)
         support_folder = tree / SUPPORT_FOLDER
         support_folder.mkdir(exist_ok=True)
         for name, content in self.support_files.items():
             (support_folder / name).write_bytes(content)
             (support_folder / name).chmod(0o755)
         return tree
+
+    def _apply_patches(self, names: Iterable[str], revision: str, tree: Path) -> None:
+        for name in names:
+            for label, diff in self._source.diffs(name, revision):
+                apply_patch(label, diff, tree)
 
     def _run_quirk(self, label: str, command: str, tree: Path) -> None:
         script = f"set -e; cd {shlex.quote(str(tree))}\n{command}"
@@ -122,16 +133,30 @@ class Workspace:
         if not ok:
             raise BuildError(f"{label} failed: {printable(log[-200:])}".removesuffix(": "), log)
 
+    def _warn_of_what_is_left_out(self, variants: Iterable[Variant]) -> None:
+        warnings = []
+        for variant in variants:
+            warnings += [warning for name in variant.patches for warning in self._source.series(name).warnings]
+            for submodule in self._source.repository.submodules(variant.revision):
+                if not submodule.clone:
+                    warnings.append(f"the builds get an empty folder, since {submodule.problem}")
+        for warning in dict.fromkeys(warnings):
+            self._report_step(warning, "warning")
+
     def check_patches(self, variants: Iterable[Variant]) -> None:
-        """Raises InputError if one of the user's patches does not apply. That is a mistake, not a result."""
-        for variant in dict.fromkeys(variants):
-            if not variant.patches:
+        """Raises InputError if a patch does not apply, or a submodule lacks a commit. Those are not results."""
+        variants = list(dict.fromkeys(variants))
+        self._warn_of_what_is_left_out(variants)
+        for variant in variants:
+            submodules = self._source.repository.submodules(variant.revision)
+            lacks_a_commit = any(submodule.clone and not submodule.has_commit for submodule in submodules)
+            if not lacks_a_commit and (not variant.patches or any(other.extends(variant) for other in variants)):
                 continue
             try:
                 with self.locked():
                     self.check_out(variant)
             except BuildError as error:
-                raise InputError(f"{variant}: {error}") from None
+                raise InputError(f"{variant.short_name}: {error}") from None
 
     def keep_log(self, error: BuildError) -> Path:
         """Saves the log of a failed build that has no trial to be stored with, and returns the file."""
