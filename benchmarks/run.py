@@ -4,6 +4,7 @@ import sys
 
 import agreement
 import builds
+import explaining
 import guests
 import history
 import history_peers
@@ -37,6 +38,7 @@ BENCHMARKS = {
         studies,
         history,
         history_peers,
+        explaining,
         reports,
         stores,
     )

@@ -3,18 +3,11 @@
 
 #ifdef __linux__
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "perf_event.h"
-
-enum { WITH_TIMES = 3 };
-
-/* Descriptors under the limit that are left to the agent's pipes and files. */
-#define SPARE_FDS 64
 
 static struct counter {
 	const char *name;
@@ -35,20 +28,8 @@ static void close_counter(struct counter *counter, int cpus)
 	counter->fds = NULL;
 }
 
-/* Moves a descriptor above the agent's usual limit, to leave those below free. Returns -1 if there is no room. */
-static int move_above_limit(int fd, rlim_t usual_limit)
-{
-	int moved;
-
-	if ((rlim_t)fd + SPARE_FDS < usual_limit)
-		return fd;
-	moved = fcntl(fd, F_DUPFD_CLOEXEC, (int)usual_limit);
-	close(fd);
-	return moved;
-}
-
 /* Opens a counter on every CPU. One that misses an online CPU would give too low a total, so it is not kept. */
-static void open_counter(struct counter *counter, uint64_t config, int cpus, rlim_t usual_limit)
+static void open_counter(struct counter *counter, uint64_t config, int cpus)
 {
 	struct event_attributes event = { counter->type, sizeof(event), config, 0, 0, WITH_TIMES, 0, { 0 } };
 
@@ -57,7 +38,7 @@ static void open_counter(struct counter *counter, uint64_t config, int cpus, rli
 		int fd = (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, CLOSE_ON_EXEC);
 		bool is_offline = fd < 0 && errno == ENODEV;
 
-		counter->fds[cpu] = fd < 0 ? -1 : move_above_limit(fd, usual_limit);
+		counter->fds[cpu] = fd < 0 ? -1 : move_above_usual_limit(fd);
 		if (counter->fds[cpu] < 0 && !is_offline) {
 			close_counter(counter, cpu);
 			return;
@@ -69,42 +50,23 @@ static void open_counter(struct counter *counter, uint64_t config, int cpus, rli
 static void put_count_and_close(struct counter *counter, int cpus, struct buffer *out)
 {
 	double total = 0;
-	bool is_whole = true;
 
-	for (int cpu = 0; cpu < cpus; cpu++) {
-		struct {
-			uint64_t count, enabled, running;
-		} reading;
-
-		if (counter->fds[cpu] < 0)
-			continue;
-		/* Where counters are too few, the kernel lets them take turns. */
-		if (read(counter->fds[cpu], &reading, sizeof(reading)) == sizeof(reading) && reading.running)
-			total += (double)reading.count * (double)reading.enabled / (double)reading.running;
-		else
-			is_whole = false;
-	}
 	/* A hypervisor may offer a counter that never counts. */
-	if (is_whole && total > 0)
+	if (sum_counts(counter->fds, (size_t)cpus, &total) && total > 0)
 		put_number(out, counter->name, (int64_t)total);
 	close_counter(counter, cpus);
 }
 
 static void open_all_counters(const struct message *request, int cpus)
 {
-	struct rlimit usual;
-
-	if (getrlimit(RLIMIT_NOFILE, &usual) < 0)
-		return;
-	/* Each counter takes a descriptor for each CPU. Workloads must still inherit the usual limit. */
-	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ usual.rlim_max, usual.rlim_max });
+	lift_descriptor_limit();
 	for (struct counter *counter = counters; counter < counters + COUNT(counters); counter++) {
 		if (counter->type == HARDWARE)
-			open_counter(counter, counter->config, cpus, usual.rlim_cur);
+			open_counter(counter, counter->config, cpus);
 		else if (message_text(request, "tracepoint"))
-			open_counter(counter, message_number(request, "tracepoint"), cpus, usual.rlim_cur);
+			open_counter(counter, message_number(request, "tracepoint"), cpus);
 	}
-	setrlimit(RLIMIT_NOFILE, &usual);
+	restore_descriptor_limit();
 }
 
 void serve_count(const struct message *request, struct buffer *out)

@@ -21,6 +21,7 @@
 #include "counters.h"
 #include "guest.h"
 #include "inputs.h"
+#include "process_counters.h"
 #include "scratch.h"
 #include "services.h"
 #include "write_and_lock.h"
@@ -189,7 +190,7 @@ static const struct {
 	{ "lock", serve_lock },   { "furnish", serve_furnish }, { "scratch", serve_scratch }, { "port", serve_port },
 	{ "count", serve_count }, { "slice", serve_slice }, { "orphans", serve_orphans }, { "output", serve_output },
 	{ "files", serve_files }, { "environment", serve_environment }, { "clocks", serve_clocks }, { "hits", serve_hits },
-	{ "switches", serve_switches },
+	{ "switches", serve_switches }, { "attach", serve_attach }, { "attached", serve_attached },
 };
 
 int serve_main(void)

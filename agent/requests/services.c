@@ -16,7 +16,7 @@
 #include "perf_event.h"
 
 enum { DUMMY_EVENT = 9, SAMPLE_TID = 2 };
-enum { INHERIT = 1 << 1, SAMPLE_ID_ALL = 1 << 18, CONTEXT_SWITCH = 1 << 26 };
+enum { SAMPLE_ID_ALL = 1 << 18, CONTEXT_SWITCH = 1 << 26 };
 enum { RECORD_SWITCH_CPU_WIDE = 15, IS_SWITCH_OUT = 1 << 13 };
 #define DISABLE_EVENT _IO('$', 1)
 /* Where the first page of a ring buffer says how much has been written. */

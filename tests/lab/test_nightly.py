@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from servers import execute
 from sources import BROKEN, GitRepository, history, source_plan, work
-from support import cli, eventually, write
+from support import cli, eventually, need, write
 from workers import jobs, submit, worker_config
 
 NOTIFY = 'test ! -e mute && { echo "$KERNCOST_EVENT $KERNCOST_COMMIT" >> events; cat >> texts; }'
@@ -47,6 +47,21 @@ def night(workers, upstream):
 def push(repository, count):
     for _ in range(count):
         repository.commit({"note": f"{len(repository.revisions)}\n"})
+
+
+@pytest.mark.slow
+def test_a_notice_can_say_which_functions_the_commit_touches(workers, upstream):
+    need("perf")
+    workers.start_and_wait(nightly_config(explain=True))
+    for _ in range(2):
+        (job,) = submit("--schedule", "watch", "--target", "here")
+        eventually(lambda job=job: jobs()[job].state in ("done", "failed"), 240, 0.2)
+        assert jobs()[job].state == "done"
+        upstream.commit(work(20_000_000))
+        push(upstream, 1)
+    text = " ".join(Path("texts").read_text().split())
+    assert "Under the profiler, CPU time per run went from" in text
+    assert "work()" in text
 
 
 def test_a_slow_commit_is_announced_once_and_harmless_ones_never(upstream, night):

@@ -58,6 +58,17 @@ def test_a_bisection_names_it(linux):
     assert linux.git("status", "--porcelain") == ""
 
 
+def test_explain_puts_the_slowed_kernel_function_first(linux):
+    plan = plan_of(linux, between="sort", kconfig={"KALLSYMS": "y", "HIGH_RES_TIMERS": "y"})
+    cli("try", plan, "--revision", f"{linux.revisions[SLOW - 1]}..{linux.revisions[SLOW]}", "--rounds", 6)
+    (explanation,) = cli_json("explain")["explanations"]
+    first = explanation["functions"][0]
+    assert first["name"].endswith("_sys_getppid")
+    assert (first["space"], first["touched"]) == ("kernel", True)
+    assert first["share_percent"] > 80
+    assert "sys_getppid" in explanation["touched"]
+
+
 def test_layouts_differ_and_boot_and_a_harmless_patch_is_not_different(linux):
     file = linux.path / "kernel/reboot.c"
     file.write_text(file.read_text() + "\nint harmless(int x);\nint harmless(int x) { return x * 7; }\n")

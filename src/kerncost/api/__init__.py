@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 _NAMES_BY_MODULE = {
     "api.advising": ["Advice", "advise", "load_advice"],
     "api.comparing": ["compare"],
+    "api.explaining": ["Explained", "explain_run"],
     "api.forecasting": ["Forecast", "forecast_costs"],
     "api.history": ["bisect", "changes", "load_campaign", "patch_plan", "resume_campaign", "sweep"],
     "api.history_results": ["Bisected", "Changes"],
@@ -28,6 +29,7 @@ _NAMES_BY_MODULE = {
 if TYPE_CHECKING:
     from kerncost.api.advising import Advice, advise, load_advice
     from kerncost.api.comparing import compare
+    from kerncost.api.explaining import Explained, explain_run
     from kerncost.api.forecasting import Forecast, forecast_costs
     from kerncost.api.history import bisect, changes, load_campaign, patch_plan, resume_campaign, sweep
     from kerncost.api.history_results import Bisected, Changes
@@ -58,6 +60,7 @@ __all__ = [
     "Bisected",
     "Changes",
     "Copied",
+    "Explained",
     "Forecast",
     "Rehearsal",
     "Report",
@@ -69,6 +72,7 @@ __all__ = [
     "changes",
     "compare",
     "enroll",
+    "explain_run",
     "export_store",
     "forecast_costs",
     "import_files",

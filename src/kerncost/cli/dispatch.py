@@ -40,6 +40,9 @@ COMMANDS_BY_HEADING = {
         CommandEntry("advise", "deciding", "Find the boot line for a threat model, and its gain."),
         CommandEntry("forecast", "deciding", "Forecast what mitigations cost a running service."),
     ],
+    "Find the cause": [
+        CommandEntry("explain", "explaining", "Find the functions and the counts behind a change."),
+    ],
     "Read results": [
         CommandEntry("list", "stored_runs", "List the stored runs."),
         CommandEntry("show", "stored_runs", "Show a run's result, trials, logs, plan or machine."),

@@ -52,6 +52,7 @@ class Schedule(StrictTable):
     budget: Duration | None = None
     report: Name | None = None
     redact: bool = False
+    explain: bool = False
     notify: AnyCommand | None = None
 
 

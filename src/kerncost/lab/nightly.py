@@ -1,12 +1,14 @@
 """One night of a schedule on one target: fetch, sweep, bisect, report and notify."""
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
+from typing import Any
 
 from kerncost.analysis.history.tracks import Change
+from kerncost.api.explaining import explain_stored_run, run_confirming
 from kerncost.api.history import bisected
 from kerncost.api.history_results import Bisected
 from kerncost.api.reports import write_report
@@ -17,6 +19,7 @@ from kerncost.experiment.campaigns.resume import resume
 from kerncost.experiment.campaigns.sweep_strategy import analyse_history
 from kerncost.experiment.run.build_provider import NoReferenceError
 from kerncost.experiment.run.progress import OnProgress, Progress
+from kerncost.explain.profiling import ProfileError
 from kerncost.formats.quantities import count_of
 from kerncost.lab import notices
 from kerncost.lab.announcements import AnnouncementLog
@@ -28,6 +31,7 @@ from kerncost.lab.routing import with_worker_targets
 from kerncost.model.campaigns import Campaign, Measurement
 from kerncost.model.history import short_revision
 from kerncost.plan.resolve import Plan
+from kerncost.report.model.explanations import explanation_warnings
 from kerncost.secrecy import with_password_from
 from kerncost.source.pinned import PinnedSource
 from kerncost.store.store import Store
@@ -155,6 +159,27 @@ class NightlyJob:
             for culprit in bisection.culprits
         ]
 
+    def _with_functions(self, explained: ExplainedChange) -> ExplainedChange:
+        """Profiles the culprit against its parent, or else the change's two ends. A failure becomes a warning."""
+        run_id, workload = explained.change.run, explained.change.workload
+        if explained.bisection and explained.culprit:
+            confirmation = run_confirming(self._store, explained.bisection.campaign, explained.culprit.id)
+            run_id = confirmation.run if confirmation else run_id
+        if not run_id:
+            return explained
+        try:
+            found = explain_stored_run(
+                self._store, run_id, self._on_progress, workloads=[workload], edit_plan=self._on_this_worker
+            )
+        except (InputError, ProfileError) as error:
+            problem = f"it could not be profiled: {self._store.hide_password(str(error))}"
+            return replace(explained, warnings=[*explained.warnings, problem])
+        return replace(explained, warnings=[*explained.warnings, *explanation_warnings(found)], explanations=found)
+
+    def _on_this_worker(self, document: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Returns a stored plan with the worker's targets, and with the repository's password."""
+        return with_worker_targets(with_password_from(self._plan.document, document), self._config)
+
     def _explain_new_changes(self, campaign: Campaign, announced: AnnouncementLog) -> Iterator[list[ExplainedChange]]:
         """Yields the confirmed changes that are not yet announced, grouped by their range of revisions."""
         workloads = {workload.name for workload in self._plan.workloads}
@@ -172,7 +197,7 @@ class NightlyJob:
                 # A stored bisection holds only for the inputs that it was made with.
                 series_key = campaign.history + campaign.generation(change.workload)
                 group += self._explain(series_key, change, group)
-            yield group
+            yield [self._with_functions(explained) for explained in group] if self._schedule.explain else group
 
     def _announce_drifts(self, campaign: Campaign, announced: AnnouncementLog) -> int:
         """Sends a notice for each drift that is new or has doubled. Returns how many were sent."""

@@ -12,6 +12,7 @@ from typing import Literal
 from kerncost.analysis.diagnostics.campaigns import campaign_caveats
 from kerncost.analysis.history.tracks import Change
 from kerncost.api.history_results import Bisected
+from kerncost.explain.findings import Explanation
 from kerncost.formats.text import printable
 from kerncost.lab.announcements import drift_key
 from kerncost.lab.attempts import Attempt
@@ -20,10 +21,11 @@ from kerncost.model.campaigns import Campaign
 from kerncost.model.findings import Comparison
 from kerncost.model.history import Commit, short_revision
 from kerncost.processes import PIPE, start_program
-from kerncost.report.layout import paragraph, shortened
-from kerncost.report.render.plain import PLAIN_WIDTH
+from kerncost.report.layout import paragraph, shortened, with_blank_lines
+from kerncost.report.render.plain import PLAIN_WIDTH, PlainRenderer
 from kerncost.report.views import history
 from kerncost.report.views.bisection import blame_lines
+from kerncost.report.views.explanations import explanation_blocks
 from kerncost.report.wording import change_with_interval, verdict_word
 from kerncost.source.pinned import digest
 from kerncost.workloads.commands import to_argv
@@ -42,6 +44,8 @@ class ExplainedChange:
     bisection: Bisected | None = None
     # The bisection's comparison of the culprit with its parent.
     culprit_comparison: Comparison | None = None
+    # The functions and the counts behind it, if the schedule asks for those.
+    explanations: Sequence[Explanation] = ()
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,9 @@ def _change_lines(explained: ExplainedChange) -> Iterator[str]:
         yield f"  Bisection {bisection.campaign.id[:8]}:"
         yield from (f"    {line}" for line in blame_lines(bisection, PLAIN_WIDTH - 4, details=False) if line)
     yield ""
+    for explanation in explained.explanations:
+        yield from with_blank_lines(explanation_blocks(explanation, PlainRenderer()))
+        yield ""
 
 
 def _change_subject(changes: Sequence[ExplainedChange]) -> str:

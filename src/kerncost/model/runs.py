@@ -13,7 +13,7 @@ from kerncost.model.targets import Machine
 from kerncost.model.workloads import Workload
 from kerncost.records import json_keys
 
-LogKind = Literal["build", "console"]
+LogKind = Literal["build", "console", "profile"]
 RunState = Literal["running", "interrupted", "finished", "imported"]
 # Evidence is stored as trials of this round, which never counts. Their state has the counts under this prefix.
 EVIDENCE_ROUND, PER_SECOND = 0, "per_second."

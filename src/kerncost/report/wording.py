@@ -91,8 +91,12 @@ def absolute_change(comparison: Comparison) -> str:
     """Returns a change in the metric's unit, such as "+12.0 ±1.50 ns"; empty if it has no interval."""
     if comparison.change is None or comparison.interval is None:
         return ""
-    change, unit = comparison.change, comparison.unit
-    half_width = comparison.interval[1] - change
+    return difference_with_interval(comparison.change, comparison.interval, comparison.unit)
+
+
+def difference_with_interval(change: float, interval: Interval, unit: str) -> str:
+    """Returns a change whose interval is symmetric, such as "+12.0 ±1.50 ns"."""
+    half_width = interval[1] - change
     size = max(abs(change), half_width)
     sign = "+" if change >= 0 else ""
     return f"{sign}{quantity(change, unit, size, bare=True)} ±{quantity(half_width, unit, size)}"

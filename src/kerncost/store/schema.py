@@ -155,13 +155,13 @@ logs = Table(
     Column("content", LargeBinary, nullable=False),
 )
 
-# The log of a build, or the console of a boot.
+# The log of a build, the console of a boot, or as JSON the profile of a comparison.
 run_logs = Table(
     "run_logs",
     metadata,
     Column("run_id", ForeignKey("runs.id"), primary_key=True),
     Column("kind", Text, primary_key=True),
-    # The `build` or the `boot` of the trials that share it.
+    # The `build` or the `boot` of the trials that share it, or the `key` of the profile.
     Column("key", Text, primary_key=True),
     Column("content", LargeBinary, nullable=False),
 )

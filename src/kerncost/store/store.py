@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from kerncost.errors import InputError, PlanError, StoreError
 from kerncost.model.campaigns import Campaign, Measurement, Point
 from kerncost.model.history import CommitDetails, CommitLine
+from kerncost.model.profiles import ComparisonProfile
 from kerncost.model.runs import LogKind, Round, Run, RunSummary, StopReason, Trial
 from kerncost.secrecy import with_password_from
 from kerncost.store import schema
@@ -193,6 +194,10 @@ class Store:
         """Stores the log of the build or the boot whose id is `key`."""
         self.extend_run(run_id, logs={(kind, key): text})
 
+    def add_profile(self, run_id: str, profile: ComparisonProfile) -> None:
+        """Stores a profile with its run, in place of any earlier one of the same comparison."""
+        self.add_log(run_id, "profile", profile.key, profile.to_stored())
+
     def add_trials(self, run_id: str, trials: Sequence[Trial]) -> None:
         """Stores trials, all or none. They count only once their round is added."""
         self.extend_run(run_id, trials)
@@ -257,7 +262,18 @@ class Store:
     def run_logs(self, run_id: str) -> RunLogs:
         """Returns the logs of a run's builds and boots."""
         with self.reading() as connection:
-            return reading.read_run_logs(connection, run_id)
+            return reading.read_run_logs(connection, run_id, ("build", "console"))
+
+    def profiles(self, run_id: str) -> list[ComparisonProfile]:
+        """Returns the profiles that `explain` has stored with a run."""
+        with self.reading() as connection:
+            texts = reading.read_run_logs(connection, run_id, ("profile",))
+        return [ComparisonProfile.from_stored(text) for text in texts.values()]
+
+    def profile_digests(self) -> dict[str, str]:
+        """Returns, by the id of each run that has profiles, a text that changes whenever those do."""
+        with self.reading() as connection:
+            return reading.read_profile_digests(connection)
 
     def log(self, run_id: str, trial: Trial) -> str:
         """Returns the log of one trial."""

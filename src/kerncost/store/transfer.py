@@ -48,8 +48,8 @@ def _progress(run: Run, trials: Sequence[Trial]) -> tuple[int, int, bool]:
     return len(trials), len(run.rounds), bool(run.stop_reason)
 
 
-def _copy_run(source: Store, destination: Store, run_id: str, point: Point | None, copied: Copied) -> None:
-    """Copies a run, or what the destination lacks of it, and notes the outcome in `copied`."""
+def _copy_results(source: Store, destination: Store, run_id: str, point: Point | None, copied: Copied) -> None:
+    """Copies a run's results, or what the destination lacks of them, and notes the outcome in `copied`."""
     run, trials = source.load(run_id, with_logs=True)
     if not destination.has_run(run_id):
         destination.add_run(run, trials, point, source.run_logs(run_id))
@@ -74,6 +74,16 @@ def _copy_run(source: Store, destination: Store, run_id: str, point: Point | Non
             copied.extended.append(run_id)
         except InUseError:
             copied.conflicts.append(run_id)
+
+
+def _copy_run(source: Store, destination: Store, run_id: str, point: Point | None, copied: Copied) -> None:
+    """Copies a run with its profiles. Of two profiles of one comparison, the newer is kept."""
+    _copy_results(source, destination, run_id, point, copied)
+    if run_id not in copied.conflicts and (profiles := source.profiles(run_id)):
+        started = {profile.key: profile.started for profile in destination.profiles(run_id)}
+        for profile in profiles:
+            if profile.started > started.get(profile.key, ""):
+                destination.add_profile(run_id, profile)
 
 
 def _copy_commits(source: Store, destination: Store, campaign: Campaign) -> None:

@@ -7,6 +7,7 @@ from itertools import chain
 
 from kerncost.analysis.remaining import seconds_per_round
 from kerncost.analysis.samples import Samples, trials_that_count
+from kerncost.experiment.run.profiler import Profiler
 from kerncost.experiment.run.progress import Progress, ProgressReporter
 from kerncost.experiment.run.session import TargetSession
 from kerncost.experiment.run.stop_rule import StopRule
@@ -30,10 +31,12 @@ class RoundLoop:
         threads: TargetThreads,
         store: Store,
         reporter: ProgressReporter,
+        profiler: Profiler | None = None,
     ) -> None:
         """`stored` are the trials that a resumed run has had."""
         self._plan, self._run, self._stored = plan, run, stored
         self._sessions, self._threads, self._store, self._reporter = sessions, threads, store, reporter
+        self._profiler = profiler
         self._rounds = list(run.rounds)
         self._samples = Samples(run, trials_that_count(run, stored))
         self._stop_rule = StopRule(plan, self._samples, self._rounds)
@@ -42,7 +45,7 @@ class RoundLoop:
         # A round begins as the last one ends, so that the time between them is spent from the budget too.
         self._round_began = time.monotonic()
         self._runners = {
-            target: TargetRunner(session, self._samples, self._stop_rule, stored, store, reporter)
+            target: TargetRunner(session, self._samples, self._stop_rule, stored, store, reporter, profiler)
             for target, session in sessions.items()
         }
         reporter.current = self._progress
@@ -82,6 +85,8 @@ class RoundLoop:
     def _reason_to_stop(self) -> StopReason | None:
         if reason := self._stop_rule.reason_to_stop(self._elapsed):
             return reason
+        if self._profiler and self._profiler.is_out_of_time(len(self._rounds), self._elapsed):
+            return StopReason.BUDGET
         next_round = len(self._rounds) + 1
         return None if all(runner.has_boots_left(next_round) for runner in self._runners.values()) else StopReason.BOOTS
 

@@ -10,6 +10,7 @@ from typing import Any
 from kerncost.analysis.samples import Samples, trials_that_count
 from kerncost.errors import InputError
 from kerncost.experiment.run.leftovers import remove_leftovers
+from kerncost.experiment.run.profiler import Profiler
 from kerncost.experiment.run.progress import OnProgress, ProgressReporter
 from kerncost.experiment.run.releases import install_release
 from kerncost.experiment.run.rounds import RoundLoop
@@ -19,6 +20,7 @@ from kerncost.experiment.run.target_threads import TargetThreads
 from kerncost.model.campaigns import Point
 from kerncost.model.inputs import BUILD_OWNER, InputHistory, InputRecord, describe_input_changes
 from kerncost.model.runs import Run, StopReason, Trial
+from kerncost.model.targets import Machine
 from kerncost.plan.resolve import Plan, resolve_stored
 from kerncost.plan.stopping import Extension, for_new_run
 from kerncost.settings.flaws import VULNERABILITY_PREFIX
@@ -72,7 +74,9 @@ def _require_store_after_reboot(store: Store, session: TargetSession) -> None:
         )
 
 
-def start(plan: Plan, store: Store, on_progress: OnProgress, run_id: str | None = None) -> str:
+def start(
+    plan: Plan, store: Store, on_progress: OnProgress, run_id: str | None = None, profiler: Profiler | None = None
+) -> str:
     """Runs a plan to its end, and returns the id of the stored run."""
     reporter, source = ProgressReporter(on_progress), None
     if plan.source:
@@ -82,7 +86,7 @@ def start(plan: Plan, store: Store, on_progress: OnProgress, run_id: str | None 
         Workspace(source, reporter.report_step).check_patches(
             source.variant(config.settings) for config in plan.configs
         )
-    return _run(plan, source, store, reporter, run_id or str(uuid.uuid4()))
+    return _run(plan, source, store, reporter, run_id or str(uuid.uuid4()), profiler=profiler)
 
 
 def start_point(
@@ -105,6 +109,7 @@ def _run(
     run_id: str,
     point: Point | None = None,
     check_inputs: Callable[[InputRecord], None] | None = None,
+    profiler: Profiler | None = None,
 ) -> str:
     plan = for_new_run(plan)
     with store.claim(run_id), _open_targets(plan, source, run_id, store, reporter) as (sessions, threads):
@@ -125,19 +130,31 @@ def _run(
             version=__version__,
         )
         store.add_run(run, point=point)
-        RoundLoop(plan, run, [], sessions, threads, store, reporter).run_to_the_end()
+        RoundLoop(plan, run, [], sessions, threads, store, reporter, profiler).run_to_the_end()
     return run_id
+
+
+def why_another_machine(then: Machine, now: Machine) -> str | None:
+    """Returns on which other machine a run began; None if that is the same."""
+    if then.id == now.id:
+        return None
+    return f"it began on another machine ({then.state['hostname']}, {then.state['cpu']})"
+
+
+def first_changed_fact(then: Machine, now: Machine) -> str | None:
+    """Returns in words a change of the machine that makes it measure something else; None if there is none."""
+    for fact in sorted(then.state.keys() | now.state.keys()):
+        if fact.startswith(_SAME_ON_RESUME) and then.state.get(fact) != now.state.get(fact):
+            return f"{fact} was {then.state.get(fact)!r} and is now {now.state.get(fact)!r}"
+    return None
 
 
 def _why_not_resumable(run: Run, trials: Sequence[Trial], session: TargetSession) -> str | None:
     """Returns what has changed since the run began, so that new trials would measure something else."""
     target = session.plan.target.name
     then, now = run.machines[target], session.description
-    if then.id != now.id:
-        return f"it began on another machine ({then.state['hostname']}, {then.state['cpu']})"
-    for fact in sorted(then.state.keys() | now.state.keys()):
-        if fact.startswith(_SAME_ON_RESUME) and then.state.get(fact) != now.state.get(fact):
-            return f"{fact} was {then.state.get(fact)!r} and is now {now.state.get(fact)!r}"
+    if change := why_another_machine(then, now) or first_changed_fact(then, now):
+        return change
     for stored, current in zip(run.workloads, session.plan.workloads, strict=True):
         if stored.definition != current.definition:
             return f"this version of kerncost measures {stored.name} in another way"

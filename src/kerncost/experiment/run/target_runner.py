@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from kerncost.analysis.samples import Samples
+from kerncost.experiment.run.profiler import Profiler
 from kerncost.experiment.run.progress import ProgressReporter
 from kerncost.experiment.run.schedule import (
     PendingTrials,
@@ -93,6 +94,7 @@ class TargetRunner:
         stored: Sequence[Trial],
         store: Store,
         reporter: ProgressReporter,
+        profiler: Profiler | None = None,
     ) -> None:
         """`stored` are the trials that a resumed run has had."""
         self._session, self._backend, self._plan = session, session.backend, session.plan
@@ -103,6 +105,8 @@ class TargetRunner:
         # A resumed run may be in a test boot, and so goes by what was found at its start.
         session.description = self._run.machines[target]
         self._trials_of = {workload.name: _trials_for(workload, session) for workload in self._plan.workloads}
+        if profiler:
+            self._trials_of = profiler.wrap(self._trials_of, session)
         self._has_evidence = {(trial.workload, trial.config) for trial in self._stored if trial.purpose == "evidence"}
         self._stored_logs: set[tuple[LogKind, str]] = set()
         history = InputHistory(self._run, target, self._stored)

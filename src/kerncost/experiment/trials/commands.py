@@ -94,7 +94,7 @@ class SlicedTrials(CommandTrials):
                 with trial.outcome.catching_errors():
                     trial.warm_up()
                     waiting[trial.start(command.command)] = trial
-        with executor.timed_section(next(iter(waiting), None)):
+        with executor.timed_section(list(waiting)):
             cpu = executor.inspector.probe_cpu
             durations = executor.agent.run_in_turns(list(waiting), command.timeout, TURN_MS, rng.getrandbits(31), cpu)
         for (child, trial), nanoseconds in zip(waiting.items(), durations, strict=True):
@@ -149,7 +149,7 @@ class _CommandTrial:
         is_test = not self._command.metrics
         child = self.start(self._command.command, keep_all_output=is_test or bool(self._command.patterns))
         watching = outside_work.watching(agent, self.outcome) if outside_work else nullcontext()
-        with self._executor.timed_section(child), watching:
+        with self._executor.timed_section([child]), watching:
             ending = agent.run(child, self._command.timeout)
         if is_test and not ending.number("timed_out"):
             self._judge_test(ending)

@@ -1,7 +1,7 @@
 """Gathers evidence: extra runs of a workload, under event counters or a profiler, whose times are not used."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from signal import SIGINT
@@ -18,7 +18,7 @@ PROFILER_START_SECONDS = 1.0
 
 
 @contextmanager
-def _counting_events(executor: TrialExecutor, rates: dict[str, str], _main_process: int | None) -> Iterator[None]:
+def _counting_events(executor: TrialExecutor, rates: dict[str, str], _processes: Sequence[int]) -> Iterator[None]:
     """Counts the kernel's and the CPU's events during the block, and adds each one's count per second to `rates`."""
     before = activity.kernel_counts(executor.agent)
     activity.start_counters(executor.root)
@@ -34,10 +34,10 @@ def _counting_events(executor: TrialExecutor, rates: dict[str, str], _main_proce
 
 @contextmanager
 def _profiling(
-    plan: Plan, executor: TrialExecutor, workload: str, config: Config, reports: list[str], main_process: int | None
+    plan: Plan, executor: TrialExecutor, workload: str, config: Config, reports: list[str], processes: Sequence[int]
 ) -> Iterator[None]:
     """Runs the plan's `profile` command during the block, then interrupts it and adds its output to `reports`."""
-    variables = {"PID": main_process or "", "WORKLOAD": workload, "CONFIG": config.name}
+    variables = {"PID": processes[0] if processes else "", "WORKLOAD": workload, "CONFIG": config.name}
     # The shell outlives the signal, so that what follows the profiler can print a report.
     arguments = ("/bin/sh", "-c", f"trap : INT\n{plan.profile}")
     fields = [("cwd", plan.profile_folder), ("stop", str(int(SIGINT)))]

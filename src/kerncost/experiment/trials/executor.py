@@ -23,8 +23,8 @@ START_SECONDS = 60.0
 
 
 # A counter or a profiler that is active during the timed part of a trial.
-# It is called with the id of the trial's main process, or with None if that runs on another machine.
-Observer = Callable[[int | None], AbstractContextManager[None]]
+# It is called with the ids of the measured processes on its machine. A trial's main process comes before its client.
+Observer = Callable[[Sequence[int]], AbstractContextManager[None]]
 
 
 class TrialExecutor:
@@ -80,12 +80,12 @@ class TrialExecutor:
         self.agent.end(child)
         raise TrialError(Status.NORUN, problem)
 
-    def timed_section(self, main_process: int | None) -> AbstractContextManager[None]:
+    def timed_section(self, processes: Sequence[int]) -> AbstractContextManager[None]:
         """Returns the context for the timed part of a trial. The first call waits for the final clocksource."""
         if not self._has_final_clock:
             await_final_clock(self.agent)
             self._has_final_clock = True
-        return self._observer(main_process) if self._observer else nullcontext()
+        return self._observer(processes) if self._observer else nullcontext()
 
     @contextmanager
     def observed_by(self, observer: Observer) -> Iterator[None]:

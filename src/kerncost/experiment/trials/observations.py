@@ -55,7 +55,7 @@ class ObservationTrials(WorkloadTrials):
             self._first_reading = self._first_reading or before
             watcher.require_same(self._first_reading, before)
             outcome.process = int(observation.service.name)
-        with executor.timed_section(outcome.process):
+        with executor.timed_section([outcome.process] if outcome.process else []):
             _sleep(observation.period_seconds)
         try:
             count_after = self._read_counter(executor, outcome)

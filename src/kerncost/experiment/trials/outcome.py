@@ -35,6 +35,8 @@ class TrialOutcome:
     boot: str | None = None
     process: int | None = None
     log: str = ""
+    # Not stored: all the calls of a probe, or the requests that a benchmark has reported. A profile is divided by it.
+    work: float | None = None
 
     @property
     def passing(self) -> bool:

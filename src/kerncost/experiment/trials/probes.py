@@ -175,6 +175,11 @@ class ProbeTrials(WorkloadTrials):
                 # The first turn was not timed.
                 self._record_values(process.outcome, readings[process][1:])
 
+    @property
+    def _untimed_calls(self) -> int:
+        """The calls before the timed ones of each turn."""
+        return math.ceil(self._calls_per_turn * self._schedule.warm_share)
+
     def _draw_turns(
         self, processes: list[ProbeProcess], round_number: int, rng: random.Random
     ) -> list[tuple[ProbeProcess, str]]:
@@ -192,6 +197,8 @@ class ProbeTrials(WorkloadTrials):
                 first_calls *= math.ceil(BLOCK_SETTLING_SECONDS / self._schedule.turn_seconds / len(block))
             turns += [(process, _turn_request(first_calls, 0)) for process in block]
             turns += self._draw_timed_turns(block, round_number, rng)
+            for process in block:
+                process.outcome.work = first_calls + self._schedule.turns * (self._untimed_calls + self._calls_per_turn)
         return turns
 
     def _draw_timed_turns(
@@ -199,11 +206,10 @@ class ProbeTrials(WorkloadTrials):
     ) -> Iterator[tuple[ProbeProcess, str]]:
         """Yields the timed turns of processes that alternate. Their order is shuffled for every turn."""
         calls = self._calls_per_turn
-        untimed_calls = math.ceil(calls * self._schedule.warm_share)
         for turn_number in range((round_number - 1) * self._schedule.turns, round_number * self._schedule.turns):
             for process in rng.sample(processes, len(processes)):
                 extra_calls = _planted_calls(process.outcome.config, calls, turn_number, rng)
-                yield process, _turn_request(untimed_calls, calls + extra_calls)
+                yield process, _turn_request(self._untimed_calls, calls + extra_calls)
 
     def _take_turns(
         self, processes: list[ProbeProcess], turns: list[tuple[ProbeProcess, str]]
@@ -214,7 +220,7 @@ class ProbeTrials(WorkloadTrials):
             batch = [(process, process.pid, request) for process, request in consecutive if process.pid]
             requests = [(pid, request) for _, pid, request in batch]
             with executor.catching_loss([process.outcome for process in processes if process.executor is executor]):
-                with executor.timed_section(requests[0][0] if requests else None):
+                with executor.timed_section(list(dict.fromkeys(pid for pid, _ in requests))):
                     replies = executor.agent.ask_children(requests, self._probe.timeout, executor.inspector.probe_cpu)
                 for (process, _, _), reply in zip(batch, replies, strict=True):
                     if process.check_reply(reply, "took"):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kerncost.analysis.analysis import Summary
-from kerncost.model.findings import Caveat, Comparison, Verdict
+from kerncost.model.findings import Caveat, Comparison, Interval, Verdict
 from kerncost.report import wording
 from kerncost.report.model.warnings import WarningMark
 
@@ -55,6 +55,18 @@ class QuantityCell(ValueCell):
 
     def in_words(self) -> str:
         return wording.quantity(self.value, self.unit, self.like, self.significant, bare=self.bare)
+
+
+@dataclass(frozen=True)
+class DifferenceCell(ValueCell):
+    """A change in a unit, with its interval."""
+
+    change: float
+    interval: Interval
+    unit: str
+
+    def in_words(self) -> str:
+        return wording.difference_with_interval(self.change, self.interval, self.unit)
 
 
 @dataclass(frozen=True)

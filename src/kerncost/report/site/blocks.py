@@ -58,7 +58,7 @@ class TableBlock:
 
 @dataclass(frozen=True)
 class Chart:
-    """A chart, given as a Vega-Lite specification."""
+    """A chart, given as a specification in Vega-Lite or Vega."""
 
     kind: ClassVar[str] = "chart"
     title: str

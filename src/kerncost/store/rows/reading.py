@@ -1,7 +1,8 @@
 """Reads runs, with their rounds, trials and logs."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC
 from typing import Any
 
@@ -78,11 +79,22 @@ def _missing_log_text(connection: Connection, keys: RunKeys) -> str:
     return _LOGS_REMOVED if were_removed else ""
 
 
-def read_run_logs(connection: Connection, run_id: str) -> dict[tuple[LogKind, str], str]:
-    """Returns the logs of a run's builds and boots, by their kind and the id of the build or the boot."""
-    query = select(schema.run_logs).join(schema.runs).where(schema.runs.c.uuid == run_id)
-    rows = connection.execute(query.order_by(*schema.run_logs.primary_key))
+def read_run_logs(connection: Connection, run_id: str, kinds: Sequence[LogKind]) -> dict[tuple[LogKind, str], str]:
+    """Returns a run's logs of these kinds, by their kind and their key, such as the id of the build or the boot."""
+    logs = schema.run_logs
+    query = select(logs).join(schema.runs).where(schema.runs.c.uuid == run_id, logs.c.kind.in_(kinds))
+    rows = connection.execute(query.order_by(*logs.primary_key))
     return {(row.kind, row.key): decompress(row.content) for row in rows}
+
+
+def read_profile_digests(connection: Connection) -> dict[str, str]:
+    """Returns a digest of the profiles of each run that has some, by the run's id."""
+    logs = schema.run_logs
+    query = select(schema.runs.c.uuid, logs.c.content).join(schema.runs).where(logs.c.kind == "profile")
+    digests: dict[str, str] = {}
+    for run_id, content in connection.execute(query.order_by(*logs.primary_key)):
+        digests[run_id] = hashlib.sha256(digests.get(run_id, "").encode() + content).hexdigest()
+    return digests
 
 
 def _names_by_key(keys_by_name: Mapping[str, int]) -> dict[int, str]:

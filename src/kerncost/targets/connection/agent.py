@@ -211,6 +211,22 @@ class Agent:
         reply = self._request("count", ())
         return {name: reply.number(name) for name in reply.fields}
 
+    def attach_counters(self, tasks: Iterable[int], events: Iterable[tuple[int, int]], *, user_only: bool) -> list[int]:
+        """Counts events, each a type and a config of perf_event_open, in these threads and all that they start.
+
+        Returns each counter's index into what `read_attached` returns, or -1 if it could not be opened.
+        """
+        fields: _FieldList = [("task", task) for task in tasks]
+        for event_type, config in events:
+            fields += [("type", event_type), ("config", config)]
+        if user_only:
+            fields.append(("user_only", 1))
+        return self._request("attach", fields).numbers("counter")
+
+    def read_attached(self, *, close: bool = False) -> list[int]:
+        """Returns the counts of the attached counters so far, with -1 for one that had no turn. It can end them too."""
+        return self._request("attached", [("close", 1)] if close else []).numbers("count")
+
     def cpu_clocks(self, pids: Iterable[int]) -> tuple[float, dict[int, float]]:
         """Returns the seconds on the machine's clock, and the exact CPU time of those processes that Linux has."""
         reply = self._request("clocks", [("pid", pid) for pid in pids])

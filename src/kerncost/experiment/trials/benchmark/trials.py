@@ -217,6 +217,7 @@ class BenchmarkTrials(WorkloadTrials):
                 values |= match_metrics(P99_PATTERN, [client_side.log])
         except ValueError as error:
             raise TrialError(Status.FAIL, str(error)) from None
+        trial.outcome.work = requests
         if CPU_PER_REQUEST in benchmark.metrics and requests:
             values[CPU_PER_REQUEST.name] = 1e6 * server_cpu_seconds / requests
         if SERVER_CPU in benchmark.metrics:
@@ -243,7 +244,11 @@ class BenchmarkTrials(WorkloadTrials):
             outcome.state = client_side.state
         outside_work = None if server else self._outside_work
         watching = outside_work.watching(trial.executor.agent, outcome) if outside_work else nullcontext()
-        with trial.executor.timed_section(outcome.process), watching:
+        processes = [outcome.process] if outcome.process else []
+        # With a server of the user's own, the question is what that pays.
+        if child not in processes and not (self._benchmark.client or self._benchmark.own_server):
+            processes.append(child)
+        with trial.executor.timed_section(processes), watching:
             ending = client_side.finish("command", child)
         trial.logs.append(client_side.log)
         return ending

@@ -63,11 +63,15 @@ class _SiteBuilder:
         self._stamp = paths.short_hash(_source_hash(), redactor and redactor.fingerprint, picture_kinds, contents.only)
         self._histories = HistorySummary([], [])
 
+    def _stamp_of(self, run_id: str) -> str:
+        """Returns the stamp of a finished run's pages. `explain` may still add to such a run."""
+        return self._stamp + self._contents.profile_digests.get(run_id, "")
+
     def _try_to_keep(self, run_id: str) -> bool:
         """Keeps the old pages of a run or a campaign if they are up to date, and returns whether it did."""
         # A damaged digest only means that the pages are made anew.
         with suppress(TypeError, ValueError):
-            if self._folder.keep_if_current(run_id, self._stamp):
+            if self._folder.keep_if_current(run_id, self._stamp_of(run_id)):
                 self._contents.digests[run_id] = RunDigest.from_json(self._folder.digest_of(run_id))
         return run_id in self._contents.digests
 
@@ -80,7 +84,9 @@ class _SiteBuilder:
         if self._redactor:
             # The folder keeps the digest, so it must give away no more than the pages do.
             digest = digest.redacted(self._redactor)
-        return _DraftedPart(digest.id, self._writer.write(pages), self._stamp if is_final else None, digest)
+        return _DraftedPart(
+            digest.id, self._writer.write(pages), self._stamp_of(digest.id) if is_final else None, digest
+        )
 
     def _draft_histories(self, name: str, make_histories: Callable[[], list[HistoryPage]]) -> _DraftedPart:
         histories = make_histories()

@@ -6,6 +6,8 @@ from functools import cache, partial
 from kerncost.analysis.history.bisection_findings import BisectionFindings
 from kerncost.analysis.history.sweeps import analyse_sweeps
 from kerncost.analysis.history.tracks import Track
+from kerncost.explain.findings import explanations_of
+from kerncost.explain.selection import measured_comparisons
 from kerncost.model.campaigns import Campaign
 from kerncost.model.history import MOST_DETAILED_COMMITS, Commit
 from kerncost.model.workloads import Metric
@@ -31,6 +33,7 @@ class ReportContents:
         self._load_bisection = load_bisection
         listed = store.runs()
         self._points = store.points()
+        self.profile_digests = store.profile_digests()
         self._all_campaigns = {campaign.id: campaign for campaign in store.campaigns()}
         if only in self._points:
             listed = store.runs(self._points[only].campaign)
@@ -73,7 +76,11 @@ class ReportContents:
     def run_pages(self, run_id: str) -> PagesAndDigest:
         """Returns the pages of one run, and its digest."""
         run, trials = self.store.load(run_id, with_logs=True)
-        return run_pages(run, trials, self.store.run_logs(run_id), self._position_in_campaign(run_id))
+        explanations = []
+        if run_id in self.profile_digests:
+            comparisons = measured_comparisons(run, trials, self._points.get(run_id))
+            explanations = explanations_of(run_id, self.store.profiles(run_id), comparisons)
+        return run_pages(run, trials, self.store.run_logs(run_id), self._position_in_campaign(run_id), explanations)
 
     def _sweeps_of(self, history: str) -> list[Campaign]:
         return [sweep for sweep in self._sweeps if sweep.history == history]

@@ -34,12 +34,18 @@ def vega_script() -> str:
     return vl_convert.javascript_bundle()  # type: ignore[call-arg]
 
 
+def _is_plain_vega(spec: Spec) -> bool:
+    """True for a specification in Vega, which has layouts that Vega-Lite lacks."""
+    return "marks" in spec
+
+
 def inline_svg(spec: Spec, id_prefix: str) -> str:
     """Returns a chart as SVG that follows the theme of its page. `id_prefix` keeps its ids apart from other charts'."""
     _require_address_space()
     import vl_convert
 
-    svg = vl_convert.vegalite_to_svg(json.dumps(spec), allowed_base_urls=[])
+    to_svg = vl_convert.vega_to_svg if _is_plain_vega(spec) else vl_convert.vegalite_to_svg
+    svg = to_svg(json.dumps(spec), allowed_base_urls=[])
     return re.sub(r'(?<=[#"])clip(?=\d+["\)])', f"{id_prefix}-clip", svg)
 
 
@@ -47,7 +53,8 @@ def _in_light_colours(part: Any) -> Any:
     """Returns a part of a specification with the light theme's colours in place of CSS variables. Data stays."""
     if isinstance(part, dict):
         return {
-            key: value if key in ("datasets", "params") else _in_light_colours(value) for key, value in part.items()
+            key: value if key in ("data", "datasets", "params") else _in_light_colours(value)
+            for key, value in part.items()
         }
     if isinstance(part, list):
         return [_in_light_colours(element) for element in part]
@@ -61,7 +68,8 @@ def picture_file(spec: Spec, title: str, kind: str) -> bytes:
     _require_address_space()
     import vl_convert
 
-    text = json.dumps(_in_light_colours(spec) | {"title": title, "padding": 12})
+    whole = _in_light_colours(spec) | {"title": title, "padding": 12}
+    vega = whole if _is_plain_vega(spec) else vl_convert.vegalite_to_vega(json.dumps(whole))
     if kind == "png":
-        return vl_convert.vegalite_to_png(text, scale=_PNG_SCALE, allowed_base_urls=[])
-    return vl_convert.vegalite_to_svg(text, allowed_base_urls=[]).encode()
+        return vl_convert.vega_to_png(json.dumps(vega), scale=_PNG_SCALE, allowed_base_urls=[])
+    return vl_convert.vega_to_svg(json.dumps(vega), allowed_base_urls=[]).encode()

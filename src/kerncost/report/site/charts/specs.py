@@ -8,13 +8,14 @@ from kerncost.report.site.palette import SERIES, colour
 # A Vega-Lite specification, or a part of one.
 Spec = dict[str, Any]
 
+FONT = "Helvetica, Arial, sans-serif"
 # In pixels.
 ROW_HEIGHT = 24
 # Seven, against six colours, so that the pairs do not repeat soon.
 _SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right"]
 _TEXT_STYLE = {"labelColor": colour("ink"), "titleColor": colour("faint"), "labelFontSize": 12, "titleFontSize": 12}
 _CONFIG = {
-    "font": "Helvetica, Arial, sans-serif",
+    "font": FONT,
     "view": {"stroke": None},
     "axis": _TEXT_STYLE
     | {"titleFontWeight": "normal", "labelLimit": 330}

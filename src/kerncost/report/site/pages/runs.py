@@ -10,6 +10,7 @@ from kerncost.analysis.analysis import Analysis
 from kerncost.analysis.diagnostics.campaigns import run_specific_caveats
 from kerncost.analysis.diagnostics.trials import RunInspection, SettingVerification
 from kerncost.analysis.findings import dataset_of
+from kerncost.explain.findings import Explanation
 from kerncost.formats.quantities import count_of
 from kerncost.model.campaigns import Campaign, Point
 from kerncost.model.findings import Caveat
@@ -21,6 +22,7 @@ from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Listing, Page, Paragraph, Span, TableBlock, section, warnings
 from kerncost.report.site.digests import TIME_FORMAT, PagesAndDigest, RunDigest, digest_machines
 from kerncost.report.site.pages.commits import commit_table
+from kerncost.report.site.pages.explanations import explanation_section
 from kerncost.report.site.pages.findings import FindingsSections
 from kerncost.report.site.pages.trials import TrialPages, status_span
 from kerncost.report.views.history import campaign_name, mark_in_words
@@ -187,7 +189,11 @@ def _digest_run(
 
 
 def run_pages(
-    run: Run, trials: Sequence[Trial], logs: Mapping[tuple[LogKind, str], str], position: CampaignPosition | None
+    run: Run,
+    trials: Sequence[Trial],
+    logs: Mapping[tuple[LogKind, str], str],
+    position: CampaignPosition | None,
+    explanations: Sequence[Explanation] = (),
 ) -> PagesAndDigest:
     """Returns all pages of a run, the main one first, and its digest. `position` is None outside a campaign."""
     inspection = RunInspection(run, trials)
@@ -201,6 +207,7 @@ def run_pages(
 
     when_and_where = " · ".join([f"{run.started:%Y-%m-%d %H:%M} UTC", *run_facts(run)])
     blocks = [Paragraph(result.answer, "answer"), Paragraph(when_and_where, "note"), *result.blocks]
+    blocks += explanation_section(run, explanations)
     if not run.imported:
         blocks += _settings_section(inspection, trial_pages.machine_page.path)
         if not is_one_revision:

@@ -26,7 +26,7 @@
     if (typeof part === "string") return part.startsWith("var(--") ? colour(part.slice(4, -1)) : part;
     if (Array.isArray(part)) return part.map(withColours);
     if (!part || typeof part !== "object") return part;
-    const isData = (key) => key === "datasets" || key === "params";
+    const isData = (key) => ["data", "datasets", "params"].includes(key);
     return Object.fromEntries(Object.entries(part).map(([key, value]) => [key, isData(key) ? value : withColours(value)]));
   }
 
@@ -35,7 +35,8 @@
   // Draws a specification into an element, with the zoom and the scale that the reader has chosen.
   async function embed(figure, place, spec, renderer) {
     const old = await views.get(figure);
-    const { view } = await vegaEmbed(place, spec, { actions: false, renderer, defaultStyle: false });
+    const mode = spec.marks ? "vega" : "vega-lite";
+    const { view } = await vegaEmbed(place, spec, { mode, actions: false, renderer, defaultStyle: false });
     if (old && figure.dataset.zoom) {
       await view.signal("relative", old.signal("relative")).signal("zoom_place", old.scale("x").domain()).runAsync();
     }
@@ -76,7 +77,7 @@
       return text.replace(/="var\((--[\w-]+)\)"/g, (_, name) => `="${colour(name)}"`);
     }
     const spec = { ...specOf(figure), title: figure.querySelector("h3").textContent, padding: 12 };
-    for (const layer of spec.layer) delete layer.encoding.href;
+    for (const layer of spec.layer ?? []) delete layer.encoding.href;
     const view = await embed(figure, document.createElement("div"), spec, "svg");
     const text = await view.toSVG();
     view.finalize();
