@@ -12,7 +12,9 @@ from kerncost.analysis.compare.contrasts import MetricKey, group_by_metric, metr
 from kerncost.analysis.compare.factors import LossMatrix, loss_matrix, with_adjusted_p
 from kerncost.analysis.compare.losses import DEFAULT_BINS, LossSummary, Scale, loss_percent, loss_summaries
 from kerncost.analysis.findings import compare_to_baseline
+from kerncost.analysis.kernels.differences import kernel_changes
 from kerncost.model.findings import Dataset, Findings, Series
+from kerncost.model.kernels import KernelChange
 from kerncost.stats.summary import Summary, summarise
 
 if TYPE_CHECKING:
@@ -66,6 +68,11 @@ class Analysis:
     def bills(self) -> list[Bill]:
         """For each primary metric, what each group of mitigations costs. Only `attribute` runs have them."""
         return bills_of(self.dataset)
+
+    @cached_property
+    def kernel_changes(self) -> list[KernelChange]:
+        """For each config on another kernel than the baseline's, what differs between the two."""
+        return kernel_changes(self.dataset)
 
     @cached_property
     def losses(self) -> list[LossSummary]:

@@ -10,6 +10,7 @@ from kerncost.analysis.diagnostics.halves import without_repeats
 from kerncost.analysis.diagnostics.patterns import pattern_caveats
 from kerncost.analysis.diagnostics.portability import portability_caveats
 from kerncost.analysis.diagnostics.variance import variances_in
+from kerncost.analysis.kernels.configs import kernels_in
 from kerncost.analysis.samples import Samples, evidence_in, trials_that_count
 from kerncost.analysis.verdicts import blank_comparison, downgrade_if_builds_identical, fill_comparison
 from kerncost.model.findings import IDENTICAL_BUILDS, Caveat, Comparison, Dataset, Findings
@@ -119,6 +120,7 @@ def dataset_of(run: Run, all_trials: Iterable[Trial]) -> Dataset:
         evidence=tuple(evidence_in(all_trials)),
         variances=tuple(variances_in(run, trials)),
         tallies=tuple(samples.tallies()),
+        kernels=tuple(kernels_in(run, all_trials)),
         groups=provenance.attribute,
         stopping=provenance.stop.stopping if is_adaptive else Stopping.FIXED,
         complete=run.stop_reason is not None and not any(trial.status.failed for trial in trials),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
+from kerncost.model.kernels import ConfigKernel
 from kerncost.model.runs import Config, Status
 from kerncost.model.stopping import Stopping
 from kerncost.model.workloads import DEFAULT_MARGIN_PERCENT, Better, Metric
@@ -29,6 +30,7 @@ TABLES = (
     "evidence",
     "variance",
     "status",
+    "kernels",
     "all",
 )
 POSTHOC_METHODS = ("scheffe", "duncan", "waller", "tukey", "games-howell", "dscf")
@@ -219,6 +221,7 @@ class Dataset:
     variances: tuple[Variance, ...] = ()
     tallies: tuple[StatusCounts, ...] = ()
     caveats: tuple[Caveat, ...] = ()
+    kernels: tuple[ConfigKernel, ...] = ()
 
     @property
     def adaptive(self) -> bool:

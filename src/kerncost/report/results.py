@@ -8,6 +8,7 @@ from kerncost.model.runs import Run
 from kerncost.report.layout import with_blank_lines
 from kerncost.report.model import bill, conclusion, diagnostics, losses, significance_tests, values
 from kerncost.report.model.changes import ChangeTableBuilder
+from kerncost.report.model.kernels import KernelTableBuilder, kernels_by_target
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.tables import TableGroup
 from kerncost.report.model.warnings import warnings_in_words
@@ -32,6 +33,7 @@ _WHY_MISSING = {
     "bill": "There is no bill. `kerncost attribute` makes one.",
     "matrix": "There is no loss matrix: the configs are not every combination of two or more factors.",
     "status": "There is no status table: that takes a run with a finished round.",
+    "kernels": "There is no table of kernels: that takes two configs or stored runs on different kernels.",
     "boxes": "There are no box plots, since there are no values.",
 }
 
@@ -67,10 +69,19 @@ def _default_table_names(analysis: Analysis, *, brief: bool) -> list[str]:
         names.append("variance")
     if any(counts.is_test for counts in analysis.dataset.tallies):
         names.append("status")
+    if analysis.kernel_changes:
+        names.append("kernels")
     return names
 
 
-def _builders(*, details: bool, with_geometric_mean: bool) -> dict[str, Callable[[Analysis], TableGroup]]:
+def _kernel_tables(analysis: Analysis, style: str, *, is_whole: bool) -> TableGroup:
+    builder = KernelTableBuilder(analysis, is_narrow=style != "markdown")
+    return builder.all_differences() if is_whole else builder.main_differences("--table kernels lists all.")
+
+
+def _builders(
+    style: str, *, details: bool, with_geometric_mean: bool, all_kernel_differences: bool
+) -> dict[str, Callable[[Analysis], TableGroup]]:
     """Returns the function that builds each table, by its name for --table, in the order of `--table all`."""
     return {
         "changes": lambda analysis: ChangeTableBuilder(analysis, details=details).by_config(
@@ -88,6 +99,7 @@ def _builders(*, details: bool, with_geometric_mean: bool) -> dict[str, Callable
         "evidence": diagnostics.evidence_tables,
         "variance": diagnostics.variance_tables,
         "status": diagnostics.status_tables,
+        "kernels": lambda analysis: _kernel_tables(analysis, style, is_whole=all_kernel_differences),
     }
 
 
@@ -100,10 +112,14 @@ def _conclusion_lines(analysis: Analysis, run: Run | None, renderer: Renderer, *
     return renderer.paragraph(" ".join(["Result:", *sentences, *conclusion.next_steps(analysis, run)]))
 
 
-def _with_heading(lines: list[str], run: Run | None, renderer: Renderer) -> list[str]:
-    if not run:
-        return lines
-    heading = [line for text in runs.heading(run) for line in renderer.paragraph(text)]
+def _with_heading(lines: list[str], analysis: Analysis, run: Run | None, renderer: Renderer) -> list[str]:
+    kernels = kernels_by_target(analysis)
+    if run:
+        texts = runs.heading(run, kernels)
+    else:
+        labels = ResultLabels(analysis.dataset)
+        texts = [f"{labels.on_target('Kernels', target)}: {names}" for target, names in kernels.items()]
+    heading = [line for text in texts for line in renderer.paragraph(text)]
     return with_blank_lines([heading, lines]) if renderer.is_for_pasting else heading + lines
 
 
@@ -124,7 +140,12 @@ def result_lines(
     """
     renderer = RENDERERS[style](width)
     is_one_screen = measured and not details and not renderer.is_for_pasting
-    builders = _builders(details=details, with_geometric_mean=not is_one_screen)
+    builders = _builders(
+        style,
+        details=details,
+        with_geometric_mean=not is_one_screen,
+        all_kernel_differences=details or "kernels" in wanted,
+    )
     if not wanted and run and isinstance(run.provenance, PlanDocument):
         wanted = run.provenance.tables
     names = wanted or _default_table_names(analysis, brief=measured or renderer.is_for_pasting)
@@ -144,5 +165,5 @@ def result_lines(
     if renderer.is_for_pasting:
         warnings = warnings_in_words(analysis.findings, details=details)
         blocks.append([line for text in warnings for line in renderer.paragraph(f"Warning: {text}.")])
-    lines = _with_heading(with_blank_lines(blocks), run, renderer)
+    lines = _with_heading(with_blank_lines(blocks), analysis, run, renderer)
     return lines[:-1] if lines and not lines[-1] else lines

@@ -8,7 +8,7 @@ import platform
 import re
 import shutil
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -110,6 +110,29 @@ class Kernel:
         if banner := re.search(rb"Linux version (\d\S+) ", self._content):
             return banner[1].decode(errors="replace")
         return self.modules.name if self.modules else None
+
+    def _config_files(self) -> Iterator[Path]:
+        """Yields the places where this very image's .config may be. Another build may have the same release."""
+        suffix = self.image.name.partition("-")[2]
+        if suffix:
+            yield self.image.with_name(f"config-{suffix}")
+        if self.modules and suffix == self.modules.name:
+            yield self.modules / "config"
+        if self.image.parent.name == self.release:
+            yield self.image.with_name("config")
+        if self.image.match("arch/*/boot/*"):
+            in_tree = self.image.parents[3] / ".config"
+            # One that was changed after the build describes the next kernel.
+            if in_tree.stat().st_mtime <= self.image.stat().st_mtime:
+                yield in_tree
+
+    def read_config(self) -> str:
+        """Returns the text of the .config that came with the image, or "" if none can be read."""
+        with suppress(OSError):
+            for path in self._config_files():
+                if path.is_file():
+                    return path.read_text("utf-8", errors="replace")
+        return ""
 
     def why_not_running(self, host: Host) -> str | None:
         """Returns a message if the host runs another kernel than this one, and else None.

@@ -14,6 +14,7 @@ from kerncost.errors import InputError, suggestion
 from kerncost.formats import units
 from kerncost.formats.readers.result_file import FileRole
 from kerncost.model.findings import Caveat, Dataset, Series
+from kerncost.model.kernels import ConfigKernel
 from kerncost.model.runs import Config
 from kerncost.model.stopping import strictest
 from kerncost.model.workloads import UNNAMED_WORKLOAD, Better, Metric
@@ -52,7 +53,7 @@ def _infer_role(sources: Sequence[ResultSource]) -> FileRole | None:
 
 
 def _apply_role(source: ResultSource, role: FileRole | None, *, all_have_one_target: bool) -> ResultSource:
-    """Gives every series of a source its final target, workload and config, and its warnings the same."""
+    """Gives every series of a source its final target, workload and config, and its warnings and kernels too."""
     has_several_targets = len(source.targets) > 1
     has_several_configs = len(source.configs) > 1
 
@@ -80,7 +81,18 @@ def _apply_role(source: ResultSource, role: FileRole | None, *, all_have_one_tar
         about = {key: final_target(name) if key == "target" else name for key, name in caveat.about.items()}
         return replace(caveat, about=about)
 
-    renamed = replace(source, series=[*map(final_series, source.series)], caveats=[*map(final_caveat, source.caveats)])
+    def final_kernel(kernel: ConfigKernel) -> ConfigKernel:
+        kernel = replace(kernel, target=final_target(kernel.target))
+        if role != "configs":
+            return kernel
+        return replace(kernel, config=source.label, within=kernel.config if has_several_configs else None)
+
+    renamed = replace(
+        source,
+        series=[*map(final_series, source.series)],
+        caveats=[*map(final_caveat, source.caveats)],
+        kernels=[*map(final_kernel, source.kernels)],
+    )
     return replace(renamed, settings={}, baseline=None, default=None) if role == "configs" else renamed
 
 
@@ -267,4 +279,5 @@ def assemble_dataset(sources: Sequence[ResultSource], choices: AssemblyChoices) 
         stopping=strictest(source.stopping for source in sources),
         complete=all(source.complete for source in sources),
         caveats=(*distinct_caveats, *joining_caveats),
+        kernels=tuple(kernel for source in sources for kernel in source.kernels),
     )

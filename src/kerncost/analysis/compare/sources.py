@@ -8,6 +8,7 @@ from kerncost.errors import InputError
 from kerncost.formats.readers.result_file import FileRole, format_first_few
 from kerncost.formats.text import printable
 from kerncost.model.findings import NOT_COMPARED, UNLIKE_SOURCES, Caveat, Series
+from kerncost.model.kernels import ConfigKernel
 from kerncost.model.stopping import Stopping
 
 # In characters.
@@ -32,6 +33,7 @@ class ResultSource:
     stopping: Stopping = Stopping.FIXED
     complete: bool = True
     is_run: bool = False
+    kernels: Sequence[ConfigKernel] = ()
     # What each workload is, by its name, as far as the source tells.
     definitions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 

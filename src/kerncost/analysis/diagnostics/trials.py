@@ -11,8 +11,10 @@ from kerncost.analysis.diagnostics.conditions import condition_caveats
 from kerncost.analysis.grouping import group_by
 from kerncost.analysis.samples import Samples, subject_of, trials_that_count
 from kerncost.model.findings import Caveat, StatusCounts
+from kerncost.model.kernels import KERNEL_RECORD
 from kerncost.model.runs import Run, Status, Trial
 from kerncost.settings import levels
+from kerncost.settings.boot_secrets import state_without_boot_secrets, without_boot_secrets
 from kerncost.stats.summary import Summary, summarise
 
 # A target, a workload and a config.
@@ -68,6 +70,11 @@ class SettingVerification:
     obstacle: str | None
 
 
+def _without_record(state: Mapping[str, str]) -> Mapping[str, str]:
+    """Returns a trial's state without the packed record of its kernel, which only one trial of a config has."""
+    return {fact: text for fact, text in state.items() if fact != KERNEL_RECORD} if KERNEL_RECORD in state else state
+
+
 class RunInspection:
     """All the trials of a run, with their outliers marked and their distinct states collected."""
 
@@ -86,17 +93,19 @@ class RunInspection:
         """Yields each trial with its value, and adds its state to `states` if that is new."""
         counted_ids = {id(trial) for trial in self._counted_trials}
         baseline_states = {
-            (trial.target, trial.workload, trial.round, trial.attempt): trial.state
+            (trial.target, trial.workload, trial.round, trial.attempt): _without_record(trial.state)
             for trial in trials
             if trial.config == self.run.baseline
         }
         state_indexes: dict[object, int] = {}
         for number, trial in enumerate(trials, 1):
             baseline = baseline_states.get((trial.target, trial.workload, trial.round, trial.attempt)) or None
-            key = (trial.config, tuple(trial.state.items()), tuple(baseline.items()) if baseline else None)
+            state = _without_record(trial.state)
+            key = (trial.config, tuple(state.items()), tuple(baseline.items()) if baseline else None)
             if key not in state_indexes:
                 state_indexes[key] = len(self.states)
-                self.states.append(ReadBackState(trial.config, trial.state, baseline))
+                shown_baseline = state_without_boot_secrets(baseline) if baseline else None
+                self.states.append(ReadBackState(trial.config, state_without_boot_secrets(state), shown_baseline))
             metric = self.metrics.get(trial.workload)
             value = trial.values.get(metric.name) if metric else None
             yield InspectedTrial(number, trial, id(trial) in counted_ids, value, state_indexes[key])
@@ -127,6 +136,8 @@ class RunInspection:
                     states[-1].get(prefix + levels.EVIDENCE_PREFIX + levels.without_prefix(name), "") if states else ""
                 )
                 readings = Counter(state[name] for state in states if name in state)
+                if name.endswith("cmdline"):
+                    asked, evidence = without_boot_secrets(asked), without_boot_secrets(evidence)
                 yield SettingVerification(config.name, name, asked, readings, evidence, obstacle)
 
 

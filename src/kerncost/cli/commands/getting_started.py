@@ -54,6 +54,7 @@ def init_command(**arguments: Any) -> None:
       mitigations (the default)   per-process mitigations, on built-in probes
       command                     the same, on a command of your own
       qemu, ssh                   boot settings, in guests or over SSH
+      upgrade                     an old kernel against a new one
       advice                      a server's boot line, for `kerncost advise`
       prices                      the cost of each event, for `kerncost forecast`
       network                     a client and a server on two machines

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from kerncost.analysis.samples import Samples
+from kerncost.experiment.run.kernel_recorder import KernelRecorder
 from kerncost.experiment.run.profiler import Profiler
 from kerncost.experiment.run.progress import ProgressReporter
 from kerncost.experiment.run.schedule import (
@@ -109,6 +110,7 @@ class TargetRunner:
             self._trials_of = profiler.wrap(self._trials_of, session)
         self._has_evidence = {(trial.workload, trial.config) for trial in self._stored if trial.purpose == "evidence"}
         self._stored_logs: set[tuple[LogKind, str]] = set()
+        self._kernels = KernelRecorder(self._plan, self._backend, self._stored)
         history = InputHistory(self._run, target, self._stored)
         session.inputs.continue_from(history.latest())
         # A run that the first release began has no record of its inputs.
@@ -220,6 +222,7 @@ class TargetRunner:
                 self._record(current, workload, failed)
             if ready:
                 self._store_logs(ready)
+                self._kernels.read(ready)
                 self._run_trials(current, workload, ready)
                 self._gather_evidence(workload, ready)
 
@@ -273,6 +276,7 @@ class TargetRunner:
     def _as_trial(self, outcome: TrialOutcome, workload: str, attempt: RoundAttempt) -> Trial:
         if self._session.builds:
             self._session.builds.note_build_in(outcome)
+        self._kernels.note_in(outcome)
         if self._are_inputs_unchecked:
             outcome.state[INPUTS_UNCHECKED] = "yes"
         return Trial(

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
+from kerncost.analysis.kernels.differences import kernel_pairs
 from kerncost.model.findings import Comparison, Dataset
 from kerncost.model.history import short_revision
 from kerncost.model.workloads import UNNAMED_WORKLOAD
 from kerncost.report.wording import join_with_and
+from kerncost.settings.boot_secrets import without_boot_secrets
 
 # As the only primary metric of a workload, these go without saying.
 _USUAL_METRICS = ("time", "real", "value", "result")
@@ -33,16 +36,18 @@ def _without_shared_parts(config: str, baseline: str) -> tuple[str, str]:
 
 
 def _setting_in_brief(setting: str, value: str) -> str:
-    value = short_revision(value)
+    value = without_boot_secrets(value) if setting.endswith("cmdline") else short_revision(value)
     if len(value) > _LONGEST_VALUE or _MAY_BE_SECRET.search(f"{setting}={value}"):
         value = "…"
     return f"{setting}={value}"
 
 
-def _describe(role: str, name: str, settings: Mapping[str, str], shown: Sequence[str]) -> str:
-    """Returns a config's name, followed by those of its settings that are to be `shown`."""
+def _describe(role: str, name: str, settings: Mapping[str, str], shown: Sequence[str], kernel: str) -> str:
+    """Returns a config's name, followed by its `kernel`, if any, and the settings that are to be `shown`."""
     label = f'{role} "{name}"' if _VAGUE_NAME.fullmatch(name) else name
     parts = [_setting_in_brief(setting, settings[setting]) for setting in shown if setting in settings]
+    if kernel and kernel.rpartition(" ")[2] != name:
+        parts.insert(0, kernel)
     if len(parts) > _MOST_SETTINGS:
         parts[_MOST_SETTINGS - 1 :] = [f"{len(parts) - _MOST_SETTINGS + 1} more"]
     return f"{label} ({join_with_and(parts)})" if parts else label
@@ -52,7 +57,7 @@ class ResultLabels:
     """Names the parts of one result, in as few words as tell them apart."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self._baseline = dataset.baseline
+        self._dataset, self._baseline = dataset, dataset.baseline
         self._settings = {config.name: config.settings for config in dataset.configs}
         # A pass/fail test has a tally, but no series.
         targets = {series.target for series in dataset.series} | {tally.target for tally in dataset.tallies}
@@ -61,6 +66,14 @@ class ResultLabels:
         for series in dataset.series:
             if series.metric.primary:
                 self._primary_metrics.setdefault(series.workload, set()).add(series.metric.name)
+
+    @cached_property
+    def _kernel_names(self) -> dict[str, tuple[str, str]]:
+        """By config, the names of the baseline's kernel and its own, if they differ and hold for all targets."""
+        found: dict[str, set[tuple[str, str]]] = {}
+        for baseline, other in kernel_pairs(self._dataset):
+            found.setdefault(other.config, set()).add((baseline.identity.name, other.identity.name))
+        return {config: names for config, (names, *more) in found.items() if not more and names[0] != names[1]}
 
     def on_target(self, label: str, target: str) -> str:
         """Returns the label, followed by the target if the result has several."""
@@ -97,10 +110,13 @@ class ResultLabels:
         ]
         if all(self._is_in_names(name, config) for name in differing):
             differing = []
+        baseline_kernel, kernel = self._kernel_names.get(config, ("", ""))
+        if kernel:
+            differing = [name for name in differing if name != "kernel"]
         config_name, baseline_name = _without_shared_parts(config, self._baseline)
         return (
-            _describe("config", config_name, settings, differing),
-            _describe("baseline", baseline_name, baseline_settings, differing),
+            _describe("config", config_name, settings, differing, kernel),
+            _describe("baseline", baseline_name, baseline_settings, differing, baseline_kernel),
         )
 
     def contrast(self, config: str) -> str:

@@ -7,8 +7,10 @@ from kerncost.analysis.analysis import Analysis, Summary
 from kerncost.analysis.samples import trials_that_count
 from kerncost.model.findings import Halves, Series
 from kerncost.model.runs import Run, Trial
+from kerncost.model.targets import Machine
 from kerncost.records import as_dict, keys_of
 from kerncost.report.render.json_documents import document
+from kerncost.settings.boot_secrets import state_without_boot_secrets
 
 # Beyond this, only `export` includes the raw values.
 _MOST_VALUES = 100_000
@@ -38,6 +40,13 @@ def _halves_keys(halves: Halves, *, with_values: bool) -> dict[str, object]:
     return {"configs": halves.configs, "series": [{key: row[key] for key in keys} for row in rows]}
 
 
+def shown_machines(run: Run) -> dict[str, Machine]:
+    """Returns a run's machines by target, with no secrets in their command lines."""
+    return {
+        name: Machine(machine.id, state_without_boot_secrets(machine.state)) for name, machine in run.machines.items()
+    }
+
+
 def _run_keys(run: Run) -> dict[str, object]:
     return {
         "run": run.id,
@@ -47,7 +56,7 @@ def _run_keys(run: Run) -> dict[str, object]:
         "rounds": len(run.rounds),
         "seconds": run.seconds,
         "stop_reason": run.stop_reason,
-        "machines": run.machines,
+        "machines": shown_machines(run),
         "definitions": {workload.name: workload.definition for workload in run.workloads},
     }
 
@@ -71,6 +80,7 @@ def result_document(analysis: Analysis, run: Run | None, *, all_values: bool = F
         evidence=dataset.evidence,
         variances=dataset.variances,
         bills=analysis.bills,
+        kernel_changes=analysis.kernel_changes,
         statuses=dataset.tallies,
         series=[_series_keys(series, summary, with_values=with_values) for series, summary in analysis.summaries],
         halves=_halves_keys(dataset.halves, with_values=with_values) if dataset.halves else None,
@@ -82,6 +92,9 @@ def trials_document(run: Run, trials: Iterable[Trial]) -> dict[str, Any]:
     trials = list(trials)
     counting = {id(trial) for trial in trials_that_count(run, trials)}
     rows = [
-        {"number": number, "counted": id(trial) in counting} | as_dict(trial) for number, trial in enumerate(trials, 1)
+        {"number": number, "counted": id(trial) in counting}
+        | as_dict(trial)
+        | {"state": state_without_boot_secrets(trial.state)}
+        for number, trial in enumerate(trials, 1)
     ]
     return document(run=run.id, trials=rows)

@@ -1,6 +1,6 @@
 """A stored run, its trials and its machines, as lines for a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.cells import cell_len
 
@@ -13,6 +13,7 @@ from kerncost.model.targets import Machine
 from kerncost.model.workloads import Metric
 from kerncost.report.layout import Row, bold, columns, shortened, with_blank_lines
 from kerncost.report.wording import describe_machine, quantity
+from kerncost.settings.boot_secrets import state_without_boot_secrets
 
 # About what a trial's row needs beside its workload and config.
 _OTHER_COLUMNS = 36
@@ -28,20 +29,26 @@ _ENDINGS = {
 }
 
 
-def run_facts(run: Run) -> list[str]:
-    """Returns how long a run took and why it stopped, and then a phrase for each machine; or an import's files."""
+def run_facts(run: Run, kernels: Mapping[str, str] | None = None) -> list[str]:
+    """Returns how long a run took and why it stopped, and then a phrase for each machine; or an import's files.
+
+    `kernels` names the kernels of each target that ran several. They stand in place of the machine's own.
+    """
     if isinstance(run.provenance, ImportInfo):
         return [f"imported from {', '.join(run.provenance.sources)}"]
     facts = [f"{count_of(len(run.rounds), 'round')} in {format_duration(run.seconds)}, {_ENDINGS[run.stop_reason]}"]
     for target, machine in run.machines.items():
         description = describe_machine(machine.state)
+        if kernels and target in kernels:
+            hardware = describe_machine({**machine.state, "os": "", "kernel": ""})
+            description = f"{hardware}; {kernels[target]}"
         facts.append(f"{target}: {description}" if len(run.machines) > 1 else description)
     return facts
 
 
-def heading(run: Run) -> list[str]:
+def heading(run: Run, kernels: Mapping[str, str] | None = None) -> list[str]:
     """Returns the lines above a run's tables."""
-    first, *machines = run_facts(run)
+    first, *machines = run_facts(run, kernels)
     return [f"Run {run.short_id} ({run.name}): {first}", *machines]
 
 
@@ -77,8 +84,8 @@ def trial_list(run: Run, trials: Sequence[Trial], width: int) -> list[str]:
 
 
 def shown_state(machine: Machine) -> dict[str, str]:
-    """Returns a machine's state without the digests of the run's inputs, which tell a reader nothing."""
-    return {fact: value for fact, value in machine.state.items() if fact != INPUT_RECORD}
+    """Returns a machine's state without secrets, and without the digests of inputs, which tell a reader nothing."""
+    return {fact: value for fact, value in state_without_boot_secrets(machine.state).items() if fact != INPUT_RECORD}
 
 
 def machine_facts(run: Run, width: int) -> list[str]:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import ClassVar
 
 from kerncost.model.runs import Config
@@ -15,7 +16,7 @@ from kerncost.targets.connection.machine_connection import MachineConnection
 from kerncost.targets.connection.transport import Transport
 from kerncost.targets.failures import ConfigFailure
 from kerncost.targets.inspection.inspector import MachineInspector
-from kerncost.targets.kernels import Kernel
+from kerncost.targets.kernels import Kernel, find_kernel
 from kerncost.targets.machine.boot_state import RoundAttempt
 from kerncost.targets.machine.managed_machine import ManagedMachine
 
@@ -47,6 +48,8 @@ class TargetBackend(ABC):
 
     def __init__(self, target: Target, setup: RunSetup) -> None:
         self.target, self.setup = target, setup
+        # Finding a package's kernel reads the whole package.
+        self._find_kernel = cache(find_kernel)
         all_settings = [self.machine_settings(config) for config in setup.configs]
         transport = transport_for(target.real)
         self.machine = ManagedMachine(target.real, transport, all_settings, setup.customs, setup.report_step)
@@ -82,6 +85,13 @@ class TargetBackend(ABC):
     def kernel_to_install(self, config: Config) -> Kernel | None:
         """Returns the kernel that was built for the real machine to boot with this config, if any."""
         return None
+
+    def booted_kernel(self, config: Config) -> Kernel | None:
+        """Returns the kernel on which a config's workloads run; None if that is the real machine's own."""
+        if self.setup.builds and self.setup.builds.builds_kernels:
+            return self.setup.builds.kernel_of(config)
+        name = self.system_settings(config).get("kernel", self.target.guest.kernel if self.target.guest else None)
+        return self._find_kernel(name) if name else None
 
     def stop_systems(self) -> None:  # noqa: B027
         """Ends whatever `activate` has kept running for the next round."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kerncost.settings.facts import EARLY_TSC, read_facts
 from kerncost.settings.host import Host, read_host_file
 
-_CLOCKSOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
+CLOCKSOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 _CALIBRATION_SECONDS = 15
 # A machine is quiet if it uses no more CPUs than this for so many seconds in a row. Looking costs a little itself.
 _QUIET_CPUS = 0.15
@@ -23,7 +23,7 @@ class _CpuTicks(NamedTuple):
 def await_final_clock(host: Host) -> None:
     """Waits until Linux has calibrated the TSC a second time, which it does a second or so into the boot."""
     deadline = time.monotonic() + _CALIBRATION_SECONDS
-    while read_host_file(host, _CLOCKSOURCE) == EARLY_TSC and time.monotonic() < deadline:
+    while read_host_file(host, CLOCKSOURCE) == EARLY_TSC and time.monotonic() < deadline:
         time.sleep(0.02)
 
 

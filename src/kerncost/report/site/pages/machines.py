@@ -8,6 +8,7 @@ from kerncost.model.runs import LogKind
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Content, Listing, Page, Span, TableBlock, section
 from kerncost.report.views.runs import shown_state
+from kerncost.settings.boot_secrets import without_boot_secrets
 
 _LOG_TITLES = {"build": "The log of build", "console": "The console of boot"}
 _STATES_NOTE = (
@@ -64,7 +65,9 @@ class MachinePage:
             if machine.state
         ]
         logs = [
-            Listing(f"{_LOG_TITLES[kind]} {key}", text, f"log-{number}")
+            Listing(
+                f"{_LOG_TITLES[kind]} {key}", without_boot_secrets(text) if kind == "console" else text, f"log-{number}"
+            )
             for number, ((kind, key), text) in enumerate(self._logs.items(), 1)
         ]
         blocks = [

@@ -1,0 +1,1 @@
+"""Which kernel each config ran on, and what differs between two kernels."""
