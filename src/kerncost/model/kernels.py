@@ -108,13 +108,15 @@ class KernelDifference:
     cost: str | None
 
 
-@json_keys("area reason")
+@json_keys("area reason in_part")
 @dataclass(frozen=True)
 class NotCompared:
     """An area in which there may be differences that are not listed."""
 
     area: Area
     reason: str
+    # True if the rest of the area was compared.
+    in_part: bool
 
 
 @json_keys("target baseline config within kernels differences not_compared")

@@ -13,8 +13,8 @@ _SECRET_FLAG = re.compile(rf'(?i)("?)(?<![\w.-])(?=[\w.-]*+=)(?=[\w.-]*?(?:{_SEC
 _REST_OF_QUOTED = re.compile(r'[^"\n]*')
 _REST_OF_WORD = re.compile(r'(?:"[^"\n]*"|\S)*')
 # As in netroot=iscsi:USER:PASSWORD@HOST, or in a URL. A size such as crashkernel=1G-:64M@16M has no such word.
-_LOGIN = re.compile(r'(?i)(=[a-z][a-z0-9+]*+:(?:[a-z]++:(?=//))?(?://)?)[^\s"]*@')
-_URL_QUERY = re.compile(r'(?i)(=[a-z][a-z0-9+:]*+//[^\s"?]*\?)[^\s"]+')
+_LOGIN = re.compile(r'(?i)(=[a-z][a-z0-9+]*+:(?:[a-z]++:(?=//))?(?://)?)[^\s"]{0,1000}@')
+_URL_QUERY = re.compile(r'(?i)(=[a-z][a-z0-9+:]*+//[^\s"?]{0,1000}\?)[^\s"]+')
 
 
 def _without_secret_values(text: str) -> str:

@@ -15,6 +15,7 @@ from kerncost.settings.kernel_options import KnownCost
 
 # By how much a default that is capped by the free memory may move, as a share of the larger value.
 _MEMORY_TOLERANCE = 0.2
+_UNMITIGATED = ("Not affected", "Vulnerable", "Unknown")
 
 
 def _values_in(kernel: ConfigKernel, area: Area) -> Mapping[str, str]:
@@ -40,10 +41,10 @@ def _is_difference(area: Area, name: str, old: str | None, new: str | None) -> b
 
 
 def _cost_of_mitigation(name: str, old: str | None, new: str | None) -> KnownCost | None:
-    """Returns the work that pays for a mitigation, if either kernel does any."""
-    for status in filter(None, (new, old)):
-        (flaw,) = flaws_in({VULNERABILITY_PREFIX + name: status})
-        if flaw.is_paid:
+    """Returns the work that pays for a mitigation; None if neither kernel mitigates the flaw."""
+    for status in (new, old):
+        if status and not status.startswith(_UNMITIGATED):
+            (flaw,) = flaws_in({VULNERABILITY_PREFIX + name: status})
             return KnownCost(0, flaw.paid_by or "a CPU mitigation")
     return None
 
@@ -79,7 +80,8 @@ def _not_compared(baseline: ConfigKernel, other: ConfigKernel) -> Iterator[NotCo
     for area in Area:
         reasons = {side.config: side.record.unread[area] for side in (baseline, other) if area in side.record.unread}
         for reason, configs in group_by(reasons, reasons.__getitem__).items():
-            yield NotCompared(area, f"for {' and '.join(configs)}, {reason}")
+            in_part = area in baseline.record.values and area in other.record.values
+            yield NotCompared(area, f"for {' and '.join(configs)}, {reason}", in_part)
         new_values = other.record.values.get(area, {})
         hidden = [
             name
@@ -87,7 +89,7 @@ def _not_compared(baseline: ConfigKernel, other: ConfigKernel) -> Iterator[NotCo
             if HIDDEN in value and new_values.get(name) == value
         ]
         if hidden:
-            yield NotCompared(area, f"what may be secret is left out of {', '.join(hidden)}")
+            yield NotCompared(area, f"what may be secret is left out of {', '.join(hidden)}", in_part=True)
 
 
 def _change(baseline: ConfigKernel, other: ConfigKernel) -> KernelChange:
@@ -117,7 +119,7 @@ def kernel_pairs(dataset: Dataset) -> list[tuple[ConfigKernel, ConfigKernel]]:
 def kernel_changes(dataset: Dataset) -> list[KernelChange]:
     """Returns the differences for each config whose kernel is not the baseline's."""
     parts = group_by(dataset.kernels, lambda kernel: (kernel.target, kernel.config))
-    changes = []
+    changes: list[KernelChange] = []
     all_changes = (_change(*pair) for pair in kernel_pairs(dataset))
     for key, members in group_by(all_changes, lambda change: (change.target, change.config)).items():
         for_whole_run = {replace(change, within=None) for change in members}

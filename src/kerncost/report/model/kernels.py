@@ -98,8 +98,9 @@ def _summary(change: KernelChange) -> list[str]:
     doubtful = {gap.area for gap in change.not_compared}
     if same := [_AREA_NAMES[area] for area in Area if not counts[area] and area not in doubtful]:
         sentences.append(f"No differences in {join_with_and(same)}.")
-    for reason, gaps in group_by(change.not_compared, lambda gap: gap.reason).items():
-        sentences.append(f"Not fully compared: {join_with_and([_AREA_NAMES[gap.area] for gap in gaps])} ({reason}).")
+    for (reason, in_part), gaps in group_by(change.not_compared, lambda gap: (gap.reason, gap.in_part)).items():
+        areas = join_with_and([_AREA_NAMES[gap.area] for gap in gaps])
+        sentences.append(f"{'Compared in part' if in_part else 'Not compared'}: {areas} ({reason}).")
     return sentences
 
 
