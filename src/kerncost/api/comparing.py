@@ -124,6 +124,7 @@ def _source_from_run(result: Result, *, is_only_source: bool) -> ResultSource:
         default=dataset.default,
         stopping=dataset.stopping,
         complete=dataset.complete,
+        kernels=dataset.kernels,
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from kerncost.errors import suggestion
 from kerncost.model.targets import CustomSetting
 from kerncost.settings import cmdline, vectors
+from kerncost.settings.boot_secrets import without_boot_secrets
 from kerncost.settings.definitions import DEFAULT, Scope, SettingDefinition, SettingValue, catalogue_for, first_matching
 from kerncost.settings.facts import CMDLINE, RELEASE, Facts, read_facts
 from kerncost.settings.host import Host
@@ -320,4 +321,6 @@ class SystemSettings:
     def _check_flags_arrived(self, settings: Settings, real_cmdline: str) -> str | None:
         """Names a flag that the boot asked for and the kernel did not get, if there is one."""
         missing = [flag for flag in self.boot_request(settings).flags if flag not in real_cmdline.split()]
-        return f"the kernel's command line lacks {missing[0]}: {real_cmdline}" if missing else None
+        return (
+            without_boot_secrets(f"the kernel's command line lacks {missing[0]}: {real_cmdline}") if missing else None
+        )

@@ -15,7 +15,7 @@ from kerncost.errors import InputError
 from kerncost.formats.text import printable
 from kerncost.model.runs import Run
 from kerncost.report.render.json_documents import document
-from kerncost.report.render.json_results import trials_document
+from kerncost.report.render.json_results import shown_machines, trials_document
 from kerncost.report.views import runs
 
 # The same content as lines of text and as a JSON document.
@@ -65,7 +65,7 @@ def show_run(
         lines, json_document = _stored_plan(run)
     else:
         lines = runs.machine_facts(run, console.output_width())
-        json_document = document(run=run.id, machines=run.machines)
+        json_document = document(run=run.id, machines=shown_machines(run))
     if output.as_json:
         console.print_json(json_document)
     else:

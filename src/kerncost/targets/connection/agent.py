@@ -264,6 +264,10 @@ class Agent:
         reply = self._request("read", [("prefix", prefix), *(("path", path[len(prefix) :]) for path in paths)])
         return {path: reply.text(str(index)).strip() for index, path in enumerate(paths) if str(index) in reply}
 
+    def read_bytes(self, path: str) -> bytes:
+        """Returns a file's content as it is, or nothing if it cannot be read."""
+        return self._request("read", [("path", path)]).fields.get("0", [b""])[0]
+
     @recorded("names_in")
     def list_folder(self, folder: str) -> list[str]:
         """Returns the sorted names in a folder, or none if it cannot be read."""

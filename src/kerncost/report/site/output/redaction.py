@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from kerncost.report.site import paths
+from kerncost.settings.boot_secrets import without_boot_secrets
 
 # These say nothing of anyone, and are common words in logs.
 _COMMON_NAMES = {"root", "nobody", "localhost", "(none)", ""}
@@ -122,6 +123,7 @@ class Redactor:
         return placeholder + match["domain"] if placeholder == "[user]" else placeholder
 
     def _redact(self, text: str) -> str:
+        text = without_boot_secrets(text)
         for pattern, replacement in _PATTERNS:
             text = pattern.sub(replacement, text)
         text = self._name_pattern.sub(self._replace_name, text)

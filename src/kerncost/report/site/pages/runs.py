@@ -18,12 +18,14 @@ from kerncost.model.history import Commit, Mark, short_revision
 from kerncost.model.runs import LogKind, Run, Status, Trial
 from kerncost.report.model.bill import largest_share
 from kerncost.report.model.conclusion import answer, pass_fail_summary
+from kerncost.report.model.kernels import kernels_by_target
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Listing, Page, Paragraph, Span, TableBlock, section, warnings
 from kerncost.report.site.digests import TIME_FORMAT, PagesAndDigest, RunDigest, digest_machines
 from kerncost.report.site.pages.commits import commit_table
 from kerncost.report.site.pages.explanations import explanation_section
 from kerncost.report.site.pages.findings import FindingsSections
+from kerncost.report.site.pages.kernels import kernel_section
 from kerncost.report.site.pages.trials import TrialPages, status_span
 from kerncost.report.views.history import campaign_name, mark_in_words
 from kerncost.report.views.runs import run_facts
@@ -60,6 +62,8 @@ class _RunResult(NamedTuple):
     answer: str
     blocks: list[Block]
     caveats: Sequence[Caveat]
+    # The names of the kernels, for each target that ran several.
+    kernels: Mapping[str, str] | None = None
 
 
 def plan_listings(plan: Mapping[str, Any], as_written: str) -> list[Block]:
@@ -155,12 +159,14 @@ def _comparison_result(inspection: RunInspection, analysis: Analysis, trial_page
     finding_blocks = findings.blocks()
     blocks = warnings(findings.other_warnings())
     blocks += section("Passes and failures", [_status_table(inspection, trial_pages)])
-    blocks += finding_blocks
+    blocks += finding_blocks + kernel_section(analysis)
     if not analysis.findings.comparisons:
         blocks += section("Measured values", [trial_pages.summary_table()])
     run = inspection.run
     sentences = " ".join([answer(analysis), *largest_share(analysis)])
-    return _RunResult(f"Run {run.short_id}: {run.name}", sentences, blocks, analysis.findings.warnings)
+    return _RunResult(
+        f"Run {run.short_id}: {run.name}", sentences, blocks, analysis.findings.warnings, kernels_by_target(analysis)
+    )
 
 
 def _warnings_for_histories(inspection: RunInspection, caveats: Sequence[Caveat]) -> list[tuple[str, str]]:
@@ -205,7 +211,7 @@ def run_pages(
     else:
         result = _comparison_result(inspection, Analysis(dataset_of(run, trials)), trial_pages)
 
-    when_and_where = " · ".join([f"{run.started:%Y-%m-%d %H:%M} UTC", *run_facts(run)])
+    when_and_where = " · ".join([f"{run.started:%Y-%m-%d %H:%M} UTC", *run_facts(run, result.kernels)])
     blocks = [Paragraph(result.answer, "answer"), Paragraph(when_and_where, "note"), *result.blocks]
     blocks += explanation_section(run, explanations)
     if not run.imported:
