@@ -52,6 +52,7 @@ system-tools: .venv/pyvenv.cfg
 	@PYTHON=$(PYTHON) scripts/system-packages test
 	@test -x $(BIN)/benchstat || ! command -v go >/dev/null || GOBIN=$(CURDIR)/$(BIN) go install $(BENCHSTAT)
 	@scripts/test-kernels build/kernels cloud generic
+	@scripts/non-free-programs build/non-free
 
 test: test-tools
 	@$(MAKE) --no-print-directory -j2 --output-sync lint sanitize

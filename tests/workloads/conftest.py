@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from support import ROOT
 
 from kerncost.targets.connection.local import agent_program
 
@@ -20,6 +21,14 @@ def scratch_folder(monkeypatch):
         yield folder
         assert os.listdir(folder) == []
         assert processes_in(folder) == []
+
+
+@pytest.fixture
+def non_free_programs(scratch_folder, monkeypatch):
+    """Puts netperf and lmbench on PATH, where any user can reach them. CI too may be unable to fetch them."""
+    if not (fetched := ROOT / "build" / "non-free" / "bin").exists():
+        pytest.skip("scripts/non-free-programs has not fetched netperf and lmbench")
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{shutil.copytree(fetched, scratch_folder.parent / 'bin')}")
 
 
 def processes_in(folder):

@@ -1,11 +1,13 @@
 """A command with a `server`, and `kerncost run --server`."""
 
 import os
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from samples import output
 from servers import is_listening
 from support import (
     SIDES,
@@ -23,6 +25,7 @@ from support import (
     write,
 )
 
+import kerncost
 from kerncost.errors import PlanError
 from kerncost.model.workloads import SERVER_CPU, Metric
 
@@ -70,6 +73,69 @@ def test_one_line_measures_a_real_redis_and_shows_the_servers_cpu_time():
     assert (metrics["rate"], metrics["server_cpu"], metrics["cpu_per_request"]) == (True, False, False)
     assert "cpu_per_request" in cli("show").stdout
     assert not is_listening(port)
+
+
+@pytest.mark.parametrize(
+    ("client", "sample", "unit", "rate", "requests"),
+    [
+        ("wrk -d 1 http://127.0.0.1:8080/", "wrk.txt", "requests/s", 762.47, 764),
+        (["/usr/bin/ab", "-n", "1000", "http://127.0.0.1:8080/small"], "ab.txt", "requests/s", 2500, 1000),
+        ("pgbench -S -T 5", "pgbench.txt", "tps", 8000.5, 40000),
+    ],
+)
+def test_a_known_clients_rate_and_requests_are_read(client, sample, unit, rate, requests):
+    (workload,) = make_plan({"server": "serve", "command": client}).workloads
+    values, counted = workload.parse_output(output(sample))
+    assert (workload.primary, values["rate"], counted) == (Metric("rate", unit, "higher", True), rate, requests)
+    assert [metric.name for metric in workload.metrics].count("cpu_per_request") == 1
+
+
+def test_wrks_errors_never_become_a_rate():
+    (workload,) = make_plan({"server": "serve", "command": "wrk http://127.0.0.1:8080/"}).workloads
+    with pytest.raises(ValueError, match="Non-2xx or 3xx responses"):
+        workload.parse_output(output("wrk-404.txt"))
+
+
+@pytest.mark.parametrize("client", ["wrk URL | tee log", "ab URL; ab URL", "taskset 1 pgbench", "wrk2 URL"])
+def test_any_other_line_is_only_timed(client):
+    assert make_plan({"server": "serve", "command": client}).workloads[0].primary.name == "real"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("client", "rate", "requests"),
+    [
+        ("wrk -t 1 -c 2 -d 1", r"Requests/sec: +(\S+)", r"(\d+) requests in"),
+        ("ab -n 2000", r"Requests per second: +(\S+)", r"Complete requests: +(\d+)"),
+    ],
+)
+def test_a_real_client_of_nginx_is_read(client, rate, requests):
+    need(client.split()[0])
+    endpoint = f"127.0.0.1:{free_port()}"
+    folders = " ".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    site = f"http {{ access_log off; {folders} server {{ listen {endpoint}; return 200 ok; }} }}"
+    write("nginx.conf", f"daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}} {site}")
+    server = f'{need("nginx")} -e stderr -p "$PWD" -c nginx.conf'
+    workload = {"server": server, "command": f"{client} http://{endpoint}/", "warmup": 0}
+    assert_read_from_the_log(run(workload, rounds=1), rate, requests)
+
+
+@pytest.mark.slow
+def test_a_real_pgbench_is_read(server):
+    """The database is the tests' own, so the workload's server only has to stay."""
+    write("load.sql", "select 1;")
+    client = [need("pgbench"), "-n", "-f", "load.sql", "-t", "200", server.address()]
+    result = run({"server": "sleep 100", "ready": "true", "command": client}, rounds=1)
+    assert_read_from_the_log(result, r"tps = (\S+)", r"actually processed: (\d+)")
+
+
+def assert_read_from_the_log(result, rate_pattern, requests_pattern):
+    assert [trial.reason for trial in result.trials] == [None, None]
+    for trial in result.trials:
+        log = kerncost.load_log("last", trial)
+        rate, requests = (float(re.search(pattern, log)[1]) for pattern in (rate_pattern, requests_pattern))
+        assert trial.values["rate"] == rate
+        assert trial.values["cpu_per_request"] == pytest.approx(1e6 * trial.values["server_cpu"] / requests)
 
 
 def test_a_port_is_chosen_for_lines_that_name_it():

@@ -18,9 +18,28 @@ OTHERS = [
     "openssl",
     "povray",
     "stress_ng_sockets",
-    "linux_build",
 ]
 NETWORK = ["iperf3_tcp_parallel", "iperf3_udp_reverse", "tcpbench_100", "stream_tcp", "stream_udp"]
+KERNEL = ["perf_sched_pipe", "perf_sched_messaging", "perf_syscall", "perf_mem_memset", "sysbench_mutex"]
+NON_FREE = ["lmbench_ctx", "lmbench_bandwidth_memory", "netperf_udp_stream", "netperf_rr_udp"]
+SLOW = [
+    "linux_build",
+    "perf_futex_hash",
+    "perf_futex_wake_requeue",
+    "perf_epoll_wait",
+    "perf_epoll_ctl",
+    "sysbench_cpu",
+    "sysbench_memory_read",
+    "sysbench_threads",
+    "sysbench_fileio_rndrw",
+    "sysbench_oltp_read_only",
+    "dbench",
+    "wrk",
+    "memcached",
+    *NON_FREE,
+]
+# test_kernel_benchmarks.py has these.
+FROM_A_FOLDER = {"will_it_scale", "schbench"}
 # These have no package, or are for another system.
 SCRIPTED = {"compilebench", "udpbench", "freebsd_buildworld", "dragonfly_kernel", "openbsd_kernel"}
 
@@ -39,17 +58,18 @@ def run_quick(workload, folder, enter=(), **keys):
 
 
 @pytest.mark.parametrize(
-    "use",
-    [pytest.param(use, marks=pytest.mark.slow) if use == "linux_build" else use for use in SERVERS + OTHERS + NETWORK],
+    "use", [*SERVERS, *OTHERS, *NETWORK, *KERNEL, *(pytest.param(use, marks=pytest.mark.slow) for use in SLOW)]
 )
-def test_a_benchmark_runs_without_root_and_leaves_nothing(use, scratch_folder):
+def test_a_benchmark_runs_without_root_and_leaves_nothing(use, scratch_folder, request):
+    if use in NON_FREE:
+        request.getfixturevalue("non_free_programs")
     result = run_quick({"use": use}, scratch_folder, without_root())
     assert [trial.reason for trial in result.trials] == [None, None]
     (workload,) = result.run.workloads
     for trial in result.trials:
         assert trial.values.keys() == {metric.name for metric in workload.metrics}
         assert all(trial.values[name] > 0 for name in trial.values.keys() - {"user", "sys"})
-    assert use not in SERVERS or {"rate", "p99", "cpu_per_request"} <= trial.values.keys()
+    assert use not in [*SERVERS, "wrk"] or {"rate", "p99", "cpu_per_request"} <= trial.values.keys()
 
 
 @pytest.mark.parametrize("use", SERVERS)
@@ -62,7 +82,8 @@ def test_root_runs_a_server_as_nobody(use, scratch_folder):
 
 def test_no_definition_is_left_out_of_these_tests():
     uses = benchmark_cases(built_in_benchmarks())
-    assert {uses[use][0] for use in SERVERS + OTHERS + NETWORK} | SCRIPTED | {"make"} == built_in_benchmarks().keys()
+    tested = {uses[use][0] for use in SERVERS + OTHERS + NETWORK + KERNEL + SLOW}
+    assert tested | SCRIPTED | FROM_A_FOLDER | {"make"} == built_in_benchmarks().keys()
 
 
 @pytest.mark.parametrize("size", ["study", "quick"])

@@ -105,3 +105,16 @@ def test_a_namespaces_setting_is_never_undone_in_another(targets, scratch):
 def test_a_mistake_about_roles(workload, targets, message):
     with pytest.raises(kerncost.PlanError, match=message):
         make_plan({"use": "iperf3"} | workload, targets=targets)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("non_free_programs")
+def test_netperf_memcached_and_wrk_reach_a_peer(targets):
+    need("memcached"), need("wrk")
+    workloads = [
+        {"use": "netperf_udp_stream", "client": "left", "server": "right"},
+        {"use": "memcached", "client": "left"},
+        {"use": "wrk", "server": "right", "params": {"rate": 0}},
+    ]
+    result = run(*workloads, targets=targets, size="quick", rounds=1)
+    assert [trial.reason for trial in result.trials] == [None] * 6

@@ -62,6 +62,8 @@ class Benchmark(Workload):
     # The reader of its output, and which of the results in that output to take ("" for any).
     parser: str | None
     pick: str
+    # True if several results in the output are of copies that ran at once, and so add up.
+    add_up: bool = False
     # For each metric that the parser gives, its name there.
     parsed: Mapping[str, str]
     patterns: Mapping[str, re.Pattern[str]]
@@ -100,17 +102,18 @@ class Benchmark(Workload):
         return [series for series in reading.series if self.pick in ("", series.workload)]
 
     def _parsed_value(self, metric: Metric, results: Sequence[Series]) -> float:
-        """Returns a metric's single value among the parser's results, in the metric's own unit."""
+        """Returns a metric's single value among the parser's results, or their sum, in the metric's own unit."""
         matching = [series for series in results if series.metric.name == self.parsed[metric.name]]
-        if (count := sum(len(series.values) for series in matching)) != 1:
+        count = sum(len(series.values) for series in matching)
+        if not count or (count > 1 and not self.add_up):
             problem = f"the output has {count} values of {metric.name}"
             if matching:
                 problem += f" ({', '.join(series.workload for series in matching)}); choose one with `pick`"
             raise ValueError(problem)
-        unit = matching[0].metric.unit
-        if units.kind(unit) != units.kind(metric.unit):
-            raise ValueError(f"{metric.name} is in {unit}, and the definition says {metric.unit}")
-        return matching[0].values[0] * units.factor(unit, metric.unit)
+        for series in matching:
+            if units.kind(series.metric.unit) != units.kind(metric.unit):
+                raise ValueError(f"{metric.name} is in {series.metric.unit}, and the definition says {metric.unit}")
+        return sum(sum(series.values) * units.factor(series.metric.unit, metric.unit) for series in matching)
 
     def parse_output(self, output: str) -> tuple[dict[str, float], float | None]:
         """Returns each metric's value, and the number of requests if the output gives it.
@@ -127,7 +130,7 @@ class Benchmark(Workload):
         if values.get(self.primary.name, 1) <= 0 and self.primary.better == "higher":
             raise ValueError(f"{self.primary.name} is zero, so nothing was done")
         requests = next((series.values[0] for series in results if series.metric.name == "requests"), None)
-        if self.own_server and requests is None:
+        if requests is None:
             requests = values.get("requests")
         return values, requests
 

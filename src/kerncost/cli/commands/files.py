@@ -15,7 +15,7 @@ _FORMATS = (
     "plain, csv, tsv, go, hyperfine, phoronix, syscall_timing, time, ulmbenchmarks, lebench, openbsd, json, ab, "
     "compilebench, fio, fs_mark, hackbench, iperf3, openssl, pgbench, postmark, redis, stress-ng, tcpbench, udpbench, "
     "sysbench, perf-stat, perf-bench, netperf, wrk, lmbench, dbench, schbench, will-it-scale, unixbench, kernbench, "
-    "google-benchmark, pyperf, asv, bencher"
+    "memaslap, google-benchmark, pyperf, asv, bencher"
 )
 
 

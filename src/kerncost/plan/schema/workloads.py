@@ -18,6 +18,7 @@ from kerncost.plan.schema.values import (
     StrictTable,
     check_name,
 )
+from kerncost.workloads import built_in_names, read_data_file
 from kerncost.workloads.commands import TIMINGS
 from kerncost.workloads.probes import Turns
 
@@ -93,9 +94,22 @@ def compiled_patterns(tables: Mapping[str, MetricTable]) -> dict[str, re.Pattern
 Parameters = dict[Annotated[str, AfterValidator(_check_parameter_name)], int | str]
 
 
+def _with_keys_of_base(document: dict[str, Any]) -> dict[str, Any]:
+    """Returns a definition's keys over those of the built-in one that it is `based_on`. An empty text removes a key."""
+    base = document.get("based_on")
+    if not isinstance(base, str):
+        return document
+    if base not in built_in_names():
+        raise ValueError(f"based_on: no built-in benchmark is named {base!r}. {suggestion(base, built_in_names())}")
+    keys = _with_keys_of_base(read_data_file(f"catalogue/{base}.toml")) | document
+    return {key: value for key, value in keys.items() if value != ""}
+
+
 class BenchmarkTable(StrictTable):
     """The definition of a benchmark, in a file of its own or under [benchmarks.NAME]. See docs/workloads.md."""
 
+    # A dump has all the keys that came from the base, so it needs none.
+    based_on: str | None = Field(default=None, exclude=True)
     title: Name = "a benchmark of your own"
     group: Name = "own"
     systems: list[Name] = []
@@ -126,8 +140,14 @@ class BenchmarkTable(StrictTable):
     server_reports: bool = False
     parser: Annotated[str, AfterValidator(_check_parser)] | None = None
     pick: str = ""
+    add_up: bool = False
     failure: Annotated[str, AfterValidator(_check_regex)] | None = None
     metrics: Annotated[dict[Name, BenchmarkMetricTable], AfterValidator(_check_metrics)] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _add_keys_of_base(cls, document: object) -> object:
+        return _with_keys_of_base(document) if isinstance(document, dict) else document
 
     @model_validator(mode="after")
     def _check_keys_agree(self) -> Self:

@@ -94,7 +94,8 @@ def _all_metrics(definition: BenchmarkTable, has_latency: bool) -> tuple[Metric,
     declared = declared_metrics(definition.metrics)
     if has_latency:
         declared.append((P99, False))
-    if definition.server and definition.parser in COUNTING_PARSERS:
+    counts_requests = any(metric.name == metric.unit == "requests" for metric, _ in declared)
+    if definition.server and (counts_requests or definition.parser in COUNTING_PARSERS):
         declared.append((CPU_PER_REQUEST, False))
     return metrics_with_timings(declared)
 
@@ -103,7 +104,7 @@ def _script_that_sets_path(definition: BenchmarkTable, is_built_in: bool) -> str
     add_folders = "".join(
         f'for folder in {pattern}; do [ ! -d "$folder" ] || PATH=$folder:$PATH; done\n' for pattern in definition.path
     )
-    if add_folders and is_built_in:
+    if add_folders and is_built_in and definition.needs:
         # A build that the user has put on PATH goes before the distribution's.
         add_folders = f"if ! command -v {definition.needs[0]} >/dev/null; then\n{add_folders}fi\n"
     return _SYSTEM_PATH + add_folders
@@ -138,7 +139,7 @@ def resolve_benchmark(table: WorkloadTable, choice: BenchmarkChoice, key: str, t
     steps = {step: script for step in STEPS if (script := getattr(definition, step))}
     if variables.get("RATE") == "0":
         steps.pop("latency", None)
-    is_built_in = definition is built_in_benchmarks().get(choice.name)
+    is_built_in = bool(definition.based_on) or definition is built_in_benchmarks().get(choice.name)
     chosen = ",".join(f"{name}={value}" for name, value in table.params.items())
     default_name = f"{table.use}({chosen})" if chosen else str(table.use)
     identity = benchmark_identity(choice.name, definition, variables, files)
@@ -160,6 +161,7 @@ def resolve_benchmark(table: WorkloadTable, choice: BenchmarkChoice, key: str, t
         patterns=compiled_patterns(definition.metrics),
         failure=re.compile(definition.failure, re.MULTILINE) if definition.failure else None,
         timeout=table.timeout or DEFAULT_TIMEOUT,
+        add_up=definition.add_up,
         **definition.model_dump(include={"preface", "systems", "packages", "unprivileged", "server_reports", "parser"}),
         **table.model_dump(include={"client", "server", "tmpfs", "optional"}),
         **bytes_needed,

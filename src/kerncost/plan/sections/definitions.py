@@ -2,10 +2,8 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +11,7 @@ from kerncost.formats.text import read_bytes
 from kerncost.plan.mistakes import PlanKeyError, errors_in_file
 from kerncost.plan.schema import BenchmarkTable
 from kerncost.plan.toml_text import FILE_SIZE_LIMIT, parse_toml
+from kerncost.workloads import built_in_names, read_data_file
 
 
 def benchmark_tables(documents: Mapping[str, Any]) -> dict[str, BenchmarkTable]:
@@ -23,10 +22,7 @@ def benchmark_tables(documents: Mapping[str, Any]) -> dict[str, BenchmarkTable]:
 @cache
 def built_in_benchmarks() -> dict[str, BenchmarkTable]:
     """Returns the definitions in workloads/catalogue/, by name."""
-    entries = sorted(files("kerncost.workloads").joinpath("catalogue").iterdir(), key=lambda file: file.name)
-    return benchmark_tables(
-        {file.name.removesuffix(".toml"): tomllib.loads(file.read_text("utf-8")) for file in entries}
-    )
+    return benchmark_tables({name: read_data_file(f"catalogue/{name}.toml") for name in built_in_names()})
 
 
 def _read_checked_definition(path: Path) -> dict[str, Any]:

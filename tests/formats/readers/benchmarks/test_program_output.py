@@ -304,7 +304,10 @@ def test_a_failure_among_results_exits_with_3(name):
 @pytest.mark.parametrize(
     "text",
     [output(name) for name in ("sysbench-threads.txt", "wrk.txt", "dbench.txt", "netperf-cpu.txt", "schbench-new.txt")]
-    + [output(name) for name in ("perf-stat-repeat.txt", "hyperfine.txt", "iperf3.txt", "unixbench.txt")]
+    + [
+        output(name)
+        for name in ("perf-stat-repeat.txt", "hyperfine.txt", "iperf3.txt", "unixbench.txt", "memaslap.txt")
+    ]
     + [PG.format("")],
     ids=lambda text: text.split()[0],
 )
