@@ -78,7 +78,7 @@ def labelled_axis(field: str, text_list: str, **options: Any) -> Spec:
 
 def series_channels(count: int) -> Spec:
     """Returns the colour and the shape for the field `series`, which is an index into the text list `names`."""
-    legend = {"labelExpr": "names[datum.value]", "columns": 3 if count > 4 else 2}
+    legend = {"labelExpr": "names[datum.value]", "columns": 3 if count > 4 else 2, "columnPadding": 30}
 
     def channel(choices: Sequence[str]) -> Spec:
         scale = {"domain": list(range(count)), "range": [choices[index % len(choices)] for index in range(count)]}

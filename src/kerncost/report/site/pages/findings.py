@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from kerncost.analysis.analysis import Analysis
 from kerncost.model.findings import Comparison
-from kerncost.report.model import bill, conclusion, diagnostics, losses, significance_tests, values
+from kerncost.report.model import bill, conclusion, diagnostics, losses, scaling, significance_tests, values
 from kerncost.report.model.cells import Cell, ChangeCell, LabelCell, VerdictCell, cell_text
 from kerncost.report.model.changes import ChangeTableBuilder
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.tables import ReportTable, TableGroup
 from kerncost.report.site.blocks import Block, Chart, Content, Paragraph, Span, section, table_blocks
 from kerncost.report.site.charts import runs
+from kerncost.report.site.charts.scaling import scaling_chart
 from kerncost.report.wording import change_with_interval, quantity, verdict_style, verdict_word
 
 # Up to this many comparisons share one chart.
@@ -29,6 +30,7 @@ _ITEM_LABELS = {
 # By a metric's name, which part of a command's time it is.
 _TIME_PARTS = {"real": "wall", "time": "wall", "user": "user", "sys": "sys"}
 _CHART_NOTE = "In a chart, a line is the interval and the margin is shaded. A dashed line has no bounds in percent."
+_BAND_NOTE = "A band joins the intervals of the means. Two curves can differ although their bands overlap."
 _BOX_NOTE = (
     "A box is the middle half, with the median as a bar and the mean as a diamond; the line spans all values. "
     f"Of more than {runs.MOST_POINTS_IN_A_BOX} points, an even share is drawn. {values.LETTERS_NOTE}"
@@ -72,6 +74,7 @@ class FindingsSections:
             *map(Paragraph, next_steps),
             *section("The bill", self._bills()),
             *section("Machines side by side", self._machines()),
+            *section("Scaling", self._scalings()),
             *section("Changes", self._changes()),
             *section("Loss matrix", _heat_maps(losses.matrix_tables(analysis))),
             *section("Values", self._boxes()),
@@ -122,6 +125,18 @@ class FindingsSections:
             yield from table_blocks([table], content_of=self._change_content)
         if group.tables:
             yield Paragraph([*group.legend, _CHART_NOTE], "note")
+
+    def _scalings(self) -> Iterator[Block]:
+        """Yields the chart of each metric's curves, with their tables."""
+        tables: list[ReportTable] = []
+        for curves in self._analysis.scalings:
+            if scaling.largest_mean(curves):
+                yield Chart(scaling.scaling_title(curves, self._labels), scaling_chart(curves), _BAND_NOTE)
+            own_tables = scaling.tables_of_scaling(curves, self._analysis, self._labels)
+            yield from table_blocks(own_tables)
+            tables += own_tables
+        for note in TableGroup(tables, scaling.scaling_legend(self._analysis)).legend_with_marks:
+            yield Paragraph(note, "note")
 
     def _other_metrics(self) -> Iterator[Block]:
         group = self._change_tables.other_metrics()
