@@ -136,6 +136,7 @@ _FILES = {
     "netperf": ("netperf.txt", "UDP_STREAM", "rate", [653.91]),
     "wrk": ("wrk.txt", "wrk / -t 1 -c 2", "rate", [762.47]),
     "lmbench": ("lmbench.txt", "lat_ctx -s 0k 4", "time", [5.02]),
+    "memaslap": ("memaslap.txt", "memaslap -T 1 -c 16 set_prop=0.10", "rate", [65952]),
     "dbench": ("dbench.txt", "dbench 2 clients", "rate", [507.513]),
     "schbench": ("schbench-new.txt", "schbench", "wakeup p99", [140]),
     "will-it-scale": ("will-it-scale.txt", "getppid", "rate", [1605409]),

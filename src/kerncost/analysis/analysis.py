@@ -11,6 +11,7 @@ from kerncost.analysis.compare.bill import Bill, bills_of
 from kerncost.analysis.compare.contrasts import MetricKey, group_by_metric, metric_key
 from kerncost.analysis.compare.factors import LossMatrix, loss_matrix, with_adjusted_p
 from kerncost.analysis.compare.losses import DEFAULT_BINS, LossSummary, Scale, loss_percent, loss_summaries
+from kerncost.analysis.compare.scaling import Scaling, scalings_of
 from kerncost.analysis.findings import compare_to_baseline
 from kerncost.analysis.kernels.differences import kernel_changes
 from kerncost.model.findings import Dataset, Findings, Series
@@ -91,3 +92,8 @@ class Analysis:
             loss_matrix(self.dataset, members, losses[metric_key(members[0])]) for members in self.primary_measurements
         )
         return with_adjusted_p([matrix for matrix in matrices if matrix])
+
+    @cached_property
+    def scalings(self) -> list[Scaling]:
+        """For each primary metric, its curves over each factor whose levels are numbers."""
+        return scalings_of(self.dataset, self.primary_measurements, self.findings.family_size)

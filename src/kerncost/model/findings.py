@@ -21,6 +21,7 @@ TABLES = (
     "boxes",
     "tests",
     "matrix",
+    "scaling",
     "machines",
     "counts",
     "significance",

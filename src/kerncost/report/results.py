@@ -6,7 +6,7 @@ from kerncost.analysis.analysis import Analysis
 from kerncost.model.provenance import PlanDocument
 from kerncost.model.runs import Run
 from kerncost.report.layout import with_blank_lines
-from kerncost.report.model import bill, conclusion, diagnostics, losses, significance_tests, values
+from kerncost.report.model import bill, conclusion, diagnostics, losses, scaling, significance_tests, values
 from kerncost.report.model.changes import ChangeTableBuilder
 from kerncost.report.model.kernels import KernelTableBuilder, kernels_by_target
 from kerncost.report.model.labels import ResultLabels
@@ -32,6 +32,7 @@ _WHY_MISSING = {
     "variance": "There is no variance table: that takes a run of builds, with two rounds or more.",
     "bill": "There is no bill. `kerncost attribute` makes one.",
     "matrix": "There is no loss matrix: the configs are not every combination of two or more factors.",
+    "scaling": "There is no scaling curve: that takes a factor whose levels are numbers, such as env.THREADS.",
     "status": "There is no status table: that takes a run with a finished round.",
     "kernels": "There is no table of kernels: that takes two configs or stored runs on different kernels.",
     "boxes": "There are no box plots, since there are no values.",
@@ -63,6 +64,8 @@ def _main_table_names(analysis: Analysis, *, brief: bool) -> list[str]:
 def _default_table_names(analysis: Analysis, *, brief: bool) -> list[str]:
     """Returns the tables to show when nobody has asked for any."""
     names = _main_table_names(analysis, brief=brief)
+    if analysis.scalings:
+        names.append("scaling")
     if analysis.dataset.evidence:
         names.append("evidence")
     if any(variance.sources for variance in analysis.dataset.variances):
@@ -91,6 +94,7 @@ def _builders(
         "boxes": values.box_tables,
         "tests": significance_tests.tests_by_measurement,
         "matrix": losses.matrix_tables,
+        "scaling": scaling.scaling_tables,
         "machines": losses.machine_tables,
         "counts": losses.count_tables,
         "significance": losses.significance_tables,

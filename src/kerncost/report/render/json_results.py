@@ -77,6 +77,7 @@ def result_document(analysis: Analysis, run: Run | None, *, all_values: bool = F
         loss_scale=analysis.scale,
         losses=analysis.losses,
         matrices=analysis.matrices,
+        scalings=analysis.scalings,
         evidence=dataset.evidence,
         variances=dataset.variances,
         bills=analysis.bills,
