@@ -21,8 +21,10 @@ from kerncost.formats.readers.result_file import ReadOptions
 from kerncost.formats.readers.tables.history.history_layout import parse_column_options
 from kerncost.formats.readers.tables.history.history_reader import read_history
 from kerncost.model.campaigns import Campaign
+from kerncost.model.following import Followed
 from kerncost.model.workloads import Better
-from kerncost.plan.resolve import Plan
+from kerncost.plan.following import for_bisection
+from kerncost.plan.resolve import Plan, resolve_stored
 from kerncost.plan.variants import load_for_history, with_change
 from kerncost.records import as_dict
 from kerncost.source.pinned import UNCOMMITTED, PinnedSource
@@ -58,9 +60,9 @@ def patch_plan(path: File, patches: Sequence[File] = (), *, revision: str | None
 
 
 def _changes_in(
-    store: Store, histories: Iterable[str], campaign: Campaign | None = None, workload: str | None = None
+    store: Store, histories: Iterable[str], campaign: Campaign | None = None, **only: str | None
 ) -> Changes:
-    answer = sweep_answer(store, histories, campaign, workload)
+    answer = sweep_answer(store, histories, campaign, **only)
     return Changes(answer.tracks, campaign, answer.warnings, answer.is_complete)
 
 
@@ -112,6 +114,9 @@ def bisect(
     good: str,
     bad: str | None = None,
     workload: str | None = None,
+    metric: str | None = None,
+    config: str | None = None,
+    cost: bool = False,
     first_parent: bool = False,
     paired: bool = True,
     budget: str | None = None,
@@ -120,17 +125,22 @@ def bisect(
     store: Location = None,
     on_progress: OnProgress | None = None,
 ) -> Bisected:
-    """Finds the commit at which the workload changed, between the older `good` and the newer `bad`."""
+    """Finds the commit at which the workload changed, between the older `good` and the newer `bad`.
+
+    It follows the primary metric under the baseline, or the `metric` under the `config`, or that config's `cost`.
+    """
     request = bisections.BisectRequest(
         good=good,
         bad=bad,
         workload=workload,
         first_parent=first_parent,
-        paired=paired,
+        # The baseline runs beside a cost, and takes out the machine's drift.
+        paired=paired and not cost,
         budget=_budget_seconds(budget),
         max_trials=max_trials,
     )
     plan = load_for_history(Path(path), {"size": size}).require_one_target("a bisection")
+    plan = for_bisection(plan, workload, metric, config, cost=cost)
     with Store(store) as opened:
         return bisected(opened, bisections.start(plan, request, opened, on_progress or ignore_progress))
 
@@ -157,16 +167,36 @@ def resume_campaign(
         return _campaign_result(opened, campaign)
 
 
-def _stored_changes(store: Store, sweep: str | None, workload: str | None) -> Changes:
+def _refuse_unknown_names(
+    store: Store, stored: Sequence[Campaign], workload: str | None, metric: str | None, config: str | None
+) -> None:
+    """Raises an InputError that says which of these names has left no series to show."""
+    names = store.workload_names([campaign.id for campaign in stored])
+    if workload and (workload not in names or not (metric or config)):
+        raise InputError(f"no sweep has measured a workload named {workload!r}. {suggestion(workload, names)}")
+    followed = [Followed.in_plan(campaign.plan) for campaign in stored]
+    names = sorted({name for chosen in followed for name in (chosen.baseline, *chosen.configs)})
+    if config and (config not in names or not metric):
+        raise InputError(f"no sweep has followed a config named {config!r}. {suggestion(config, names)}")
+    if metric:
+        last_plan = resolve_stored(stored[-1].plan, stored[-1].name)
+        workloads = [known for known in last_plan.workloads if workload in (None, known.name)]
+        names = sorted({known.name for measured in workloads for known in measured.metrics})
+        raise InputError(f"no sweep has measured a metric named {metric!r}. {suggestion(metric, names)}")
+
+
+def _stored_changes(
+    store: Store, sweep: str | None, workload: str | None, metric: str | None, config: str | None
+) -> Changes:
     chosen = None if sweep is None else _find_campaign(store, sweep)
     if chosen and chosen.kind != "sweep":
         raise InputError(f"{chosen.id[:8]} is a bisection, not a sweep")
     if not (stored := store.sweeps(chosen.history if chosen else None)):
         raise InputError(f"the store {store.location} has no sweeps. Make one with `kerncost sweep`, or name a table.")
-    result = _changes_in(store, dict.fromkeys(campaign.history for campaign in stored), workload=workload)
-    if workload and not result.series:
-        names = store.workload_names([campaign.id for campaign in stored])
-        raise InputError(f"no sweep has measured a workload named {workload!r}. {suggestion(workload, names)}")
+    histories = dict.fromkeys(campaign.history for campaign in stored)
+    result = _changes_in(store, histories, workload=workload, metric=metric, config=config)
+    if not result.series:
+        _refuse_unknown_names(store, stored, workload, metric, config)
     return result
 
 
@@ -178,19 +208,23 @@ def changes(
     encoding: str | None = None,
     better: Better | None = None,
     workload: str | None = None,
+    metric: str | None = None,
+    config: str | None = None,
     sweep: str | None = None,
     store: Location = None,
 ) -> Changes:
     """Returns the change points in a table, or else in one sweep's history or in all. It measures nothing."""
     if file is None:
         with Store(store) as opened:
-            return _stored_changes(opened, sweep, workload)
+            return _stored_changes(opened, sweep, workload, metric, config)
     if workload or sweep:
         raise InputError("--workload and --sweep are for the store. In a table, choose with --column.")
+    if metric or config:
+        raise InputError("--metric and --config are for the store. In a table, choose with --column.")
     options = ReadOptions(columns=parse_column_options(columns), decimal=decimal, encoding=encoding)
     reading = decode_file(os.fspath(file), options)
     tracks = []
     for series in read_history(reading):
-        metric = replace(series.metric, better=better or series.metric.better)
-        tracks.append(track_from_table(reading.source, series.name, metric, series.values))
+        directed = replace(series.metric, better=better or series.metric.better)
+        tracks.append(track_from_table(reading.source, series.name, directed, series.values))
     return Changes(tracks, notes=reading.caveats)

@@ -1,4 +1,4 @@
-"""The points that sweeps have measured for one workload, and what their noise allows one to say of them."""
+"""The points that sweeps have measured for one series, and what their noise allows one to say of them."""
 
 import math
 from collections import defaultdict
@@ -10,6 +10,7 @@ import numpy as np
 
 from kerncost.analysis.history.tracks import Change, FailedRevision, Track, TrackPoint, with_segmentation
 from kerncost.model.campaigns import REFERENCE, Campaign, Measurement
+from kerncost.model.following import Subject
 from kerncost.model.history import CommitLine
 from kerncost.stats import intervals
 from kerncost.stats.changepoints import FEWEST_POINTS, LOSS_CAP, noise_of, segment
@@ -26,12 +27,15 @@ def _largest_jump_by_luck(values: Values) -> float:
 
 
 class SweepPoints:
-    """One workload's value at each measured revision. Every change that it finds is still unconfirmed.
+    """One series' value at each measured revision. Every change that it finds is still unconfirmed.
 
     A commit's "place" is its position on the line of commits, and a point's "index" its position among the points.
     """
 
-    def __init__(self, sweeps: Sequence[Campaign], line: CommitLine, measurements: Sequence[Measurement]) -> None:
+    def __init__(
+        self, subject: Subject, sweeps: Sequence[Campaign], line: CommitLine, measurements: Sequence[Measurement]
+    ) -> None:
+        self._subject = subject
         self._sweeps = sweeps
         self._line = line
         self._latest = measurements[-1]
@@ -86,6 +90,9 @@ class SweepPoints:
             failures=sorted(failures.values(), key=lambda failure: self.places[failure.revision]),
             marks=self._line.marks,
             generation=sweep.generation(self._latest.workload),
+            config=self._subject.config,
+            cost_against=self._subject.cost_against,
+            secondary_metric=self._subject.secondary_metric,
         )
         return with_segmentation(track, segment(np.array([point.value for point in points])), "unconfirmed")
 

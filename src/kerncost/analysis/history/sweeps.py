@@ -1,4 +1,4 @@
-"""What sweeps say about one workload, and which run would confirm a change or narrow it down.
+"""What sweeps say about one series, and which run would confirm a change or narrow it down.
 
 The points of a sweep only suggest a change. It is confirmed or rejected by a direct run, in which the two revisions
 take turns.
@@ -13,12 +13,15 @@ from functools import cached_property
 import numpy as np
 
 from kerncost.analysis.diagnostics.campaigns import campaign_caveats
+from kerncost.analysis.history.costs import track_of_costs
 from kerncost.analysis.history.failed_builds import best_place_to_try
+from kerncost.analysis.history.subjects import BySubject, without_unusable_reference
 from kerncost.analysis.history.sweep_points import SweepPoints
 from kerncost.analysis.history.tracks import Change, ChangeStatus, Track, unexplained_change
 from kerncost.analysis.verdicts import verdict_of
 from kerncost.model.campaigns import Campaign, Measurement, RunRequest
 from kerncost.model.findings import Caveat, Verdict
+from kerncost.model.following import Subject
 from kerncost.model.history import CommitLine, short_revision
 from kerncost.stats import intervals
 from kerncost.stats.changepoints import segment
@@ -44,20 +47,29 @@ def _status_after_direct_run(estimate: Estimate, expected_percent: float, margin
 
 
 class SweepAnalysis:
-    """The changes of one workload along a history, on one machine and against one reference build.
+    """The changes of one series along a history, on one machine and against one reference build.
 
-    `sweeps` are those whose points the measurements could join. The last one's range gives the two ends.
+    `sweeps` are those whose points the measurements could join. The last one's range gives the two ends. Without a
+    `subject`, the series is the workload's primary metric under the only config.
     """
 
-    def __init__(self, sweeps: Sequence[Campaign], line: CommitLine, measurements: Sequence[Measurement]) -> None:
+    def __init__(
+        self,
+        sweeps: Sequence[Campaign],
+        line: CommitLine,
+        measurements: Sequence[Measurement],
+        subject: Subject | None = None,
+    ) -> None:
+        self._subject = subject or Subject(measurements[-1].workload)
+        self._key = self._subject.key
         self._sweeps = sweeps
         self._line = line
         self._measurements = measurements
-        self._points = SweepPoints(sweeps, line, measurements)
+        self._points = SweepPoints(self._subject, sweeps, line, measurements)
         self._direct_runs = [
             measurement
             for measurement in measurements
-            if measurement.point.revision in self._points.places and measurement.workload in measurement.point.expected
+            if measurement.point.revision in self._points.places and self._key in measurement.point.expected
         ]
         # The other direct runs are of the two ends.
         self._confirmation_runs = [run for run in self._direct_runs if run.point.purpose == "confirm"]
@@ -75,7 +87,8 @@ class SweepAnalysis:
         for span, change in sorted(by_span.items(), key=lambda pair: pair[1].index):
             marks = [mark for mark in self._line.marks if self._points.places.get(mark.revision, -1) in span]
             changes.append(replace(change, commits=self._line.commits[span.start : span.stop], marks=marks))
-        return replace(self._points.track, changes=changes, ends=self._compare_ends(), warnings=tuple(self._caveats()))
+        track = replace(self._points.track, changes=changes, ends=self._compare_ends(), warnings=tuple(self._caveats()))
+        return track_of_costs(track) if self._subject.cost_against else track
 
     def follow_up_requests(self, rounds: int, *, refine: bool) -> Iterator[RunRequest]:
         """Yields the runs that would confirm each change; with `refine`, also new points of `rounds` to narrow it.
@@ -118,7 +131,7 @@ class SweepAnalysis:
             return None
         alpha = intervals.alpha_per_comparison(len(point.expected), adaptive=False)
         estimate = intervals.paired_estimate(np.array(before), np.array(after), alpha)
-        status = _status_after_direct_run(estimate, point.expected[direct_run.workload], direct_run.margin_percent)
+        status = _status_after_direct_run(estimate, point.expected[self._key], direct_run.margin_percent)
         change = self._points.track.make_change(indexes[point.before], indexes[point.revision], estimate, status)
         return replace(change, run=direct_run.run)
 
@@ -167,7 +180,7 @@ class SweepAnalysis:
             needed_rounds *= 2
         rounds = min(max(math.ceil(needed_rounds), FEWEST_ROUNDS_TO_CONFIRM), MOST_ROUNDS_TO_CONFIRM)
         points = self._points.track.points
-        return RunRequest("confirm", points[last].revision, rounds, points[first].revision, {change.workload: percent})
+        return RunRequest("confirm", points[last].revision, rounds, points[first].revision, {self._key: percent})
 
     def _midpoint(self, change: Change) -> str | None:
         """Returns the commit nearest to the middle of a change that is likely to build; None if none is left."""
@@ -229,12 +242,14 @@ class SweepAnalysis:
         latest = self._measurements[-1]
         about = {"workload": latest.workload}
         reference_means = self._points.reference_means
+        metric = self._subject.secondary_metric
+        reference = f"the {metric} of the reference build" if metric else "the reference build"
         for step in segment(np.array([mean for _, mean in reference_means])).steps:
             percent = step.estimate.change_percent or 0
             if abs(percent) > latest.margin_percent:
                 revision, _ = reference_means[step.index]
                 message = (
-                    f"the reference build changed by {percent:+.1f}% when {short_revision(revision)} was measured. "
+                    f"{reference} changed by {percent:+.1f}% when {short_revision(revision)} was measured. "
                     "That is the machine's doing, and has been taken out"
                 )
                 yield Caveat("reference_moved", message, about)
@@ -251,6 +266,12 @@ class SweepAnalysis:
                 "Rely only on the changes that are confirmed"
             )
             yield Caveat("no_reference", message)
+        elif metric and self._points.indexes and not reference_means and not self._subject.cost_against:
+            message = (
+                f"{reference} is missing or can be zero, so these points also show any drift of the machine. "
+                "Rely only on the changes that are confirmed"
+            )
+            yield Caveat("no_reference", message, about)
 
 
 def without_outdated(sweeps: Sequence[Campaign], measurements: Iterable[Measurement]) -> list[Measurement]:
@@ -259,21 +280,25 @@ def without_outdated(sweeps: Sequence[Campaign], measurements: Iterable[Measurem
     return [measurement for measurement in measurements if measurement.run not in outdated]
 
 
-def analyse_sweeps(
-    sweeps: Sequence[Campaign], line: CommitLine, measurements: Sequence[Measurement]
-) -> list[SweepAnalysis]:
+def analyse_sweeps(sweeps: Sequence[Campaign], line: CommitLine, measurements: BySubject) -> list[SweepAnalysis]:
     """Returns an analysis for each series in the sweeps of one history. The last sweep gives the ends.
 
     Points join one series only if their workload's definition, their inputs and their reference are the same.
     """
     sweeps_by_id = {sweep.id: sweep for sweep in sweeps}
-    by_series: dict[tuple[str, str, str | None, str], list[Measurement]] = defaultdict(list)
-    for measurement in without_outdated(sweeps, measurements):
-        sweep = sweeps_by_id[measurement.point.campaign]
-        generation = sweep.generation(measurement.workload)
-        by_series[measurement.workload, measurement.definition, sweep.spec.reference, generation].append(measurement)
+    # The series that differ only in their metric or config stay together.
+    groups: dict[tuple[str, str, str | None, str], BySubject] = defaultdict(dict)
+    for subject, members in measurements.items():
+        by_group: dict[tuple[str, str | None, str], list[Measurement]] = defaultdict(list)
+        for measurement in members:
+            sweep = sweeps_by_id[measurement.point.campaign]
+            by_group[measurement.definition, sweep.spec.reference, sweep.generation(subject.workload)].append(
+                measurement
+            )
+        for key, joining in by_group.items():
+            groups[subject.workload, *key][subject] = joining
     analyses = []
-    for (workload, _, reference, generation), members in by_series.items():
+    for (workload, _, reference, generation), group in groups.items():
         joining_sweeps = [
             sweep
             for sweep in sweeps
@@ -281,5 +306,7 @@ def analyse_sweeps(
             and sweep.generation(workload) == generation
             and sweep.sweep_spec.has_workload(workload)
         ]
-        analyses.append(SweepAnalysis(joining_sweeps, line, members))
+        for subject, members in group.items():
+            usable = without_unusable_reference(members) if subject.secondary_metric else members
+            analyses.append(SweepAnalysis(joining_sweeps, line, usable, subject))
     return analyses

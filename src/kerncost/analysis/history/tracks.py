@@ -10,17 +10,18 @@ from typing import Literal
 import numpy as np
 
 from kerncost.model.findings import Caveat, Interval
+from kerncost.model.following import Subject
 from kerncost.model.history import Commit, Mark
 from kerncost.model.workloads import Better, Metric
 from kerncost.records import json_keys
 from kerncost.stats.changepoints import DRIFT_P, FEWEST_POINTS, Segmentation, segment
-from kerncost.stats.intervals import Estimate
+from kerncost.stats.intervals import Estimate, alpha_per_comparison, t_quantile
 
 # A table's changes are only found. Those of a sweep are measured again, which confirms or rejects them.
 ChangeStatus = Literal["found", "confirmed", "unconfirmed", "rejected"]
 
 
-@json_keys("revision value n spike runs repeats tag")
+@json_keys("revision value n spike runs repeats tag interval")
 @dataclass(frozen=True)
 class TrackPoint:
     """The value of a metric at one revision: the mean of n trials."""
@@ -36,6 +37,15 @@ class TrackPoint:
     repeats: Sequence[float] = ()
     tag: str | None = None
 
+    @property
+    def interval(self) -> Interval | None:
+        """The 95% interval of the value, from its own repeats; None if there is only one."""
+        if (count := len(self.repeats)) < 2:
+            return None
+        standard_error = math.hypot(*(value - self.value for value in self.repeats)) / math.sqrt(count * (count - 1))
+        half_width = t_quantile(alpha_per_comparison(1, adaptive=False), count - 1) * standard_error
+        return self.value - half_width, self.value + half_width
+
 
 @json_keys("revision reason run")
 @dataclass(frozen=True)
@@ -49,7 +59,7 @@ class FailedRevision:
 
 @json_keys(
     "workload unit better status index previous revision before after change interval change_percent",
-    "interval_percent commits marks run kind previous_tag tag",
+    "interval_percent commits marks run kind previous_tag tag config cost_against secondary_metric",
 )
 @dataclass(frozen=True, kw_only=True)
 class Change:
@@ -78,6 +88,15 @@ class Change:
     kind: Literal["step", "ends", "drift"] = "step"
     previous_tag: str | None = None
     tag: str | None = None
+    # As in its track.
+    config: str | None = None
+    cost_against: str | None = None
+    secondary_metric: str | None = None
+
+    @property
+    def subject(self) -> Subject:
+        """What has changed."""
+        return Subject(self.workload, self.secondary_metric, self.config, self.cost_against)
 
     @property
     def loss_percent(self) -> float | None:
@@ -87,7 +106,10 @@ class Change:
         return self.interval_percent[0] if self.better == "lower" else -self.interval_percent[1]
 
 
-@json_keys("workload metric points name machine history reference failures marks ends generation")
+@json_keys(
+    "workload metric points name machine history reference failures marks ends generation",
+    "config cost_against secondary_metric",
+)
 @dataclass(frozen=True, kw_only=True)
 class Track:
     """One metric of one workload along a history: its points, oldest first, and its changes."""
@@ -110,6 +132,16 @@ class Track:
     # A new generation starts when the inputs of the sweeps change.
     generation: str = ""
     warnings: Sequence[Caveat] = ()
+    # Where a sweep follows several configs: this one's name, and the baseline's if the values are its cost.
+    config: str | None = None
+    cost_against: str | None = None
+    # The metric's name, if a sweep follows it beside the primary one.
+    secondary_metric: str | None = None
+
+    @property
+    def subject(self) -> Subject:
+        """What the series is about."""
+        return Subject(self.workload, self.secondary_metric, self.config, self.cost_against)
 
     @property
     def drift(self) -> Change | None:
@@ -134,6 +166,9 @@ class Track:
             interval_percent=estimate.interval_percent,
             previous_tag=self.points[first].tag,
             tag=self.points[index].tag,
+            config=self.config,
+            cost_against=self.cost_against,
+            secondary_metric=self.secondary_metric,
         )
 
     def changes_with_status(self, *statuses: ChangeStatus) -> list[Change]:

@@ -57,6 +57,9 @@ def sweep_command(**arguments: Any) -> None:
     Revisions that an earlier sweep has measured are reused. Each of the others runs in turn with one reference build,
     so that a change in the machine is not blamed on the code. A change is measured again before it is reported.
 
+    A sweep follows the primary metrics under the baseline. With [source.follow], the plan can add other configs, whose
+    costs against the baseline are then followed too, and other metrics.
+
     \b
     Example:
       kerncost sweep plan.toml --from v6.1 --to v6.2 --step week
@@ -67,6 +70,8 @@ def sweep_command(**arguments: Any) -> None:
 @click.command("changes")
 @click.argument("file", required=False, shell_complete=complete_file)
 @click.option("--workload", "-w", metavar="NAME", help="Show only this workload of the stored sweeps.")
+@click.option("--metric", metavar="NAME", help="Show only this metric. The sweeps need not have followed it.")
+@click.option("--config", metavar="NAME", help="Show only this config, and its cost.")
 @click.option(
     "--sweep", metavar="RUN", shell_complete=complete_run, help="Show only the history that this sweep belongs to."
 )
@@ -107,6 +112,9 @@ def changes_command(**arguments: Any) -> None:
 @click.option("--good", metavar="REV", required=True, help="A revision from before the change.")
 @click.option("--bad", metavar="REV", help="A revision from after it. [default: the plan's revision, or HEAD]")
 @click.option("--workload", "-w", metavar="NAME", help="The workload that changed, if the plan has several.")
+@click.option("--metric", metavar="NAME", help="The metric that changed. [default: the primary one]")
+@click.option("--config", metavar="NAME", help="The config under which it changed. [default: the baseline]")
+@click.option("--cost", is_flag=True, help="Follow the cost of --config against the baseline.")
 @click.option("--first-parent", is_flag=True, help="Stop at a merge, and do not search the commits of its branch.")
 @click.option(
     "--max-trials",

@@ -1,17 +1,19 @@
 """Works out the answers of stored sweeps and bisections, with the warnings of the runs that they rest on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from kerncost.analysis.diagnostics.campaigns import run_specific_caveats, sweep_caveats
-from kerncost.analysis.findings import compare_primary_metrics, dataset_of
+from kerncost.analysis.findings import compare_to_baseline, dataset_of
 from kerncost.analysis.history.bisection_findings import BisectionFindings, findings_of_bisection
+from kerncost.analysis.history.costs import comparison_of_costs
 from kerncost.analysis.history.tracks import Track
 from kerncost.analysis.verdicts import downgrade_if_builds_identical
 from kerncost.experiment.campaigns.bisect import BisectStrategy
 from kerncost.experiment.campaigns.sweep_strategy import analyse_history
 from kerncost.model.campaigns import Campaign
 from kerncost.model.findings import IDENTICAL_BUILDS, Caveat
+from kerncost.model.following import Followed
 from kerncost.store.store import Store
 
 
@@ -24,10 +26,16 @@ class SweepAnswer:
     is_complete: bool
 
 
-def warnings_of_runs(store: Store, run_ids: Iterable[str], workload: str | None = None) -> Iterator[Caveat]:
+def warnings_of_runs(
+    store: Store, run_ids: Iterable[str], workload: str | None = None, secondary_metrics: Collection[str | None] = ()
+) -> Iterator[Caveat]:
     """Yields the warnings of these runs, each naming its run, without those that the whole campaign has."""
     for run_id in dict.fromkeys(run_ids):
-        findings = compare_primary_metrics(dataset_of(*store.load(run_id, workload=workload)))
+        dataset = dataset_of(*store.load(run_id, workload=workload))
+        followed = (
+            series for series in dataset.series if series.metric.primary or series.metric.name in secondary_metrics
+        )
+        findings = compare_to_baseline(replace(dataset, series=tuple(followed)))
         for warning in run_specific_caveats(findings.warnings):
             yield Caveat(warning.code, f"run {run_id[:8]}: {warning.text}")
 
@@ -56,7 +64,12 @@ def _sweep_warnings(store: Store, sweep: Campaign, tracks: Sequence[Track]) -> l
 
 
 def sweep_answer(
-    store: Store, histories: Iterable[str], campaign: Campaign | None = None, workload: str | None = None
+    store: Store,
+    histories: Iterable[str],
+    campaign: Campaign | None = None,
+    workload: str | None = None,
+    metric: str | None = None,
+    config: str | None = None,
 ) -> SweepAnswer:
     """Returns the changes along stored histories. With a `campaign`, series of other inputs are left out."""
     tracks, warnings, is_complete = list[Track](), list[Caveat](), True
@@ -64,8 +77,10 @@ def sweep_answer(
         sweep = campaign or store.sweeps(history)[-1]
         generations = sweep.sweep_spec.generations or {}
         current = []
-        for analysis in analyse_history(store, history, workload, campaign):
+        for analysis in analyse_history(store, history, workload, campaign, metric):
             track = analysis.track
+            if config not in (None, track.config or Followed.in_plan(sweep.plan).baseline):
+                continue
             if track.generation == generations.get(track.workload, track.generation):
                 current.append(track)
             elif not campaign:
@@ -74,8 +89,22 @@ def sweep_answer(
         warnings += _sweep_warnings(store, sweep, current)
         is_complete &= sweep.is_complete
     announced = (change for track in tracks for change in (*track.changes_with_status("confirmed"), track.drift))
-    warnings += warnings_of_runs(store, (change.run for change in announced if change and change.run), workload)
+    metrics_by_run: dict[str, set[str | None]] = {}
+    for change in announced:
+        if change and change.run:
+            metrics_by_run.setdefault(change.run, set()).add(change.secondary_metric)
+    for run_id, metrics in metrics_by_run.items():
+        warnings += warnings_of_runs(store, [run_id], workload, metrics)
     return SweepAnswer(tracks, warnings, is_complete)
+
+
+def _in_costs(blame: BisectionFindings) -> BisectionFindings:
+    """Returns the findings of a cost's bisection with its comparisons in the terms of a sweep's costs."""
+    culprits, suspects = (
+        [replace(group, comparison=group.comparison and comparison_of_costs(group.comparison)) for group in groups]
+        for groups in (blame.culprits, blame.suspects)
+    )
+    return replace(blame, ends=blame.ends and comparison_of_costs(blame.ends), culprits=culprits, suspects=suspects)
 
 
 def bisection_answer(store: Store, campaign: Campaign) -> BisectionFindings:
@@ -89,9 +118,13 @@ def bisection_answer(store: Store, campaign: Campaign) -> BisectionFindings:
         for measurement in state.measurements
         if measurement.point.purpose == "confirm" and measurement.point.revision in culprits
     ]
-    warnings = [*blame.warnings, *warnings_of_runs(store, confirming_runs)]
+    followed = Followed.in_plan(campaign.plan)
+    warnings = [*blame.warnings, *warnings_of_runs(store, confirming_runs, secondary_metrics=followed.metrics)]
     if blame.ends and blame.status == "no_difference" and campaign.spec.anchor == blame.good:
         identical = _identical_build_warnings(store, [state.measurements[0].run])
         blame = replace(blame, ends=downgrade_if_builds_identical(blame.ends, identical))
         warnings += identical
-    return replace(blame, warnings=warnings)
+    if followed.others:
+        blame = _in_costs(blame)
+    subject = followed.bisected_subject(blame.ends.workload) if blame.ends else None
+    return replace(blame, warnings=warnings, subject=subject)

@@ -12,6 +12,7 @@ from kerncost.experiment.campaigns.sweep_strategy import SweepStrategy
 from kerncost.experiment.run.progress import OnProgress, Progress
 from kerncost.model.campaigns import Campaign, SweepSpec
 from kerncost.model.history import Commit, CommitLine, short_revision
+from kerncost.plan.following import for_sweep
 from kerncost.plan.resolve import Plan
 from kerncost.source.pinned import PinnedSource
 from kerncost.source.sweep_steps import choose_revisions, index_of_first_containing, parse_step
@@ -58,7 +59,7 @@ def _extended_line(source: PinnedSource, commits: Sequence[Commit], start: int, 
 
 def last_sweep_of(plan: Plan, source: PinnedSource, store: Store) -> SweepSpec | None:
     """Returns the newest sweep of this plan, on any machine."""
-    recipe = history_key(plan, source, None)
+    recipe = history_key(for_sweep(plan), source, None)
     specs = (sweep.sweep_spec for sweep in reversed(store.sweeps()))
     return next((spec for spec in specs if spec.recipe == recipe), None)
 
@@ -68,6 +69,10 @@ def start(
 ) -> Campaign:
     """Runs a new sweep to its end or its budget, and returns it as it is stored."""
     source = PinnedSource(plan)
+    if len(plan.configs) > 1 and not source.table.follow.configs:
+        hint = 'To follow the other configs too, write follow.configs = "all" under [source]'
+        on_progress(Progress(news=f"following only the baseline, {plan.baseline}. {hint}"))
+    plan = for_sweep(plan)
     table, last = source.table, last_sweep_of(plan, source, store)
     if not (first := request.start or (last.start if last else None)):
         raise InputError("this plan has not been swept before, so say where to start with --from")

@@ -5,9 +5,12 @@ from dataclasses import replace
 from itertools import chain
 
 from kerncost.analysis.history.failed_builds import best_place_to_try
-from kerncost.analysis.history.sweeps import SweepAnalysis, analyse_sweeps, without_outdated
+from kerncost.analysis.history.subjects import BySubject
+from kerncost.analysis.history.sweeps import SweepAnalysis, analyse_sweeps
 from kerncost.experiment.campaigns.runner import CampaignRunner
+from kerncost.experiment.campaigns.series import read_series
 from kerncost.model.campaigns import REFERENCE, Campaign, Measurement, Point, RunRequest
+from kerncost.model.following import Followed, Subject
 from kerncost.model.history import MOST_DETAILED_COMMITS, Commit, CommitLine, short_revision
 from kerncost.model.runs import Status
 from kerncost.store.store import Store
@@ -36,12 +39,11 @@ def _with_last(sweeps: Sequence[Campaign], last: Campaign | None) -> list[Campai
 
 
 def analyse_history(
-    store: Store, history: str, workload: str | None = None, sweep: Campaign | None = None
+    store: Store, history: str, workload: str | None = None, sweep: Campaign | None = None, metric: str | None = None
 ) -> list[SweepAnalysis]:
-    """Returns the analysis of each workload of a stored history. Its ends are those of `sweep`, or of the newest."""
+    """Returns the analysis of each series of a stored history. Its ends are those of `sweep`, or of the newest."""
     sweeps = _with_last(store.sweeps(history), sweep)
-    measurements = store.measurements([stored.id for stored in sweeps], workload=workload)
-    return analyse_sweeps(sweeps, store.commit_line(history), measurements)
+    return analyse_sweeps(sweeps, store.commit_line(history), read_series(store, sweeps, workload, metric))
 
 
 def _revisions_key(run: RunRequest | Point) -> tuple[str | None, ...]:
@@ -59,8 +61,16 @@ class SweepStrategy:
         self._runner, self._store = runner, runner.store
         self._spec, self._history = runner.campaign.sweep_spec, runner.campaign.history
         self._workloads = {(workload.name, workload.fingerprint) for workload in runner.workloads}
+        followed = Followed.in_plan(runner.campaign.plan)
+        # What every step must have a value or a failure of. The costs and the other metrics come with these.
+        self._subjects = [
+            subject
+            for workload, _ in sorted(self._workloads)
+            for subject in followed.subjects(workload)
+            if not subject.cost_against
+        ]
 
-    def _valid_points(self) -> tuple[list[Campaign], list[Measurement]]:
+    def _valid_points(self) -> tuple[list[Campaign], BySubject]:
         """Returns the sweeps that this one may join, and their measurements, without failures that may now pass."""
         campaign, spec = self._runner.campaign, self._spec
         sweeps = [sweep for sweep in self._store.sweeps(self._history) if sweep.spec.reference == spec.reference]
@@ -75,17 +85,19 @@ class SweepStrategy:
                 and (would_fail_again or not measurement.failure(measurement.point.revision))
             )
 
-        measurements = without_outdated(sweeps, self._store.measurements(list(by_id)))
-        return _with_last(sweeps, campaign), list(filter(is_valid, measurements))
+        sweeps = _with_last(sweeps, campaign)
+        series = read_series(self._store, sweeps)
+        return sweeps, {subject: list(filter(is_valid, members)) for subject, members in series.items()}
 
-    def _step_requests(self, line: CommitLine, measurements: Sequence[Measurement]) -> Iterator[RunRequest]:
+    def _step_requests(self, line: CommitLine, measurements: BySubject) -> Iterator[RunRequest]:
         """Yields the steps that are not measured yet. Where a step's commit has failed, one nearby takes its place."""
-        # By revision and workload, whether it gave a value.
-        passes: dict[str, dict[str, bool]] = {}
-        for measurement in measurements:
-            revision = measurement.point.revision
-            if measurement.point.purpose == "sweep" and not measurement.failure(REFERENCE):
-                passes.setdefault(revision, {})[measurement.workload] = not measurement.failure(revision)
+        # By revision and series, whether it gave a value.
+        passes: dict[str, dict[Subject, bool]] = {}
+        for subject in self._subjects:
+            for measurement in measurements.get(subject, ()):
+                revision = measurement.point.revision
+                if measurement.point.purpose == "sweep" and not measurement.failure(REFERENCE):
+                    passes.setdefault(revision, {})[subject] = not measurement.failure(revision)
         index_of = {commit.id: index for index, commit in enumerate(line.commits)}
         steps = [index_of[revision] for revision in self._spec.stops if revision in index_of]
         # The last step looks back for a commit to stand in.
@@ -93,13 +105,13 @@ class SweepStrategy:
         for step, neighbour in zip(steps, neighbours, strict=False):
             for place in _places_to_try(step, neighbour):
                 revision = line.commits[place].id
-                if len(known := passes.get(revision, {})) < len(self._workloads):
+                if len(known := passes.get(revision, {})) < len(self._subjects):
                     yield RunRequest("sweep", revision, self._spec.rounds)
                 if any(known.values()):
                     break
 
     def _follow_up_requests(self, analyses: Sequence[SweepAnalysis]) -> Iterator[RunRequest]:
-        """Yields the runs that confirm and narrow the changes. One run serves all the workloads that changed there."""
+        """Yields the runs that confirm and narrow the changes. One run serves all the series that changed there."""
         requests: list[RunRequest] = []
         for analysis in analyses:
             requests += analysis.follow_up_requests(self._spec.rounds, refine=self._spec.refine)
@@ -108,7 +120,7 @@ class SweepStrategy:
         for request in requests:
             if self._runner.can_share_run(request.before or request.revision, request.revision):
                 same = [other for other in requests if _revisions_key(other) == _revisions_key(request)]
-                expected = {workload: percent for other in same for workload, percent in other.expected.items()}
+                expected = {key: percent for other in same for key, percent in other.expected.items()}
                 yield replace(request, rounds=max(other.rounds for other in same), expected=expected)
 
     def next_request(self) -> RunRequest | None:
@@ -132,22 +144,20 @@ class SweepStrategy:
                 yield from change.commits[-MOST_DETAILED_COMMITS:]
 
     def gaps(self) -> list[str]:
-        """Returns which workloads have no value at the newest revision, about which the sweep then tells nothing."""
+        """Returns which series have no value at the newest revision, about which the sweep then tells nothing."""
         end, (_, measurements) = self._spec.end, self._valid_points()
-        at_end = [
-            measurement for measurement in measurements if _revisions_key(measurement.point) == ("sweep", None, end)
-        ]
         workloads = self._runner.plan.workloads
         optional = {workload.name for workload in workloads if isinstance(workload, Benchmark) and workload.optional}
         gaps = []
-        for workload, _ in sorted(self._workloads):
-            tries = [measurement for measurement in at_end if measurement.workload == workload]
+        for subject in self._subjects:
+            members = measurements.get(subject, ())
+            tries = [found for found in members if _revisions_key(found.point) == ("sweep", None, end)]
             if any(measurement.against_reference(end) for measurement in tries):
                 continue
             cause = "it did not run"
             if tries:
                 cause = tries[-1].failure(end) or f"on the reference, {tries[-1].failure(REFERENCE)}"
-            if not (workload in optional and cause.startswith(Status.SKIP)):
+            if not (subject.workload in optional and cause.startswith(Status.SKIP)):
                 name = self._spec.tags.get(end) or short_revision(end)
-                gaps.append(f"{workload} has no value at the newest revision, {name}: {cause}")
+                gaps.append(f"{subject} has no value at the newest revision, {name}: {cause}")
         return gaps

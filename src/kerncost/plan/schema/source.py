@@ -9,6 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from kerncost.plan.schema.values import Duration, Name, ShellCommand, Size, StrictTable, check_name
 from kerncost.settings.validation import normalise_setting
 
+# In [source.follow], in place of names.
+ALL = "all"
+
 
 def _check_path_in_tree(path: str) -> str:
     if path.startswith("/") or ".." in path.split("/"):
@@ -39,6 +42,12 @@ def _check_build_folder(path: str) -> str:
 def _as_list(value: object) -> object:
     """Lets a single text stand for a list of one."""
     return [value] if isinstance(value, str) else value
+
+
+def _as_list_of_names(value: object) -> object:
+    if not isinstance(value, str | list):
+        raise ValueError(f'this is a list of names, or "{ALL}".')
+    return _as_list(value)
 
 
 PathInTree = Annotated[str, AfterValidator(_check_path_in_tree)]
@@ -73,6 +82,13 @@ class InstallTable(StrictTable):
 
     command: ShellCommand
     check: ShellCommand
+
+
+class FollowTable(StrictTable):
+    """The [source.follow] table: what a sweep follows besides the baseline's primary metrics."""
+
+    configs: Annotated[list[Name], BeforeValidator(_as_list_of_names)] = []
+    metrics: Annotated[list[Name], BeforeValidator(_as_list_of_names)] = []
 
 
 class PinnedTable(StrictTable):
@@ -114,4 +130,5 @@ class SourceTable(StrictTable):
     quirks: list[QuirkTable] = []
     releases: list[ReleaseTable] = []
     install: InstallTable | None = None
+    follow: FollowTable = FollowTable()
     pinned: PinnedTable = PinnedTable()

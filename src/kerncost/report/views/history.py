@@ -2,16 +2,23 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from kerncost.analysis.history.tracks import Change, FailedRevision, Track
+from kerncost.analysis.history.tracks import Change, FailedRevision, Track, TrackPoint
 from kerncost.formats.quantities import count_of, format_duration
 from kerncost.model.campaigns import Campaign
-from kerncost.model.findings import Comparison, Verdict
+from kerncost.model.findings import Comparison, Interval, Verdict
+from kerncost.model.following import COST_UNIT
 from kerncost.model.history import Commit, Mark, short_revision
 from kerncost.model.workloads import DEFAULT_MARGIN_PERCENT
 from kerncost.report.layout import Row, StyledText, bold, columns, paragraph, shortened
 from kerncost.report.render.terminal import colour_of
-from kerncost.report.wording import change_with_interval, quantity, verdict_in_words, verdict_word
+from kerncost.report.wording import (
+    change_with_interval,
+    quantity,
+    verdict_in_words,
+    verdict_word,
+)
 
 _BARS = "▁▂▃▄▅▆▇█"
 # A trend line spans at least this share of its lowest value, so that a flat series is not blown up to full height.
@@ -20,6 +27,18 @@ _LEAST_TREND_RANGE = 0.04
 _MOST_ROWS = 8
 _LONGEST_REVISION = 24
 _MARKS = {"release": "release {} starts", "quirk": "quirk {} starts", "quirk_end": "quirk {} ends"}
+_DIFFERENCE = Comparison(
+    target="",
+    workload="",
+    metric="",
+    primary=True,
+    unit="",
+    better=None,
+    baseline="",
+    config="",
+    status="measured",
+    verdict=Verdict.DIFFERENT,
+)
 
 
 def campaign_name(campaign: Campaign) -> str:
@@ -39,35 +58,56 @@ def campaign_heading(campaign: Campaign) -> str:
     return f"{campaign_name(campaign)} ({campaign.name}, {campaign.machine}): {length}, {ending}"
 
 
+def _percent_in_words(percent: float, interval: Interval | None = None) -> str:
+    """Returns a percentage as that of a change is written, such as "+2.1% ±0.3"."""
+    return change_with_interval(replace(_DIFFERENCE, change_percent=percent, interval_percent=interval))
+
+
+def value_in_words(value: float, unit: str, like: float | None = None) -> str:
+    """Returns a value of a series as `quantity` does; or a cost, such as "+5.0%"."""
+    return _percent_in_words(value) if unit == COST_UNIT else quantity(value, unit, like)
+
+
+def point_in_words(point: TrackPoint, unit: str, like: float | None = None) -> str:
+    """Returns the value of a point with its interval, such as "12.50 ms ±0.21 ms", or for a cost "+5.0% ±0.3"."""
+    if unit == COST_UNIT:
+        return _percent_in_words(point.value, point.interval)
+    value = quantity(point.value, unit, like, 4)
+    if not (interval := point.interval):
+        return value
+    return f"{value} ±{quantity(interval[1] - point.value, unit, point.value if like is None else like, 2)}"
+
+
 def as_comparison(change: Change) -> Comparison:
     """Returns a change as a comparison that found a difference, so that `wording` can put it into words."""
-    return Comparison(
-        target="",
+    return replace(
+        _DIFFERENCE,
         workload=change.workload,
-        metric="",
-        primary=True,
         unit=change.unit,
         better=change.better,
-        baseline="",
-        config="",
-        status="measured",
         change=change.change,
         interval=change.interval,
         change_percent=change.change_percent,
         interval_percent=change.interval_percent,
-        verdict=Verdict.DIFFERENT,
     )
+
+
+def comparison_size(comparison: Comparison) -> str:
+    """Returns a change such as "+2.1% ±0.3". That of a cost is in points: from 5% to 7% is "+2.0 ±0.3 points"."""
+    if comparison.unit != COST_UNIT or comparison.change is None:
+        return change_with_interval(comparison)
+    return _percent_in_words(comparison.change, comparison.interval).replace("%", "") + " points"
 
 
 def size_in_words(change: Change, *, with_verdict: bool = False) -> str:
     """Returns the size of a change, such as "+2.1% ±0.3", or `with_verdict` "+2.1% ±0.3 slower"."""
     comparison = as_comparison(change)
-    size = change_with_interval(comparison)
+    size = comparison_size(comparison)
     return f"{size} {verdict_word(comparison)}" if with_verdict else size
 
 
 def _from_to(before: float, after: float, unit: str) -> str:
-    return f"{quantity(before, unit)} to {quantity(after, unit, before)}"
+    return f"{value_in_words(before, unit)} to {value_in_words(after, unit, before)}"
 
 
 def levels_in_words(change: Change) -> str:
@@ -112,7 +152,8 @@ def comparison_in_words(comparison: Comparison) -> str:
     """Returns a comparison of two revisions in one phrase: the change, the two means and the verdict."""
     before, after = comparison.mean or (0, 0)
     levels = _from_to(before, after, comparison.unit)
-    return f"{change_with_interval(comparison)}, {levels}; {verdict_in_words(comparison)}"
+    verdict = verdict_word(comparison) if comparison.unit == COST_UNIT else verdict_in_words(comparison)
+    return f"{comparison_size(comparison)}, {levels}; {verdict}"
 
 
 def confidence_in_words(confidence: float) -> str:
@@ -140,8 +181,10 @@ def trend_heights(values: Sequence[float], most: int, top: int, usual: Sequence[
 
 def track_trend_heights(track: Track, most: int, top: int) -> list[int]:
     """Returns the trend line of a series, as `trend_heights` does."""
-    values = [point.value for point in track.points]
-    return trend_heights(values, most, top, usual=[point.value for point in track.points if not point.spike])
+    # A cost is scaled with its baseline, or noise around zero would fill the whole height.
+    base = 100 if track.cost_against else 0
+    values = [base + point.value for point in track.points]
+    return trend_heights(values, most, top, usual=[base + point.value for point in track.points if not point.spike])
 
 
 def indented(rows: Sequence[Row], width: int, indent: int) -> list[str]:
@@ -196,21 +239,24 @@ def change_lines(change: Change, width: int, details: bool) -> Iterator[str]:
 
 
 def _point_rows(track: Track) -> Iterator[Row]:
+    unit = track.metric.unit
     for index, point in enumerate(track.points):
         revision = short_revision(point.revision)
         yield [
             str(index),
             f"{point.tag} ({revision})" if point.tag else revision,
-            quantity(point.value, track.metric.unit, significant=4),
+            point_in_words(point, unit) if track.config else quantity(point.value, unit, significant=4),
             f"n={point.n}, a spike" if point.spike else f"n={point.n}",
         ]
 
 
 def _ends_may_differ(track: Track) -> bool:
     """True if the ends were not measured against each other, and their own repeats show more than 1% between them."""
-    if not track.ends or track.ends.status != "unconfirmed" or not track.ends.interval_percent:
+    if not track.ends or track.ends.status != "unconfirmed":
         return False
-    low, high = track.ends.interval_percent
+    if not (bounds := track.ends.interval if track.cost_against else track.ends.interval_percent):
+        return False
+    low, high = bounds
     return low > DEFAULT_MARGIN_PERCENT or high < -DEFAULT_MARGIN_PERCENT
 
 
@@ -233,12 +279,12 @@ def _track_headline(track: Track) -> str:
     values, unit = [point.value for point in track.points], track.metric.unit
     points = count_of(len(values), "point")
     if len(values) > 1:
-        points += f" between {quantity(min(values), unit)} and {quantity(max(values), unit)}"
+        points += f" between {value_in_words(min(values), unit)} and {value_in_words(max(values), unit)}"
     facts = [points, *_track_findings(track)]
     if spikes := sum(point.spike for point in track.points):
         facts.append(count_of(spikes, "spike"))
     where = f"{track.name}, {track.machine}" if track.machine else track.name
-    return f"{track.workload} ({where}): {', '.join(facts)}"
+    return f"{track.subject} ({where}): {', '.join(facts)}"
 
 
 def track_lines(track: Track, width: int, *, details: bool) -> list[str]:
@@ -253,6 +299,9 @@ def track_lines(track: Track, width: int, *, details: bool) -> list[str]:
     # Between only two points, a change already says how the ends compare.
     if track.ends and (track.drift or has_trend or not track.changes_with_status("found", "confirmed")):
         lines += (f"  {line}" for line in paragraph(ends_in_words(track.ends), width - 2, 2))
+    if track.cost_against and track.points:
+        last = track.points[-1]
+        lines.append(f"  The cost at {last.tag or short_revision(last.revision)}: {point_in_words(last, COST_UNIT)}")
     lines += failure_lines(track.failures, width, details)
     if details:
         lines += ["  Points:", *indented(list(_point_rows(track)), width, 4)]

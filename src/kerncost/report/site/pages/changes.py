@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from kerncost.analysis.history.tracks import Change
 from kerncost.formats.quantities import count_of
 from kerncost.model.campaigns import Campaign
+from kerncost.model.following import Subject
 from kerncost.model.history import CommitDetails, short_revision
 from kerncost.report.render.csv import CsvRow
 from kerncost.report.site import paths
@@ -24,6 +25,7 @@ from kerncost.report.wording import verdict_style
 
 _HEADER = ("committed", "workload", "machine", "change", "before and after", "commits", "second measurement")
 _CSV_HEADER = "workload,series,previous,revision,status,before,after,unit,change_percent,low_percent,high_percent"
+_CSV_HEADER += ",secondary_metric,config,cost_against,change,low,high"
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def _change_row(entry: ChangeEntry) -> list[Content]:
     confirmation = Span(confirmation_in_words(change), change.run and paths.run_page(change.run), "line")
     return [
         Span(commit_date(change.commits[-1]), tone="whole"),
-        Span(change.workload, entry.history_page),
+        Span(str(change.subject), entry.history_page),
         entry.series_name,
         size,
         Span(levels_in_words(change), tone="whole"),
@@ -73,7 +75,9 @@ def _csv_row(entry: ChangeEntry) -> CsvRow:
     change = entry.change
     names = (change.workload, entry.series_name, change.previous, change.revision, change.status)
     low, high = change.interval_percent or (None, None)
-    return [*names, change.before, change.after, change.unit, change.change_percent, low, high]
+    subject = (change.secondary_metric, change.config, change.cost_against)
+    size = (change.change, *(change.interval or (None, None)))
+    return [*names, change.before, change.after, change.unit, change.change_percent, low, high, *subject, *size]
 
 
 def changes_table(title: str, entries: Sequence[ChangeEntry]) -> TableBlock:
@@ -87,6 +91,13 @@ def newest_first(entries: Iterable[ChangeEntry]) -> list[ChangeEntry]:
     return sorted(entries, key=lambda entry: (entry.change.commits[-1].time, entry.change.index), reverse=True)
 
 
+def bisect_options(subject: Subject) -> list[str]:
+    """Returns the options, besides --workload, with which `kerncost bisect` follows a series."""
+    names = {"--metric": subject.secondary_metric, "--config": subject.config}
+    options = [f"{flag} {shlex.quote(name)}" for flag, name in names.items() if name]
+    return [*options, "--cost"] if subject.cost_against else options
+
+
 def change_page(entries: Sequence[ChangeEntry], details: Mapping[str, CommitDetails], sweep: Campaign) -> Page:
     """Returns the page for all the changes that lie between the same two revisions of one history."""
     first = entries[0]
@@ -95,8 +106,10 @@ def change_page(entries: Sequence[ChangeEntry], details: Mapping[str, CommitDeta
     confirmed = count_of(confirmed_count, "confirmed change") if confirmed_count else "No confirmed change"
     blocks: list[Block] = [Paragraph(f"{confirmed} in {count_of(len(change.commits), 'commit')}.", "answer")]
     if confirmed_count and len(change.commits) > 1:
+        subject = next(entry.change.subject for entry in entries if entry.is_confirmed)
         ends = f"--good {short_revision(change.previous)} --bad {short_revision(change.revision)}"
-        command = f"kerncost bisect PLAN {ends} --workload {shlex.quote(change.workload)}"
+        command = f"kerncost bisect PLAN {ends} --workload {shlex.quote(subject.workload)}"
+        command = " ".join([command, *bisect_options(subject)])
         blocks.append(Paragraph(["To find the commit that caused it, run:", Span(command, tone="code")]))
     blocks += warnings(
         f"{mark_in_words(mark)} at {short_revision(mark.revision)}, and may be the real cause" for mark in change.marks

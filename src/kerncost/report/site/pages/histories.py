@@ -27,13 +27,24 @@ from kerncost.report.site.blocks import (
 from kerncost.report.site.charts.histories import assign_letters, history_chart
 from kerncost.report.site.pages.changes import ChangeEntry, changes_table, newest_first
 from kerncost.report.site.pages.commits import commit_date
-from kerncost.report.views.history import ends_in_words, mark_in_words, size_in_words, track_trend_heights
+from kerncost.report.views.history import (
+    ends_in_words,
+    mark_in_words,
+    point_in_words,
+    size_in_words,
+    track_trend_heights,
+    value_in_words,
+)
 from kerncost.report.wording import quantity
 
 _CHART_NOTE = (
     "Each point is one measured value; click it to open its revision. A flat bar is the level between two confirmed "
     "changes, a dashed line is a release or a quirk, and a cross is a revision that gave no value. "
     "Drag to pan, and hold Ctrl to zoom with the wheel."
+)
+_INTERVAL_NOTE = "An upright line through a revision's points is the 95% interval of their mean."
+_COST_NOTE = (
+    "A cost is a config's loss in percent of the baseline at the same revision, and its change is in percentage points."
 )
 _REFERENCE_NOTE = (
     "To take out the machine's drift, each value is divided by that of the reference build in the same round, "
@@ -109,14 +120,39 @@ class _SeriesName(NamedTuple):
 
     machine: str
     details: tuple[str, ...] = ()
+    config: str | None = None
+
+    @property
+    def place(self) -> str:
+        """The name without the config, for use beside a subject."""
+        return ", ".join([self.machine, *self.details])
 
     def __str__(self) -> str:
-        return ", ".join([self.machine, *self.details])
+        return f"{self.config} ({self.place})" if self.config else self.place
+
+
+def _is_plain(track: Track) -> bool:
+    """True if the workload's name alone says what the track is about."""
+    return not (track.config or track.secondary_metric)
 
 
 def _name_series(tracks: Sequence[Track], family: HistoryFamily) -> list[_SeriesName]:
-    """Returns a name for every track, with no more details than it takes to tell them apart."""
-    names = [_SeriesName(track.machine) for track in tracks]
+    """Returns a name for every track. The other metrics and the cost of a config have the name of its first track."""
+    firsts: list[Track] = []
+    indexes = []
+    index_by_config: dict[str | None, int] = {}
+    for track in tracks:
+        if not (track.secondary_metric or track.cost_against):
+            index_by_config[track.config] = len(firsts)
+            firsts.append(track)
+        indexes.append(index_by_config[track.config])
+    names = _distinct_names(firsts, family)
+    return [names[index] for index in indexes]
+
+
+def _distinct_names(tracks: Sequence[Track], family: HistoryFamily) -> list[_SeriesName]:
+    """Returns a name for every track, with its config and no more details than it takes to tell them apart."""
+    names = [_SeriesName(track.machine, config=track.config) for track in tracks]
     candidates = (
         [family.latest_sweeps[track.history or ""].spec.between for track in tracks],
         [track.name for track in tracks],
@@ -126,13 +162,14 @@ def _name_series(tracks: Sequence[Track], family: HistoryFamily) -> list[_Series
     for details in candidates:
         if len(set(names)) < len(names) and len(set(details)) > 1:
             pairs = zip(names, details, strict=True)
-            names = [_SeriesName(name.machine, (*name.details, detail)) for name, detail in pairs]
+            names = [name._replace(details=(*name.details, detail)) for name, detail in pairs]
     return names
 
 
 def _revisions_table(track: Track, name: _SeriesName, family: HistoryFamily) -> TableBlock:
     """Returns a table of every revision that a track has a value or a failure for."""
     largest = max((abs(point.value) for point in track.points), default=0)
+    unit = track.metric.unit
     tags = {point.revision: point.tag for point in track.points}
 
     def row(revision: str, run_id: str, mean: str, count: str, remark: Content) -> list[Content]:
@@ -142,16 +179,17 @@ def _revisions_table(track: Track, name: _SeriesName, family: HistoryFamily) -> 
 
     rows = {}
     for point in track.points:
-        mean = quantity(point.value, track.metric.unit, largest, 4)
+        mean = quantity(point.value, unit, largest, 4) if _is_plain(track) else point_in_words(point, unit, largest)
         rows[point.revision] = row(point.revision, point.runs[-1], mean, str(point.n), "a spike" if point.spike else "")
     for failure in track.failures:
         rows[failure.revision] = row(failure.revision, failure.run or "", "", "", Span(failure.reason, tone="flag"))
     # The CSV is a table that `kerncost changes` reads.
-    csv_rows: list[Sequence[str | float]] = [["revision", track.metric.name]]
+    csv_rows: list[Sequence[str | float]] = [["revision", "cost (%)" if track.cost_against else track.metric.name]]
     csv_rows += ((point.revision, value) for point in track.points for value in point.repeats)
+    title = f"Revisions on {name.place}, newest first"
     return TableBlock(
-        f"Revisions on {name}, newest first",
-        ["revision", "date", "subject", "mean", "values", "remarks"],
+        title if _is_plain(track) else f"{title}: {track.subject}",
+        ["revision", "date", "subject", "cost" if track.cost_against else "mean", "values", "remarks"],
         [rows[revision] for revision in sorted(rows, key=family.positions.__getitem__, reverse=True)],
         right=(3, 4),
         csv=csv_rows,
@@ -161,7 +199,9 @@ def _revisions_table(track: Track, name: _SeriesName, family: HistoryFamily) -> 
 
 def _describe_trend(track: Track, name: _SeriesName) -> str:
     """Returns words such as "12.5 ms · 40 revisions, 1 change"."""
-    words = f"{quantity(track.points[-1].value, track.metric.unit)} · {count_of(len(track.points), 'revision')}"
+    words = f"{value_in_words(track.points[-1].value, track.metric.unit)} · {count_of(len(track.points), 'revision')}"
+    if not _is_plain(track):
+        words = f"{track.subject}: {words}"
     if confirmed := track.changes_with_status("confirmed"):
         words += f", {count_of(len(confirmed), 'change')}"
     if track.drift:
@@ -172,7 +212,7 @@ def _describe_trend(track: Track, name: _SeriesName) -> str:
 
 
 class HistoryPage:
-    """Makes the page of one workload and metric, with a series for every track that a family has of them."""
+    """Makes the page of one workload and primary metric, with every track that a family has of them or beside them."""
 
     def __init__(
         self, family: HistoryFamily, tracks: Sequence[Track], run_warnings: Callable[[str], Sequence[str]]
@@ -192,7 +232,7 @@ class HistoryPage:
                 messages = [caveat.message for caveat in track.warnings if caveat.code in CAMPAIGN_WARNING_CODES]
                 if change.run and change.status == "confirmed":
                     messages += run_warnings(change.run)
-                yield ChangeEntry(change, track.history or "", str(name), self.path, messages)
+                yield ChangeEntry(change, track.history or "", name.place, self.path, messages)
 
     def trends(self) -> Iterator[Trend]:
         """Yields the trend of every track that has a value."""
@@ -222,8 +262,13 @@ class HistoryPage:
         letters = assign_letters(marks)
         names = [str(name) for _, name in self._series]
         commits = [self._family.commits[revision] for revision in measured]
-        spec = history_chart(self._tracks, names, commits, positions, letters)
+        has_intervals = not all(map(_is_plain, self._tracks))
+        spec = history_chart(self._tracks, names, commits, positions, letters, with_intervals=has_intervals)
         note = _CHART_NOTE
+        if has_intervals:
+            note += f" {_INTERVAL_NOTE}"
+        if any(track.cost_against for track in self._tracks):
+            note += f" {_COST_NOTE}"
         if any(track.reference for track in self._tracks):
             note += f" {_REFERENCE_NOTE}"
         legend = [[letter, mark_in_words(mark), short_revision(mark.revision)] for mark, letter in letters.items()]
@@ -234,7 +279,11 @@ class HistoryPage:
 
     def _answer(self) -> str:
         revision_count = len({point.revision for track in self._tracks for point in track.points})
-        drifts = [f"{ends_in_words(track.drift)}." for track in self._tracks if track.drift]
+        drifts = [
+            f"{ends_in_words(track.drift)}." if _is_plain(track) else f"{track.subject}: {ends_in_words(track.drift)}."
+            for track in self._tracks
+            if track.drift
+        ]
         if confirmed_count := sum(entry.is_confirmed for entry in self.changes):
             confirmed = count_of(confirmed_count, "confirmed change")
         else:
@@ -242,9 +291,10 @@ class HistoryPage:
         return " ".join([f"{confirmed} in {count_of(revision_count, 'revision')}.", *drifts])
 
     def _warnings(self) -> Iterator[str]:
-        for track, name in self._series:
-            for caveat in track.warnings:
-                yield f"{name}: {caveat.message}" if len(self._series) > 1 else caveat.message
+        has_several_places = len({name.place for _, name in self._series}) > 1
+        messages = ((name.place, caveat.message) for track, name in self._series for caveat in track.warnings)
+        for place, message in dict.fromkeys(messages):
+            yield f"{place}: {message}" if has_several_places else message
 
     def page(self) -> Page:
         """Returns the page: the answer, the chart, and the tables of changes and revisions."""
