@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
 
 from kerncost.analysis.history.costs import percent_of_baseline
 from kerncost.model.campaigns import REFERENCE, Campaign, Measurement
@@ -14,8 +13,7 @@ BySubject = dict[Subject, list[Measurement]]
 
 def measurement_of(subject: Subject, measurement: Measurement) -> Measurement:
     """Returns what a run of several configs has measured of one series, as if the run had had no others."""
-    if not subject.config:
-        return measurement
+    assert subject.config
     if subject.cost_against:
         return percent_of_baseline(measurement, subject.config, subject.cost_against)
     revisions = filter(None, (measurement.point.before, measurement.point.revision))
@@ -48,15 +46,17 @@ def by_subject(sweeps: Sequence[Campaign], measurements: Iterable[Measurement], 
     A workload's secondary metrics are those that its last sweep follows.
     """
 
-    @cache
     def subjects_of(workload: str, name: str, is_primary: bool) -> list[Subject]:
         last = next((sweep for sweep in reversed(sweeps) if sweep.sweep_spec.has_workload(workload)), sweeps[-1])
         followed = Followed.in_plan(last.plan)
         is_wanted = name == metric if metric else is_primary or name in followed.metrics
         return followed.subjects(workload, None if is_primary else name) if is_wanted else []
 
-    series: BySubject = defaultdict(list)
+    by_metric: dict[tuple[str, str, bool], list[Measurement]] = defaultdict(list)
     for measurement in measurements:
-        for subject in subjects_of(measurement.workload, measurement.metric.name, measurement.metric.primary):
-            series[subject].append(measurement_of(subject, measurement))
+        by_metric[measurement.workload, measurement.metric.name, measurement.metric.primary].append(measurement)
+    series: BySubject = defaultdict(list)
+    for key, members in by_metric.items():
+        for subject in subjects_of(*key):
+            series[subject] += [measurement_of(subject, found) for found in members] if subject.config else members
     return series

@@ -285,16 +285,13 @@ def analyse_sweeps(sweeps: Sequence[Campaign], line: CommitLine, measurements: B
 
     Points join one series only if their workload's definition, their inputs and their reference are the same.
     """
-    sweeps_by_id = {sweep.id: sweep for sweep in sweeps}
     # The series that differ only in their metric or config stay together.
     groups: dict[tuple[str, str, str | None, str], BySubject] = defaultdict(dict)
     for subject, members in measurements.items():
         by_group: dict[tuple[str, str | None, str], list[Measurement]] = defaultdict(list)
+        origins = {sweep.id: (sweep.spec.reference, sweep.generation(subject.workload)) for sweep in sweeps}
         for measurement in members:
-            sweep = sweeps_by_id[measurement.point.campaign]
-            by_group[measurement.definition, sweep.spec.reference, sweep.generation(subject.workload)].append(
-                measurement
-            )
+            by_group[measurement.definition, *origins[measurement.point.campaign]].append(measurement)
         for key, joining in by_group.items():
             groups[subject.workload, *key][subject] = joining
     analyses = []

@@ -169,7 +169,7 @@ def _distinct_names(tracks: Sequence[Track], family: HistoryFamily) -> list[_Ser
 def _revisions_table(track: Track, name: _SeriesName, family: HistoryFamily) -> TableBlock:
     """Returns a table of every revision that a track has a value or a failure for."""
     largest = max((abs(point.value) for point in track.points), default=0)
-    unit = track.metric.unit
+    unit, is_plain = track.metric.unit, _is_plain(track)
     tags = {point.revision: point.tag for point in track.points}
 
     def row(revision: str, run_id: str, mean: str, count: str, remark: Content) -> list[Content]:
@@ -179,7 +179,7 @@ def _revisions_table(track: Track, name: _SeriesName, family: HistoryFamily) -> 
 
     rows = {}
     for point in track.points:
-        mean = quantity(point.value, unit, largest, 4) if _is_plain(track) else point_in_words(point, unit, largest)
+        mean = quantity(point.value, unit, largest, 4) if is_plain else point_in_words(point, unit, largest)
         rows[point.revision] = row(point.revision, point.runs[-1], mean, str(point.n), "a spike" if point.spike else "")
     for failure in track.failures:
         rows[failure.revision] = row(failure.revision, failure.run or "", "", "", Span(failure.reason, tone="flag"))
@@ -188,7 +188,7 @@ def _revisions_table(track: Track, name: _SeriesName, family: HistoryFamily) -> 
     csv_rows += ((point.revision, value) for point in track.points for value in point.repeats)
     title = f"Revisions on {name.place}, newest first"
     return TableBlock(
-        title if _is_plain(track) else f"{title}: {track.subject}",
+        title if is_plain else f"{title}: {track.subject}",
         ["revision", "date", "subject", "cost" if track.cost_against else "mean", "values", "remarks"],
         [rows[revision] for revision in sorted(rows, key=family.positions.__getitem__, reverse=True)],
         right=(3, 4),
