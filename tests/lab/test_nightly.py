@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from guarded_program import CONFIGS, guarded
 from servers import execute
 from sources import BROKEN, GitRepository, history, source_plan, work
 from support import cli, eventually, need, write
@@ -134,3 +135,20 @@ def test_a_drift_and_a_broken_tip_are_announced(upstream, night):
     upstream.commit(BROKEN)
     assert "has no value at the newest revision" in night().note
     assert events() == ["change", "incomplete"]
+
+
+@pytest.mark.slow
+def test_a_change_under_one_config_is_bisected_there_and_announced_once(upstream, night):
+    source = {"repo": "clone", "between": "reboot", "follow": {"configs": "all"}}
+    source_plan(upstream, configs=CONFIGS, source=source)
+    upstream.commit(guarded(1000, 1100))
+    night()
+    push(upstream, 1)
+    culprit = upstream.commit(guarded(1000, 1300))
+    push(upstream, 1)
+    assert "1 revision, 2 changes" in night().note
+    text = Path("texts").read_text()
+    assert all(words in text for words in ("work under on:", "work, cost of on against off:", "points worse"))
+    push(upstream, 1)
+    night()
+    assert events() == [f"change {culprit}"]

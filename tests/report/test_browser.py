@@ -87,7 +87,7 @@ def test_from_the_overview_through_a_history_to_a_diff_and_a_log(browse):
         )
         page.get_by_role("checkbox").press("Space")
         picture = ElementTree.fromstring(download(page, page.get_by_role("button", name="SVG")))
-        assert {"% of the first level", "A"} <= set(picture.itertext())
+        assert {"score (% of the first level)", "A"} <= set(picture.itertext())
         page.reload()
         page.mouse.click(**point_at(page, "after"))
         page.get_by_text("diff", exact=True).first.click()

@@ -112,6 +112,9 @@ def gate_on_history(tracks: Sequence[Track], warnings: Sequence[Caveat], percent
     unclear: list[Change] = []
     doubts = [] if complete else ["the sweep is incomplete"]
     for track in tracks:
+        # A cost also rises when the baseline gains. If the config has lost, its own series shows that.
+        if track.cost_against or (track.secondary_metric and not track.metric.better):
+            continue
         if not track.metric.better:
             raise _unknown_direction_error(track.workload)
         steps = track.changes_with_status("found", "confirmed", "unconfirmed")
@@ -119,7 +122,7 @@ def gate_on_history(tracks: Sequence[Track], warnings: Sequence[Caveat], percent
         if track.ends:
             changes.append(track.ends)
         else:
-            doubts.append(f"{track.workload} has too few points to compare its ends")
+            doubts.append(f"{track.subject} has too few points to compare its ends")
         for change in changes:
             # The ends would only repeat what a step has shown.
             if change.kind == "ends" and any(step in worse for step in steps):

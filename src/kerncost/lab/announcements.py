@@ -21,7 +21,7 @@ def drift_key(drift: Change) -> str:
 def _announces(row: Row[Any], change: Change) -> bool:
     """True if the row is about this change, even if more points have since narrowed it to fewer commits."""
     return (
-        row.workload == change.workload
+        row.workload == change.subject.key
         and row.is_rise == (change.change > 0)
         and any(commit.id in row.commits for commit in change.commits)
     )
@@ -41,7 +41,7 @@ class AnnouncementLog:
     def _insert(self, entries: Iterable[tuple[Change, str, list[str]]]) -> None:
         """Records changes, each with its key and the ids of its commits, in one transaction."""
         rows = [
-            {"workload": change.workload, "revision": key, "is_rise": change.change > 0, "commits": commit_ids}
+            {"workload": change.subject.key, "revision": key, "is_rise": change.change > 0, "commits": commit_ids}
             for change, key, commit_ids in entries
         ]
         with self._store.writing() as connection:
@@ -55,7 +55,7 @@ class AnnouncementLog:
     def new_drifts(self, drifts: Iterable[Change]) -> list[Change]:
         """Returns those of the drifts that have not been announced at about their present size."""
         announced = {(row.workload, row.revision) for row in self._rows()}
-        return [drift for drift in drifts if (drift.workload, drift_key(drift)) not in announced]
+        return [drift for drift in drifts if (drift.subject.key, drift_key(drift)) not in announced]
 
     def add_changes(self, changes: Iterable[Change]) -> None:
         """Records that these changes have been announced."""

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from kerncost.analysis.history.tracks import Change
@@ -16,6 +16,7 @@ from kerncost.errors import InputError
 from kerncost.experiment.campaigns import bisect, sweep
 from kerncost.experiment.campaigns.answers import warnings_of_runs
 from kerncost.experiment.campaigns.resume import resume
+from kerncost.experiment.campaigns.series import read_series
 from kerncost.experiment.campaigns.sweep_strategy import analyse_history
 from kerncost.experiment.run.build_provider import NoReferenceError
 from kerncost.experiment.run.progress import OnProgress, Progress
@@ -29,7 +30,9 @@ from kerncost.lab.notices import ExplainedChange, Notice
 from kerncost.lab.procrastinate_app import postgres_address
 from kerncost.lab.routing import with_worker_targets
 from kerncost.model.campaigns import Campaign, Measurement
+from kerncost.model.following import Subject
 from kerncost.model.history import short_revision
+from kerncost.plan.following import for_bisection
 from kerncost.plan.resolve import Plan
 from kerncost.report.model.explanations import explanation_warnings
 from kerncost.secrecy import with_password_from
@@ -90,7 +93,9 @@ class NightlyJob:
                 announced.add_changes(explained.change for explained in group)
         change_count = sum(map(len, change_groups)) + self._announce_drifts(campaign, announced)
 
-        measurements = self._store.measurements([campaign.id])
+        measurements = chain.from_iterable(
+            members for subject, members in read_series(self._store, [campaign]).items() if not subject.cost_against
+        )
         steps = [measurement for measurement in measurements if measurement.point.purpose == "sweep"]
         measured_revisions = {step.point.revision for step in steps if step.against_reference(step.point.revision)}
         if not measured_revisions and not change_count:
@@ -127,23 +132,27 @@ class NightlyJob:
         request = sweep.SweepRequest(start=start, end=end, step=schedule.step, budget=schedule.budget)
         return sweep.start(self._plan, request, self._store, self._on_progress, campaign_id)
 
-    def _bisect(self, series_key: str, workload: str, good: str, bad: str) -> Bisected:
-        request = bisect.BisectRequest(good=good, bad=bad, workload=workload, budget=self._schedule.budget)
-        start = partial(bisect.start, self._plan, request, self._store, self._on_progress)
-        return bisected(self._store, self._start_or_resume(start, (series_key, workload, good, bad)))
+    def _bisect(self, series_key: str, subject: Subject, good: str, bad: str) -> Bisected:
+        workload, is_cost = subject.workload, bool(subject.cost_against)
+        plan = for_bisection(self._plan, workload, subject.secondary_metric, subject.config, cost=is_cost)
+        budget = self._schedule.budget
+        request = bisect.BisectRequest(good=good, bad=bad, workload=workload, paired=not is_cost, budget=budget)
+        start = partial(bisect.start, plan, request, self._store, self._on_progress)
+        return bisected(self._store, self._start_or_resume(start, (series_key, subject.key, good, bad)))
 
     def _find_culprits(self, series_key: str, change: Change, earlier: Sequence[ExplainedChange]) -> Bisected:
         """Bisects a change. The commits that have changed other workloads in the same range are tried first."""
         suspects = {explained.culprit.id: explained.culprit for explained in earlier if explained.culprit}
         for commit in suspects.values():
-            bisection = self._bisect(series_key, change.workload, commit.parents[0], commit.id)
+            bisection = self._bisect(series_key, change.subject, commit.parents[0], commit.id)
             if bisection.culprits and _culprit_explains(bisection, change):
                 return bisection
-        return self._bisect(series_key, change.workload, *_revision_range(change))
+        return self._bisect(series_key, change.subject, *_revision_range(change))
 
     def _explain(self, series_key: str, change: Change, earlier: Sequence[ExplainedChange]) -> list[ExplainedChange]:
         """Returns the change once for each of its culprits, or once without any."""
-        warnings = [warning.text for warning in warnings_of_runs(self._store, [change.run or ""], change.workload)]
+        caveats = warnings_of_runs(self._store, [change.run or ""], change.workload, [change.secondary_metric])
+        warnings = [caveat.text for caveat in caveats]
         if len(change.commits) == 1 and len(change.commits[0].parents) == 1:
             return [ExplainedChange(change, warnings, culprit=change.commits[0])]
         try:

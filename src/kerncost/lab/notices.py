@@ -26,7 +26,7 @@ from kerncost.report.render.plain import PLAIN_WIDTH, PlainRenderer
 from kerncost.report.views import history
 from kerncost.report.views.bisection import blame_lines
 from kerncost.report.views.explanations import explanation_blocks
-from kerncost.report.wording import change_with_interval, verdict_word
+from kerncost.report.wording import verdict_word
 from kerncost.source.pinned import digest
 from kerncost.workloads.commands import to_argv
 
@@ -66,7 +66,7 @@ def _subject(attempt: Attempt, text: str) -> str:
 
 
 def _size_in_words(comparison: Comparison) -> str:
-    return f"{change_with_interval(comparison)} {verdict_word(comparison)}"
+    return f"{history.comparison_size(comparison)} {verdict_word(comparison)}"
 
 
 def _how_to_see_history(sweep: Campaign) -> str:
@@ -75,7 +75,7 @@ def _how_to_see_history(sweep: Campaign) -> str:
 
 def _change_lines(explained: ExplainedChange) -> Iterator[str]:
     """Yields the paragraph about one workload's change and its bisection."""
-    yield f"{explained.change.workload}:"
+    yield f"{explained.change.subject}:"
     yield from history.change_lines(explained.change, PLAIN_WIDTH, details=False)
     if bisection := explained.bisection:
         yield f"  Bisection {bisection.campaign.id[:8]}:"
@@ -90,7 +90,7 @@ def _change_subject(changes: Sequence[ExplainedChange]) -> str:
     """Returns the size of the first change, how many more there are, and their common culprit or range."""
     first = changes[0]
     comparison = first.culprit_comparison or history.as_comparison(first.change)
-    text = f"{first.change.workload} {_size_in_words(comparison)}"
+    text = f"{first.change.subject} {_size_in_words(comparison)}"
     if len(changes) > 1:
         text += f", and {len(changes) - 1} more,"
     if first.culprit:
@@ -119,9 +119,9 @@ def change_notices(attempt: Attempt, sweep: Campaign, changes: Sequence[Explaine
 def drift_notice(attempt: Attempt, sweep: Campaign, drift: Change) -> Notice:
     """Returns the notice that a workload has changed little by little, with no commit to blame."""
     size = _size_in_words(history.as_comparison(drift))
-    subject = _subject(attempt, f"{drift.workload} has drifted, {size} in {history.revision_range(drift)}")
+    subject = _subject(attempt, f"{drift.subject} has drifted, {size} in {history.revision_range(drift)}")
     body = [*paragraph(f"{history.ends_in_words(drift)}.", PLAIN_WIDTH), "", _how_to_see_history(sweep)]
-    return Notice("change", digest(sweep.history, drift.workload, drift_key(drift)), subject, body)
+    return Notice("change", digest(sweep.history, drift.subject.key, drift_key(drift)), subject, body)
 
 
 def gaps_notice(attempt: Attempt, sweep: Campaign) -> Notice:

@@ -95,6 +95,10 @@ class Plan:
     @property
     def fewest_configs(self) -> int:
         """How many configs must be left for a round to be worth running."""
+        # At one revision of a sweep, each config is a point of its own series.
+        revisions = {config.settings.get("revision") for config in self.configs}
+        if self.source and self.source.follow.configs and len(revisions) == 1 and None not in revisions:
+            return 1
         return min(len(self.configs), 2)
 
     @property

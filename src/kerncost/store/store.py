@@ -324,7 +324,11 @@ class Store:
             return campaigns.read_points(connection)
 
     def measurements(
-        self, campaign_ids: Sequence[str], run_id: str | None = None, workload: str | None = None
+        self,
+        campaign_ids: Sequence[str],
+        run_id: str | None = None,
+        workload: str | None = None,
+        secondary_metrics: Sequence[str] = (),
     ) -> list[Measurement]:
         """Returns what the finished runs of some campaigns measured, oldest first; if given, of one run or workload."""
         run_conditions: list[ColumnElement[bool]] = [schema.campaigns.c.uuid.in_(campaign_ids)]
@@ -338,7 +342,9 @@ class Store:
                     self._points |= campaigns.read_points(connection, *run_conditions)
                 return self._points[measured_run]
 
-            return measurements.read_measurements(connection, point_of_run, *run_conditions, *workload_conditions)
+            return measurements.read_measurements(
+                connection, point_of_run, *run_conditions, *workload_conditions, secondary_metrics=secondary_metrics
+            )
 
     def workload_names(self, campaign_ids: Sequence[str]) -> list[str]:
         """Returns the names of all workloads in some campaigns, in the order in which they first ran."""

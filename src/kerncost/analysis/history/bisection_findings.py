@@ -10,6 +10,7 @@ from kerncost.analysis.history.tracks import FailedRevision, unexplained_change
 from kerncost.analysis.verdicts import blank_comparison, fill_comparison
 from kerncost.model.campaigns import Campaign
 from kerncost.model.findings import Caveat, Comparison, Verdict
+from kerncost.model.following import Subject
 from kerncost.model.history import Commit, Mark, short_revision
 from kerncost.records import json_keys
 from kerncost.stats.intervals import Estimate
@@ -32,7 +33,9 @@ class SuspectFinding:
     comparison: Comparison | None
 
 
-@json_keys("status good bad culprit confidence culprits suspects ends commits builds trials failures warnings")
+@json_keys(
+    "status good bad culprit confidence culprits suspects ends commits builds trials failures warnings", "subject"
+)
 @dataclass(frozen=True, kw_only=True)
 class BisectionFindings:
     """What a bisection has found, and what that took."""
@@ -54,6 +57,8 @@ class BisectionFindings:
     trials: int
     failures: Sequence[FailedRevision]
     warnings: Sequence[Caveat]
+    # What the comparisons are about; None if there are none.
+    subject: Subject | None = None
 
 
 def _as_comparison(bisection: Bisection, estimate: Estimate | None, before: str, after: str) -> Comparison | None:

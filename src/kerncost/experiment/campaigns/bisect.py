@@ -6,6 +6,7 @@ from kerncost.analysis.history.bisection import Bisection
 from kerncost.analysis.history.suspects import SuspectGraph
 from kerncost.errors import InputError, suggestion
 from kerncost.experiment.campaigns.runner import CampaignRunner
+from kerncost.experiment.campaigns.series import bisected_measurements
 from kerncost.experiment.campaigns.setup import find_anchor, new_campaign, reference_of
 from kerncost.experiment.run.progress import OnProgress
 from kerncost.model.campaigns import BisectSpec, Campaign, RunRequest
@@ -73,7 +74,7 @@ class BisectStrategy:
         def can_share_run(before: str, after: str) -> bool:
             return spec.releases.get(before) == spec.releases.get(after)
 
-        measurements = self._store.measurements([self._campaign.id])
+        measurements = bisected_measurements(self._store, self._campaign)
         return Bisection(self._suspects, spec.good, spec.bad, measurements, can_share_run)
 
     def next_request(self) -> RunRequest | None:

@@ -16,6 +16,7 @@ from kerncost.model.campaigns import REFERENCE, BisectSpec, Campaign, Measuremen
 from kerncost.model.history import Commit, short_revision
 from kerncost.model.inputs import BOOT_OWNER, BUILD_OWNER, InputHistory, InputRecord, workload_owner
 from kerncost.model.workloads import Workload
+from kerncost.plan.following import with_followed_configs
 from kerncost.plan.resolve import Plan, resolve_stored
 from kerncost.plan.variants import with_revisions
 from kerncost.secrecy import with_password_from
@@ -133,6 +134,7 @@ class CampaignRunner:
         name = f"{self.plan.name}: {request.purpose} {'..'.join(map(short_revision, revisions))}"
         seed = random.Random(f"{self.plan.seed} {request.purpose} {self._run_count}").getrandbits(32)
         plan = with_revisions(self.plan, configs, spec.anchor, name=name, seed=seed, stop={"rounds": request.rounds})
+        plan = with_followed_configs(plan, self.plan, request.expected)
         before = request.before if len(revisions) > 1 else None
         point = Point(self.campaign.id, request.purpose, revisions[-1], before, request.expected)
         source = self.source.for_plan(plan)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from kerncost.errors import InputError
 from kerncost.experiment.campaigns.reuse import lasting_inputs
+from kerncost.experiment.campaigns.series import followed_key_parts
 from kerncost.experiment.run.build_provider import NoReferenceError
 from kerncost.experiment.run.progress import OnProgress, Progress, ProgressReporter
 from kerncost.experiment.run.session import TargetSession
@@ -14,6 +15,7 @@ from kerncost.model.campaigns import REFERENCE, BisectSpec, Campaign, SweepSpec
 from kerncost.model.history import short_revision
 from kerncost.model.inputs import BOOT_OWNER, BUILD_OWNER, InputRecord
 from kerncost.model.targets import Machine
+from kerncost.plan.following import with_followed_configs
 from kerncost.plan.resolve import Plan
 from kerncost.plan.sections.source import RANDOM_LAYOUT_MODES
 from kerncost.plan.variants import history_settings, with_revisions
@@ -49,6 +51,7 @@ class Anchor:
 def _try_anchor(plan: Plan, source: PinnedSource, revision: str, on_progress: OnProgress) -> Anchor:
     """Builds a revision, and looks at the target and the inputs. Raises NoReferenceError if it does not work."""
     anchor_plan = with_revisions(plan, {REFERENCE: revision}, revision, stop={"rounds": 1})
+    anchor_plan = with_followed_configs(anchor_plan, plan)
     with TargetSession(anchor_plan, source.for_plan(anchor_plan), ProgressReporter(on_progress).report_step) as session:
         session.backend.machine.open_read_only()
         try:
@@ -85,7 +88,8 @@ def history_key(plan: Plan, source: PinnedSource, machine: Machine | None) -> st
     # A machine gets a new id with each installation.
     where = plan.target.host if table.install or not machine else machine.id
     guest_keys = as_dict(guest) if guest else None
-    return digest(table.model_dump(include=_HISTORY_KEYS), config, patches, history_settings(plan), where, guest_keys)
+    parts = (table.model_dump(include=_HISTORY_KEYS), config, patches, history_settings(plan), where, guest_keys)
+    return digest(*parts, *followed_key_parts(plan, source))
 
 
 def reference_of(anchor: Anchor, source: PinnedSource, *, paired: bool) -> str | None:

@@ -36,7 +36,7 @@ def blame_lines(bisection: BisectionFindings, width: int, *, details: bool) -> l
     spent = ", ".join(count_of(count, noun) for noun, count in counts.items())
     lines = paragraph(f"{short_revision(bisection.good)}..{short_revision(bisection.bad)}: {spent}", width)
     if ends := bisection.ends:
-        lines += paragraph(f"{ends.workload} between the ends: {comparison_in_words(ends)}", width, 2)
+        lines += paragraph(f"{bisection.subject} between the ends: {comparison_in_words(ends)}", width, 2)
     lines.append("")
     if not bisection.culprits:
         lines += paragraph(NO_CULPRIT[bisection.status], width)

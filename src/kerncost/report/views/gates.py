@@ -88,7 +88,7 @@ class GateReport:
     def _describe(self, result: Comparison | Change) -> str:
         if isinstance(result, Change):
             where = f"at {result.revision}" if result.kind == "step" else f"between the ends, {revision_range(result)}"
-            return printable(f"{result.workload} {where}: {size_in_words(result)}")
+            return printable(f"{result.subject} {where}: {size_in_words(result)}")
         assert self._labels
         config, _ = self._labels.sides(result.config)
         subject = self._labels.on_target(f"{result.workload} under {config}", result.target)

@@ -6,6 +6,7 @@ from functools import cache, partial
 from kerncost.analysis.history.bisection_findings import BisectionFindings
 from kerncost.analysis.history.sweeps import analyse_sweeps
 from kerncost.analysis.history.tracks import Track
+from kerncost.experiment.campaigns.series import read_series
 from kerncost.explain.findings import explanations_of
 from kerncost.explain.selection import measured_comparisons
 from kerncost.model.campaigns import Campaign
@@ -104,9 +105,11 @@ class ReportContents:
         tracks_by_metric: dict[Metric, list[Track]] = {}
         for history, line in family.lines.items():
             sweeps = self._sweeps_of(history)
-            measurements = self.store.measurements([sweep.id for sweep in sweeps], workload=workload)
-            for analysis in analyse_sweeps(sweeps, line, measurements):
-                tracks_by_metric.setdefault(analysis.track.metric, []).append(analysis.track)
+            for analysis in analyse_sweeps(sweeps, line, read_series(self.store, sweeps, workload)):
+                # The other series follow the first of their page.
+                if not (analysis.track.secondary_metric or analysis.track.cost_against):
+                    tracks = tracks_by_metric.setdefault(analysis.track.metric, [])
+                tracks.append(analysis.track)
         run_warnings = partial(self._run_warnings, workload)
         return [HistoryPage(family, tracks, run_warnings) for tracks in tracks_by_metric.values()]
 

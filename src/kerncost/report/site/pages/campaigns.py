@@ -7,11 +7,12 @@ from kerncost.analysis.diagnostics.campaigns import sweep_caveats
 from kerncost.analysis.history.bisection_findings import BisectionFindings
 from kerncost.formats.quantities import count_of
 from kerncost.model.campaigns import Campaign, SweepSpec
+from kerncost.model.following import Followed
 from kerncost.model.history import CommitDetails, short_revision
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Listing, Page, Paragraph, Span, TableBlock, section, warnings
 from kerncost.report.site.digests import TIME_FORMAT, PagesAndDigest, RunDigest
-from kerncost.report.site.pages.changes import changes_table, newest_first
+from kerncost.report.site.pages.changes import bisect_options, changes_table, newest_first
 from kerncost.report.site.pages.commits import commit_table
 from kerncost.report.site.pages.histories import HistorySummary
 from kerncost.report.site.pages.runs import plan_listings
@@ -40,6 +41,7 @@ def _repeat_command(campaign: Campaign) -> str:
             words.append("--first-parent")
         if spec.workload:
             words += ["--workload", shlex.quote(spec.workload)]
+        words += bisect_options(Followed.in_plan(campaign.plan).bisected_subject(spec.workload or ""))
     if not spec.paired:
         words.append("--unpaired")
     return " ".join(words)
@@ -131,7 +133,7 @@ def _describe_search(findings: BisectionFindings) -> str:
         f"with {count_of(findings.builds, 'build')} and {count_of(findings.trials, 'trial')}."
     )
     if ends := findings.ends:
-        sentences += f" The change of {ends.workload} between those two: {comparison_in_words(ends)}."
+        sentences += f" The change of {findings.subject} between those two: {comparison_in_words(ends)}."
     return sentences
 
 

@@ -77,7 +77,7 @@
       return text.replace(/="var\((--[\w-]+)\)"/g, (_, name) => `="${colour(name)}"`);
     }
     const spec = { ...specOf(figure), title: figure.querySelector("h3").textContent, padding: 12 };
-    for (const layer of spec.layer ?? []) delete layer.encoding.href;
+    for (const layer of (spec.layer ?? []).flatMap((part) => part.layer ?? part)) delete layer.encoding.href;
     const view = await embed(figure, document.createElement("div"), spec, "svg");
     const text = await view.toSVG();
     view.finalize();
