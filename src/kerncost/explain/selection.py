@@ -11,18 +11,31 @@ from kerncost.model.history import short_revision
 from kerncost.model.runs import Run, Trial
 
 
+def _earlier_configs(run: Run, point: Point | None) -> dict[str, str]:
+    """Returns by each config at a point's later revision the same config at its earlier one; none for other runs."""
+    if not (point and point.before):
+        return {}
+    before, after = short_revision(point.before), short_revision(point.revision)
+    names = [config.name for config in run.configs]
+    earlier = {name: before + name.removeprefix(after) for name in names if name.startswith(after)}
+    return {name: twin for name, twin in earlier.items() if twin in names}
+
+
 def measured_comparisons(run: Run, trials: Sequence[Trial], point: Point | None) -> list[Comparison]:
     """Returns the comparisons of a run's primary metrics that have values.
 
-    If the run is a campaign's `point` of two revisions, the earlier one is the baseline, and the reference is left out.
+    If the run is a campaign's `point` of two revisions, those are compared with each other, and not with its reference.
     """
     dataset = dataset_of(run, trials)
-    names = {config.name for config in run.configs}
-    pair = {short_revision(point.before), short_revision(point.revision)} if point and point.before else set()
-    if point and point.before and pair <= names:
-        dataset, names = replace(dataset, baseline=short_revision(point.before)), pair
-    comparisons = compare_primary_metrics(dataset).comparisons
-    return [comparison for comparison in comparisons if comparison.mean and comparison.config in names]
+    comparisons = list(compare_primary_metrics(dataset).comparisons)
+    if earlier := _earlier_configs(run, point):
+        comparisons = [
+            comparison
+            for config, baseline in earlier.items()
+            for comparison in compare_primary_metrics(replace(dataset, baseline=baseline)).comparisons
+            if comparison.config == config
+        ]
+    return [comparison for comparison in comparisons if comparison.mean]
 
 
 def choose_comparisons(
