@@ -27,6 +27,7 @@ __all__ = [
     "InputError",
     "KerncostError",
     "PlanError",
+    "Plot",
     "RebootingError",
     "Rehearsal",
     "Report",
@@ -70,3 +71,8 @@ def __getattr__(name: str) -> object:
 
         return getattr(api, name)
     raise AttributeError(f"module 'kerncost' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    """Lists the API, which is not imported yet, for `dir` and Tab completion."""
+    return list(__all__)

@@ -3,11 +3,13 @@
 They are written out beside each class, so that renaming or adding a field cannot change a released format unnoticed.
 """
 
+import textwrap
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 RecordClass = TypeVar("RecordClass", bound=type)
 _KEYS = "_json_keys"
+_LONGEST_REPR = 300
 
 
 def json_keys(*lines: str) -> Callable[[RecordClass], RecordClass]:
@@ -35,3 +37,8 @@ def keys_of(record_class: type) -> tuple[str, ...]:
 def as_dict(record: object) -> dict[str, Any]:
     """Returns a record's values by their keys. Records inside it stay as they are; `json.dumps` can take this too."""
     return {key: getattr(record, key) for key in keys_of(type(record))}
+
+
+def short_repr(result: object, summary: str) -> str:
+    """Returns the repr of a large result: its class and a summary, on one short line."""
+    return f"<{textwrap.shorten(type(result).__name__ + summary, _LONGEST_REPR, placeholder=' …')}>"

@@ -16,9 +16,10 @@ import kerncost
 from kerncost.model.runs import Status
 from kerncost.model.targets import Machine
 from kerncost.report.site.charts import pictures
-from kerncost.report.site.output.redaction import Redactor
 from kerncost.report.site.pages import overview, statuses
 from kerncost.report.site.pages import trials as trial_pages
+from kerncost.report.site.redaction.names import names_in_plan, names_in_state
+from kerncost.report.site.redaction.redactor import Redactor
 from kerncost.store.store import Store
 
 
@@ -242,5 +243,7 @@ def test_redaction_leaves_no_name_in_any_file():
     ],
 )
 def test_what_is_redacted(text, expected):
-    redact = Redactor([{"hostname": "guest on lab1"}], [{"target": {"host": "tester@lab2"}}], [])
+    redact = Redactor(
+        [*names_in_state({"hostname": "guest on lab1"}), *names_in_plan({"target": {"host": "tester@lab2"}})]
+    )
     assert redact(text) == expected == redact(expected)

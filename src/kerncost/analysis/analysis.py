@@ -1,6 +1,7 @@
 """`Analysis`, through which the reports reach everything that can be said of a dataset."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from kerncost.analysis.compare.bill import Bill, bills_of
 from kerncost.analysis.compare.contrasts import MetricKey, group_by_metric, metric_key
 from kerncost.analysis.compare.factors import LossMatrix, loss_matrix, with_adjusted_p
 from kerncost.analysis.compare.losses import DEFAULT_BINS, LossSummary, Scale, loss_percent, loss_summaries
+from kerncost.analysis.compare.means import MeanEstimate, means_of
 from kerncost.analysis.compare.scaling import Scaling, scalings_of
 from kerncost.analysis.findings import compare_to_baseline
 from kerncost.analysis.kernels.differences import kernel_changes
@@ -56,6 +58,11 @@ class Analysis:
     def summaries(self) -> list[tuple[Series, Summary | None]]:
         """Every series with its descriptive statistics; None where it has no usable values."""
         return [(series, _summary_of(series)) for series in self.dataset.series]
+
+    @cached_property
+    def means(self) -> Sequence[MeanEstimate]:
+        """The mean of each primary metric under each config, with its interval."""
+        return means_of(self.dataset)
 
     @cached_property
     def anova(self) -> "list[GroupTests]":

@@ -16,6 +16,7 @@ _NAMES_BY_MODULE = {
     "api.importing": ["import_files"],
     "api.listing": ["list_runs"],
     "api.machines": ["attribution_plan", "enroll", "restore"],
+    "api.notebooks": ["Plot"],
     "api.rehearsing": ["rehearse"],
     "api.reports": ["Report", "write_report"],
     "api.results": ["Analysed", "Result", "Sample"],
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from kerncost.api.importing import import_files
     from kerncost.api.listing import list_runs
     from kerncost.api.machines import attribution_plan, enroll, restore
+    from kerncost.api.notebooks import Plot
     from kerncost.api.rehearsing import rehearse
     from kerncost.api.reports import Report, write_report
     from kerncost.api.results import Analysed, Result, Sample
@@ -62,6 +64,7 @@ __all__ = [
     "Copied",
     "Explained",
     "Forecast",
+    "Plot",
     "Rehearsal",
     "Report",
     "Result",

@@ -130,11 +130,14 @@ def _source_from_run(result: Result, *, is_only_source: bool) -> ResultSource:
 
 def _load_if_run(name: str, store: Location) -> Result | None:
     """Returns the stored run of this name; None if a file has the name, or it cannot be a run's."""
-    if os.path.lexists(name) or not _RUN_NAME.fullmatch(name):
+    if os.path.lexists(name) or name == "-":
         return None
     # Imported here, since comparing files needs no store, and SQLAlchemy is slow to import.
+    from kerncost.api.listing import is_label
     from kerncost.api.stored_runs import load_run
 
+    if not _RUN_NAME.fullmatch(name) and not is_label(name, store):
+        return None
     try:
         return load_run(name, store=store)
     except InputError as error:

@@ -11,15 +11,16 @@ from kerncost.experiment.run.runner import EditPlan
 from kerncost.explain.findings import Explanation, explanations_of
 from kerncost.explain.profiling import profile_comparisons
 from kerncost.explain.selection import choose_comparisons, measured_comparisons
-from kerncost.formats.quantities import parse_duration
+from kerncost.formats.quantities import count_of, parse_duration
 from kerncost.model.campaigns import Campaign, Measurement
 from kerncost.model.findings import Comparison
 from kerncost.model.runs import Run
+from kerncost.records import short_repr
 from kerncost.report.render.json_documents import document
 from kerncost.store.store import Location, Store
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Explained:
     """The explanations of a run's comparisons, or of the changes that a sweep or a bisection has confirmed."""
 
@@ -32,6 +33,9 @@ class Explained:
     def to_json(self) -> dict[str, Any]:
         """Returns what `--json` prints, as plain lists and dictionaries."""
         return document(run=self.id, explanations=self.explanations)
+
+    def __repr__(self) -> str:
+        return short_repr(self, f" {self.id[:8]}: {count_of(len(self.explanations), 'explanation')}")
 
 
 def run_confirming(store: Store, bisection: Campaign, commit_id: str) -> Measurement | None:

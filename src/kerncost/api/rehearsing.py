@@ -13,7 +13,7 @@ from kerncost.plan.builtin import load_for_inspection
 from kerncost.plan.resolve import Plan
 from kerncost.records import as_dict
 from kerncost.report.recordings import recording_text
-from kerncost.report.site.output.redaction import local_host_and_user
+from kerncost.report.site.redaction.names import PrivateName, local_names
 from kerncost.targets.connection.recording import Recording, current_recording
 from kerncost.targets.machine.boot_state import restart_command
 
@@ -21,9 +21,9 @@ from kerncost.targets.machine.boot_state import restart_command
 _RECORDED_KEYS = ("kind", "allow", "despite", "loader", "boot_timeout", "silence", "settle")
 
 
-def _names_to_redact(parts: list[Plan]) -> list[tuple[str, str]]:
+def _names_to_redact(parts: list[Plan]) -> list[PrivateName]:
     """Returns the hosts and users that the plan and the controller name."""
-    names = local_host_and_user()
+    names = list(local_names())
     for target in (target for part in parts for target in (part.target.real, *part.peers.values())):
         user, _, host = target.host.rpartition("@")
         names += [("user", user), ("host", host)]

@@ -1,12 +1,20 @@
 """The results of runs and comparisons, as the API returns them."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import astuple, dataclass, fields
+from typing import TYPE_CHECKING, Any, Literal
 
 from kerncost.analysis.analysis import Analysis
-from kerncost.model.findings import Findings
+from kerncost.errors import InputError
+from kerncost.model.findings import Comparison, Findings
 from kerncost.model.runs import Run, Trial
+from kerncost.records import short_repr
+from kerncost.report.model import conclusion
 from kerncost.report.render.json_results import result_document
+
+if TYPE_CHECKING:
+    import pandas
+
+    from kerncost.api.notebooks import Plot
 
 
 @dataclass(frozen=True)
@@ -22,7 +30,7 @@ class Sample:
     value: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Analysed:
     """The analysis of any values: those of a run, of files, or of several runs."""
 
@@ -49,8 +57,35 @@ class Analysed:
         """Returns what `--json` prints, as plain lists and dictionaries."""
         return result_document(self.analysis, self.run)
 
+    # These import what they need when they are called, so that no command waits for it.
 
-@dataclass(frozen=True)
+    def to_dataframe(self, rows: Literal["comparisons", "samples"] = "comparisons") -> "pandas.DataFrame":
+        """Returns a pandas data frame with a row for each comparison, or for each value."""
+        from kerncost.api.notebooks import data_frame, frame_of_records
+
+        if rows == "samples":
+            return data_frame(map(astuple, self.samples), [field.name for field in fields(Sample)])
+        if rows != "comparisons":
+            raise InputError(f'there are no rows {rows!r}. Choose "comparisons" or "samples".')
+        return frame_of_records(self.findings.comparisons, Comparison)
+
+    def plot(self, kind: Literal["changes", "boxes"] | None = None, *, workload: str | None = None) -> "Plot":
+        """Returns a chart of the changes with their intervals, or one workload's box plot. One config has only that."""
+        from kerncost.api.notebooks import plot_of
+
+        return plot_of(self.analysis, kind, workload)
+
+    def __repr__(self) -> str:
+        name = f" {self.run.short_id} ({self.run.name})" if self.run else ""
+        return short_repr(self, f"{name}: {conclusion.answer(self.analysis)}")
+
+    def _repr_html_(self) -> str:
+        from kerncost.report.results import result_lines
+
+        return "\n".join(result_lines(self.analysis, self.run, style="html", width=0))
+
+
+@dataclass(frozen=True, repr=False)
 class Result(Analysed):
     """A stored run, with its trials and their analysis."""
 

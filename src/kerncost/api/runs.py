@@ -30,8 +30,12 @@ def load_plan(
     return load_plan_file(Path(path), {**stop, "margin": margin, "seed": seed, "size": size})
 
 
-def run_plan(plan: Plan, *, store: Location = None, on_progress: OnProgress | None = None) -> Result:
-    """Runs a plan to its end and stores it. If this raises, what was measured can be resumed."""
+def run_plan(
+    plan: Plan | str | os.PathLike[str], *, store: Location = None, on_progress: OnProgress | None = None
+) -> Result:
+    """Runs a plan, or the one in a file, to its end and stores it. If this raises, the run can be resumed."""
+    if not isinstance(plan, Plan):
+        plan = load_plan(plan)
     with Store(store) as opened:
         return read_result(opened, runner.start(plan, opened, on_progress or ignore_progress))
 

@@ -20,13 +20,16 @@ ORDER BY started DESC LIMIT :most
 """
 
 
+_LABELS_QUERY = "SELECT label, uuid FROM labels WHERE substr(label, 1, length(:prefix)) = :prefix LIMIT :most"
+
+
 def complete_file(_context: click.Context, _parameter: click.Parameter | None, prefix: str) -> list[CompletionItem]:
     """Asks the shell to offer file names."""
     return [CompletionItem(prefix, type="file")]
 
 
-def _newest_runs(store: str | None, prefix: str) -> list[tuple[str, str, str]]:
-    """Returns the id, name and start time of the runs whose ids begin with the prefix.
+def _rows_for(query: str, store: str | None, prefix: str) -> list[tuple[str, ...]]:
+    """Returns the rows of a query for the runs or the labels that begin with the prefix.
 
     It does not go through `Store`, which would upgrade an old file, and wait for a lock or a server.
     """
@@ -39,19 +42,21 @@ def _newest_runs(store: str | None, prefix: str) -> list[tuple[str, str, str]]:
         if isinstance(location, PostgresAddress):
             return []
         with closing(sqlite3.connect(f"{location.as_uri()}?mode=ro", timeout=0.2, uri=True)) as connection:
-            return connection.execute(_RUNS_QUERY, {"prefix": prefix, "most": _MOST_RUNS}).fetchall()
+            return connection.execute(query, {"prefix": prefix, "most": _MOST_RUNS}).fetchall()
     except (sqlite3.Error, KerncostError):
         return []
 
 
 def complete_run(context: click.Context, _parameter: click.Parameter, prefix: str) -> list[CompletionItem]:
-    """Offers `last`, and the ids of the newest runs in an SQLite store."""
+    """Offers `last`, the ids of the newest runs, and the labels of an SQLite store."""
     items = []
     if "last".startswith(prefix):
         items.append(CompletionItem("last", help="the newest run"))
-    for run_id, name, _ in _newest_runs(context.params.get("store"), prefix):
+    for run_id, name, _ in _rows_for(_RUNS_QUERY, context.params.get("store"), prefix):
         word = run_id[:8] if len(prefix) <= 8 else run_id
         items.append(CompletionItem(word, help=" ".join(printable(name).split())))
+    for label, run_id in _rows_for(_LABELS_QUERY, context.params.get("store"), prefix):
+        items.append(CompletionItem(printable(label), help=f"run {run_id[:8]}"))
     return items
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from kerncost.cli.completion import complete_file, complete_run
-from kerncost.model.findings import TABLES
+from kerncost.model.findings import POSTHOC_METHODS, TABLES
 
 if TYPE_CHECKING:
     from kerncost.analysis.gates import GateFlag
@@ -51,21 +51,22 @@ class OutputOptions:
     as_json: bool = False
     markdown: bool = False
     plain: bool = False
+    latex: bool = False
+    csv: bool = False
     tables: Sequence[str] = ()
     details: bool = False
     fail_if_worse: float | None = None
     require_within: float | None = None
 
     def __post_init__(self) -> None:
-        if [self.as_json, self.markdown, self.plain].count(True) > 1:
-            raise click.UsageError("give only one of --json, --markdown and --plain.")
+        if [self.as_json, self.markdown, self.plain, self.latex, self.csv].count(True) > 1:
+            raise click.UsageError("give only one of --json, --markdown, --plain, --latex and --csv.")
 
     @property
     def style(self) -> str:
         """The name of the renderer for text."""
-        if self.markdown:
-            return "markdown"
-        return "plain" if self.plain else "terminal"
+        flags = {"markdown": self.markdown, "plain": self.plain, "latex": self.latex, "csv": self.csv}
+        return next((style for style, is_given in flags.items() if is_given), "terminal")
 
     @property
     def limits(self) -> dict["GateFlag", float]:
@@ -121,6 +122,13 @@ quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 markdown = click.option("--markdown", is_flag=True, help="Print Markdown.")
 plain = click.option("--plain", is_flag=True, help="Print plain text that fits a commit message.")
+latex = click.option("--latex", is_flag=True, help="Print LaTeX, which needs only the package booktabs.")
+csv = click.option("--csv", is_flag=True, help="Print the tables as one CSV, with unrounded numbers.")
+posthoc = click.option(
+    "--posthoc",
+    type=click.Choice(POSTHOC_METHODS),
+    help="The test that sorts configs into letter groups. [default: chosen from the data]",
+)
 encoding = click.option(
     "--encoding", metavar="NAME", help="The encoding of a file that is not Unicode, such as windows-1250."
 )
@@ -163,7 +171,7 @@ plan_overrides = combine(
 # Gives the command one argument, `output`, in place of those of its options that are fields of OutputOptions.
 as_output = _gather("output", [field.name for field in fields(OutputOptions)], OutputOptions)
 
-output_style = combine(as_output, as_json, markdown, plain)
+output_style = combine(as_output, as_json, markdown, plain, latex, csv)
 
 result_options = combine(
     output_style,

@@ -17,13 +17,11 @@ from kerncost.errors import SupersededError
 from kerncost.formats.text import printable
 from kerncost.lab.job_tables import (
     JobPriority,
-    job_is_open,
-    job_status,
-    jobs,
     register_machines,
     release_machines,
     requeue,
 )
+from kerncost.store.rows.lab import job_is_open, job_status, jobs
 from kerncost.store.schema import job_notes, machines
 from kerncost.store.store import Store
 

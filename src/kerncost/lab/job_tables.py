@@ -5,24 +5,12 @@ from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 
 from procrastinate import sql
-from sqlalchemy import BigInteger, Boolean, Connection, Integer, Text, cast, column, select, table, text
-from sqlalchemy.dialects.postgresql import JSONB, insert
+from sqlalchemy import Connection, select, text
+from sqlalchemy.dialects.postgresql import insert
 
+from kerncost.store.rows.lab import job_is_open, jobs
 from kerncost.store.schema import machines
 from kerncost.store.store import Store
-
-jobs = table(
-    "procrastinate_jobs",
-    column("id", BigInteger),
-    column("status"),
-    column("attempts", Integer),
-    column("abort_requested", Boolean),
-    column("queue_name", Text),
-    column("args", JSONB),
-)
-job_status = cast(jobs.c.status, Text)
-# Waiting or running.
-job_is_open = job_status.in_(["todo", "doing"])
 
 
 class JobPriority(IntEnum):

@@ -6,55 +6,31 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from procrastinate import SyncPsycopgConnector, sql
 from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Job
 from procrastinate.manager import JobManager
-from sqlalchemy import ColumnElement, select, text, true
+from sqlalchemy import select, text, true
 
 from kerncost.errors import InputError, StoreError, suggestion
-from kerncost.lab.job_tables import JobPriority, job_is_open, job_status, jobs, release_machines, requeue
+from kerncost.lab.job_tables import JobPriority, release_machines, requeue
 from kerncost.lab.procrastinate_app import TASK_NAME, install_tables, schedule_queue_name
 from kerncost.lab.routing import job_documents
+from kerncost.model.lab import QueuedJob
 from kerncost.plan.resolve import Plan
-from kerncost.records import json_keys
 from kerncost.secrecy import plan_without_password
 from kerncost.source.pinned import PinnedSource
-from kerncost.store.schema import job_notes, machines, runs
+from kerncost.store.rows.lab import job_is_recent, jobs, read_jobs, read_worker_silences
+from kerncost.store.schema import job_notes, machines
 from kerncost.store.store import Location, Store
 
-# Procrastinate's statuses in our words. "failed" and "cancelled" stay as they are.
-_STATES = {"todo": "waiting", "doing": "running", "succeeded": "done", "aborted": "cancelled"}
-_ENDED_JOBS_LISTED = 20
 # Procrastinate retries only a job that has failed.
 _MARK_AS_FAILED = text(
     "UPDATE procrastinate_jobs SET status = 'failed', abort_requested = false "
     "WHERE id = :job AND status IN ('failed', 'cancelled', 'aborted') RETURNING args ? 'schedule' AS is_nightly"
 )
-
-
-@json_keys("id state target name run worker note")
-@dataclass(frozen=True)
-class QueuedJob:
-    """A job, as `kerncost queue` shows it."""
-
-    id: int
-    # waiting, running, cancelling, done, failed or cancelled.
-    state: str
-    target: str
-    name: str
-    # The id of its run, once that has begun. A nightly job has none.
-    run: str | None
-    worker: str | None
-    note: str
-
-    @property
-    def has_ended(self) -> bool:
-        """True if the job will not run again, unless someone retries it."""
-        return self.state in ("done", "failed", "cancelled")
 
 
 class JobQueue:
@@ -124,33 +100,15 @@ class JobQueue:
         with self._store.reading() as connection:
             return set(connection.scalars(select(machines.c.name)))
 
-    def _select_jobs(self, condition: ColumnElement[bool]) -> list[QueuedJob]:
-        """Returns the jobs that meet the condition, oldest first."""
-        arguments = (jobs.c.args[key].astext for key in ("target", "name", "schedule"))
-        query = (
-            select(jobs.c.id, job_status, jobs.c.abort_requested, *arguments, runs.c.uuid)
-            .add_columns(job_notes.c.worker, job_notes.c.note)
-            .outerjoin(job_notes, job_notes.c.job == jobs.c.id)
-            .outerjoin(runs, runs.c.uuid == jobs.c.args["run"].astext)
-        )
-        with self._store.reading() as connection:
-            rows: Any = connection.execute(query.where(condition).order_by(jobs.c.id)).all()
-        selected = []
-        for job_id, status, is_cancelled, target, name, schedule, run_id, worker, note in rows:
-            state = "cancelling" if status == "doing" and is_cancelled else _STATES.get(status, status)
-            selected.append(QueuedJob(job_id, state, target, name or f"{schedule} (night)", run_id, worker, note or ""))
-        return selected
-
     def list_jobs(self, *, include_old: bool = False) -> list[QueuedJob]:
         """Returns the waiting and running jobs and the latest of the others, or all jobs. The oldest comes first."""
-        if include_old:
-            return self._select_jobs(true())
-        latest_ended = select(jobs.c.id).where(~job_is_open).order_by(jobs.c.id.desc()).limit(_ENDED_JOBS_LISTED)
-        return self._select_jobs(job_is_open | jobs.c.id.in_(latest_ended.correlate(None)))
+        with self._store.reading() as connection:
+            return read_jobs(connection, true() if include_old else job_is_recent)
 
     def find_jobs(self, job_ids: Sequence[int]) -> list[QueuedJob]:
         """Returns the jobs with these ids, oldest first."""
-        return self._select_jobs(jobs.c.id.in_(job_ids))
+        with self._store.reading() as connection:
+            return read_jobs(connection, jobs.c.id.in_(job_ids))
 
     def _require_job(self, job_id: int) -> QueuedJob:
         """Returns a job, or raises InputError."""
@@ -186,9 +144,8 @@ class JobQueue:
 
     def count_live_workers(self, silence_seconds: float) -> int:
         """Returns how many workers have sent a heartbeat within that time, by the database's clock."""
-        query = text("SELECT extract(epoch FROM now() - last_heartbeat) FROM procrastinate_workers")
         with self._store.reading() as connection:
-            return sum(age <= silence_seconds for age in connection.scalars(query))
+            return sum(seconds <= silence_seconds for seconds in read_worker_silences(connection))
 
     def machines_set_aside(self) -> dict[str, str]:
         """Returns the last error of each machine that gets no jobs because it kept failing."""

@@ -32,6 +32,8 @@ TABLES = (
     "variance",
     "status",
     "kernels",
+    "means",
+    "method",
     "all",
 )
 POSTHOC_METHODS = ("scheffe", "duncan", "waller", "tukey", "games-howell", "dscf")

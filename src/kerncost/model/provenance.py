@@ -8,6 +8,12 @@ from kerncost.model.stopping import StopChoices, Stopping
 from kerncost.records import json_keys, keys_of
 
 
+def has_quick_size(document: Mapping[str, Any]) -> bool:
+    """True if a stored plan runs a probe or a benchmark at the quick size. A command has no sizes."""
+    tables = document.get("workloads", ())
+    return any("use" in table and (table.get("size") or document.get("size")) == "quick" for table in tables)
+
+
 @dataclass(frozen=True, kw_only=True)
 class BuildChoices:
     """The keys of a plan's [source] that the analysis and the reports need."""

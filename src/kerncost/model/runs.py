@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal
 
-from kerncost.model.provenance import BuildChoices, ImportInfo, PlanDocument
+from kerncost.model.provenance import BuildChoices, ImportInfo, PlanDocument, has_quick_size
 from kerncost.model.stopping import StopChoices
 from kerncost.model.targets import Machine
 from kerncost.model.workloads import Workload
@@ -125,6 +125,8 @@ class Run:
     version: str
     rounds: tuple[Round, ...] = ()
     stop_reason: StopReason | None = None
+    # A name that the user has given it, which stands for its id.
+    label: str | None = None
 
     @property
     def short_id(self) -> str:
@@ -144,6 +146,11 @@ class Run:
     def builds(self) -> BuildChoices | None:
         """How the configs were built; None if nothing was."""
         return self.provenance.source if isinstance(self.provenance, PlanDocument) else None
+
+    @property
+    def is_quick(self) -> bool:
+        """True if a probe or a benchmark ran at the quick size."""
+        return has_quick_size(self.plan)
 
     @property
     def is_for_shares(self) -> bool:
@@ -166,7 +173,7 @@ class Run:
         return sum(finished.seconds for finished in self.rounds)
 
 
-@json_keys("id name started rounds state kind")
+@json_keys("id name started rounds state kind label quick")
 @dataclass(frozen=True)
 class RunSummary:
     """A run, a sweep or a bisection, as `kerncost list` shows it."""
@@ -177,3 +184,6 @@ class RunSummary:
     rounds: int
     state: RunState
     kind: Literal["run", "sweep", "bisect"] = "run"
+    label: str | None = None
+    # True if a probe or a benchmark ran at the quick size.
+    quick: bool = False

@@ -26,7 +26,8 @@ def text(analysis: Analysis, run: Run, kind: str) -> str:
     """Returns a run as one file of this format: json, csv, go, or a style of RENDERERS."""
     if kind == "json":
         return json.dumps(result_document(analysis, run, all_values=True), indent=2) + "\n"
-    if kind in RENDERERS:
+    # The format csv has the raw values, and not the tables.
+    if kind in RENDERERS and kind != "csv":
         return "\n".join([*result_lines(analysis, run, style=kind, width=_WIDTH, measured=True), ""])
     write = exports.as_csv if kind == "csv" else exports.as_go_text
     return write(_in_export_order(analysis.dataset), analysis.findings.warnings)

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from kerncost.formats.wire import Message
-from kerncost.report.site.output.redaction import Redactor
+from kerncost.report.site.redaction.names import PrivateName
+from kerncost.report.site.redaction.redactor import Redactor
 from kerncost.version import __version__
 
 _FORMAT = 1
@@ -36,7 +37,7 @@ def _as_json_data(value: object, redact: Callable[[str], str]) -> Any:
     return redact(value) if isinstance(value, str) else value
 
 
-def _names_in(exchanges: Iterable[Mapping[str, Any]]) -> Iterator[tuple[str, str]]:
+def _names_in(exchanges: Iterable[Mapping[str, Any]]) -> Iterator[PrivateName]:
     """Yields the names of the machines that answered and of their users, each after its kind."""
     for exchange in exchanges:
         if "reply" not in exchange:
@@ -50,14 +51,14 @@ def _names_in(exchanges: Iterable[Mapping[str, Any]]) -> Iterator[tuple[str, str
             yield from (("user", name) for name in _USER_NAME.findall(reply.text))
 
 
-def recording_text(recording: Mapping[str, Any], local_names: Iterable[tuple[str, str]]) -> str:
+def recording_text(recording: Mapping[str, Any], local_names: Iterable[PrivateName]) -> str:
     """Returns the recording as JSON, without names, addresses, ids and passwords.
 
     `local_names` are further names to hide, each after its kind, as `Redactor` takes them.
     """
     exchanges = [exchange for target in recording["targets"] for exchange in target["exchanges"]]
     names = [(kind, name) for kind, name in (*local_names, *_names_in(exchanges)) if name.lower() not in _SYSTEM_WORDS]
-    redactor = Redactor([], [], names)
+    redactor = Redactor(names)
     id_numbers: dict[str, int] = {}
 
     def numbered_id(match: re.Match[str]) -> str:

@@ -10,8 +10,12 @@ from kerncost.report.model import bill, conclusion, diagnostics, losses, scaling
 from kerncost.report.model.changes import ChangeTableBuilder
 from kerncost.report.model.kernels import KernelTableBuilder, kernels_by_target
 from kerncost.report.model.labels import ResultLabels
+from kerncost.report.model.method import method_paragraph
 from kerncost.report.model.tables import TableGroup
 from kerncost.report.model.warnings import warnings_in_words
+from kerncost.report.render.csv import CsvRenderer
+from kerncost.report.render.html import HtmlRenderer
+from kerncost.report.render.latex import LatexRenderer
 from kerncost.report.render.markdown import MarkdownRenderer
 from kerncost.report.render.plain import PlainRenderer
 from kerncost.report.render.renderer import Renderer
@@ -24,6 +28,9 @@ RENDERERS: dict[str, Callable[[int], Renderer]] = {
     "terminal": TerminalRenderer,
     "markdown": MarkdownRenderer,
     "plain": lambda _width: PlainRenderer(),
+    "latex": lambda _width: LatexRenderer(),
+    "html": lambda _width: HtmlRenderer(),
+    "csv": lambda _width: CsvRenderer(),
 }
 # With more measurements than this, their boxes would bury the table of changes.
 _FEW_MEASUREMENTS = 4
@@ -44,7 +51,7 @@ def _main_table_names(analysis: Analysis, *, brief: bool) -> list[str]:
     if not dataset.series:
         return []
     if len(dataset.configs) == 1:
-        return ["repeats"]
+        return ["means", "repeats"]
     if analysis.bills:
         return ["bill"]
     has_few = len(analysis.primary_measurements) <= _FEW_MEASUREMENTS
@@ -64,6 +71,8 @@ def _main_table_names(analysis: Analysis, *, brief: bool) -> list[str]:
 def _default_table_names(analysis: Analysis, *, brief: bool) -> list[str]:
     """Returns the tables to show when nobody has asked for any."""
     names = _main_table_names(analysis, brief=brief)
+    if analysis.posthoc:
+        names.append("tests")
     if analysis.scalings:
         names.append("scaling")
     if analysis.dataset.evidence:
@@ -78,7 +87,7 @@ def _default_table_names(analysis: Analysis, *, brief: bool) -> list[str]:
 
 
 def _kernel_tables(analysis: Analysis, style: str, *, is_whole: bool) -> TableGroup:
-    builder = KernelTableBuilder(analysis, is_narrow=style != "markdown")
+    builder = KernelTableBuilder(analysis, is_narrow=style in ("terminal", "plain"))
     return builder.all_differences() if is_whole else builder.main_differences("--table kernels lists all.")
 
 
@@ -91,7 +100,7 @@ def _builders(
             with_geometric_mean=with_geometric_mean
         ),
         "bill": bill.bill_tables,
-        "boxes": values.box_tables,
+        "boxes": lambda analysis: values.box_tables(analysis, is_drawn=style not in ("latex", "html")),
         "tests": significance_tests.tests_by_measurement,
         "matrix": losses.matrix_tables,
         "scaling": scaling.scaling_tables,
@@ -99,6 +108,7 @@ def _builders(
         "counts": losses.count_tables,
         "significance": losses.significance_tables,
         "repeats": lambda analysis: values.repeat_tables(analysis, details=details),
+        "means": values.mean_interval_tables,
         "metrics": values.mean_tables,
         "evidence": diagnostics.evidence_tables,
         "variance": diagnostics.variance_tables,
@@ -155,10 +165,14 @@ def result_lines(
     names = wanted or _default_table_names(analysis, brief=measured or renderer.is_for_pasting)
     if "all" in wanted:
         names = list(builders)
+    if style == "latex" and not wanted:
+        names = ["method", *names]
     blocks = []
     for name in names:
         if name == "ministat":
             blocks.append(ministat_tables(analysis, renderer, width))
+        elif name == "method":
+            blocks.append(renderer.paragraph(method_paragraph(analysis, run)))
         elif (group := builders[name](analysis)).tables:
             blocks.append(renderer.tables(group))
         elif "all" not in wanted:
@@ -169,5 +183,4 @@ def result_lines(
     if renderer.is_for_pasting:
         warnings = warnings_in_words(analysis.findings, details=details)
         blocks.append([line for text in warnings for line in renderer.paragraph(f"Warning: {text}.")])
-    lines = _with_heading(with_blank_lines(blocks), analysis, run, renderer)
-    return lines[:-1] if lines and not lines[-1] else lines
+    return renderer.document([_with_heading(with_blank_lines(blocks), analysis, run, renderer)])

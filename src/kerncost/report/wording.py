@@ -8,7 +8,7 @@ from kerncost.model.findings import Comparison, Interval, StatusCounts, Verdict
 
 Rounding = Callable[[float], int]
 # An interval with one side this many times as long as the other is given by its ends, not with a ±.
-_LOPSIDED = 2.0
+_LOPSIDED = 1.25
 _ROUNDING_ERROR = 1e-9
 _PREFIXES = {"T": 1e12, "G": 1e9, "M": 1e6}
 
@@ -63,11 +63,15 @@ def _percent_with_interval(percent: float, bounds: Interval) -> str:
     if longer > _ROUNDING_ERROR:
         decimals = min(_decimals(longer, 2 if longer >= 1 else 1), 3)
     # "+41% ±49" would seem to allow for no change at all.
-    hides_the_sign = shorter < abs(percent) <= longer and (bounds[0] > 0 or bounds[1] < 0)
+    shown_half_width = _rounded(longer, decimals, math.ceil)
+    hides_the_sign = round(abs(percent), decimals) <= shown_half_width and (bounds[0] > 0 or bounds[1] < 0)
     if longer > max(_LOPSIDED * shorter, _ROUNDING_ERROR) or hides_the_sign:
+        # Nor may a bound that excludes zero be rounded to it.
+        if hides_the_sign:
+            decimals = max(decimals, min(_decimals(min(map(abs, bounds)), 1), 3))
         low, high = _rounded(bounds[0], decimals, math.floor), _rounded(bounds[1], decimals, math.ceil)
         return f"{percent:+z,.{decimals}f}% ({low:+z,.{decimals}f} to {high:+z,.{decimals}f})"
-    return f"{percent:+z,.{decimals}f}% ±{_rounded(longer, decimals, math.ceil):,.{decimals}f}"
+    return f"{percent:+z,.{decimals}f}% ±{shown_half_width:,.{decimals}f}"
 
 
 def change_with_interval(comparison: Comparison) -> str:
@@ -100,6 +104,15 @@ def difference_with_interval(change: float, interval: Interval, unit: str) -> st
     size = max(abs(change), half_width)
     sign = "+" if change >= 0 else ""
     return f"{sign}{quantity(change, unit, size, bare=True)} ±{quantity(half_width, unit, size)}"
+
+
+def mean_with_interval(mean: float, interval: Interval | None, unit: str) -> str:
+    """Returns a mean such as "12.50 ±0.21 ms"."""
+    if not interval:
+        return quantity(mean, unit, significant=4)
+    factor, ending = fitting_unit(unit, abs(mean))
+    half_width = format_number((interval[1] - mean) * factor, 2, math.ceil)
+    return f"{quantity(mean, unit, significant=4, bare=True)} ±{half_width}{ending}"
 
 
 def _words_for_worse_and_better(comparison: Comparison) -> tuple[str, str]:

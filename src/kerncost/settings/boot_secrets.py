@@ -10,6 +10,8 @@ _SECRET_WORD = (
 )
 # The lookahead comes first, so that a long word without a value is passed in one step.
 _SECRET_FLAG = re.compile(rf'(?i)("?)(?<![\w.-])(?=[\w.-]*+=)(?=[\w.-]*?(?:{_SECRET_WORD}))([\w.-]+=)')
+# As a test suite prints it.
+_COUNT_OF_PASSES = re.compile(r"(?i)pass=\d{1,3}\W?")
 _REST_OF_QUOTED = re.compile(r'[^"\n]*')
 _REST_OF_WORD = re.compile(r'(?:"[^"\n]*"|\S)*')
 # As in netroot=iscsi:USER:PASSWORD@HOST, or in a URL. A size such as crashkernel=1G-:64M@16M has no such word.
@@ -23,7 +25,8 @@ def _without_secret_values(text: str) -> str:
         # The kernel takes quotes around a whole flag, as well as around its value.
         value = (_REST_OF_QUOTED if flag[1] else _REST_OF_WORD).match(text, flag.end())
         assert value
-        parts += [text[position : flag.end()], HIDDEN if value[0] else ""]
+        is_secret = value[0] and not _COUNT_OF_PASSES.fullmatch(flag[2] + value[0])
+        parts += [text[position : flag.end()], HIDDEN if is_secret else value[0]]
         position = value.end()
     return "".join([*parts, text[position:]])
 

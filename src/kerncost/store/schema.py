@@ -20,7 +20,7 @@ from sqlalchemy import (
 )
 
 # The newest migration.
-REVISION = "0004"
+REVISION = "0005"
 
 # The format of a store, in the table that Alembic keeps. No migration describes it, so it is not in `metadata`.
 alembic_version = Table(
@@ -212,6 +212,23 @@ histories = Table(
     metadata,
     Column("history", Text, primary_key=True),
     Column("line", JSON, nullable=False),
+)
+
+# A name that stands for the id of a run or a campaign.
+labels = Table(
+    "labels",
+    metadata,
+    Column("label", Text, primary_key=True),
+    Column("uuid", Text, nullable=False, unique=True),
+)
+
+# What was decided about a change of a history: a Triage, as JSON.
+triage = Table(
+    "triage",
+    metadata,
+    Column("change", Text, primary_key=True),
+    Column("history", Text, nullable=False),
+    Column("record", JSON, nullable=False),
 )
 
 # The rest is for a lab. Its jobs are in the tables of Procrastinate, which creates those itself.

@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from kerncost.errors import InputError, PlanError, StoreError
 from kerncost.model.campaigns import Campaign, Measurement, Point
 from kerncost.model.history import CommitDetails, CommitLine
+from kerncost.model.lab import LabState
 from kerncost.model.profiles import ComparisonProfile
 from kerncost.model.runs import LogKind, Round, Run, RunSummary, StopReason, Trial
 from kerncost.secrecy import with_password_from
@@ -226,13 +227,29 @@ class Store:
         is_claimed = self.database.claim_checker()
         return [listing.summarise_row(row, is_claimed) for row in rows]
 
+    def labels(self) -> dict[str, str]:
+        """Returns the label of each run and campaign that has one, by its id."""
+        if self._is_missing_file:
+            return {}
+        with self.reading() as connection:
+            return {row.uuid: row.label for row in connection.execute(select(schema.labels))}
+
+    def search_facts(self) -> dict[str, listing.SearchFacts]:
+        """Returns by the id of each run and campaign what it can be searched by, besides its summary."""
+        if self._is_missing_file:
+            return {}
+        with self.reading() as connection:
+            return listing.read_search_facts(connection)
+
     def find(self, reference: str) -> str:
-        """Returns the id of the run or campaign that `last`, or the start of an id, stands for."""
+        """Returns the id of the run or campaign that `last`, a label or the start of an id stands for."""
         ids = [run.id for run in self.runs()]
         if not ids:
             raise InputError(f"the store {self.location} has no runs yet")
         if reference == "last":
             return ids[-1]
+        if labelled := next((run_id for run_id, label in self.labels().items() if label == reference), None):
+            return labelled
         with self.reading() as connection:
             ids += connection.scalars(select(schema.runs.c.uuid).join(schema.points))
         matches = [run_id for run_id in ids if run_id.startswith(reference.lower())]
@@ -287,6 +304,22 @@ class Store:
         with self.reading() as connection:
             plans = [*connection.scalars(run_plans), *connection.scalars(select(schema.campaigns.c.plan))]
             return list(connection.scalars(states)), plans
+
+    def imported_machines(self) -> list[str]:
+        """Returns the names that imported files have given their machines."""
+        query = select(schema.targets.c.name).join(schema.runs).where(schema.runs.c.stop_reason == StopReason.IMPORTED)
+        with self.reading() as connection:
+            return list(connection.scalars(query.order_by(schema.targets.c.id)))
+
+    def lab_state(self) -> LabState | None:
+        """Returns the jobs, workers and machines of the store's queue; None if it has none."""
+        if not isinstance(self.location, PostgresAddress):
+            return None
+        # Imported late, since it loads the dialect of PostgreSQL.
+        from kerncost.store.rows.lab import read_lab_state
+
+        with self.reading() as connection:
+            return read_lab_state(connection)
 
     # Campaigns
 

@@ -8,6 +8,7 @@ from kerncost.model.campaigns import Campaign, Point
 from kerncost.model.history import CommitLine
 from kerncost.model.runs import Run, Trial
 from kerncost.records import json_keys
+from kerncost.store.housekeeping import read_triage, replace_triage, set_label
 from kerncost.store.store import Store
 
 
@@ -106,6 +107,21 @@ def _copy_campaign(
         destination.save_campaign(campaign)
 
 
+def _copy_annotations(source: Store, destination: Store, copied: Copied) -> None:
+    """Copies the labels and the triage of what the destination has. Its own labels stay, and the newer triage does."""
+    campaigns = destination.campaigns()
+    own_labels = destination.labels()
+    present = {*copied.added, *copied.extended, *copied.present, *(campaign.id for campaign in campaigns)}
+    for run_id, label in source.labels().items():
+        if run_id in present and run_id not in own_labels and label not in own_labels.values():
+            set_label(destination, run_id, label)
+    histories = {campaign.history for campaign in campaigns}
+    decided = {record.change: record.time for record in read_triage(destination)}
+    for record in read_triage(source):
+        if record.history in histories and record.time > decided.get(record.change, ""):
+            replace_triage(destination, [record.change], record)
+
+
 def copy_runs(source: Store, destination: Store, only: str | None = None) -> Copied:
     """Copies all runs and campaigns, or `only` the one with that id and what it cannot do without.
 
@@ -131,4 +147,5 @@ def copy_runs(source: Store, destination: Store, only: str | None = None) -> Cop
             _copy_campaign(source, destination, campaign, points, copied)
         else:
             _copy_run(source, destination, summary.id, None, copied)
+    _copy_annotations(source, destination, copied)
     return copied

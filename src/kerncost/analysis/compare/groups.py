@@ -1,7 +1,9 @@
 """Tests all the configs of one metric at once: checks the assumptions, chooses a test, and tests the pairs."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from kerncost.analysis.compare.contrasts import aligned_values, are_interleaved
 from kerncost.errors import InputError
@@ -35,9 +37,22 @@ class PairResult:
     p: float | None
 
 
+@json_keys("source df sum_of_squares mean_square F p")
+@dataclass(frozen=True)
+class AnovaRow:
+    """One row of a table of the analysis of variance. The squares are in the square of the metric's unit."""
+
+    source: Literal["configs", "rounds", "error", "total"]
+    df: int
+    sum_of_squares: float
+    mean_square: float | None = None
+    F: float | None = None
+    p: float | None = None
+
+
 @json_keys(
     "target workload metric F df p ss_model ss_error levene_F levene_p brown_forsythe shapiro welch kruskal",
-    "blocks test test_p why posthoc groups pairs",
+    "blocks test test_p why posthoc groups pairs table",
 )
 @dataclass(frozen=True, kw_only=True)
 class GroupTests:
@@ -69,6 +84,8 @@ class GroupTests:
     posthoc: str | None = None
     groups: dict[str, str] | None = None
     pairs: tuple[PairResult, ...] = ()
+    # The analysis of variance: with the rounds as blocks if that is the chosen test, and else the classical one.
+    table: tuple[AnovaRow, ...] = ()
 
 
 def _choose_method(tests: GroupTests, groups: Groups, *, is_interleaved: bool) -> tuple[str, str]:
@@ -136,6 +153,28 @@ def _with_overall_test(tests: GroupTests, method: str) -> GroupTests:
     return replace(tests, test=name, test_p=result.p if result else None)
 
 
+def _anova_table(tests: GroupTests) -> tuple[AnovaRow, ...]:
+    """Returns the sums of squares behind the classical test or that in blocks; none where there is no such test."""
+    if not (
+        tests.df and tests.ss_model is not None and tests.ss_error and math.isfinite(tests.ss_model + tests.ss_error)
+    ):
+        return ()
+    model_df, within_df = map(int, tests.df)
+    ratio, p, error_df, error_squares = tests.F, tests.p, within_df, tests.ss_error
+    block_rows = []
+    if tests.test == "blocks" and tests.blocks and tests.blocks.F:
+        ratio, p, error_df = tests.blocks.F, tests.blocks.p, int(tests.blocks.df[1])
+        error_squares = tests.ss_model / model_df / ratio * error_df
+        round_df, round_squares = within_df - error_df, max(tests.ss_error - error_squares, 0)
+        block_rows.append(AnovaRow("rounds", round_df, round_squares, round_squares / round_df))
+    return (
+        AnovaRow("configs", model_df, tests.ss_model, tests.ss_model / model_df, ratio, p),
+        *block_rows,
+        AnovaRow("error", error_df, error_squares, error_squares / error_df),
+        AnovaRow("total", model_df + within_df, tests.ss_model + tests.ss_error),
+    )
+
+
 def _with_pairs(tests: GroupTests, method: str, configs: Sequence[str], groups: Groups) -> GroupTests:
     """Returns the tests with the result of every pair of configs, and with their letters."""
     if len(groups) > MOST_CONFIGS_FOR_PAIRS:
@@ -174,6 +213,7 @@ def group_tests(members: Sequence[Series], requested_method: str | None) -> Grou
     if why_not := _why_untestable(method, tests, groups):
         return replace(tests, why=why_not)
     tests = _with_overall_test(tests, method)
+    tests = replace(tests, table=_anova_table(tests))
     if len(groups) > MOST_CONFIGS_FOR_LETTERS and not requested_method:
         return replace(tests, why=f"{why}; above {MOST_CONFIGS_FOR_LETTERS} configs, letters need --posthoc")
     return _with_pairs(replace(tests, why=why), method, [series.config for series in members], groups)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from kerncost.analysis.diagnostics.conditions import EMULATION_MESSAGE, ONE_LAYOUT_MESSAGE
+from kerncost.analysis.diagnostics.conditions import EMULATION_MESSAGE, ONE_LAYOUT_MESSAGE, QUICK_MESSAGE
 from kerncost.model.campaigns import REFERENCE, Campaign
 from kerncost.model.findings import Caveat
+from kerncost.model.provenance import has_quick_size
 
 # The codes that `campaign_caveats` gives once, and that every run of the campaign would repeat.
-CAMPAIGN_WARNING_CODES = ("emulation", "one_layout")
+CAMPAIGN_WARNING_CODES = ("emulation", "one_layout", "quick_size")
 
 
 def campaign_caveats(campaign: Campaign) -> Iterator[Caveat]:
@@ -16,6 +17,8 @@ def campaign_caveats(campaign: Campaign) -> Iterator[Caveat]:
         yield Caveat("emulation", EMULATION_MESSAGE)
     if not campaign.spec.has_fresh_layouts:
         yield Caveat("one_layout", ONE_LAYOUT_MESSAGE)
+    if has_quick_size(campaign.plan):
+        yield Caveat("quick_size", QUICK_MESSAGE)
 
 
 def run_specific_caveats(caveats: Iterable[Caveat]) -> list[Caveat]:

@@ -16,6 +16,7 @@ from kerncost.settings import levels
 # A probe never sleeps. With less of a CPU than this, something else was running there.
 FULL_CPU_SHARE = 0.85
 EMULATION_MESSAGE = "the CPU is emulated, so these costs say little about hardware. Use KVM or a real machine for that"
+QUICK_MESSAGE = "this is at the quick size, which is for trying a plan. The full size can give other results"
 ONE_LAYOUT_MESSAGE = (
     "each build has one layout, so the luck of its link can pass for a cost; `relink` or a preset draws new ones"
 )
@@ -137,6 +138,8 @@ def condition_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
             "If it was interrupted, `kerncost resume` continues it"
         )
         yield Caveat("unfinished", message)
+    if run.is_quick:
+        yield Caveat("quick_size", QUICK_MESSAGE)
     yield from _extension_caveats(run)
     yield from _failure_caveats(trials)
     by_target = group_by(trials, lambda trial: trial.target)

@@ -88,6 +88,6 @@ def export_run(run_name: str, file_format: str, out: Path | None, store: str | N
         _write_new_files({out: exports.text(result.analysis, result.run, file_format)})
     else:
         click.echo(exports.text(result.analysis, result.run, file_format).encode(), nl=False)
-    # These two show the warnings in their text.
-    if file_format not in ("markdown", "plain"):
+    # These show the warnings in their text.
+    if file_format not in ("markdown", "plain", "latex"):
         print_warnings(result.findings)

@@ -7,7 +7,8 @@ from typing import Any
 
 from kerncost.cli import console
 from kerncost.cli.console import ExitStatus
-from kerncost.lab.queue import JobQueue, QueuedJob, open_queue
+from kerncost.lab.queue import JobQueue, open_queue
+from kerncost.model.lab import QueuedJob
 from kerncost.plan.load import load_plan_file
 from kerncost.report.layout import Row, bold, columns, paragraph
 from kerncost.report.render.json_documents import document

@@ -8,7 +8,6 @@ import click
 from kerncost.cli import options
 from kerncost.cli.completion import complete_file
 from kerncost.cli.dispatch import run_action
-from kerncost.model.findings import POSTHOC_METHODS
 
 # Written out, since importing the readers would slow --help down.
 _FORMATS = (
@@ -78,11 +77,7 @@ _source_options = options.combine(
 @click.command("compare")
 @click.argument("sources", metavar="[LABEL=]FILE|RUN...", nargs=-1, shell_complete=complete_file)
 @_source_options
-@click.option(
-    "--posthoc",
-    type=click.Choice(POSTHOC_METHODS),
-    help="The test that sorts configs into letter groups. [default: chosen from the data]",
-)
+@options.posthoc
 @click.option(
     "--loss-scale",
     type=click.Choice(["time", "raw"]),
@@ -139,7 +134,7 @@ def import_command(**arguments: Any) -> None:
 @click.option(
     "--format",
     "file_format",
-    type=click.Choice(["csv", "json", "ministat", "go", "markdown", "plain", "store"]),
+    type=click.Choice(["csv", "json", "ministat", "go", "markdown", "plain", "latex", "store"]),
     default="csv",
     show_default=True,
     help="What to write.",
@@ -157,8 +152,8 @@ def export_command(**arguments: Any) -> None:
 
     RUN is the start of an id from `kerncost list`, or `last` (the default).
 
-    csv, json, ministat and go (for benchstat) hold the raw values. markdown and plain hold the result as text. store
-    is a new store with everything about the run, for `kerncost import`; RUN may then be `all`.
+    csv, json, ministat and go (for benchstat) hold the raw values. markdown, plain and latex hold the result as
+    text. store is a new store with everything about the run, for `kerncost import`; RUN may then be `all`.
 
     \b
     Examples:

@@ -32,6 +32,7 @@ def list_command(**arguments: Any) -> None:
 )
 @click.option("--plan", is_flag=True, help="Print a plan that repeats the run.")
 @click.option("--machine", is_flag=True, help="Print the machine's state at the start of the run.")
+@options.posthoc
 @options.result_options
 @options.store
 def show_command(**arguments: Any) -> None:
@@ -62,9 +63,10 @@ def show_command(**arguments: Any) -> None:
 @click.option(
     "--charts",
     multiple=True,
-    type=click.Choice(["svg", "png"]),
+    type=click.Choice(["svg", "png", "pdf"]),
     help="Also write each chart as a file of this type; may be repeated.",
 )
+@options.posthoc
 @options.as_json
 @options.quiet
 @options.store

@@ -1,9 +1,10 @@
 """The tables of a bill: what each group of mitigations costs."""
 
 from kerncost.analysis.analysis import Analysis
-from kerncost.analysis.compare.bill import Bill, BillItem
-from kerncost.model.findings import Verdict
-from kerncost.report.model.cells import Cell, CostCell
+from kerncost.analysis.compare.bill import Bill, BillItem, BillPart
+from kerncost.formats.quantities import count_of
+from kerncost.model.findings import Comparison, Verdict
+from kerncost.report.model.cells import Cell, CostCell, DisplayCell
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.tables import ReportTable, TableGroup
 from kerncost.report.wording import change_with_interval, is_worse, join_with_and, quantity, verdict_word
@@ -37,15 +38,29 @@ def item_in_words(item: BillItem) -> str:
     return f"{change_with_interval(cost)}  {meaning}" if cost.mean else meaning
 
 
-def largest_share(analysis: Analysis) -> list[str]:
-    """Returns a sentence on the largest share that was shown to be a cost; none if there is none."""
-    shares = [item.cost for bill in analysis.bills for item in bill.items if item.part == "share"]
-    costs = [cost for cost in shares if cost.verdict is Verdict.DIFFERENT and cost.better and is_worse(cost)]
-    if not costs:
-        return []
-    largest = max(costs, key=lambda cost: cost.change_percent or 0)
-    measurement = ResultLabels(analysis.dataset).measurement_of(largest)
-    return [f"The largest share: {largest.config} in {measurement}, {change_with_interval(largest)}."]
+def _largest_cost(analysis: Analysis, part: BillPart) -> Comparison | None:
+    """Returns the largest item of this part that was shown to be a cost."""
+    items = [item.cost for bill in analysis.bills for item in bill.items if item.part == part]
+    costs = [cost for cost in items if cost.verdict is Verdict.DIFFERENT and cost.better and is_worse(cost)]
+    return max(costs, key=lambda cost: cost.change_percent or 0, default=None)
+
+
+def bill_outcome(analysis: Analysis) -> list[str]:
+    """Returns sentences on the largest total and the largest item, in the figures of the bills themselves."""
+    labels = ResultLabels(analysis.dataset)
+    groups, bills = count_of(len(analysis.dataset.groups), "group"), count_of(len(analysis.bills), "measurement")
+    sentences = [f"The bill of {groups} of mitigations, in {bills}."]
+    if total := _largest_cost(analysis, "total"):
+        sentences.append(f"All on costs most in {labels.measurement_of(total)}: {change_with_interval(total)}.")
+    else:
+        sentences.append("All on is not shown to cost anything.")
+    parts: dict[BillPart, str] = {"share": "share", "alone": "cost of a group alone"}
+    for part, noun in parts.items():
+        if cost := _largest_cost(analysis, part):
+            sentences.append(
+                f"The largest {noun}: {cost.config} in {labels.measurement_of(cost)}, {change_with_interval(cost)}."
+            )
+    return sentences
 
 
 def _share_notes(bill: Bill) -> list[str]:
@@ -62,7 +77,7 @@ def _share_notes(bill: Bill) -> list[str]:
 
 def _table(bill: Bill, name: str) -> ReportTable:
     left_out = {item.group: CostCell(item.cost) for item in bill.items if item.part == "left_out"}
-    header = ["", bill.items[0].part, "in percent"]
+    header: list[Cell] = ["", bill.items[0].part, DisplayCell("in percent", {"": bill.items[0].part})]
     if left_out:
         header.append("left out")
     title, rows = name, []

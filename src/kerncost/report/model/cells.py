@@ -1,13 +1,21 @@
 """The cells of a report's tables. A cell holds values, so that a renderer never has to read words back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kerncost.analysis.analysis import Summary
 from kerncost.model.findings import Caveat, Comparison, Interval, Verdict
 from kerncost.report import wording
 from kerncost.report.model.warnings import WarningMark
+
+# The parts of a cell that get a column each, by what follows the column's title. The main part has "".
+Fields = dict[str, str | float | None]
+
+
+def _with_bounds(value: float | None, interval: Interval | None, ending: str = "") -> Fields:
+    low, high = interval or (None, None)
+    return {ending: value, f"low {ending}".strip(): low, f"high {ending}".strip(): high}
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,10 @@ class ValueCell(ABC):
     @abstractmethod
     def in_words(self) -> str:
         """Returns the value as plain text, without the marks."""
+
+    @abstractmethod
+    def fields(self) -> Fields:
+        """Returns the value for a spreadsheet: unrounded, with its unit and its bounds apart."""
 
 
 Cell = str | ValueCell
@@ -42,6 +54,9 @@ class NumberCell(ValueCell):
     def in_words(self) -> str:
         return "-" if self.value is None else self.pattern.format(self.value)
 
+    def fields(self) -> Fields:
+        return {"percent" if "%" in self.pattern else "": self.value}
+
 
 @dataclass(frozen=True)
 class QuantityCell(ValueCell):
@@ -56,6 +71,9 @@ class QuantityCell(ValueCell):
     def in_words(self) -> str:
         return wording.quantity(self.value, self.unit, self.like, self.significant, bare=self.bare)
 
+    def fields(self) -> Fields:
+        return {"": self.value, "unit": self.unit}
+
 
 @dataclass(frozen=True)
 class DifferenceCell(ValueCell):
@@ -68,6 +86,24 @@ class DifferenceCell(ValueCell):
     def in_words(self) -> str:
         return wording.difference_with_interval(self.change, self.interval, self.unit)
 
+    def fields(self) -> Fields:
+        return _with_bounds(self.change, self.interval) | {"unit": self.unit}
+
+
+@dataclass(frozen=True)
+class MeanCell(ValueCell):
+    """A mean with its interval, if it has one."""
+
+    mean: float
+    interval: Interval | None
+    unit: str
+
+    def in_words(self) -> str:
+        return wording.mean_with_interval(self.mean, self.interval, self.unit)
+
+    def fields(self) -> Fields:
+        return _with_bounds(self.mean, self.interval) | {"unit": self.unit}
+
 
 @dataclass(frozen=True)
 class PValueCell(ValueCell):
@@ -77,6 +113,9 @@ class PValueCell(ValueCell):
 
     def in_words(self) -> str:
         return wording.p_value(self.p)
+
+    def fields(self) -> Fields:
+        return {"": self.p}
 
 
 @dataclass(frozen=True)
@@ -90,6 +129,9 @@ class DeviationCell(ValueCell):
         text = f"{wording.format_number(self.percent, 2)}%"
         return f"{text} unstable" if self.is_unstable else text
 
+    def fields(self) -> Fields:
+        return {"percent": self.percent, "unstable": int(self.is_unstable)}
+
 
 @dataclass(frozen=True)
 class LabelCell(ValueCell):
@@ -101,6 +143,9 @@ class LabelCell(ValueCell):
     def in_words(self) -> str:
         return self.label
 
+    def fields(self) -> Fields:
+        return {"": self.label}
+
 
 @dataclass(frozen=True)
 class ChangeCell(ValueCell):
@@ -110,6 +155,11 @@ class ChangeCell(ValueCell):
 
     def in_words(self) -> str:
         return wording.change_with_interval(self.comparison)
+
+    def fields(self) -> Fields:
+        change = self.comparison
+        in_percent = _with_bounds(change.change_percent, change.interval_percent, "percent")
+        return _with_bounds(change.change, change.interval) | {"unit": change.unit} | in_percent
 
 
 @dataclass(frozen=True)
@@ -127,6 +177,9 @@ class VerdictCell(ValueCell):
     def in_words(self) -> str:
         return wording.verdict_in_words(self.comparison)
 
+    def fields(self) -> Fields:
+        return {"": self.comparison.verdict or self.comparison.status}
+
 
 @dataclass(frozen=True)
 class AnswerCell(ValueCell):
@@ -137,6 +190,9 @@ class AnswerCell(ValueCell):
     def in_words(self) -> str:
         answers = {Verdict.DIFFERENT: "yes", Verdict.EQUIVALENT: "no", Verdict.INCONCLUSIVE: "unclear", None: "-"}
         return answers[self.verdict]
+
+    def fields(self) -> Fields:
+        return {"": self.verdict}
 
 
 @dataclass(frozen=True)
@@ -154,6 +210,9 @@ class LossCell(ValueCell):
             text = f"{self.percent:+z,.1f}%" if self.is_different else f"({self.percent:+z,.1f}%)"
         return f"default: {text}" if self.is_default else text
 
+    def fields(self) -> Fields:
+        return {"percent": self.percent, "different": int(self.is_different)}
+
 
 @dataclass(frozen=True)
 class CostCell(ValueCell):
@@ -168,6 +227,13 @@ class CostCell(ValueCell):
         text = wording.change_with_interval(self.cost) if self.in_percent else wording.absolute_change(self.cost)
         return text if self.cost.verdict is Verdict.DIFFERENT or not text else f"[{text}]"
 
+    def fields(self) -> Fields:
+        cost = self.cost
+        if not self.in_percent:
+            return _with_bounds(cost.change, cost.interval) | {"unit": cost.unit}
+        in_percent = _with_bounds(cost.change_percent, cost.interval_percent, "percent")
+        return in_percent | {"verdict": cost.verdict or cost.status}
+
 
 @dataclass(frozen=True)
 class AxisCell(ValueCell):
@@ -178,6 +244,9 @@ class AxisCell(ValueCell):
 
     def in_words(self) -> str:
         return f"{self.low.in_words()} to {self.high.in_words()}"
+
+    def fields(self) -> Fields:
+        return {}
 
 
 @dataclass(frozen=True)
@@ -190,3 +259,22 @@ class BoxCell(ValueCell):
     def in_words(self) -> str:
         ends = self.summary.minimum, self.summary.maximum
         return " to ".join(wording.quantity(end, self.axis.low.unit) for end in ends)
+
+    def fields(self) -> Fields:
+        summary = self.summary
+        numbers = (summary.minimum, summary.quartiles[0], summary.median, summary.quartiles[1], summary.maximum)
+        return dict(zip(("least", "lower quartile", "median", "upper quartile", "most"), numbers, strict=True))
+
+
+@dataclass(frozen=True)
+class DisplayCell(ValueCell):
+    """A text that is made of numbers, with those numbers for a spreadsheet. It has none if others have them."""
+
+    text: str
+    numbers: Mapping[str, str | float | None] = field(default_factory=dict)
+
+    def in_words(self) -> str:
+        return self.text
+
+    def fields(self) -> Fields:
+        return dict(self.numbers)

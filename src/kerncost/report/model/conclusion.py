@@ -9,12 +9,14 @@ from kerncost.analysis.remaining import can_be_extended, rounds_to_settle
 from kerncost.formats.quantities import count_of
 from kerncost.model.findings import Comparison, StatusCounts, Verdict
 from kerncost.model.runs import Run, Status, StopReason
+from kerncost.report.model.bill import bill_outcome
 from kerncost.report.model.going_on import effort_in_words, resume_command
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.wording import (
     change_with_interval,
     is_worse,
     join_with_and,
+    mean_with_interval,
     typical_change,
     verdict_in_words,
     verdict_word,
@@ -89,14 +91,26 @@ def pass_fail_summary(tallies: Sequence[StatusCounts]) -> list[str]:
     return [f"Tests: {_count_words(outcomes)}."] if outcomes else []
 
 
+def single_config_outcome(analysis: Analysis) -> list[str]:
+    """Returns a sentence on the means of a result that has one config; none if it has no values."""
+    labels, means = ResultLabels(analysis.dataset), analysis.means
+    if len(means) != 1:
+        config = analysis.dataset.baseline
+        metrics = count_of(len(means), "metric")
+        return [f'{metrics} of the config "{config}", with nothing to compare it with.'] if means else []
+    name = labels.measurement(means[0].target, means[0].workload, means[0].metric)
+    return [f"The mean of {name} is {mean_with_interval(means[0].mean, means[0].interval, means[0].unit)}."]
+
+
 def answer(analysis: Analysis) -> str:
     """Returns all that came out of a run, as the top of its page and the site's overview say it."""
     sentences = [] if analysis.findings.complete else ["Incomplete."]
-    if compared := outcome(analysis):
+    if analysis.bills:
+        sentences += bill_outcome(analysis)
+    elif compared := outcome(analysis):
         sentences += compared + largest_change(analysis)
-    elif count := len(analysis.primary_measurements):
-        metrics = count_of(count, "metric")
-        sentences.append(f'{metrics} of the config "{analysis.dataset.baseline}", with nothing to compare it with.')
+    else:
+        sentences += single_config_outcome(analysis)
     return " ".join(sentences + pass_fail_summary(analysis.dataset.tallies)) or "No values."
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kerncost.analysis.analysis import Analysis
 from kerncost.model.findings import Evidence, Variance
-from kerncost.report.model.cells import Cell, DeviationCell, NumberCell, QuantityCell
+from kerncost.report.model.cells import Cell, DeviationCell, DisplayCell, NumberCell, QuantityCell
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.tables import ReportTable, TableGroup
 from kerncost.report.wording import counts_in_words, join_with_and
@@ -14,8 +14,13 @@ def status_tables(analysis: Analysis) -> TableGroup:
     """Returns how the trials ended, the worst first. If the run has pass/fail tests, only those are listed."""
     labels = ResultLabels(analysis.dataset)
     tests = [tally for tally in analysis.dataset.tallies if tally.is_test]
-    rows = [
-        [labels.on_target(tally.workload, tally.target), tally.config, counts_in_words(tally), tally.reason or ""]
+    rows: list[list[Cell]] = [
+        [
+            labels.on_target(tally.workload, tally.target),
+            tally.config,
+            DisplayCell(counts_in_words(tally), {str(status): count for status, count in tally.counts.items()}),
+            tally.reason or "",
+        ]
         for tally in sorted(tests or analysis.dataset.tallies, key=lambda tally: -tally.status.severity)
     ]
     title = "Tests" if tests else "Status"

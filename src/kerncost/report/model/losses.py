@@ -8,7 +8,7 @@ from kerncost.analysis.analysis import Analysis
 from kerncost.analysis.compare.factors import Effect, LossMatrix, level_of
 from kerncost.analysis.compare.losses import bin_names, loss_percent
 from kerncost.model.findings import CONFIDENCE, Comparison, Verdict
-from kerncost.report.model.cells import AnswerCell, Cell, LossCell, NumberCell
+from kerncost.report.model.cells import AnswerCell, Cell, DisplayCell, LossCell, NumberCell
 from kerncost.report.model.changes import SIGNED_PERCENT
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.tables import ReportTable, TableGroup, figure_table
@@ -122,7 +122,7 @@ def _matrix_table(matrix: LossMatrix, title: str, losses: Mapping[str, LossCell]
         is_default = config == matrix.default
         if config in losses:
             return replace(losses[config], is_default=is_default)
-        return "default: baseline" if is_default else "baseline"
+        return DisplayCell("default: baseline" if is_default else "baseline", {"percent": 0})
 
     rows: list[list[Cell]] = []
     for levels in product(*(matrix.factors[factor] for factor in row_factors)):

@@ -1,9 +1,13 @@
 """The tables of the tests that take all configs at once, such as ANOVA."""
 
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from kerncost.analysis.analysis import Analysis
-from kerncost.report.model.cells import Cell, NumberCell, PValueCell
+from kerncost.analysis.analysis import Analysis, Summary
+from kerncost.analysis.compare.contrasts import metric_key
+from kerncost.analysis.grouping import group_by
+from kerncost.model.findings import Series
+from kerncost.report.model.cells import Cell, DisplayCell, NumberCell, PValueCell, QuantityCell
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.tables import ReportTable, TableGroup
 from kerncost.report.wording import p_value
@@ -12,6 +16,7 @@ if TYPE_CHECKING:
     # That module imports SciPy's statistics, which take a second.
     from kerncost.analysis.compare.groups import GroupTests
 
+LETTERS_NOTE = "Configs that share a letter were not told apart."
 _TEST_NAMES = {
     "anova": "one-way ANOVA",
     "welch": "Welch's ANOVA",
@@ -39,7 +44,7 @@ def choice_in_words(tests: "GroupTests") -> str:
 
 
 def _f_test_row(name: str, ratio: float | None, df: tuple[float, float] | None, p: float | None) -> list[Cell]:
-    degrees = f"{df[0]:g}, {round(df[1], 1):g}" if df else ""
+    degrees = DisplayCell(f"{df[0]:g}, {round(df[1], 1):g}", {"": df[0], "of the error": df[1]}) if df else ""
     return [name, NumberCell(ratio, "F {:,.2f}"), degrees, PValueCell(p)]
 
 
@@ -57,20 +62,78 @@ def _rows(tests: "GroupTests") -> list[list[Cell]]:
         if test:
             rows.append(_f_test_row(_TEST_NAMES[name], test.F, test.df, test.p))
     if kruskal := tests.kruskal:
-        rows.append([_TEST_NAMES["kruskal"], NumberCell(kruskal.H, "H {:.2f}"), str(kruskal.df), PValueCell(kruskal.p)])
+        rows.append(
+            [_TEST_NAMES["kruskal"], NumberCell(kruskal.H, "H {:.2f}"), NumberCell(kruskal.df), PValueCell(kruskal.p)]
+        )
     return rows
 
 
+def _squares_cell(squares: float | None) -> Cell:
+    return "" if squares is None else NumberCell(squares, "{:,.6g}")
+
+
+def _anova_table(tests: "GroupTests", name: str, unit: str) -> ReportTable:
+    rows: list[list[Cell]] = [
+        [
+            row.source,
+            NumberCell(row.df),
+            _squares_cell(row.sum_of_squares),
+            _squares_cell(row.mean_square),
+            *(("", "") if row.F is None else (NumberCell(row.F, "{:,.2f}"), PValueCell(row.p))),
+        ]
+        for row in tests.table
+    ]
+    header = ["source", "df", "sum of squares", "mean square", "F", "p"]
+    notes = [f"The squares are of values in {unit}."] if unit else []
+    if tests.test not in ("anova", "blocks"):
+        notes.append(f"This is the classical analysis. The letters rest on {_TEST_NAMES[tests.test or 'anova']}.")
+    return ReportTable(f"Analysis of variance of {name}", header, rows, range(1, 6), notes)
+
+
+def _letters_table(tests: "GroupTests", name: str, samples: Sequence[tuple[Series, Summary]]) -> ReportTable:
+    letters = tests.groups or {}
+    size = max(abs(summary.mean) for _, summary in samples)
+    rows: list[list[Cell]] = [
+        [
+            series.config,
+            NumberCell(summary.n),
+            QuantityCell(summary.mean, series.metric.unit, size, 4),
+            letters[series.config],
+        ]
+        for series, summary in sorted(samples, key=lambda sample: -sample[1].mean)
+        if series.config in letters
+    ]
+    notes = [f"By {_POSTHOC_NAMES[tests.posthoc or 'tukey']}. {LETTERS_NOTE}"]
+    return ReportTable(f"Letter groups of {name}", ["config", "n", "mean", "letters"], rows, (1, 2), notes)
+
+
+def _anova_and_letters(analysis: Analysis) -> Iterator[tuple["GroupTests", list[ReportTable]]]:
+    """Yields each measurement's tests, with those of its tables of variance and of letters that it has."""
+    labels = ResultLabels(analysis.dataset)
+    measured = ((series, summary) for series, summary in analysis.summaries if summary)
+    samples = group_by(measured, lambda sample: metric_key(sample[0]))
+    for tests in analysis.anova:
+        key = tests.target, tests.workload, tests.metric
+        name, unit = labels.measurement(*key), samples[key][0][0].metric.unit
+        tables = [_anova_table(tests, name, unit), _letters_table(tests, name, samples[key])]
+        yield tests, [table for table in tables if table.rows]
+
+
+def anova_tables(analysis: Analysis) -> TableGroup:
+    """Returns for each measurement its analysis of variance, and its configs' letters."""
+    return TableGroup([table for _, tables in _anova_and_letters(analysis) for table in tables])
+
+
 def tests_by_measurement(analysis: Analysis) -> TableGroup:
-    """Returns a table for each measurement, with its tests and its letter groups."""
+    """Returns for each measurement all its tests, its analysis of variance, and its configs' letters."""
     labels = ResultLabels(analysis.dataset)
     tables = []
-    for tests in analysis.anova:
+    for tests, more_tables in _anova_and_letters(analysis):
+        title = f"Tests of {labels.measurement(tests.target, tests.workload, tests.metric)}"
         notes = [choice_in_words(tests)]
         if tests.groups:
             notes.append(f"Groups: {', '.join(f'{config} {letters}' for config, letters in tests.groups.items())}.")
-        title = f"Tests of {labels.measurement(tests.target, tests.workload, tests.metric)}"
-        tables.append(ReportTable(title, ["", "statistic", "df", "p"], _rows(tests), (1, 3), notes))
+        tables += [ReportTable(title, ["", "statistic", "df", "p"], _rows(tests), (1, 3), notes), *more_tables]
     return TableGroup(tables)
 
 

@@ -4,17 +4,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kerncost.analysis.analysis import Analysis, Summary
-from kerncost.model.findings import Series
+from kerncost.model.findings import CONFIDENCE, Series
 from kerncost.report.layout import shortened
-from kerncost.report.model.cells import AxisCell, BoxCell, Cell, DeviationCell, NumberCell, QuantityCell
+from kerncost.report.model.cells import (
+    AxisCell,
+    BoxCell,
+    Cell,
+    DeviationCell,
+    DisplayCell,
+    MeanCell,
+    NumberCell,
+    QuantityCell,
+)
 from kerncost.report.model.labels import ResultLabels
-from kerncost.report.model.significance_tests import choice_in_words
+from kerncost.report.model.significance_tests import LETTERS_NOTE, choice_in_words
 from kerncost.report.model.tables import ReportTable, TableGroup, figure_table
 from kerncost.report.wording import quantity, status_in_words
 
 _MOST_REPEATS_SHOWN = 15
 _LONGEST_NAME_BESIDE_A_BOX = 24
-LETTERS_NOTE = "Configs that share a letter were not told apart."
 
 
 def _repeat_cells(series: Series, summary: Summary | None) -> list[Cell]:
@@ -36,7 +44,7 @@ def _repeat_cells(series: Series, summary: Summary | None) -> list[Cell]:
         QuantityCell(summary.maximum, unit, size, 4, bare=True),
         QuantityCell(summary.deviation, unit, size, bare=True),
         "-" if relative is None else DeviationCell(100 * relative, summary.unstable),
-        " ".join(values),
+        DisplayCell(" ".join(values)),
     ]
 
 
@@ -55,6 +63,20 @@ def repeat_tables(analysis: Analysis, *, details: bool) -> TableGroup:
     header = ["", "n", "mean", "least", "most", "deviation", "relative", "values"]
     legend = ["The deviation's divisor is n. Unstable: 2.5% or more. An ! marks a value 10% or more off the mean."]
     return TableGroup([ReportTable(title, header, rows, range(1, 6)) for title, rows in rows_by_title.items()], legend)
+
+
+def mean_interval_tables(analysis: Analysis) -> TableGroup:
+    """Returns one table with the mean of each primary metric under each config, and its interval."""
+    labels = ResultLabels(analysis.dataset)
+    rows: list[list[Cell]] = []
+    for estimate in analysis.means:
+        name = labels.measurement(estimate.target, estimate.workload, estimate.metric)
+        if len(analysis.dataset.configs) > 1:
+            name += f", {estimate.config}"
+        mean = MeanCell(estimate.mean, estimate.interval, estimate.unit)
+        rows.append([name, NumberCell(estimate.n), mean])
+    note = f"The ± are joint {CONFIDENCE:.0%} confidence intervals of the means."
+    return TableGroup([ReportTable("Mean", ["", "n", "mean"], rows, (1, 2))] if rows else [], [note])
 
 
 def mean_tables(analysis: Analysis) -> TableGroup:
@@ -109,7 +131,7 @@ def _box_table(plot: BoxPlot) -> ReportTable:
     axis = AxisCell(QuantityCell(low, unit, size, 4), QuantityCell(high, unit, size, 4))
     rows: list[list[Cell]] = [
         [
-            shortened(series.config, _LONGEST_NAME_BESIDE_A_BOX),
+            DisplayCell(shortened(series.config, _LONGEST_NAME_BESIDE_A_BOX), {"": series.config}),
             NumberCell(summary.n),
             QuantityCell(summary.mean, unit, size, 4),
             plot.letters.get(series.config, ""),
@@ -117,10 +139,10 @@ def _box_table(plot: BoxPlot) -> ReportTable:
         ]
         for series, summary in plot.samples
     ]
-    return ReportTable(plot.title, ["", "n", "mean", "", axis], rows, (1, 2), plot.notes)
+    return ReportTable(plot.title, ["", "n", "mean", DisplayCell("", {"": "letters"}), axis], rows, (1, 2), plot.notes)
 
 
-def box_tables(analysis: Analysis) -> TableGroup:
-    """Returns the box plots as tables, with a row for each config."""
+def box_tables(analysis: Analysis, *, is_drawn: bool = True) -> TableGroup:
+    """Returns the box plots as tables, with a row for each config. Unless they are drawn, they need no legend."""
     legend = [f"Boxes: ├ least, ━ the middle half, ┃ median, ● mean, ┤ most. {LETTERS_NOTE}"]
-    return TableGroup([_box_table(plot) for plot in box_plots(analysis)], legend)
+    return TableGroup([_box_table(plot) for plot in box_plots(analysis)], legend if is_drawn else [LETTERS_NOTE])

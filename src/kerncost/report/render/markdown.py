@@ -8,6 +8,7 @@ from kerncost.formats.text import printable
 from kerncost.report.layout import with_blank_lines
 from kerncost.report.model.tables import ReportTable, TableGroup
 from kerncost.report.render.drawings import text_rows
+from kerncost.report.render.renderer import Renderer
 
 # An underscore inside a word is no markup.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#@!]|(?<![^\W_])_|_(?![^\W_])")
@@ -19,7 +20,7 @@ def _escaped(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", html.escape(one_line, quote=False))
 
 
-class MarkdownRenderer:
+class MarkdownRenderer(Renderer):
     """A Renderer for Markdown. Only box plots depend on the width."""
 
     is_for_pasting = True

@@ -7,6 +7,7 @@ from kerncost.formats.text import ascii_symbols, printable
 from kerncost.report import layout
 from kerncost.report.model.tables import ReportTable, TableGroup
 from kerncost.report.render.drawings import text_rows
+from kerncost.report.render.renderer import Renderer
 
 # Git's convention for the body of a commit message.
 PLAIN_WIDTH = 72
@@ -15,7 +16,7 @@ _INDENT = "  "
 _SPECIAL_TO_GIT = re.compile(r"^(?=#|---|diff -|Index: )")
 
 
-class PlainRenderer:
+class PlainRenderer(Renderer):
     """A Renderer for text that git keeps as it is, whatever the terminal's width."""
 
     is_for_pasting = True

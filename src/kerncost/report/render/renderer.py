@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from kerncost.report.layout import with_blank_lines
 from kerncost.report.model.tables import TableGroup
 
 
@@ -20,3 +21,8 @@ class Renderer(Protocol):
 
     def verbatim(self, lines: Sequence[str]) -> list[str]:
         """Returns lines whose blanks must stay as they are, such as a plot."""
+
+    def document(self, blocks: Sequence[Sequence[str]]) -> list[str]:
+        """Returns the whole output, from the blocks of lines that the other methods have returned."""
+        lines = with_blank_lines(blocks)
+        return lines[:-1] if lines and not lines[-1] else lines

@@ -11,6 +11,7 @@ from kerncost.report.layout import Row, StyledText, bold
 from kerncost.report.model.cells import Cell, ChangeCell, LabelCell, VerdictCell, cell_text
 from kerncost.report.model.tables import ReportTable, TableGroup
 from kerncost.report.render.drawings import PICTURE_LEGEND, interval_picture, text_rows
+from kerncost.report.render.renderer import Renderer
 from kerncost.report.wording import verdict_style
 
 # About what a row of changes needs beside its name. A longer name gets a line of its own.
@@ -26,7 +27,7 @@ def colour_of(comparison: Comparison) -> str | None:
     return {"worse": "red", "better": "green"}.get(verdict_style(comparison))
 
 
-class TerminalRenderer:
+class TerminalRenderer(Renderer):
     """A Renderer for a terminal of this many columns."""
 
     is_for_pasting = False

@@ -44,6 +44,11 @@ def trials_page(run_id: str, pages_before: int, number: int) -> str:
     return f"{run_folder(run_id)}/trials-{pages_before + number}.html"
 
 
+def metric_page(run_id: str, number: int) -> str:
+    """Returns the page of one of a run's other metrics, counted from 1."""
+    return f"{run_folder(run_id)}/metric-{number}.html"
+
+
 def change_page(history: str | None, previous: str, revision: str) -> str:
     """Returns the page of the changes between two revisions of a history."""
     return f"changes/{short_hash(history, previous, revision)}/index.html"

@@ -3,7 +3,6 @@
 from kerncost.advice.decision import Decision
 from kerncost.analysis.analysis import Analysis
 from kerncost.model.runs import Run
-from kerncost.report.layout import with_blank_lines
 from kerncost.report.model.advice import Copyable, Part, advice_heading, advice_parts, advice_warnings
 from kerncost.report.render.renderer import Renderer
 
@@ -28,5 +27,4 @@ def advice_lines(decision: Decision, analysis: Analysis | None, run: Run | None,
             blocks[-1] += part_lines(part, renderer)
         else:
             blocks.append(part_lines(part, renderer))
-    lines = with_blank_lines(blocks)
-    return lines if lines[-1] else lines[:-1]
+    return renderer.document(blocks)

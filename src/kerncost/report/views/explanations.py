@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from kerncost.explain.findings import Explanation
 from kerncost.model.runs import Run
-from kerncost.report.layout import with_blank_lines
 from kerncost.report.model import explanations as model
 from kerncost.report.render.renderer import Renderer
 from kerncost.report.views.runs import heading
@@ -34,5 +33,4 @@ def explanation_lines(
                 blocks += explanation_blocks(explanation, renderer, details=details, with_target=len(run.machines) > 1)
     warnings = model.explanation_warnings(explanations)
     blocks.append([line for text in warnings for line in renderer.paragraph(f"Warning: {text}.")])
-    lines = with_blank_lines(blocks)
-    return lines if lines[-1] else lines[:-1]
+    return renderer.document(blocks)

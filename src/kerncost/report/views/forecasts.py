@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from kerncost.forecast.counting import Rates
 from kerncost.forecast.ranges import CostRange
-from kerncost.report.layout import with_blank_lines
 from kerncost.report.model.tables import ReportTable, TableGroup
 from kerncost.report.render.renderer import Renderer
 from kerncost.report.wording import format_number
@@ -63,5 +62,4 @@ def forecast_lines(
         blocks.append(intro + renderer.verbatim([f"  {line}" for line in largest.plan.splitlines()]))
     else:
         blocks.append(renderer.paragraph("To measure it instead: `kerncost run --server SERVER -- CLIENT`."))
-    lines = with_blank_lines(blocks)
-    return lines if lines[-1] else lines[:-1]
+    return renderer.document(blocks)

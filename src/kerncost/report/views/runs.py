@@ -46,10 +46,16 @@ def run_facts(run: Run, kernels: Mapping[str, str] | None = None) -> list[str]:
     return facts
 
 
+def run_name(run: Run) -> str:
+    """Returns a run's name, with its label and its size where those are worth saying."""
+    parts = [run.name, f"labelled {run.label}" if run.label else "", "quick size" if run.is_quick else ""]
+    return ", ".join(filter(None, parts))
+
+
 def heading(run: Run, kernels: Mapping[str, str] | None = None) -> list[str]:
     """Returns the lines above a run's tables."""
     first, *machines = run_facts(run, kernels)
-    return [f"Run {run.short_id} ({run.name}): {first}", *machines]
+    return [f"Run {run.short_id} ({run_name(run)}): {first}", *machines]
 
 
 def _trial_value(trial: Trial, metric: Metric | None, *, counts: bool) -> str:

@@ -70,6 +70,7 @@ def read_run(connection: Connection, keys: RunKeys) -> Run:
         version=run.version,
         rounds=tuple(Round(row.number, row.attempt, row.seconds) for row in rounds),
         stop_reason=StopReason(run.stop_reason) if run.stop_reason else None,
+        label=connection.scalar(select(schema.labels.c.label).where(schema.labels.c.uuid == run.uuid)),
     )
 
 

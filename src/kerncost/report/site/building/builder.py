@@ -1,6 +1,7 @@
 """Writes a report's contents as a site, keeping the pages that are up to date; or as a single page."""
 
 import hashlib
+import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import cache, partial
@@ -13,11 +14,13 @@ from kerncost.report.site.building.contents import ReportContents
 from kerncost.report.site.building.parallel import run_in_parallel
 from kerncost.report.site.digests import PagesAndDigest, RunDigest
 from kerncost.report.site.output.folder import SiteFolder, open_site_folder, write_file
-from kerncost.report.site.output.redaction import Redactor, local_host_and_user
 from kerncost.report.site.output.single_page import single_page
 from kerncost.report.site.output.site_writer import SiteWriter
 from kerncost.report.site.pages.histories import HistoryPage, HistorySummary, summarise_histories
 from kerncost.report.site.pages.overview import overview_pages
+from kerncost.report.site.redaction.leaks import LeakCheck
+from kerncost.report.site.redaction.names import names_known_to
+from kerncost.report.site.redaction.redactor import Redactor
 
 # Gets the number of parts that are finished, and the number of all parts.
 OnPartFinished = Callable[[int, int], None]
@@ -30,11 +33,6 @@ def _source_hash() -> str:
     package = Path(__file__).parents[3]
     files = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".html", ".css", ".js"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
-
-
-def _make_redactor(contents: ReportContents) -> Redactor:
-    states, plans = contents.store.machines_and_plans()
-    return Redactor(states, plans, local_host_and_user())
 
 
 class _DraftedPart(NamedTuple):
@@ -59,9 +57,18 @@ class _SiteBuilder:
         self._contents = contents
         self._redactor = redactor
         run_folders = {paths.run_folder(run_id) for run_id in contents.ids}
-        self._writer = SiteWriter(folder.write_draft, redactor, run_folders, picture_kinds)
-        self._stamp = paths.short_hash(_source_hash(), redactor and redactor.fingerprint, picture_kinds, contents.only)
+        self._leak_check = LeakCheck(redactor.names) if redactor else None
+        self._writer = SiteWriter(self._write_draft, redactor, run_folders, picture_kinds)
+        self._stamp = paths.short_hash(
+            _source_hash(), redactor and redactor.fingerprint, picture_kinds, contents.only, contents.posthoc
+        )
         self._histories = HistorySummary([], [])
+
+    def _write_draft(self, path: str, content: bytes) -> str:
+        """Drafts a file, and returns the draft's name. A name that redaction has missed ends the build."""
+        if self._leak_check and not path.startswith(paths.ASSETS):
+            self._leak_check.check(path, content)
+        return self._folder.write_draft(content)
 
     def _stamp_of(self, run_id: str) -> str:
         """Returns the stamp of a finished run's pages. `explain` may still add to such a run."""
@@ -84,6 +91,8 @@ class _SiteBuilder:
         if self._redactor:
             # The folder keeps the digest, so it must give away no more than the pages do.
             digest = digest.redacted(self._redactor)
+        if self._leak_check:
+            self._leak_check.check(".kerncost/parts.json", json.dumps(digest, ensure_ascii=False).encode())
         return _DraftedPart(
             digest.id, self._writer.write(pages), self._stamp_of(digest.id) if is_final else None, digest
         )
@@ -154,7 +163,7 @@ def write_site(
     redact: bool,
 ) -> int:
     """Writes or updates the site in a folder, and returns the number of runs whose pages were made anew."""
-    redactor = _make_redactor(contents) if redact else None
+    redactor = Redactor(names_known_to(contents.store)) if redact else None
     with open_site_folder(path) as folder:
         return _SiteBuilder(folder, contents, redactor, picture_kinds).build(on_progress)
 
@@ -175,4 +184,8 @@ def write_single_page(path: Path, contents: ReportContents, *, redact: bool) -> 
         pages = _campaign_with_histories(contents)
     else:
         pages, _ = contents.run_pages(contents.runs[0].id)
-    write_file(path, single_page(pages, _make_redactor(contents) if redact else None))
+    redactor = Redactor(names_known_to(contents.store)) if redact else None
+    content = single_page(pages, redactor)
+    if redactor:
+        LeakCheck(redactor.names).check("page.html", content)
+    write_file(path, content)

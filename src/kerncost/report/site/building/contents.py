@@ -26,11 +26,16 @@ class ReportContents:
     """The runs and campaigns that one report shows. It makes their pages on request."""
 
     def __init__(
-        self, store: Store, only: str | None, load_bisection: Callable[[Store, Campaign], BisectionFindings]
+        self,
+        store: Store,
+        only: str | None,
+        load_bisection: Callable[[Store, Campaign], BisectionFindings],
+        posthoc: str | None = None,
     ) -> None:
         """`only` is the id of the one run or campaign to show, or None for the whole store."""
         self.store = store
         self.only = only
+        self.posthoc = posthoc
         self._load_bisection = load_bisection
         listed = store.runs()
         self._points = store.points()
@@ -81,7 +86,9 @@ class ReportContents:
         if run_id in self.profile_digests:
             comparisons = measured_comparisons(run, trials, self._points.get(run_id))
             explanations = explanations_of(run_id, self.store.profiles(run_id), comparisons)
-        return run_pages(run, trials, self.store.run_logs(run_id), self._position_in_campaign(run_id), explanations)
+        return run_pages(
+            run, trials, self.store.run_logs(run_id), self._position_in_campaign(run_id), explanations, self.posthoc
+        )
 
     def _sweeps_of(self, history: str) -> list[Campaign]:
         return [sweep for sweep in self._sweeps if sweep.history == history]

@@ -120,6 +120,7 @@ def flame_graph(explanation: Explanation) -> Chart | None:
         "width": _WIDTH,
         "height": _FRAME_HEIGHT * (1 + max(row["level"] for row in rows)),
         "background": colour("paper"),
+        "padding": 8,
         "config": {"aria": False},
         "data": [{"name": "frames", "values": rows, "transform": layout}],
         "signals": [{"name": "shown", "value": [0, 1], "on": [zoom]}],

@@ -1,4 +1,4 @@
-"""Draws charts as SVG and PNG, with the same Vega that the pages run."""
+"""Draws charts as SVG, PNG and PDF, with the same Vega that the pages run."""
 
 import json
 import re
@@ -6,9 +6,10 @@ import resource
 from typing import Any
 
 from kerncost.errors import InputError
-from kerncost.report.site.charts.specs import Spec, UserText
+from kerncost.report.site.charts.specs import SitePath, Spec, UserText
 from kerncost.report.site.palette import LIGHT, colour
 
+PICTURE_KINDS = ("svg", "png", "pdf")
 _PNG_SCALE = 2
 _V8_ADDRESS_SPACE = 72 << 30
 _LIGHT_BY_VARIABLE = {colour(name): value for name, value in LIGHT.items()}
@@ -63,13 +64,24 @@ def _in_light_colours(part: Any) -> Any:
     return part
 
 
+def without_links(part: Any) -> Any:
+    """Returns a specification, or a part of one, in which nothing leads to a page."""
+    if isinstance(part, dict):
+        return {key: without_links(value) for key, value in part.items()}
+    if isinstance(part, list):
+        return [without_links(element) for element in part]
+    return None if isinstance(part, SitePath) else part
+
+
 def picture_file(spec: Spec, title: str, kind: str) -> bytes:
-    """Returns the content of an "svg" or a "png" file of a chart, with a title and in light colours."""
+    """Returns the content of an "svg", "png" or "pdf" file of a chart, with a title and on white."""
     _require_address_space()
     import vl_convert
 
-    whole = _in_light_colours(spec) | {"title": title, "padding": 12}
+    whole = _in_light_colours(spec) | {"title": title}
     vega = whole if _is_plain_vega(spec) else vl_convert.vegalite_to_vega(json.dumps(whole))
+    if kind == "pdf":
+        return vl_convert.vega_to_pdf(json.dumps(vega), allowed_base_urls=[])
     if kind == "png":
         return vl_convert.vega_to_png(json.dumps(vega), scale=_PNG_SCALE, allowed_base_urls=[])
     return vl_convert.vega_to_svg(json.dumps(vega), allowed_base_urls=[]).encode()

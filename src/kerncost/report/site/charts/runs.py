@@ -192,10 +192,10 @@ def heat_map(table: ReportTable) -> Spec:
         for column_index, cell in enumerate(row[1:])
     ]
     caption_widths = [_CHARACTER_WIDTH * len(row["caption"]) + 16 for row in rows]
-    label_widths = [min(_CHARACTER_WIDTH * len(label), 200) for label in across]
+    label_widths = [_CHARACTER_WIDTH * len(label) + 16 for label in across]
     cell_width = max(110, *caption_widths, *label_widths)
     cell_height = 34 if len(down) < 12 else ROW_HEIGHT
-    x = labelled_axis("column", "across", orient="top", labelAngle=0, labelLimit=cell_width - 6)
+    x = labelled_axis("column", "across", orient="top", labelAngle=0)
     y = labelled_axis("row", "down")
     tones = ["worse", "better"]
     fill = text_field("tone", scale={"domain": tones, "range": [colour(tone) for tone in tones]}, legend=None)
@@ -258,7 +258,7 @@ def trial_timeline(configs: Sequence[str], title: str, columns: Mapping[str, Seq
     x_axis = {"tickMinStep": 1, "tickCount": 10, "grid": False}
     x = number_field("trial", "trial", scale={"zero": False, "padding": 12, "nice": False}, axis=x_axis)
     y = number_field("value", title, scale={"zero": False, "padding": 12}, axis={"tickCount": 6})
-    tooltip = [number_field("trial"), text_field("config"), number_field("value")]
+    tooltip = [number_field("trial"), text_field("config"), number_field("value", title)]
     columns_to_rows = {"flatten": list(columns)}
 
     layers = []

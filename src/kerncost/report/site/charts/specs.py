@@ -1,8 +1,10 @@
 """The parts that Vega-Lite charts share. A user's text is only ever data, and never part of an expression."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from kerncost.formats import units
 from kerncost.report.site.palette import SERIES, colour
 
 # A Vega-Lite specification, or a part of one.
@@ -11,6 +13,8 @@ Spec = dict[str, Any]
 FONT = "Helvetica, Arial, sans-serif"
 # In pixels.
 ROW_HEIGHT = 24
+_PADDING, _WIDER_PER_CHARACTER = 8, 1.2
+_UNNAMED_METRICS = ("value", "result")
 # Seven, against six colours, so that the pairs do not repeat soon.
 _SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right"]
 _TEXT_STYLE = {"labelColor": colour("ink"), "titleColor": colour("faint"), "labelFontSize": 12, "titleFontSize": 12}
@@ -18,9 +22,9 @@ _CONFIG = {
     "font": FONT,
     "view": {"stroke": None},
     "axis": _TEXT_STYLE
-    | {"titleFontWeight": "normal", "labelLimit": 330}
+    | {"titleFontWeight": "normal", "labelLimit": 0}
     | dict.fromkeys(("gridColor", "domainColor", "tickColor"), colour("rule")),
-    "legend": _TEXT_STYLE | {"orient": "top", "title": None, "labelLimit": 420, "symbolOpacity": 1},
+    "legend": _TEXT_STYLE | {"orient": "top", "title": None, "labelLimit": 0, "symbolOpacity": 1},
     "text": {"color": colour("ink"), "fontSize": 12},
     "title": {"color": colour("ink"), "anchor": "start", "fontSize": 14, "offset": 12},
     # The table beside a chart is what a screen reader can use.
@@ -36,16 +40,25 @@ class SitePath(str):
     """A link in a specification, as a path from the top of the site."""
 
 
+def _room_for(texts: Sequence[str]) -> int:
+    """Returns the margin beside these texts. A reader's font may be wider than the one that a chart is laid out in."""
+    return _PADDING + math.ceil(_WIDER_PER_CHARACTER * max(map(len, texts), default=0))
+
+
 def layered_chart(
     layers: Iterable[Spec], datasets: Mapping[str, Any], width: int, height: int, **text_lists: Iterable[str]
 ) -> Spec:
     """Returns a whole chart. Its expressions can look up the `text_lists` by name."""
+    lists = {name: [UserText(text) for text in texts] for name, texts in text_lists.items()}
+    captions = [row.get("caption", "") for rows in datasets.values() for row in rows]
+    left_labels = [*lists.get("labels", ()), *lists.get("down", ())]
     return {
         "width": width,
         "height": height,
         "background": colour("paper"),
+        "padding": {"left": _room_for(left_labels), "right": _room_for(captions), "top": _PADDING, "bottom": _PADDING},
         "datasets": datasets,
-        "params": [{"name": name, "value": [UserText(text) for text in texts]} for name, texts in text_lists.items()],
+        "params": [{"name": name, "value": texts} for name, texts in lists.items()],
         "layer": list(layers),
         "config": _CONFIG,
     }
@@ -108,8 +121,20 @@ def caption_layer(dataset: str, y: Spec, width: int) -> Spec:
 
 
 def title_with_unit(name: str, unit: str) -> str:
-    """Returns the title of an axis, such as "time (ms)"."""
-    return f"{name} ({unit.strip()})" if unit else name
+    """Returns the title of an axis, such as "time (ms)". Where a file did not name its quantity, the unit tells it."""
+    unit = unit.strip()
+    if name in _UNNAMED_METRICS:
+        name = _quantity_in(unit) or "measured value"
+        return f"{name} ({unit or 'no unit was given'})"
+    return f"{name} ({unit})" if unit else name
+
+
+def _quantity_in(unit: str) -> str | None:
+    if units.is_time(unit):
+        return "time"
+    if units.is_rate(unit):
+        return "rate"
+    return "size" if units.kind(units.spelling(unit)) == "size" else None
 
 
 def rounded(value: float) -> float:

@@ -18,7 +18,7 @@ from kerncost.report.site import paths
 # Inside the site. It holds the lock, the drafts, and the manifest, which lists the site's parts.
 _STATE_FOLDER = ".kerncost"
 # Only such files are ever replaced or removed, whatever the manifest says.
-_SITE_FILE = re.compile(rf"({paths.FOLDER_PATTERN}/[\w-]+|index(-[\w-]+)?)\.(html|csv|svg|png|css|js)", re.ASCII)
+_SITE_FILE = re.compile(rf"({paths.FOLDER_PATTERN}/[\w-]+|index(-[\w-]+)?)\.(html|csv|svg|png|pdf|css|js)", re.ASCII)
 
 
 class _ManifestEntry(TypedDict):

@@ -19,12 +19,12 @@ class SiteWriter(HtmlWriter):
 
     def __init__(
         self,
-        write_draft: Callable[[bytes], str],
+        write_draft: Callable[[str, bytes], str],
         redact: Redact,
         run_folders: Container[str],
         picture_kinds: Sequence[str],
     ) -> None:
-        """`run_folders` are those that the site will have. Links to other runs are left out."""
+        """`write_draft` takes a file's path and content. Links to runs outside `run_folders` are left out."""
         super().__init__(redact)
         self._write_draft = write_draft
         self._run_folders = run_folders
@@ -54,7 +54,7 @@ class SiteWriter(HtmlWriter):
         """Drafts a file beside the current page, and returns the link to it."""
         self._attachment_count += 1
         path = f"{self._page.path.removesuffix('.html')}-{self._attachment_count}-{slug(self.text(title))}.{extension}"
-        self._drafts[path] = self._write_draft(content)
+        self._drafts[path] = self._write_draft(path, content)
         return paths.file_name(path)
 
     def _html_file(self, page: Page, article: Markup) -> bytes:
@@ -97,12 +97,13 @@ class SiteWriter(HtmlWriter):
             "site.js": render_template("site.js"),
             "vega.js": pictures.vega_script(),
         }
-        return {f"{paths.ASSETS}/{name}": self._write_draft(text.encode()) for name, text in texts.items()}
+        contents = {f"{paths.ASSETS}/{name}": text.encode() for name, text in texts.items()}
+        return {path: self._write_draft(path, content) for path, content in contents.items()}
 
     def write(self, pages: Iterable[Page]) -> dict[str, str]:
         """Drafts the pages with their attachments, and returns the name of the draft for every path."""
         self._drafts = {}
         for page in pages:
             self._start_page(page)
-            self._drafts[page.path] = self._write_draft(self._html_file(page, self.article(page)))
+            self._drafts[page.path] = self._write_draft(page.path, self._html_file(page, self.article(page)))
         return self._drafts

@@ -33,7 +33,7 @@ _CHART_NOTE = "In a chart, a line is the interval and the margin is shaded. A da
 _BAND_NOTE = "A band joins the intervals of the means. Two curves can differ although their bands overlap."
 _BOX_NOTE = (
     "A box is the middle half, with the median as a bar and the mean as a diamond; the line spans all values. "
-    f"Of more than {runs.MOST_POINTS_IN_A_BOX} points, an even share is drawn. {values.LETTERS_NOTE}"
+    f"Of more than {runs.MOST_POINTS_IN_A_BOX} points, an even share is drawn. {significance_tests.LETTERS_NOTE}"
 )
 
 
@@ -56,9 +56,9 @@ def _heat_maps(group: TableGroup) -> Iterator[Block]:
 
 
 class FindingsSections:
-    """Builds the sections about one analysis. `trials_link` leads from a target and a workload to their trials."""
+    """Builds the sections about one analysis. `trials_link` leads from a target, workload and metric to its values."""
 
-    def __init__(self, analysis: Analysis, trials_link: Callable[[str, str], str]) -> None:
+    def __init__(self, analysis: Analysis, trials_link: Callable[[str, str, str], str]) -> None:
         self._analysis = analysis
         self._trials_link = trials_link
         self._labels = ResultLabels(analysis.dataset)
@@ -69,13 +69,16 @@ class FindingsSections:
     def blocks(self) -> list[Block]:
         """Returns what to do next, and then every section that has something to show."""
         analysis = self._analysis
+        is_alone = len(analysis.dataset.configs) == 1
         next_steps = [] if analysis.bills else conclusion.next_steps(analysis)
         return [
             *map(Paragraph, next_steps),
             *section("The bill", self._bills()),
             *section("Machines side by side", self._machines()),
             *section("Scaling", self._scalings()),
-            *section("Changes", self._changes()),
+            # A bill has the same changes, and its intervals hold together with more others. So only one is shown.
+            *section("Changes", () if analysis.bills else self._changes()),
+            *section("Mean", _blocks_of(values.mean_interval_tables(analysis)) if is_alone else ()),
             *section("Loss matrix", _heat_maps(losses.matrix_tables(analysis))),
             *section("Values", self._boxes()),
             *section("Other metrics", [*self._cpu_times(), *self._other_metrics()]),
@@ -90,7 +93,7 @@ class FindingsSections:
         return [warning.text for warning in warnings if id(warning) not in self._placed_warnings]
 
     def _link_of(self, comparison: Comparison) -> str:
-        return self._trials_link(comparison.target, comparison.workload)
+        return self._trials_link(comparison.target, comparison.workload, comparison.metric)
 
     def _change_content(self, cell: Cell) -> Content:
         """Returns a cell of a table of changes. A page has room for the warnings themselves, in place of marks."""
@@ -102,7 +105,9 @@ class FindingsSections:
             return [verdict, *(Span(message, tone="line remark") for message in cell.messages)]
         return cell.in_words() if isinstance(cell, ChangeCell) else cell_text(cell)
 
-    def _interval_chart(self, table: ReportTable) -> Chart:
+    def _interval_chart(self, table: ReportTable) -> Chart | None:
+        if all(cell.comparison.change_percent is None for cell in table.cells(ChangeCell)):
+            return None
         estimates = []
         for label, verdict in zip(table.cells(LabelCell), table.cells(VerdictCell), strict=True):
             comparison = verdict.comparison
@@ -112,7 +117,17 @@ class FindingsSections:
             if verdict.warnings:
                 caption += " (see warning)"
             estimates.append(runs.ChartEstimate(label.label, comparison, caption, self._link_of(comparison)))
-        return Chart(table.title, runs.forest_plot(estimates, "change in %"))
+        return Chart(table.title, runs.forest_plot(estimates, "change of the mean against the baseline (%)"))
+
+    def chart_of_all_changes(self, workload: str | None) -> Chart | None:
+        """Returns one chart with the changes of all workloads, or of one; None if none is in percent."""
+        (table,) = self._change_tables.in_one_table().tables
+        rows = [
+            row
+            for row in table.rows
+            if isinstance(row[0], LabelCell) and workload in (None, row[0].comparison.workload)
+        ]
+        return self._interval_chart(replace(table, rows=rows))
 
     def _changes(self) -> Iterator[Block]:
         group = self._change_tables.by_config(with_geometric_mean=False)
@@ -120,8 +135,8 @@ class FindingsSections:
         if len(group.tables) > 1 and row_count <= max(_MOST_IN_ONE_CHART, len(group.tables)):
             group = self._change_tables.in_one_table()
         for table in group.tables:
-            if any(cell.comparison.change_percent is not None for cell in table.cells(ChangeCell)):
-                yield self._interval_chart(table)
+            if chart := self._interval_chart(table):
+                yield chart
             yield from table_blocks([table], content_of=self._change_content)
         if group.tables:
             yield Paragraph([*group.legend, _CHART_NOTE], "note")
@@ -147,13 +162,13 @@ class FindingsSections:
     def _bills(self) -> Iterator[Block]:
         tables = bill.bill_tables(self._analysis).with_legend_as_notes()
         for costs, table in zip(self._analysis.bills, tables, strict=True):
-            link = self._trials_link(costs.target, costs.workload)
+            link = self._trials_link(costs.target, costs.workload, costs.metric)
             estimates = []
             for item in costs.items:
                 label = _ITEM_LABELS[item.part].format(item.group)
                 estimates.append(runs.ChartEstimate(label, item.cost, bill.item_in_words(item), link))
             title = self._labels.measurement(costs.target, costs.workload, costs.metric)
-            yield Chart(title, runs.forest_plot(estimates, "% of all off", as_bars=True))
+            yield Chart(title, runs.forest_plot(estimates, "cost (% of all off)", as_bars=True))
             yield from table_blocks([table])
 
     def _machines(self) -> Iterator[Block]:
@@ -161,17 +176,24 @@ class FindingsSections:
             yield from _heat_maps(losses.machine_tables(self._analysis))
             yield from _blocks_of(losses.significance_tables(self._analysis), is_folded=True)
 
+    def box_charts(self, workload: str | None = None) -> list[Chart]:
+        """Returns a box plot of each measurement that has several values; if given, only those of one workload."""
+        charts = []
+        for plot in values.box_plots(self._analysis):
+            series, _ = plot.samples[0]
+            if any(summary.n > 1 for _, summary in plot.samples) and workload in (None, series.workload, plot.title):
+                link = self._trials_link(series.target, series.workload, series.metric.name)
+                charts.append(Chart(plot.title, runs.box_plot(plot, link), [*plot.notes, Span("Trials", link)]))
+        return charts
+
     def _boxes(self) -> Iterator[Block]:
         # Checked first, as the plots' tests load SciPy.
         if not any(series.metric.primary and summary and summary.n > 1 for series, summary in self._analysis.summaries):
             return
         yield Paragraph(_BOX_NOTE, "note")
-        for plot in values.box_plots(self._analysis):
-            if any(summary.n > 1 for _, summary in plot.samples):
-                series, _ = plot.samples[0]
-                link = self._trials_link(series.target, series.workload)
-                yield Chart(plot.title, runs.box_plot(plot, link), [*plot.notes, Span("Trials", link)])
+        yield from self.box_charts()
         yield from _blocks_of(significance_tests.tests_in_one_table(self._analysis), is_folded=True)
+        yield from _blocks_of(significance_tests.anova_tables(self._analysis), is_folded=True)
 
     def _cpu_times(self) -> Iterator[Block]:
         """Yields a chart of wall, user and system time, in percent of the baseline's wall time."""

@@ -16,9 +16,9 @@ from kerncost.model.campaigns import Campaign, Point
 from kerncost.model.findings import Caveat
 from kerncost.model.history import Commit, Mark, short_revision
 from kerncost.model.runs import LogKind, Run, Status, Trial
-from kerncost.report.model.bill import largest_share
 from kerncost.report.model.conclusion import answer, pass_fail_summary
 from kerncost.report.model.kernels import kernels_by_target
+from kerncost.report.model.method import method_paragraph
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Listing, Page, Paragraph, Span, TableBlock, section, warnings
 from kerncost.report.site.digests import TIME_FORMAT, PagesAndDigest, RunDigest, digest_machines
@@ -28,7 +28,7 @@ from kerncost.report.site.pages.findings import FindingsSections
 from kerncost.report.site.pages.kernels import kernel_section
 from kerncost.report.site.pages.trials import TrialPages, status_span
 from kerncost.report.views.history import campaign_name, mark_in_words
-from kerncost.report.views.runs import run_facts
+from kerncost.report.views.runs import run_facts, run_name
 from kerncost.report.wording import counts_in_words
 
 _PURPOSES = {"sweep": "measure", "bisect": "measure", "confirm": "confirm", "ends": "compare the ends"}
@@ -163,9 +163,13 @@ def _comparison_result(inspection: RunInspection, analysis: Analysis, trial_page
     if not analysis.findings.comparisons:
         blocks += section("Measured values", [trial_pages.summary_table()])
     run = inspection.run
-    sentences = " ".join([answer(analysis), *largest_share(analysis)])
+    blocks += section("Method", [Paragraph(method_paragraph(analysis, run))])
     return _RunResult(
-        f"Run {run.short_id}: {run.name}", sentences, blocks, analysis.findings.warnings, kernels_by_target(analysis)
+        f"Run {run.short_id}: {run_name(run)}",
+        answer(analysis),
+        blocks,
+        analysis.findings.warnings,
+        kernels_by_target(analysis),
     )
 
 
@@ -200,6 +204,7 @@ def run_pages(
     logs: Mapping[tuple[LogKind, str], str],
     position: CampaignPosition | None,
     explanations: Sequence[Explanation] = (),
+    posthoc: str | None = None,
 ) -> PagesAndDigest:
     """Returns all pages of a run, the main one first, and its digest. `position` is None outside a campaign."""
     inspection = RunInspection(run, trials)
@@ -209,7 +214,7 @@ def run_pages(
     if position and is_one_revision:
         result = _revision_result(inspection, position, trial_pages)
     else:
-        result = _comparison_result(inspection, Analysis(dataset_of(run, trials)), trial_pages)
+        result = _comparison_result(inspection, Analysis(dataset_of(run, trials), posthoc), trial_pages)
 
     when_and_where = " · ".join([f"{run.started:%Y-%m-%d %H:%M} UTC", *run_facts(run, result.kernels)])
     blocks = [Paragraph(result.answer, "answer"), Paragraph(when_and_where, "note"), *result.blocks]

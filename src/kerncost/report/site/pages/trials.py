@@ -22,11 +22,10 @@ from kerncost.report.site.blocks import (
     TableBlock,
     warnings,
 )
-from kerncost.report.site.charts.runs import trial_timeline
 from kerncost.report.site.charts.specs import rounded, title_with_unit
 from kerncost.report.site.pages.machines import MachinePage
+from kerncost.report.site.pages.other_metrics import OtherMetricPages, timeline_of
 from kerncost.report.site.pages.paging import paginate
-from kerncost.report.site.palette import SERIES
 from kerncost.report.views.history import trend_heights
 from kerncost.report.wording import fitting_unit, quantity
 
@@ -88,6 +87,7 @@ class TrialPages:
         self.machine_page = MachinePage(inspection, logs, self._trail)
         self._listings = self._split_into_listings()
         self._links = self._find_links()
+        self._other_metrics = OtherMetricPages(inspection, self._trail)
 
     def _split_into_listings(self) -> list[_TrialListing]:
         order = {workload.name: index for index, workload in enumerate(self._run.workloads)}
@@ -117,8 +117,10 @@ class TrialPages:
                     first_failures.setdefault(key, f"{listing.path}#trial-{inspected.number}")
         return first_trials | first_failures
 
-    def link(self, target: str, workload: str) -> str:
-        """Returns the link to a workload's trials, or to the first of them that failed."""
+    def link(self, target: str, workload: str, metric: str | None = None) -> str:
+        """Returns the link to a workload's trials, or to the first that failed; or to the values of another metric."""
+        if metric and (link := self._other_metrics.link(target, workload, metric)):
+            return link
         return self._links.get((target, workload), paths.run_page(self._run.id))
 
     def _name(self, target: str, workload: str) -> str:
@@ -184,21 +186,10 @@ class TrialPages:
             factor, unit = fitting_unit(metric.unit, max(map(abs, values)))
             axis_title = title_with_unit(metric.name, unit)
             values = [rounded(value * factor) for value in values]
-        series = {config.name: index for index, config in enumerate(self._run.configs)}
-        names = list(series)
-        if self._run.is_for_shares and len(names) > len(SERIES):
-            # There are not enough colours, and each half has few points.
-            names[2:] = ["a half"]
-            series = {config: min(index, 2) for config, index in series.items()}
-        columns: dict[str, Sequence[float]] = {
-            "trial": [inspected.number for inspected in drawn],
-            "series": [series[inspected.trial.config] for inspected in drawn],
-            "value": values,
-            "outlier": [int(inspected.is_outlier) for inspected in drawn],
-        }
+        marked = [(inspected, value, inspected.is_outlier) for inspected, value in zip(drawn, values, strict=True)]
         title = "Values in the order of the files" if self._run.imported else "Values in time order"
         note = "A ring marks an outlier, which is 10% or more away from the mean of its config."
-        return [Chart(title, trial_timeline(names, axis_title, columns, listing.path), note)]
+        return [Chart(title, timeline_of(self._run, marked, axis_title, listing.path), note)]
 
     def _details_cell(self, inspected: InspectedTrial) -> list[str | Span]:
         """Returns the links into the machine page, and a trial's repeats and log, which unfold."""
@@ -284,5 +275,6 @@ class TrialPages:
         """Yields the pages of the trials, with those `caveats` that concern them, and then the machine page."""
         for listing in self._listings:
             yield self._page(listing, caveats)
+        yield from self._other_metrics.pages()
         if not self._run.imported:
             yield self.machine_page.page()

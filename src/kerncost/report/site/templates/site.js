@@ -19,18 +19,22 @@
   }
   if (storedTheme()) root.dataset.theme = storedTheme();
 
-  const colour = (name) => getComputedStyle(root).getPropertyValue(name).trim();
+  const themeColour = (name) => getComputedStyle(root).getPropertyValue(name).trim();
+  // A chart that is saved is for paper, whatever the theme.
+  const LIGHT = {{ light | tojson }};
+  const lightColour = (name) => LIGHT[name.slice(2)];
 
-  // Returns a specification with the theme's colours in place of CSS variables, which a canvas cannot read.
-  function withColours(part) {
+  // Returns a specification with colours in place of CSS variables, which a canvas cannot read.
+  function withColours(part, colour) {
     if (typeof part === "string") return part.startsWith("var(--") ? colour(part.slice(4, -1)) : part;
-    if (Array.isArray(part)) return part.map(withColours);
+    if (Array.isArray(part)) return part.map((item) => withColours(item, colour));
     if (!part || typeof part !== "object") return part;
     const isData = (key) => ["data", "datasets", "params"].includes(key);
-    return Object.fromEntries(Object.entries(part).map(([key, value]) => [key, isData(key) ? value : withColours(value)]));
+    const entries = Object.entries(part).map(([key, value]) => [key, isData(key) ? value : withColours(value, colour)]);
+    return Object.fromEntries(entries);
   }
 
-  const specOf = (figure) => withColours(JSON.parse(figure.querySelector("script").textContent));
+  const specOf = (figure, colour) => withColours(JSON.parse(figure.querySelector("script").textContent), colour);
 
   // Draws a specification into an element, with the zoom and the scale that the reader has chosen.
   async function embed(figure, place, spec, renderer) {
@@ -45,9 +49,9 @@
 
   // Draws a figure's chart, in place of any earlier drawing.
   function draw(figure) {
-    const spec = specOf(figure);
+    const spec = specOf(figure, themeColour);
     const old = views.get(figure);
-    if (figure.dataset.zoom) spec.width = Math.max(figure.clientWidth - 100, 480);
+    if (figure.dataset.zoom) spec.width = Math.max(figure.clientWidth - 100, 240);
     // A history can have too many points for elements of their own.
     const drawn = embed(figure, figure.querySelector(".plot"), spec, figure.dataset.zoom ? "canvas" : "svg");
     views.set(figure, drawn);
@@ -74,9 +78,9 @@
   async function svgOf(figure) {
     if (!figure.classList.contains("live")) {
       const text = new XMLSerializer().serializeToString(figure.querySelector(".plot svg"));
-      return text.replace(/="var\((--[\w-]+)\)"/g, (_, name) => `="${colour(name)}"`);
+      return text.replace(/="var\((--[\w-]+)\)"/g, (_, name) => `="${lightColour(name)}"`);
     }
-    const spec = { ...specOf(figure), title: figure.querySelector("h3").textContent, padding: 12 };
+    const spec = { ...specOf(figure, lightColour), title: figure.querySelector("h3").textContent };
     for (const layer of (spec.layer ?? []).flatMap((part) => part.layer ?? part)) delete layer.encoding.href;
     const view = await embed(figure, document.createElement("div"), spec, "svg");
     const text = await view.toSVG();
