@@ -1,11 +1,11 @@
 """Configs that differ in their build, with a real compiler."""
 
-import hashlib
 import os
 import shutil
 from pathlib import Path
 
 import pytest
+from snapshots import snapshot
 from sources import BROKEN, PROGRAM, WORKLOAD, CvsRepository, GitRepository, history, source_plan, work
 from support import GETPPID, by_config, cli, cli_json, codes, passed, primary, write
 
@@ -35,11 +35,6 @@ def patch_to(repo, files, name="fix.diff"):
     write(name, repo.git("diff"))
     repo.git("checkout", ".")
     return name
-
-
-def snapshot(folder):
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
-    return {path: (path.stat().st_mtime_ns, hashlib.sha256(path.read_bytes()).digest()) for path in files}
 
 
 def test_uncommitted_changes_are_tried_and_the_checkout_is_untouched(repo):

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,9 @@ from kerncost.plan.load import load_plan_file
 from kerncost.plan.resolve import Plan
 from kerncost.plan.sections.configs import without_configs
 from kerncost.settings import levels
+
+# The config of `try --each` that has all the patches, and is compared with the baseline.
+WHOLE_SERIES = "whole series"
 
 
 def _with_configs(document: Mapping[str, Any], configs: Mapping[str, Any]) -> dict[str, Any]:
@@ -37,23 +42,50 @@ def _config_table(settings: levels.Settings) -> dict[str, Any]:
     return table
 
 
-def with_change(plan: Plan, patches: Sequence[str], revision: str | None, base_revision: str | None = None) -> Plan:
-    """Returns the plan of `try`: its baseline, against the same with more patches or at another revision."""
+@dataclass(frozen=True)
+class SeriesStep:
+    """One config of `try`: its name, and how it differs from the plan's baseline."""
+
+    name: str
+    # None keeps the baseline's.
+    revision: str | None
+    patches: Sequence[str] = ()
+
+
+def _with_steps(plan: Plan, steps: Sequence[SeriesStep], base_revision: str | None, **keys: Any) -> Plan:
+    """Returns the plan with its baseline and one config for each step. `keys` are further top-level keys."""
     base = _config_table(plan.baseline_config.settings)
     if base_revision:
         base["revision"] = base_revision
-    changed = dict(base)
-    if revision:
-        changed["revision"] = revision
+    configs = {"baseline" if steps[0].name == "base" else "base": base}
+    for step in steps:
+        configs[step.name] = dict(base)
+        if step.revision:
+            configs[step.name]["revision"] = step.revision
+        if step.patches:
+            configs[step.name]["patches"] = [*base.get("patches", ()), *step.patches]
+    # One try follows another on the same baseline, whose links are then ready.
+    source = {"reuse_layouts": True, **plan.document["source"]}
+    return plan.with_document(_with_configs(plan.document, configs) | {"source": source} | keys)
+
+
+def with_change(plan: Plan, patches: Sequence[str], revision: str | None, base_revision: str | None = None) -> Plan:
+    """Returns the plan of `try`: its baseline, against the same with more patches or at another revision."""
     if patches:
-        changed["patches"] = [*base.get("patches", ()), *patches]
         name = os.path.basename(patches[0]) if len(patches) == 1 else "patched"
     else:
         name = short_revision(revision or "")
-    base_name = "baseline" if name == "base" else "base"
-    # One try follows another on the same baseline, whose links are then ready.
-    source = {"reuse_layouts": True, **plan.document["source"]}
-    return plan.with_document(_with_configs(plan.document, {base_name: base, name: changed}) | {"source": source})
+    return _with_steps(plan, [SeriesStep(name, revision, patches)], base_revision)
+
+
+def with_each_step(plan: Plan, steps: Sequence[SeriesStep], base_revision: str | None = None) -> Plan:
+    """Returns the plan of `try --each`: every step against the one before, and the last against the baseline."""
+    if len(steps) == 1:
+        return _with_steps(plan, steps, base_revision)
+    against = {step.name: before.name for before, step in pairwise(steps)}
+    # Costs that are each too small to show, or to trip a gate, may add up. A config has one comparison, so the last
+    # build gets a second config.
+    return _with_steps(plan, [*steps, replace(steps[-1], name=WHOLE_SERIES)], base_revision, against=against)
 
 
 def history_settings(plan: Plan) -> dict[str, str]:

@@ -12,6 +12,7 @@ from kerncost.api.listing import is_campaign
 from kerncost.cli import console
 from kerncost.cli.console import ExitStatus
 from kerncost.cli.options import OutputOptions
+from kerncost.cli.results import print_warning
 from kerncost.cli.supervision import measure_and_print
 from kerncost.errors import InputError, PlanError, TargetError
 from kerncost.experiment.checks.bill_designs import dry_run_of_bill
@@ -110,10 +111,19 @@ def attribute_costs(plan_file: Path, shares: bool | None, overrides: dict[str, A
 
 
 def try_patches(
-    plan_file: Path, patches: Sequence[str], revision: str | None, overrides: dict[str, Any], **run_options: Any
+    plan_file: Path,
+    patches: Sequence[str],
+    revision: str | None,
+    each: bool,
+    overrides: dict[str, Any],
+    **run_options: Any,
 ) -> ExitStatus:
     """Measures a plan's source with and without patches, or at two revisions."""
-    return _run_plan(api.patch_plan(plan_file, patches, revision=revision, **overrides), **run_options)
+    # Imported here, since `run` needs no reader of mail.
+    from kerncost.api.patches import patch_plan
+
+    plan = patch_plan(plan_file, patches, revision=revision, each=each, on_warning=print_warning, **overrides)
+    return _run_plan(plan, **run_options)
 
 
 def resume(

@@ -134,17 +134,25 @@ def attribute_command(**arguments: Any) -> None:
     help="Compare this revision, plus any patches, with the plan's revision. "
     "A...B compares B with its merge base with A.",
 )
+@click.option(
+    "--each",
+    is_flag=True,
+    help="Compare every patch, or every commit of --revision, with the one before; and the whole series with its base.",
+)
 @options.plan_overrides
 @_run_options
 def try_command(**arguments: Any) -> None:
     """Build the PLAN's [source] with and without the patches, and measure how the two builds differ.
 
-    With neither a PATCH nor --revision, it tries the uncommitted changes in the source's work tree. `kerncost init
-    source` writes a plan for this.
+    A PATCH is a diff, a mail, an mbox, a folder from `git format-patch`, or - for standard input. With neither a PATCH
+    nor --revision, it tries the uncommitted changes in the source's work tree. `kerncost init source` writes a plan for
+    this.
 
     \b
     Examples:
-      kerncost try plan.toml fix.diff
+      kerncost try plan.toml fix.diff --plain
+      kerncost try plan.toml outgoing/ --each
+      kerncost try plan.toml - <series.mbox
       kerncost try plan.toml --revision origin/main...HEAD
     """
     run_action("measuring.try_patches", **arguments)

@@ -34,6 +34,18 @@ class PlainRenderer(Renderer):
         indent = " " if any(map(_SPECIAL_TO_GIT.match, lines)) else ""
         return [indent + printable(line) for line in lines]
 
+    def command(self, parts: Sequence[str]) -> list[str]:
+        """Returns a command for the shell, indented. A long one is continued with a backslash, between its parts."""
+        first, *others = map(printable, parts)
+        lines = [_INDENT + first]
+        for part in others:
+            if len(f"{lines[-1]} {part} \\") <= PLAIN_WIDTH:
+                lines[-1] += f" {part}"
+            else:
+                lines[-1] += " \\"
+                lines.append(_INDENT * 3 + part)
+        return lines
+
     def _table(self, table: ReportTable) -> list[str]:
         width = PLAIN_WIDTH - len(_INDENT)
         rows = [[ascii_symbols(text) for text in row] for row in text_rows(table, width)]
