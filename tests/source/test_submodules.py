@@ -89,11 +89,28 @@ def test_patches_and_uncommitted_changes_reach_submodules(repo):
     assert checked_out(repo, 1, "move.patch")[0] == NEW
     repo.git("reset", "-q", "HEAD~")
     write(repo.path / "my lib/deep/new.h", "new\n")
+    before = snapshot(repo.path)
     assert checked_out(repo, 1, "uncommitted")[0] == NEW | {"new.h": "new\n"}
+    assert snapshot(repo.path) == before
     assert checked_out(repo, 0, "add.patch")[0] == OLD
     write(repo.path / "my lib/cost.c", "edited\n")
     with pytest.raises(InputError, match="git diff --submodule=diff"):
         checked_out(repo, 1, str(write("dirty.diff", repo.git("diff"))))
+    repo.git("mv", "my lib", "other")
+    with pytest.raises(InputError, match="renames the submodule my lib"):
+        checked_out(repo, 1, str(write("rename.diff", repo.git("diff", "--cached"))))
+
+
+@pytest.mark.slow
+def test_a_linked_work_tree_uses_the_clones_of_the_main_one_and_a_bare_clone_has_none(repo):
+    repo.git("worktree", "add", "-q", "../linked")
+    repo.git("clone", "-q", "--bare", ".", "../bare")
+    repo.source = {"repo": "linked"}
+    assert checked_out(repo, 1)[0] == OLD
+    repo.source = {"repo": "bare"}
+    assert checked_out(repo, 1)[0] == {}
+    with pytest.raises(InputError, match="has no work tree"):
+        checked_out(repo, 1, "uncommitted")
 
 
 def test_what_the_clone_lacks_is_named_and_never_fetched(repo):

@@ -1,6 +1,7 @@
 """`kerncost try` with a series of patches, `--each` and `--plain`, with a real compiler."""
 
 import io
+import re
 import shlex
 import shutil
 import subprocess
@@ -83,7 +84,9 @@ def test_each_patch_is_compared_with_the_one_before(repo, arguments):
     ]
     assert identical == [STEPS[1]]
     assert f"{STEPS[2]} against {STEPS[1]}" in cli("show").stdout
-    assert "3/3 Work less" in cli("show", "--plain").stdout
+    text = " ".join(cli("show", "--plain").stdout.split())
+    assert ("3/3 Work less" in text, "..HEAD --each" in text) == (True, arguments == ["out"])
+    assert re.search(r"3/3 1\.50\d s 1\.20\d s -19\.9.* all 1\.00\d s 1\.20\d s \+19\.", text)
     assert [change for *_, change in changes(cli_json("compare", "last"))] == [500, 500, 200, 200]
 
 
@@ -109,10 +112,12 @@ def test_a_config_stays_in_the_rounds_while_the_next_patch_needs_it():
     repo = branch(("Cheap", work(9000)), ("Noisy", {"note": "x\n"} | pad))
     # Only the last patch is noisy, so the first is known well enough after the fewest rounds.
     turns = Path("turns").absolute()
-    noisy_score = f"echo >>{turns}; echo score: $((9300 + $(wc -l <{turns}) * 7919 % 601))"
+    noisy_score = f"echo >>{turns}; echo score: $((9450 + $(wc -l <{turns}) * 7919 % 301))"
     command = f"if nm program | grep -q extra; then {noisy_score}; else ./program; fi"
     workload = {"name": "work", "command": command, "metrics": SCORE}
-    result = kerncost.run_plan(kerncost.patch_plan(source_plan(repo, workload, source=ONE_LAYOUT), ["out"], each=True))
+    plan = source_plan(repo, workload, source=ONE_LAYOUT)
+    result = kerncost.run_plan(kerncost.patch_plan(plan, ["out"], each=True))
+    assert result.run.stop_reason == "precision"
     assert len(passed(result, "1/2 Cheap")) == len(passed(result, "2/2 Noisy")) > len(passed(result, "whole series"))
 
 

@@ -107,6 +107,8 @@ class GitFolder:
                 "GIT_WORK_TREE": str(self.work_tree),
                 "GIT_INDEX_FILE": f"{scratch}/index",
                 "GIT_OBJECT_DIRECTORY": scratch,
+                # Or the `git status` that looks into a submodule would rewrite its index.
+                "GIT_OPTIONAL_LOCKS": "0",
             }
             self.output("-c", "core.splitIndex=false", "add", "--all", **variables)
             # Only now, or git would touch those of the user's objects that it was about to write.

@@ -83,11 +83,10 @@ def _mail_text(data: bytes, name: str) -> bytes | None:
     if not _MAIL_START.match(data.lstrip()):
         data = decode_text(data, name).text.encode()
     data = data.lstrip()
-    if not _MAIL_START.match(data):
-        return None
-    # If only some lines end so, they are those of a source file.
-    is_from_windows = data.partition(b"\n")[0].endswith(b"\r")
-    return data.replace(b"\r\n", b"\n") if is_from_windows else data
+    # Only the first line tells how the file was saved. If just some lines end in CR, they are a source file's.
+    if line_end := re.search(rb"\r?\n|\r", data):
+        data = data.replace(line_end[0], b"\n")
+    return data if _MAIL_START.match(data) else None
 
 
 def _git(name: str, folder: str, input_data: bytes, *arguments: str) -> bytes:

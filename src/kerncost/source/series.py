@@ -117,6 +117,11 @@ def _series_in_mailbox(patches: Sequence[Patch], name: str) -> PatchSeries:
     """Picks the series from all the mails of a thread, as a person would."""
     by_mail = {patch.mail: patch for patch in patches if patch.mail}
     mails = [patch.mail for patch in patches if patch.mail]
+    for mail in mails:
+        if not mail.diff and mail.is_tagged and mail.place and not (mail.is_reply or _is_cover_letter(mail)):
+            raise InputError(
+                f'{name}: "{mail.subject}" has no diff that git can read. A mail program may have damaged it.'
+            )
     with_diffs = _without_copies([mail for mail in mails if mail.diff and not _is_cover_letter(mail)])
     if len(with_diffs) <= 1 and len(mails) == 1:
         return PatchSeries([by_mail[mail] for mail in with_diffs])

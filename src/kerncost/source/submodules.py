@@ -21,6 +21,8 @@ _GITLINK_CHANGE = re.compile(
     rb"(?:\+Subproject commit (?P<new>[0-9a-f]{40,64})(?P<dirty>-dirty)?\r?(?:\n|\Z))?",
     re.MULTILINE,
 )
+# What `git mv` of a submodule gives looks like the renaming of a file.
+_RENAMED_FROM = re.compile(rb"^rename from ([^\r\n]+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -92,11 +94,11 @@ def _clone_with(top: GitFolder, known: Sequence[Submodule], path: str, commits: 
     return clone
 
 
-def _path_in_diff(written: bytes) -> str:
-    """Returns the path of a diff's --- or +++ line, which git quotes as C does if it has unusual characters."""
+def _unquoted(written: bytes) -> str:
+    """Returns a path in a diff, which git quotes as C does if it has unusual characters."""
     if written.startswith(b'"'):
         written = codecs.decode(written[1:-1], "unicode_escape").encode("latin-1")
-    return re.sub("^[abciow]/", "", os.fsdecode(written))
+    return os.fsdecode(written)
 
 
 def with_submodule_files(top: GitFolder, known: Sequence[Submodule], patch: bytes) -> bytes:
@@ -109,7 +111,7 @@ def with_submodule_files(top: GitFolder, known: Sequence[Submodule], patch: byte
         old, new = (commit.decode() if commit else None for commit in change.group("old", "new"))
         if not (old or new):
             return change[0]
-        path = _path_in_diff(change["new_path" if new else "old_path"])
+        path = re.sub("^[abciow]/", "", _unquoted(change["new_path" if new else "old_path"]))
         if change["dirty"]:
             raise InputError(
                 f"it only says that files in the submodule {path} have changed. Make it with: git diff --submodule=diff"
@@ -117,6 +119,9 @@ def with_submodule_files(top: GitFolder, known: Sequence[Submodule], patch: byte
         clone = _clone_with(top, known, path, list(filter(None, [old, new])))
         return with_submodule_files(top, known, clone.patch_between(old, new))
 
+    paths = {submodule.path for submodule in known}
+    if renamed := paths.intersection(map(_unquoted, _RENAMED_FROM.findall(patch))):
+        raise InputError(f"it renames the submodule {min(renamed)}. Commit it, and try that with --revision.")
     return _GITLINK_CHANGE.sub(as_files, patch)
 
 

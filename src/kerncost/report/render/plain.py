@@ -34,6 +34,11 @@ class PlainRenderer(Renderer):
         indent = " " if any(map(_SPECIAL_TO_GIT.match, lines)) else ""
         return [indent + printable(line) for line in lines]
 
+    def list_items(self, items: Sequence[str]) -> list[str]:
+        """Returns each item on lines of its own, indented."""
+        width = PLAIN_WIDTH - len(_INDENT)
+        return [_INDENT + line for item in items for line in layout.paragraph(ascii_symbols(item), width, indent=4)]
+
     def command(self, parts: Sequence[str]) -> list[str]:
         """Returns a command for the shell, indented. A long one is continued with a backslash, between its parts."""
         first, *others = map(printable, parts)

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from kerncost.analysis.analysis import Analysis
@@ -34,9 +35,20 @@ def _other_settings(config: Config) -> dict[str, str]:
     return {name: value for name, value in config.settings.items() if name not in _SOURCE_SETTINGS}
 
 
+def _is_series(run: Run) -> bool:
+    """True if the configs are those of `try --each`: numbered steps, each against the one before, and the whole."""
+    steps = [config.name for config in run.configs[1:-1]]
+    return (
+        len(steps) > 1
+        and all(name.startswith(f"{number}/{len(steps)}") for number, name in enumerate(steps, 1))
+        and run.against == {step: before for before, step in pairwise(steps)}
+        and run.configs[-1].settings == run.configs[-2].settings
+    )
+
+
 def is_about_patches(run: Run) -> bool:
     """True for a run such as `try` makes: of one change, or of one series, to the source and to nothing else."""
-    if not run.builds or run.builds.is_point or not (len(run.configs) == 2 or run.against):
+    if not run.builds or run.builds.is_point or not (len(run.configs) == 2 or _is_series(run)):
         return False
     first, last = run.configs[0], run.configs[-1]
     base_patches = levels.patches_in(first.settings)
@@ -152,13 +164,15 @@ def _outcome_sentence(analysis: Analysis, run: Run) -> str:
 def _change_tables(analysis: Analysis, run: Run, *, details: bool) -> TableGroup:
     builder = ChangeTableBuilder(analysis, details=details, both_means=True)
     if run.against:
-        return builder.by_measurement()
-    group = builder.for_config(run.configs[-1].name, f"Before and after {_change_name(run)}")
-    if len(run.machines) > 1:
+        # The subjects would leave no room for the figures, so they are listed apart.
+        numbers = {config.name: config.name.partition(" ")[0] for config in run.configs} | {run.configs[-1].name: "all"}
+        group = builder.by_measurement("before and after each patch", numbers)
+    elif len(run.machines) > 1:
         group = builder.by_config(with_geometric_mean=False)
-    return replace(
-        group, tables=[replace(table, header=["", "before", "after", *table.header[3:]]) for table in group.tables]
-    )
+    else:
+        group = builder.for_config(run.configs[-1].name, f"Before and after {_change_name(run)}")
+    tables = [replace(table, header=["", "before", "after", *table.header[3:]]) for table in group.tables]
+    return replace(group, tables=tables)
 
 
 def _plan_file(run: Run) -> str:
@@ -212,6 +226,7 @@ def commit_message_lines(analysis: Analysis, run: Run, *, details: bool = False)
         sentences.insert(0, "This result is incomplete.")
     blocks = [
         renderer.paragraph(" ".join(filter(None, [*sentences, *_setup_sentences(run)]))),
+        renderer.list_items([config.name for config in run.configs[1:-1]]),
         renderer.tables(_change_tables(analysis, run, details=details)),
     ]
     if any(tally.is_test for tally in analysis.dataset.tallies):
