@@ -85,7 +85,8 @@ def test_each_patch_is_compared_with_the_one_before(repo, arguments):
     assert identical == [STEPS[1]]
     assert f"{STEPS[2]} against {STEPS[1]}" in cli("show").stdout
     text = " ".join(cli("show", "--plain").stdout.split())
-    assert ("3/3 Work less" in text, "..HEAD --each" in text) == (True, arguments == ["out"])
+    assert "3/3 Work less" in text
+    assert f"{'HEAD' if arguments == ['out'] else repo.revisions[-1][:12]} --each" in text
     assert re.search(r"3/3 1\.50\d s 1\.20\d s -19\.9.* all 1\.00\d s 1\.20\d s \+19\.", text)
     assert [change for *_, change in changes(cli_json("compare", "last"))] == [500, 500, 200, 200]
 
@@ -125,7 +126,7 @@ def test_plain_text_survives_git_and_its_command_repeats_the_run(repo):
     plan, patch = source_plan(repo, source=ONE_LAYOUT), "out/0001-Work-more.patch"
     text = cli("try", plan, patch, "--rounds", 3, "--plain").stdout
     words, state = " ".join(text.split()), next(iter(kerncost.load_run().run.machines.values())).state
-    for fact in ("With this patch, work score changes by +49.", state["kernel"], "work (`./program`)", "3 interleaved"):
+    for fact in ("With this patch, work score is slower: +49.", state["kernel"], "work (`./program`)", "3 interleaved"):
         assert fact in words
     assert " ".join(state["cpu"].split()) in words
     assert "Warning: " in text

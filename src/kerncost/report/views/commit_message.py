@@ -11,6 +11,7 @@ from typing import Any
 
 from kerncost.analysis.analysis import Analysis
 from kerncost.formats.quantities import count_of
+from kerncost.model.findings import Verdict
 from kerncost.model.history import short_revision
 from kerncost.model.runs import Config, Run
 from kerncost.model.workloads import Workload
@@ -156,9 +157,10 @@ def _outcome_sentence(analysis: Analysis, run: Run) -> str:
     name = labels.measurement_of(comparison)
     if comparison.verdict is None:
         return f"With {_change_name(run)}, {name} could not be measured."
-    return (
-        f"With {_change_name(run)}, {name} changes by {change_with_interval(comparison)} ({verdict_word(comparison)})."
+    outcome = (
+        "may or may not change" if comparison.verdict is Verdict.INCONCLUSIVE else f"is {verdict_word(comparison)}"
     )
+    return f"With {_change_name(run)}, {name} {outcome}: {change_with_interval(comparison)}."
 
 
 def _change_tables(analysis: Analysis, run: Run, *, details: bool) -> TableGroup:
