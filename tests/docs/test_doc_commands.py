@@ -93,6 +93,7 @@ def a_source():
     for name in "ab":
         write(repository.path / name, "changed\n")
         write(f"{name}.diff", repository.git("diff", name))
+        write(f"outgoing/{name}.patch", repository.git("diff", name))
     workload, recipe = {"command": "cat score", "metrics": SCORE}, dict.fromkeys(["relink", "symbols", "outputs"])
     for name, more in {"plan.toml": {}, "ci.toml": {"revision": "origin/main"}}.items():
         source_plan(repository, workload, name=name, source=recipe | {"build": "true"} | more, configs={"base": {}})

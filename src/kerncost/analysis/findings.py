@@ -59,7 +59,7 @@ def family_size_of(contrasts: Iterable[Contrast]) -> int:
 
 def compare_to_baseline(dataset: Dataset) -> Findings:
     """Compares every config with the baseline. The intervals of the primary metrics hold together."""
-    contrasts = list(contrasts_in(dataset.series, dataset.baseline))
+    contrasts = list(contrasts_in(dataset.series, dataset.baseline, dataset.against))
     family_size = family_size_of(contrasts)
     identical_builds = [caveat for caveat in dataset.caveats if caveat.code == IDENTICAL_BUILDS]
     comparisons = [
@@ -103,7 +103,7 @@ def dataset_of(run: Run, all_trials: Iterable[Trial]) -> Dataset:
     all_trials = list(all_trials)
     trials = trials_that_count(run, all_trials)
     samples = Samples(run, trials)
-    dataset = Dataset(series=tuple(samples.series()), configs=run.configs, baseline=run.baseline)
+    dataset = Dataset(series=tuple(samples.series()), configs=run.configs, baseline=run.baseline, against=run.against)
     provenance = run.provenance
     if isinstance(provenance, ImportInfo):
         return replace(

@@ -11,12 +11,13 @@ _NAMES_BY_MODULE = {
     "api.comparing": ["compare"],
     "api.explaining": ["Explained", "explain_run"],
     "api.forecasting": ["Forecast", "forecast_costs"],
-    "api.history": ["bisect", "changes", "load_campaign", "patch_plan", "resume_campaign", "sweep"],
+    "api.history": ["bisect", "changes", "load_campaign", "resume_campaign", "sweep"],
     "api.history_results": ["Bisected", "Changes"],
     "api.importing": ["import_files"],
     "api.listing": ["list_runs"],
     "api.machines": ["attribution_plan", "enroll", "restore"],
     "api.notebooks": ["Plot"],
+    "api.patches": ["patch_plan"],
     "api.rehearsing": ["rehearse"],
     "api.reports": ["Report", "write_report"],
     "api.results": ["Analysed", "Result", "Sample"],
@@ -32,12 +33,13 @@ if TYPE_CHECKING:
     from kerncost.api.comparing import compare
     from kerncost.api.explaining import Explained, explain_run
     from kerncost.api.forecasting import Forecast, forecast_costs
-    from kerncost.api.history import bisect, changes, load_campaign, patch_plan, resume_campaign, sweep
+    from kerncost.api.history import bisect, changes, load_campaign, resume_campaign, sweep
     from kerncost.api.history_results import Bisected, Changes
     from kerncost.api.importing import import_files
     from kerncost.api.listing import list_runs
     from kerncost.api.machines import attribution_plan, enroll, restore
     from kerncost.api.notebooks import Plot
+    from kerncost.api.patches import patch_plan
     from kerncost.api.rehearsing import rehearse
     from kerncost.api.reports import Report, write_report
     from kerncost.api.results import Analysed, Result, Sample

@@ -1,11 +1,10 @@
-"""The public functions that try a patch, and that follow a history."""
+"""The public functions that follow a history."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from kerncost.analysis.history.tracks import track_from_table
 from kerncost.api.history_results import Bisected, Changes
@@ -24,14 +23,12 @@ from kerncost.model.campaigns import Campaign
 from kerncost.model.following import Followed
 from kerncost.model.workloads import Better
 from kerncost.plan.following import for_bisection
-from kerncost.plan.resolve import Plan, resolve_stored
-from kerncost.plan.variants import load_for_history, with_change
+from kerncost.plan.resolve import resolve_stored
+from kerncost.plan.variants import load_for_history
 from kerncost.records import as_dict
-from kerncost.source.pinned import UNCOMMITTED, PinnedSource
 from kerncost.store.store import Location, Store
 
 File = str | os.PathLike[str]
-_PLAN_OVERRIDES = {"rounds", "budget", "precision", "margin", "seed", "size"}
 
 
 def _budget_seconds(budget: str | None) -> float | None:
@@ -39,24 +36,6 @@ def _budget_seconds(budget: str | None) -> float | None:
         return None if budget is None else parse_duration(budget)
     except ValueError as error:
         raise InputError(f"--budget: {error}") from None
-
-
-def patch_plan(path: File, patches: Sequence[File] = (), *, revision: str | None = None, **overrides: Any) -> Plan:
-    """Returns the plan of `kerncost try`. The other keywords are those of `load_plan`."""
-    if unknown := overrides.keys() - _PLAN_OVERRIDES:
-        raise InputError(f"there is no option {min(unknown)!r}")
-    plan = load_for_history(Path(path), overrides)
-    patch_names = [os.path.abspath(patch) for patch in patches]
-    if not revision:
-        return with_change(plan, patch_names or [UNCOMMITTED], None)
-    if ".." not in revision:
-        return with_change(plan, patch_names, revision)
-    source = PinnedSource(plan)
-    first, dots, second = re.split(r"(\.\.\.?)", revision, maxsplit=1)
-    base = source.revision(first) if first else source.variant(plan.baseline_config.settings).revision
-    if dots == "...":
-        base = source.repository.merge_base(base, source.revision(second or "HEAD"))
-    return with_change(plan, patch_names, second or "HEAD", base)
 
 
 def _changes_in(

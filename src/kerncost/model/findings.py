@@ -212,6 +212,8 @@ class Dataset:
     series: tuple[Series, ...]
     configs: tuple[Config, ...]
     baseline: str
+    # For each config that is not compared with the baseline, the config that it is compared with.
+    against: Mapping[str, str] = field(default_factory=dict)
     # The config that the system has when nobody sets anything.
     default: str | None = None
     stopping: Stopping = Stopping.FIXED

@@ -1,7 +1,7 @@
 """Where a run came from: a plan that kerncost ran, or files that were imported."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from kerncost.model.stopping import StopChoices, Stopping
@@ -40,6 +40,7 @@ class PlanDocument:
     # The tables that a result shows unless others are asked for.
     tables: Sequence[str]
     stop: StopChoices
+    against: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_stored(cls, document: Mapping[str, Any]) -> Self:
@@ -58,6 +59,7 @@ class PlanDocument:
             shares=document.get("shares", False),
             tables=document.get("tables", ()),
             stop=StopChoices.from_stored(document.get("stop", {})),
+            against=document.get("against", {}),
         )
 
 

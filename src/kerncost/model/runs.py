@@ -153,6 +153,11 @@ class Run:
         return has_quick_size(self.plan)
 
     @property
+    def against(self) -> Mapping[str, str]:
+        """For each config that is not compared with the baseline, the config that it is compared with."""
+        return self.provenance.against if isinstance(self.provenance, PlanDocument) else {}
+
+    @property
     def is_for_shares(self) -> bool:
         """True for a bill of shares. Its configs are all off, all on, and halves of which a round has only some."""
         return isinstance(self.provenance, PlanDocument) and self.provenance.shares

@@ -15,7 +15,7 @@ from kerncost.model.targets import CustomSetting, Target
 from kerncost.plan.mistakes import PlanKeyError, errors_in_file
 from kerncost.plan.schema import PlanTable, SourceTable
 from kerncost.plan.sections.attribution import ShareDesign
-from kerncost.plan.sections.configs import resolve_baseline, resolve_configs, resolve_shares
+from kerncost.plan.sections.configs import check_against, resolve_baseline, resolve_configs, resolve_shares
 from kerncost.plan.sections.definitions import benchmark_cases, benchmark_tables, read_user_benchmarks
 from kerncost.plan.sections.observations import check_settings_reach_services
 from kerncost.plan.sections.source import resolve_source, with_dates_as_text
@@ -191,6 +191,7 @@ def _resolve(document: Mapping[str, Any], default_name: str, folder: Path, text:
         raise PlanKeyError("stop.gate", "a gate needs two configs and a metric to compare.")
     name = table.name or default_name
     baseline = resolve_baseline(table, configs)
+    check_against(table, baseline)
     resolved: dict[str, Any] = {"schema": 1, "name": name, "baseline": baseline, "seed": seed}
     resolved |= copy.deepcopy(dict(document)) | {"folder": str(folder)}
     return Plan(

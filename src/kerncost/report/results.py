@@ -20,7 +20,7 @@ from kerncost.report.render.markdown import MarkdownRenderer
 from kerncost.report.render.plain import PlainRenderer
 from kerncost.report.render.renderer import Renderer
 from kerncost.report.render.terminal import TerminalRenderer
-from kerncost.report.views import runs
+from kerncost.report.views import commit_message, runs
 from kerncost.report.views.ministat_tables import ministat_tables
 
 # By style, what makes its renderer for a given width.
@@ -153,6 +153,8 @@ def result_lines(
     `measured` says that the result is a run's, which keeps to one screen; a comparison of files shows more.
     """
     renderer = RENDERERS[style](width)
+    if style == "plain" and not wanted and run and commit_message.is_about_patches(run):
+        return commit_message.commit_message_lines(analysis, run, details=details)
     is_one_screen = measured and not details and not renderer.is_for_pasting
     builders = _builders(
         style,

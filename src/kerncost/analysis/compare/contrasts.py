@@ -1,6 +1,6 @@
 """Decides which series are compared with which, and on which of their values."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -81,8 +81,8 @@ def _contrast_of(baseline: Series, other: Series) -> Contrast:
     return Contrast(baseline, other, are_interleaved([baseline, other]), (base_values, other_values), gap)
 
 
-def contrasts_in(all_series: Iterable[Series], baseline: str) -> Iterator[Contrast]:
-    """Yields every config against the baseline, for each metric.
+def contrasts_in(all_series: Iterable[Series], baseline: str, against: Mapping[str, str]) -> Iterator[Contrast]:
+    """Yields every config against the baseline, or against the config that `against` names for it, for each metric.
 
     A config that has other values on a target, but none for some workload, shows as a gap there.
     """
@@ -94,8 +94,8 @@ def contrasts_in(all_series: Iterable[Series], baseline: str) -> Iterator[Contra
     for members in group_by_metric(all_series):
         configs = configs_by_target[members[0].target]
         by_config = {series.config: series for series in members}
-        for config in {baseline, *configs} - by_config.keys():
+        for config in {baseline, *configs, *against.values()} - by_config.keys():
             by_config[config] = replace(members[0], config=config, values=[], interleaving=None, gap=_NO_VALUES)
         for config in configs:
             if config != baseline:
-                yield _contrast_of(by_config[baseline], by_config[config])
+                yield _contrast_of(by_config[against.get(config, baseline)], by_config[config])

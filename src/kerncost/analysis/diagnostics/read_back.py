@@ -77,7 +77,7 @@ def _states_beside_baseline(run: Run, trials: Sequence[Trial]) -> dict[tuple[str
     }
     pairs = defaultdict(list)
     for (target, config, workload), trial in last_passed.items():
-        if baseline_trial := last_passed.get((target, run.baseline, workload)):
+        if baseline_trial := last_passed.get((target, run.against.get(config, run.baseline), workload)):
             pairs[target, config].append((baseline_trial.state, trial.state))
     return pairs
 
@@ -87,6 +87,7 @@ def read_back_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
     settings = {config.name: config.settings for config in run.configs}
     for (target, config), pairs in _states_beside_baseline(run, trials).items():
         about = {"target": target, "config": config}
+        baseline = run.against.get(config, run.baseline)
         differences = {
             fact: (baseline_state.get(fact, "unset"), state.get(fact, "unset"))
             for baseline_state, state in pairs
@@ -95,14 +96,14 @@ def read_back_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
         }
         # Attack vectors that change no mitigation on this CPU differ in name only.
         is_same = all(levels.without_prefix(fact) == "mitigations" for fact in differences)
-        if is_same and settings[config] != settings[run.baseline]:
+        if is_same and settings[config] != settings[baseline]:
             message = (
-                f"{config} reads back the same as {run.baseline}, so it shows only noise. "
+                f"{config} reads back the same as {baseline}, so it shows only noise. "
                 "`kerncost status` shows what can be switched on this machine"
             )
             yield Caveat("same_state", message, about)
         for fact, (baseline_value, value) in sorted(differences.items()):
-            if not _was_asked_for(fact, [settings[config], settings[run.baseline]]):
+            if not _was_asked_for(fact, [settings[config], settings[baseline]]):
                 message = (
                     f"under {config}, {fact} is {value}, against {baseline_value} in the baseline, although neither "
                     "sets it. The result includes its cost; to leave that out, set it in both configs"

@@ -44,16 +44,16 @@ def _identical_build_caveats(run: Run, target: str, trials: Sequence[Trial]) -> 
     for trial in trials:
         if BUILD_CONTENTS in trial.state:
             by_config_and_round[trial.config][trial.round] = trial
-    baseline = next(config for config in run.configs if config.name == run.baseline)
-    baseline_trials = by_config_and_round[run.baseline]
+    configs = {config.name: config for config in run.configs}
     for config in run.configs:
-        config_trials = by_config_and_round[config.name]
+        baseline = configs[run.against.get(config.name, run.baseline)]
+        baseline_trials, config_trials = by_config_and_round[baseline.name], by_config_and_round[config.name]
         rounds = config_trials.keys() & baseline_trials.keys()
         if not rounds or _settings_apart_from_build(config) != _settings_apart_from_build(baseline):
             continue
         if all(_built_to_same_bytes(baseline_trials[number], config_trials[number]) for number in rounds):
             message = (
-                f"the builds of {config.name} and {run.baseline} are identical, byte for byte, so only noise was "
+                f"the builds of {config.name} and {baseline.name} are identical, byte for byte, so only noise was "
                 "measured. If the change should matter, check that the build uses what it touches"
             )
             yield Caveat(IDENTICAL_BUILDS, message, {"target": target, "config": config.name})

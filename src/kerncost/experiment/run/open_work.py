@@ -65,7 +65,8 @@ class OpenWork:
         )
         if len(self._plan.configs) == 1:
             return [_against_its_mean(series) for series in all_series if series.values and not series.gap]
-        return [contrast for contrast in contrasts_in(all_series, self._plan.baseline) if not contrast.gap]
+        contrasts = contrasts_in(all_series, self._plan.baseline, self._samples.run.against)
+        return [contrast for contrast in contrasts if not contrast.gap]
 
     def update(self, *, waits_for_stalls: bool) -> None:
         """Estimates the primary comparisons again, and finds those that are done."""
@@ -95,6 +96,9 @@ class OpenWork:
         # What has no estimate yet, as after failures, is open too.
         is_compared = len(self._plan.configs) > 1
         open_subjects = {subject for subject in alive - done if subject[2] != self._plan.baseline or not is_compared}
+        # A config stays for as long as an open one is compared with it.
+        against = self._samples.run.against
+        done -= {(target, workload, against[config]) for target, workload, config in open_subjects if config in against}
         open_workloads = {(target, workload) for target, workload, _ in open_subjects}
         finished = {
             subject for subject in alive if subject[:2] not in open_workloads and subject[1] not in self._plan.tests

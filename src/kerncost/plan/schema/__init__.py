@@ -80,6 +80,7 @@ class PlanTable(StrictTable):
     format_version: Literal[1] = Field(default=1, alias="schema")
     name: Name | None = None
     baseline: str | None = None
+    against: dict[str, str] = {}
     seed: int | None = Field(default=None, ge=0, lt=2**63)
     margin: Percent = DEFAULT_MARGIN_PERCENT
     folder: Name | None = None

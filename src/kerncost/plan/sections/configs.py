@@ -66,7 +66,7 @@ def _factorial_configs(table: Mapping[str, Any]) -> list[Config]:
 
 def without_configs(document: Mapping[str, Any]) -> dict[str, Any]:
     """Returns a plan's document without the keys that define its configs and its baseline."""
-    keys = ("factors", "configs", "attribute", "shares", "advice", "baseline")
+    keys = ("factors", "configs", "attribute", "shares", "advice", "baseline", "against")
     return {key: value for key, value in document.items() if key not in keys}
 
 
@@ -120,3 +120,15 @@ def resolve_baseline(plan: PlanTable, configs: tuple[Config, ...]) -> str:
     if plan.baseline is not None and plan.baseline not in names:
         raise PlanKeyError("baseline", f"no config is named {plan.baseline!r}. {suggestion(plan.baseline, names)}")
     return plan.baseline or names[0]
+
+
+def check_against(plan: PlanTable, baseline: str) -> None:
+    """Checks [against], which compares some configs with another one in place of the baseline."""
+    names = list(plan.configs)
+    for config, other in plan.against.items():
+        if unknown := [name for name in (config, other) if name not in names]:
+            raise PlanKeyError(
+                "against", f"there is no [configs.NAME] named {unknown[0]!r}. {suggestion(unknown[0], names)}"
+            )
+        if config == baseline or names.index(other) >= names.index(config):
+            raise PlanKeyError("against", f"{config!r} must not be the baseline, and must come after {other!r}.")

@@ -1,6 +1,6 @@
 """The main table of a result: each metric's baseline, its change and the verdict."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from kerncost.analysis.analysis import Analysis
 from kerncost.model.findings import Comparison, Verdict
@@ -60,6 +60,17 @@ class ChangeTableBuilder:
             if with_geometric_mean:
                 rows += self._geometric_mean_rows(comparisons)
             tables.append(self._table(self._labels.on_target(self._labels.contrast(config), target), rows))
+        return TableGroup(tables, self._legend())
+
+    def by_measurement(self, subtitle: str, row_names: Mapping[str, str]) -> TableGroup:
+        """Returns one table for each metric, with a row for each config, as suits a series of patches."""
+        sections: dict[str, list[Comparison]] = {}
+        for comparison in self._comparisons:
+            sections.setdefault(self._labels.measurement_of(comparison), []).append(comparison)
+        tables = [
+            self._table(f"{name}, {subtitle}", self._rows(comparisons, lambda row: row_names[row.config]))
+            for name, comparisons in sections.items()
+        ]
         return TableGroup(tables, self._legend())
 
     def in_one_table(self) -> TableGroup:

@@ -43,7 +43,7 @@ def _primary_comparisons(analysis: Analysis) -> list[Comparison]:
     return [comparison for comparison in analysis.findings.comparisons if comparison.primary]
 
 
-def _count_words(words: Iterable[str]) -> str:
+def count_words(words: Iterable[str]) -> str:
     """Returns a phrase such as "3 slower and 1 equivalent", with the most frequent word first."""
     return join_with_and([f"{count} {word}" for word, count in Counter(words).most_common()])
 
@@ -69,7 +69,7 @@ def outcome(analysis: Analysis) -> list[str]:
         return [_single_outcome(comparison, labels) for comparison in comparisons]
     configs = {comparison.config for comparison in comparisons}
     compared = f"of {labels.contrast(configs.pop())}" if len(configs) == 1 else f"against {labels.baseline()}"
-    return [f"{len(comparisons)} comparisons {compared}: {_count_words(map(verdict_word, comparisons))}."]
+    return [f"{len(comparisons)} comparisons {compared}: {count_words(map(verdict_word, comparisons))}."]
 
 
 def largest_change(analysis: Analysis) -> list[str]:
@@ -88,7 +88,7 @@ def largest_change(analysis: Analysis) -> list[str]:
 def pass_fail_summary(tallies: Sequence[StatusCounts]) -> list[str]:
     """Returns a sentence on how the pass/fail tests ended; none if there are no tests."""
     outcomes = [_TEST_OUTCOMES.get(tally.status, "failed") for tally in tallies if tally.is_test]
-    return [f"Tests: {_count_words(outcomes)}."] if outcomes else []
+    return [f"Tests: {count_words(outcomes)}."] if outcomes else []
 
 
 def single_config_outcome(analysis: Analysis) -> list[str]:

@@ -58,6 +58,7 @@ class ResultLabels:
 
     def __init__(self, dataset: Dataset) -> None:
         self._dataset, self._baseline = dataset, dataset.baseline
+        self._against = dataset.against
         self._settings = {config.name: config.settings for config in dataset.configs}
         # A pass/fail test has a tally, but no series.
         targets = {series.target for series in dataset.series} | {tally.target for tally in dataset.tallies}
@@ -97,23 +98,27 @@ class ResultLabels:
 
     def baseline(self) -> str:
         """Returns the baseline's name, for a sentence about several configs."""
-        return f'baseline "{self._baseline}"'
+        if not self._against:
+            return f'baseline "{self._baseline}"'
+        return "an earlier config"
 
     def sides(self, config: str) -> tuple[str, str]:
         """Returns the names of a config and of the baseline, with the settings that differ unless the names say them.
 
         An example is 'config "on" (pti=on)' and 'baseline "off" (pti=off)'.
         """
-        settings, baseline_settings = self._settings.get(config, {}), self._settings.get(self._baseline, {})
+        baseline = self._against.get(config, self._baseline)
+        settings, baseline_settings = self._settings.get(config, {}), self._settings.get(baseline, {})
         differing = [
             name for name in {**settings, **baseline_settings} if settings.get(name) != baseline_settings.get(name)
         ]
-        if all(self._is_in_names(name, config) for name in differing):
+        # In a series, each config is named after its patch.
+        if self._against or all(self._is_in_names(name, config) for name in differing):
             differing = []
-        baseline_kernel, kernel = self._kernel_names.get(config, ("", ""))
+        baseline_kernel, kernel = self._kernel_names.get(config, ("", "")) if baseline == self._baseline else ("", "")
         if kernel:
             differing = [name for name in differing if name != "kernel"]
-        config_name, baseline_name = _without_shared_parts(config, self._baseline)
+        config_name, baseline_name = _without_shared_parts(config, baseline)
         return (
             _describe("config", config_name, settings, differing, kernel),
             _describe("baseline", baseline_name, baseline_settings, differing, baseline_kernel),
