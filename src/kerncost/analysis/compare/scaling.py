@@ -133,7 +133,7 @@ def _contrasts_at_each_level(factor: _NumericFactor, members: Sequence[Series]) 
         for config in curve:
             reference = references.get(config.settings[factor.name])
             if reference and config.name in by_config:
-                yield from contrasts_in([by_config[reference], by_config[config.name]], reference)
+                yield from contrasts_in([by_config[reference], by_config[config.name]], reference, {})
 
 
 def _with_mean(point: ScalingPoint, values: Values, dataset: Dataset) -> ScalingPoint:
