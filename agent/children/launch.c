@@ -33,12 +33,12 @@ static _Noreturn void report_failure_and_exit(int control_fd, const char *verb, 
 static void isolate_from_agent(const struct message *request, int control_fd, int output_fd)
 {
 	static const int reset[] = { SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGALRM, SIGPIPE };
-	int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
 
 	if (null_fd < 0)
 		report_failure_and_exit(control_fd, "open", "/dev/null");
 	dup2(null_fd, STDIN_FILENO);
-	dup2(output_fd, STDOUT_FILENO);
+	dup2(message_text(request, "discard") ? null_fd : output_fd, STDOUT_FILENO);
 	dup2(output_fd, STDERR_FILENO);
 	setpgid(0, 0);
 	for (size_t i = 0; i < COUNT(reset); i++)

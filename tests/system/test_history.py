@@ -59,7 +59,7 @@ def test_a_bisection_names_it(linux):
 
 
 def test_explain_puts_the_slowed_kernel_function_first(linux):
-    plan = plan_of(linux, between="sort", kconfig={"KALLSYMS": "y", "HIGH_RES_TIMERS": "y"})
+    plan = plan_of(linux, between="sort")
     cli("try", plan, "--revision", f"{linux.revisions[SLOW - 1]}..{linux.revisions[SLOW]}", "--rounds", 6)
     (explanation,) = cli_json("explain")["explanations"]
     first = explanation["functions"][0]

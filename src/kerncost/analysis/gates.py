@@ -1,7 +1,8 @@
 """Gates, which turn results into an exit status: whether a loss stays within a limit, exceeds it, or is not known."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from kerncost.analysis.history.tracks import Change, Track
@@ -106,8 +107,33 @@ def gate_on_findings(findings: Findings, flag: GateFlag, percent: float) -> Gate
     )
 
 
+def _without_triaged_steps(ends: Change, track: Track) -> Change:
+    """Returns the change between a track's ends as it would be without the steps that were triaged."""
+    first = next(index for index, point in enumerate(track.points) if point.revision == ends.previous)
+    steps = [step for step in track.changes if step.triage and first < step.index <= ends.index and step.before]
+    if not steps or not ends.interval or not ends.before:
+        return ends
+    # As ratios, since a direct run has the machine's speed of its own time in both its values.
+    factor = math.prod(step.after / step.before for step in steps)
+    errors = (
+        (part.interval[1] - part.change) / (part.after or part.before) for part in (ends, *steps) if part.interval
+    )
+    after = ends.after / factor if factor else ends.before
+    change, half_width = after - ends.before, abs(after) * math.hypot(*errors)
+    interval = change - half_width, change + half_width
+    low, high = (100 * bound / abs(ends.before) for bound in interval)
+    return replace(
+        ends,
+        after=after,
+        change=change,
+        interval=interval,
+        change_percent=100 * change / abs(ends.before),
+        interval_percent=(low, high),
+    )
+
+
 def gate_on_history(tracks: Sequence[Track], warnings: Sequence[Caveat], percent: float, *, complete: bool) -> Gate:
-    """Holds each change, and the two ends of each series, to the limit. Only a found or confirmed one can trip it."""
+    """Holds each untriaged change, and each series' ends, to the limit. Only a found or confirmed one can trip it."""
     worse: list[Change] = []
     unclear: list[Change] = []
     doubts = [] if complete else ["the sweep is incomplete"]
@@ -117,10 +143,11 @@ def gate_on_history(tracks: Sequence[Track], warnings: Sequence[Caveat], percent
             continue
         if not track.metric.better:
             raise _unknown_direction_error(track.workload)
-        steps = track.changes_with_status("found", "confirmed", "unconfirmed")
+        steps = [step for step in track.changes_with_status("found", "confirmed", "unconfirmed") if not step.triage]
         changes = list(steps)
         if track.ends:
-            changes.append(track.ends)
+            if not track.ends.triage:
+                changes.append(_without_triaged_steps(track.ends, track))
         else:
             doubts.append(f"{track.subject} has too few points to compare its ends")
         for change in changes:

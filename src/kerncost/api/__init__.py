@@ -13,6 +13,8 @@ _NAMES_BY_MODULE = {
     "api.forecasting": ["Forecast", "forecast_costs"],
     "api.history": ["bisect", "changes", "load_campaign", "resume_campaign", "sweep"],
     "api.history_results": ["Bisected", "Changes"],
+    "api.housekeeping": ["delete_runs", "label_run"],
+    "api.triaging": ["triage"],
     "api.importing": ["import_files"],
     "api.listing": ["list_runs"],
     "api.machines": ["attribution_plan", "enroll", "restore"],
@@ -21,7 +23,7 @@ _NAMES_BY_MODULE = {
     "api.rehearsing": ["rehearse"],
     "api.reports": ["Report", "write_report"],
     "api.results": ["Analysed", "Result", "Sample"],
-    "api.runs": ["load_plan", "resume_run", "run_plan"],
+    "api.runs": ["load_plan", "repeat_plan", "resume_run", "run_plan"],
     "api.stored_runs": ["load_log", "load_run"],
     "api.stores": ["export_store", "import_store"],
     "experiment.checks.rehearsal": ["Rehearsal"],
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from kerncost.api.forecasting import Forecast, forecast_costs
     from kerncost.api.history import bisect, changes, load_campaign, resume_campaign, sweep
     from kerncost.api.history_results import Bisected, Changes
+    from kerncost.api.housekeeping import delete_runs, label_run
     from kerncost.api.importing import import_files
     from kerncost.api.listing import list_runs
     from kerncost.api.machines import attribution_plan, enroll, restore
@@ -43,9 +46,10 @@ if TYPE_CHECKING:
     from kerncost.api.rehearsing import rehearse
     from kerncost.api.reports import Report, write_report
     from kerncost.api.results import Analysed, Result, Sample
-    from kerncost.api.runs import load_plan, resume_run, run_plan
+    from kerncost.api.runs import load_plan, repeat_plan, resume_run, run_plan
     from kerncost.api.stored_runs import load_log, load_run
     from kerncost.api.stores import export_store, import_store
+    from kerncost.api.triaging import triage
     from kerncost.experiment.checks.rehearsal import Rehearsal
     from kerncost.store.transfer import Copied
 else:
@@ -76,12 +80,14 @@ __all__ = [
     "bisect",
     "changes",
     "compare",
+    "delete_runs",
     "enroll",
     "explain_run",
     "export_store",
     "forecast_costs",
     "import_files",
     "import_store",
+    "label_run",
     "list_runs",
     "load_advice",
     "load_campaign",
@@ -90,10 +96,12 @@ __all__ = [
     "load_run",
     "patch_plan",
     "rehearse",
+    "repeat_plan",
     "restore",
     "resume_campaign",
     "resume_run",
     "run_plan",
     "sweep",
+    "triage",
     "write_report",
 ]

@@ -11,6 +11,7 @@ from typing import Any
 from kerncost.errors import InputError
 from kerncost.formats.text import printable_name, read_bytes, read_limited
 from kerncost.model.history import Commit, short_revision
+from kerncost.plan.load import PLAN_OVERRIDES
 from kerncost.plan.resolve import Plan
 from kerncost.plan.sections.configs import MAX_CONFIGS
 from kerncost.plan.variants import SeriesStep, load_for_history, with_change, with_each_step, with_pins
@@ -19,7 +20,6 @@ from kerncost.source.pinned import UNCOMMITTED, PinnedSource, packed
 from kerncost.source.series import FILE_LIMIT, Patch, PatchSeries, require_patches, series_in, series_in_folder
 
 File = str | os.PathLike[str]
-_PLAN_OVERRIDES = {"rounds", "budget", "precision", "margin", "seed", "size"}
 _STANDARD_INPUT = "-"
 # The baseline and the whole series are configs too.
 _MOST_STEPS = MAX_CONFIGS - 2
@@ -129,7 +129,7 @@ def patch_plan(
     Each of `patches` is a diff, a mail, an mbox, a folder, or "-" for standard input. They are read now, and kept in
     the plan. `on_warning` is told what was left out of a series, or seems to be missing from it.
     """
-    if unknown := overrides.keys() - _PLAN_OVERRIDES:
+    if unknown := overrides.keys() - PLAN_OVERRIDES:
         raise InputError(f"there is no option {min(unknown)!r}")
     plan = load_for_history(Path(path), overrides)
     if not patches and not revision:

@@ -3,14 +3,15 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from kerncost.api.results import Result
 from kerncost.api.stored_runs import read_result
 from kerncost.errors import InputError
 from kerncost.experiment.run import runner
 from kerncost.experiment.run.progress import OnProgress, ignore_progress
-from kerncost.plan.load import load_plan_file
-from kerncost.plan.resolve import Plan
+from kerncost.plan.load import PLAN_OVERRIDES, load_plan_file, with_overrides
+from kerncost.plan.resolve import Plan, resolve_stored
 from kerncost.plan.stopping import Extension
 from kerncost.store.store import Location, Store
 
@@ -28,6 +29,25 @@ def load_plan(
     """Reads and checks a plan. The keywords replace the file's values."""
     stop = {"rounds": rounds, "budget": budget, "precision": precision}
     return load_plan_file(Path(path), {**stop, "margin": margin, "seed": seed, "size": size})
+
+
+def repeat_plan(run: str = "last", *, store: Location = None, **overrides: Any) -> Plan:
+    """Returns the plan of a stored run, with a new seed. The other keywords are those of `load_plan`."""
+    if unknown := overrides.keys() - PLAN_OVERRIDES:
+        raise InputError(f"there is no option {min(unknown)!r}")
+    with Store(store) as opened:
+        if campaign := opened.campaign(run_id := opened.find(run)):
+            raise InputError(f"{run_id[:8]} is a {campaign.noun}. Give its command again, or repeat one of its runs.")
+        stored = opened.load_without_trials(run_id)
+        if stored.imported:
+            raise InputError(f"run {stored.short_id} was imported, so it has no plan")
+        document = {
+            key: value for key, value in opened.with_stored_password(run_id, stored.plan).items() if key != "seed"
+        }
+    if "source" in document:
+        # The new run belongs to no sweep.
+        document["source"] = {key: value for key, value in document["source"].items() if key != "reference"}
+    return resolve_stored(with_overrides(document, overrides), f"run {stored.short_id}", stored.plan_text)
 
 
 def run_plan(

@@ -32,9 +32,11 @@ COMMANDS_BY_HEADING = {
     ],
     "Measure": [
         CommandEntry("run", "measuring", "Measure what mitigations or a plan's settings cost."),
+        CommandEntry("time", "timing", "Time commands, and compare them with each other."),
         CommandEntry("attribute", "measuring", "Measure what each active mitigation costs by itself."),
         CommandEntry("try", "measuring", "Measure what a patch or an uncommitted change costs."),
         CommandEntry("resume", "measuring", "Continue an interrupted run, sweep or bisection."),
+        CommandEntry("repeat", "measuring", "Run the plan of a stored run again."),
     ],
     "Decide": [
         CommandEntry("advise", "deciding", "Find the boot line for a threat model, and its gain."),
@@ -47,6 +49,8 @@ COMMANDS_BY_HEADING = {
         CommandEntry("list", "stored_runs", "List the stored runs."),
         CommandEntry("show", "stored_runs", "Show a run's result, trials, logs, plan or machine."),
         CommandEntry("report", "stored_runs", "Write results as a web site or a single HTML page."),
+        CommandEntry("label", "housekeeping", "Give a run a name that works in place of its id."),
+        CommandEntry("delete", "housekeeping", "Delete runs from the store."),
     ],
     "Work with other tools": [
         CommandEntry("compare", "files", "Compare results from files or from stored runs."),
@@ -58,6 +62,7 @@ COMMANDS_BY_HEADING = {
         CommandEntry("sweep", "history", "Measure a range of revisions, and find the changes."),
         CommandEntry("changes", "history", "Find the changes in stored sweeps or in a table."),
         CommandEntry("bisect", "history", "Find the commit that made a workload slower or faster."),
+        CommandEntry("triage", "housekeeping", "Mark a change as expected, known or fixed."),
     ],
     "Manage test machines": [
         CommandEntry("enroll", "machines", "Let plans change a machine's settings and reboot it."),

@@ -197,3 +197,14 @@ result_options = combine(
         help="Exit with 1 if a config is shown to be more than this much worse than the baseline.",
     ),
 )
+
+run_options = combine(
+    click.option(
+        "--dry-run",
+        is_flag=True,
+        help="Measure nothing. Show the trials and the expected time, and fail if the run could not start.",
+    ),
+    result_options,
+    quiet,
+    store,
+)

@@ -13,7 +13,7 @@ from kerncost.experiment.run.progress import OnProgress
 from kerncost.experiment.run.session import TargetSession
 from kerncost.experiment.trials.executor import WorkloadTrials
 from kerncost.explain.perf import event_for
-from kerncost.explain.plans import plan_to_profile
+from kerncost.explain.plans import options_added_for_perf, plan_to_profile
 from kerncost.explain.touched import functions_touched
 from kerncost.explain.trials import ConfigRecord, ProfiledTrials, Sampling
 from kerncost.model.findings import Caveat, Comparison
@@ -85,10 +85,13 @@ def _access_caveats(trials: ProfiledTrials, has_system_calls: bool) -> Iterator[
 class _TargetProfiler:
     """The `Profiler` for the comparisons of one target."""
 
-    def __init__(self, run: Run, trials: Sequence[Trial], budget_seconds: float) -> None:
+    def __init__(self, run: Run, trials: Sequence[Trial], budget_seconds: float, added_options: Sequence[str]) -> None:
         self._run, self._trials, self._budget = run, trials, budget_seconds
         self._by_workload: dict[str, ProfiledTrials] = {}
         self._caveats: list[Caveat] = []
+        if added_options:
+            message = f"the profiled kernels were built again with what perf needs: {', '.join(added_options)}"
+            self._caveats.append(Caveat("built_for_perf", message))
 
     def _check_target(self, session: TargetSession) -> None:
         machine, target = session.backend.machine, session.plan.target.name
@@ -201,7 +204,7 @@ def profile_comparisons(
                 profiles = _profile_target(
                     plan_to_profile(part, chosen, _ROUNDS),
                     chosen,
-                    _TargetProfiler(run, trials, budget),
+                    _TargetProfiler(run, trials, budget, list(options_added_for_perf(part))),
                     lambda progress: on_progress(replace(progress, run=progress.run and run.id)),
                 )
                 for profile in profiles:

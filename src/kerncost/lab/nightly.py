@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, groupby
 from typing import Any
 
-from kerncost.analysis.history.tracks import Change
+from kerncost.analysis.history.tracks import Change, Track
 from kerncost.api.explaining import explain_stored_run, run_confirming
 from kerncost.api.history import bisected
 from kerncost.api.history_results import Bisected
@@ -15,6 +15,7 @@ from kerncost.api.reports import write_report
 from kerncost.errors import InputError
 from kerncost.experiment.campaigns import bisect, sweep
 from kerncost.experiment.campaigns.answers import warnings_of_runs
+from kerncost.experiment.campaigns.follow_up import ChangeFollowUp
 from kerncost.experiment.campaigns.resume import resume
 from kerncost.experiment.campaigns.series import read_series
 from kerncost.experiment.campaigns.sweep_strategy import analyse_history
@@ -189,14 +190,19 @@ class NightlyJob:
         """Returns a stored plan with the worker's targets, and with the repository's password."""
         return with_worker_targets(with_password_from(self._plan.document, document), self._config)
 
+    def _tracks(self, history: str, sweep: Campaign | None = None) -> list[Track]:
+        """Returns a history's series, whose changes have their ids and their triage."""
+        follow_up = ChangeFollowUp(self._store)
+        return [follow_up.of(analysis.track) for analysis in analyse_history(self._store, history, sweep=sweep)]
+
     def _explain_new_changes(self, campaign: Campaign, announced: AnnouncementLog) -> Iterator[list[ExplainedChange]]:
         """Yields the confirmed changes that are not yet announced, grouped by their range of revisions."""
         workloads = {workload.name for workload in self._plan.workloads}
         changes = announced.new_changes(
             change
-            for analysis in analyse_history(self._store, campaign.history)
-            for change in analysis.track.changes_with_status("confirmed")
-            if change.workload in workloads
+            for track in self._tracks(campaign.history)
+            for change in track.changes_with_status("confirmed")
+            if change.workload in workloads and not change.triage
         )
         # Within a range the largest change comes first, since its culprit is the easiest to find.
         changes.sort(key=lambda change: (_revision_range(change), -abs(change.change_percent or 0)))
@@ -210,11 +216,11 @@ class NightlyJob:
 
     def _announce_drifts(self, campaign: Campaign, announced: AnnouncementLog) -> int:
         """Sends a notice for each drift that is new or has doubled. Returns how many were sent."""
-        tracks = (analysis.track for analysis in analyse_history(self._store, campaign.history, sweep=campaign))
+        tracks = self._tracks(campaign.history, campaign)
         drifts = [
             track.drift
             for track in tracks
-            if track.drift and track.generation == campaign.generation(track.drift.workload)
+            if track.drift and not track.drift.triage and track.generation == campaign.generation(track.drift.workload)
         ]
         sent = 0
         for drift in announced.new_drifts(drifts):

@@ -19,6 +19,8 @@ RunState = Literal["running", "interrupted", "finished", "imported"]
 EVIDENCE_ROUND, PER_SECOND = 0, "per_second."
 # In a trial's state: the program that did the work in place of the trial's own processes.
 OUTSIDE_WORK = "evidence.work_done_by"
+# In some trials' state: what other programs have used of the machine since the last such, as "1.5 of 8 CPUs NAME".
+OTHER_LOAD = "evidence.other_load"
 _MILDEST_FIRST = ("PASS", "XFAIL", "SKIP", "XPASS", "FAIL", "NOEXIT", "NOTERM", "NORUN")
 
 

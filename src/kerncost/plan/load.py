@@ -10,6 +10,8 @@ from kerncost.plan.resolve import Plan, resolve
 from kerncost.plan.toml_text import FILE_SIZE_LIMIT, parse_toml
 
 _STOP_KEYS = ("rounds", "budget", "precision")
+# The keys that a command line or a function can give another value.
+PLAN_OVERRIDES = {*_STOP_KEYS, "margin", "seed", "size"}
 
 
 def with_overrides(document: Mapping[str, Any], overrides: Mapping[str, object]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kerncost.errors import PlanError
+from kerncost.errors import PlanError, suggestion
 from kerncost.formats.text import printable
 from kerncost.model.runs import Config
 from kerncost.model.targets import CustomSetting, Target
@@ -139,6 +139,16 @@ def _check_planted_costs(configs: tuple[Config, ...], workloads: tuple[AnyWorklo
             raise PlanKeyError("planted.every", f"config {config.name!r} has no planted.cost to spread.")
 
 
+def _check_commands_by_config(configs: tuple[Config, ...], table: PlanTable) -> None:
+    names = [config.name for config in configs]
+    for number, workload in enumerate(table.workloads, 1):
+        for name in workload.under:
+            if name not in names:
+                raise PlanKeyError(
+                    f"workloads[{number}].under", f"no config is named {name!r}. {suggestion(name, names)}"
+                )
+
+
 def _with_definitions(document: Mapping[str, Any], table: PlanTable, folder: Path) -> Mapping[str, Any]:
     """Returns the document with the user's benchmarks that it uses written into it, so that a stored plan is whole."""
     definitions = read_user_benchmarks(
@@ -187,6 +197,7 @@ def _resolve(document: Mapping[str, Any], default_name: str, folder: Path, text:
     if any(isinstance(workload, Observation) for workload in workloads):
         check_settings_reach_services(configs)
     _check_planted_costs(configs, workloads)
+    _check_commands_by_config(configs, table)
     if table.stop.gate and (len(configs) < 2 or not any(workload.metrics for workload in workloads)):
         raise PlanKeyError("stop.gate", "a gate needs two configs and a metric to compare.")
     name = table.name or default_name

@@ -34,7 +34,7 @@ def load_for_history(path: Path, overrides: Mapping[str, object]) -> Plan:
     return load_plan_file(path, overrides, _with_a_config)
 
 
-def _config_table(settings: levels.Settings) -> dict[str, Any]:
+def config_table(settings: levels.Settings) -> dict[str, Any]:
     """Returns settings as a plan would write them."""
     table: dict[str, Any] = dict(settings)
     if "patches" in settings:
@@ -54,7 +54,7 @@ class SeriesStep:
 
 def _with_steps(plan: Plan, steps: Sequence[SeriesStep], base_revision: str | None, **keys: Any) -> Plan:
     """Returns the plan with its baseline and one config for each step. `keys` are further top-level keys."""
-    base = _config_table(plan.baseline_config.settings)
+    base = config_table(plan.baseline_config.settings)
     if base_revision:
         base["revision"] = base_revision
     configs = {"baseline" if steps[0].name == "base" else "base": base}
@@ -95,7 +95,7 @@ def history_settings(plan: Plan) -> dict[str, str]:
 
 def with_revisions(plan: Plan, revisions: Mapping[str, str], reference: str, **keys: Any) -> Plan:
     """Returns the plan with one config for each revision, by name. `keys` replace top-level keys of the plan."""
-    base = _config_table(history_settings(plan))
+    base = config_table(history_settings(plan))
     configs = {name: base | {"revision": revision} for name, revision in revisions.items()}
     # Every round gets a layout that no run has had.
     dropped = ("boots", "layout_seed", "reuse_layouts")

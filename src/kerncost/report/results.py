@@ -11,7 +11,7 @@ from kerncost.report.model.changes import ChangeTableBuilder
 from kerncost.report.model.kernels import KernelTableBuilder, kernels_by_target
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.method import method_paragraph
-from kerncost.report.model.tables import TableGroup
+from kerncost.report.model.tables import ReportTable, TableGroup
 from kerncost.report.model.warnings import warnings_in_words
 from kerncost.report.render.csv import CsvRenderer
 from kerncost.report.render.html import HtmlRenderer
@@ -186,3 +186,12 @@ def result_lines(
         warnings = warnings_in_words(analysis.findings, details=details)
         blocks.append([line for text in warnings for line in renderer.paragraph(f"Warning: {text}.")])
     return renderer.document([_with_heading(with_blank_lines(blocks), analysis, run, renderer)])
+
+
+def table_lines(
+    tables: Sequence[ReportTable], style: str, width: int, *, before: Sequence[str] = (), after: Sequence[str] = ()
+) -> list[str]:
+    """Returns any tables in one of the styles of RENDERERS, between some paragraphs."""
+    renderer = RENDERERS[style](width)
+    blocks = [*map(renderer.paragraph, before), renderer.tables(TableGroup(tables)), *map(renderer.paragraph, after)]
+    return renderer.document(blocks)

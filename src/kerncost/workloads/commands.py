@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from kerncost.formats.text import printable
 from kerncost.model.workloads import Metric, Workload
@@ -50,12 +50,28 @@ class Command(Workload):
     timeout: float
     prepare: CommandLine | None = None
     warmup: int = 0
-    prime: bool = False
+    # How often it runs untimed before its first trial in a boot.
+    prime: int = 0
+    discards_output: bool = False
+    # By config, the command and the preparation that it runs instead. None leaves one as it is.
+    under: Mapping[str, tuple[CommandLine | None, CommandLine | None]] = field(default_factory=dict)
     # True if the configs' commands take turns on one CPU, instead of running one after another.
     in_slices: bool = False
     is_expected_to_fail: bool = False
     # By metric: the pattern whose group is its value in the output.
     patterns: Mapping[str, re.Pattern[str]]
+
+    @property
+    def lines(self) -> list[CommandLine]:
+        """All that it runs, under any config."""
+        return [line for pair in ((self.command, self.prepare), *self.under.values()) for line in pair if line]
+
+    def for_config(self, config: str) -> "Command":
+        """Returns the workload as it runs under one config."""
+        if config not in self.under:
+            return self
+        command, prepare = self.under[config]
+        return replace(self, command=command or self.command, prepare=prepare or self.prepare)
 
 
 def _parse_number(metric: str, text: str) -> float:

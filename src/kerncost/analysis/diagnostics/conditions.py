@@ -1,7 +1,7 @@
 """Warnings about the conditions under which a run was measured: its progress, its machines and its builds."""
 
 from collections.abc import Iterator, Sequence
-from statistics import median
+from statistics import median, median_low
 
 from kerncost.analysis.diagnostics.read_back import read_back_caveats, state_change_caveats
 from kerncost.analysis.diagnostics.validity import validity_caveats
@@ -10,11 +10,15 @@ from kerncost.analysis.grouping import group_by
 from kerncost.analysis.samples import subject_of
 from kerncost.formats.quantities import count_of
 from kerncost.model.findings import Caveat, Comparison
-from kerncost.model.runs import Run, Status, StopReason, Trial
+from kerncost.model.runs import OTHER_LOAD, Run, Status, StopReason, Trial
 from kerncost.settings import levels
 
 # A probe never sleeps. With less of a CPU than this, something else was running there.
 FULL_CPU_SHARE = 0.85
+# A machine is busy if other programs use this many CPUs, and this share of all.
+_BUSY_CPUS, _BUSY_SHARE = 0.3, 0.1
+# In seconds. A shell takes about a millisecond to start.
+_SHORTEST_IN_SHELL = 0.01
 EMULATION_MESSAGE = "the CPU is emulated, so these costs say little about hardware. Use KVM or a real machine for that"
 QUICK_MESSAGE = "this is at the quick size, which is for trying a plan. The full size can give other results"
 ONE_LAYOUT_MESSAGE = (
@@ -67,6 +71,43 @@ def _cpu_share(trial: Trial, elapsed_metric: str) -> float:
     return (trial.values["user"] + trial.values["sys"]) / trial.values[elapsed_metric]
 
 
+def _load_caveats(target: str, trials: Sequence[Trial]) -> Iterator[Caveat]:
+    """Warns if other programs kept a good part of the real machine busy, in half of the readings or more."""
+    readings = [trial.state[OTHER_LOAD].split(" ", 4) for trial in trials if OTHER_LOAD in trial.state]
+    busy = [
+        (float(used), total, program)
+        for used, _, total, _, program in readings
+        if float(used) >= max(_BUSY_CPUS, _BUSY_SHARE * int(total))
+    ]
+    if busy and 2 * len(busy) >= len(readings):
+        used, total, program = median_low(busy)
+        message = (
+            f"other programs kept {used:g} of the machine's {total} CPUs busy, above all {program}. That adds noise, "
+            "and can change what is measured. Stop them, unless they are part of the workload"
+        )
+        yield Caveat("busy_machine", message, {"target": target})
+
+
+def _shell_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
+    """Warns where commands are compared that are so short that the start of their shell is a good part of them."""
+    for workload in run.workloads:
+        in_shell = [
+            name
+            for name, lines in workload.definition.get("under", {}).items()
+            if isinstance(lines.get("command"), str)
+        ]
+        own = (
+            trial for trial in trials if trial.workload == workload.name and trial.config in in_shell and trial.values
+        )
+        for config, members in group_by(own, lambda trial: trial.config).items():
+            if (seconds := median(trial.values["real"] for trial in members)) < _SHORTEST_IN_SHELL:
+                message = (
+                    f"{config} takes only {1000 * seconds:.1f} ms, and the start of its shell is a good part of that. "
+                    "To leave the shell out, give --no-shell; or in a plan, write the command as a list"
+                )
+                yield Caveat("short_for_shell", message, {"workload": workload.name})
+
+
 def _machine_caveats(run: Run, target: str, trials: Sequence[Trial]) -> Iterator[Caveat]:
     """Yields the warnings about one machine, from the trials that ran on it."""
     machine = run.machines[target]
@@ -99,6 +140,8 @@ def _machine_caveats(run: Run, target: str, trials: Sequence[Trial]) -> Iterator
             "and its time counts as theirs. Stop it, or choose another CPU with `process.cpus`"
         )
         yield Caveat("busy_cpu", message, about)
+    else:
+        yield from _load_caveats(target, trials)
 
 
 def _slicing_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
@@ -146,6 +189,7 @@ def condition_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
     for target in run.machines:
         yield from _machine_caveats(run, target, by_target[target])
     yield from _slicing_caveats(run, trials)
+    yield from _shell_caveats(run, trials)
     yield from read_back_caveats(run, trials)
     yield from _build_caveats(run, trials)
     for target in run.machines:

@@ -12,7 +12,7 @@ from kerncost.analysis.grouping import group_by
 from kerncost.analysis.samples import Samples, subject_of, trials_that_count
 from kerncost.model.findings import Caveat, StatusCounts
 from kerncost.model.kernels import KERNEL_RECORD
-from kerncost.model.runs import Run, Status, Trial
+from kerncost.model.runs import OTHER_LOAD, Run, Status, Trial
 from kerncost.settings import levels
 from kerncost.settings.boot_secrets import state_without_boot_secrets, without_boot_secrets
 from kerncost.stats.summary import Summary, summarise
@@ -71,8 +71,11 @@ class SettingVerification:
 
 
 def _without_record(state: Mapping[str, str]) -> Mapping[str, str]:
-    """Returns a trial's state without the packed record of its kernel, which only one trial of a config has."""
-    return {fact: text for fact, text in state.items() if fact != KERNEL_RECORD} if KERNEL_RECORD in state else state
+    """Returns a trial's state without what only some trials have: the record of its kernel, and the machine's load."""
+    occasional = (KERNEL_RECORD, OTHER_LOAD)
+    if state.keys().isdisjoint(occasional):
+        return state
+    return {fact: text for fact, text in state.items() if fact not in occasional}
 
 
 class RunInspection:

@@ -12,6 +12,7 @@ import numpy as np
 from kerncost.model.findings import Caveat, Interval
 from kerncost.model.following import Subject
 from kerncost.model.history import Commit, Mark
+from kerncost.model.triage import Triage
 from kerncost.model.workloads import Better, Metric
 from kerncost.records import json_keys
 from kerncost.stats.changepoints import DRIFT_P, FEWEST_POINTS, Segmentation, segment
@@ -60,6 +61,7 @@ class FailedRevision:
 @json_keys(
     "workload unit better status index previous revision before after change interval change_percent",
     "interval_percent commits marks run kind previous_tag tag config cost_against secondary_metric",
+    "id triage culprit bisection revert",
 )
 @dataclass(frozen=True, kw_only=True)
 class Change:
@@ -92,6 +94,14 @@ class Change:
     config: str | None = None
     cost_against: str | None = None
     secondary_metric: str | None = None
+    # The rest is for the steps and drifts of sweeps. `kerncost triage` takes the id.
+    id: str | None = None
+    triage: Triage | None = None
+    # The commit that a finished bisection has blamed, and that bisection's id.
+    culprit: Commit | None = None
+    bisection: str | None = None
+    # The later commit that reverts the culprit, or the change's only commit.
+    revert: Commit | None = None
 
     @property
     def subject(self) -> Subject:

@@ -1,7 +1,8 @@
-"""The work of the commands that measure: `run`, `attribute`, `try`, `resume`, `sweep` and `bisect`."""
+"""The work of the commands that measure, such as `run`, `time`, `try` and `sweep`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from kerncost.experiment.checks.survey import survey
 from kerncost.plan import builtin
 from kerncost.plan.resolve import Plan
 from kerncost.plan.stopping import with_gates
+from kerncost.plan.timing import TimingRequest, timing_plan
 from kerncost.records import as_dict
 from kerncost.report.render import json_documents
 from kerncost.report.views.bill_designs import design_lines
@@ -33,6 +35,15 @@ _KEY_FROM_FLAG = re.compile(
     r"(use|budget|precision|margin|timeout|server|ready|rate)(?:\.pattern)?:"
 )
 _SHELL_CHARACTERS = " \t\n|&;<>$*"
+
+
+@contextmanager
+def _errors_naming_flags() -> Iterator[None]:
+    """Makes an error about a plan from the command line name the flag, and not the key that it became."""
+    try:
+        yield
+    except PlanError as error:
+        raise PlanError(_KEY_FROM_FLAG.sub(lambda key: f"--{key[1].replace('use', 'workload')}:", str(error))) from None
 
 
 def show_dry_run(plan: Plan, as_json: bool) -> None:
@@ -90,11 +101,8 @@ def run_without_plan(
         is_shell_line = len(command) == 1 and any(character in command[0] for character in _SHELL_CHARACTERS)
         tables.append(builtin.command_table(command[0] if is_shell_line else command, command_options))
     status = survey()
-    try:
+    with _errors_naming_flags():
         plan = builtin.default_plan(status.switchable, tables, overrides)
-    except PlanError as error:
-        message = _KEY_FROM_FLAG.sub(lambda key: f"--{key[1].replace('use', 'workload')}:", str(error))
-        raise PlanError(message) from None
     width = console.output_width()
     not_measured = [*unswitchable_lines(status, width), *unmeasured_lines(status.machine, width)]
     return _run_plan(plan, footer=not_measured, **run_options)
@@ -124,6 +132,20 @@ def try_patches(
 
     plan = patch_plan(plan_file, patches, revision=revision, each=each, on_warning=print_warning, **overrides)
     return _run_plan(plan, **run_options)
+
+
+def time_commands(
+    overrides: dict[str, Any], output: OutputOptions, dry_run: bool, store: str | None, quiet: bool, **request: Any
+) -> ExitStatus:
+    """Compares commands with each other. `request` has the fields of TimingRequest."""
+    with _errors_naming_flags():
+        plan = timing_plan(TimingRequest(**request), overrides)
+    return _run_plan(plan, output, dry_run, store=store, quiet=quiet)
+
+
+def repeat(run_name: str, overrides: dict[str, Any], store: str | None, **run_options: Any) -> ExitStatus:
+    """Runs the plan of a stored run again."""
+    return _run_plan(api.repeat_plan(run_name, store=store, **overrides), store=store, **run_options)
 
 
 def resume(

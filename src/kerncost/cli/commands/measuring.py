@@ -1,4 +1,4 @@
-"""Declares `run`, `attribute`, `try` and `resume`: the commands that make one run."""
+"""Declares `run`, `attribute`, `try`, `resume` and `repeat`: the commands that make one run."""
 
 from pathlib import Path
 from typing import Any
@@ -8,17 +8,6 @@ import click
 from kerncost.cli import options
 from kerncost.cli.completion import complete_file, complete_workload
 from kerncost.cli.dispatch import run_action
-
-_run_options = options.combine(
-    click.option(
-        "--dry-run",
-        is_flag=True,
-        help="Measure nothing. Show the trials and the expected time, and fail if the run could not start.",
-    ),
-    options.result_options,
-    options.quiet,
-    options.store,
-)
 
 
 class _CommandWithProgram(click.Command):
@@ -62,7 +51,7 @@ class _CommandWithProgram(click.Command):
     "--warmup", type=click.IntRange(min=0), metavar="N", help="Run COMMAND this often, untimed, before each trial."
 )
 @click.option("--timeout", metavar="TIME", help="End COMMAND if it takes longer than this. [default: 4h]")
-@_run_options
+@options.run_options
 def run_command(
     plan_file: Path | None, workloads: tuple[str, ...], command: list[str] | None, **arguments: Any
 ) -> None:
@@ -108,7 +97,7 @@ def run_command(
     help="Give each group its share of the total, so that the items add up. That takes far fewer boots.",
 )
 @options.plan_overrides
-@_run_options
+@options.run_options
 def attribute_command(**arguments: Any) -> None:
     """Find the mitigations that are active on the PLAN's target, and print what each costs on each workload.
 
@@ -140,7 +129,7 @@ def attribute_command(**arguments: Any) -> None:
     help="Compare every patch, or every commit of --revision, with the one before; and the whole series with its base.",
 )
 @options.plan_overrides
-@_run_options
+@options.run_options
 def try_command(**arguments: Any) -> None:
     """Build the PLAN's [source] with and without the patches, and measure how the two builds differ.
 
@@ -178,3 +167,20 @@ def resume_command(**arguments: Any) -> None:
       kerncost resume 07230442 --budget 5m --fail-if-worse 2
     """
     run_action("measuring.resume", **arguments)
+
+
+@click.command("repeat")
+@options.run_or_last
+@options.plan_overrides
+@options.run_options
+def repeat_command(**arguments: Any) -> None:
+    """Run a stored run's plan again, as a new run with a new random order. It builds the same revisions and patches.
+
+    RUN is a label, the start of an id from `kerncost list`, or `last` (the default).
+
+    \b
+    Examples:
+      kerncost repeat
+      kerncost repeat 07230442 --rounds 30
+    """
+    run_action("measuring.repeat", **arguments)

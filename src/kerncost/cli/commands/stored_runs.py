@@ -9,17 +9,28 @@ from kerncost.cli import options
 from kerncost.cli.completion import complete_run
 from kerncost.cli.dispatch import run_action
 
+_DAY = click.DateTime(["%Y-%m-%d"])
 _optional_run = click.argument("run_name", metavar="[RUN]", required=False, shell_complete=complete_run)
 
 
 @click.command("list")
 @_optional_run
-@options.as_json
+@click.option(
+    "--text", "-t", metavar="WORDS", help="Only runs with these words in their name, label, workloads or configs."
+)
+@click.option("--machine", "-m", metavar="WORDS", help="Only runs on a machine with this name, CPU or kernel.")
+@click.option("--since", type=_DAY, metavar="DATE", help="Only runs from this day on, such as 2026-05-06.")
+@click.option("--until", type=_DAY, metavar="DATE", help="Only runs up to this day, and on it.")
+@options.output_style
 @options.store
 def list_command(**arguments: Any) -> None:
     """List the stored runs, oldest first.
 
     A sweep or a bisection is one line. Give its id as RUN to list the runs that it consists of.
+
+    \b
+    Example:
+      kerncost list --text pti --machine lab1 --since 2026-05-01
     """
     run_action("listing.list_runs", **arguments)
 

@@ -10,6 +10,7 @@ from kerncost.analysis.history.costs import comparison_of_costs
 from kerncost.analysis.history.tracks import Track
 from kerncost.analysis.verdicts import downgrade_if_builds_identical
 from kerncost.experiment.campaigns.bisect import BisectStrategy
+from kerncost.experiment.campaigns.follow_up import ChangeFollowUp
 from kerncost.experiment.campaigns.sweep_strategy import analyse_history
 from kerncost.model.campaigns import Campaign
 from kerncost.model.findings import IDENTICAL_BUILDS, Caveat
@@ -73,12 +74,13 @@ def sweep_answer(
 ) -> SweepAnswer:
     """Returns the changes along stored histories. With a `campaign`, series of other inputs are left out."""
     tracks, warnings, is_complete = list[Track](), list[Caveat](), True
+    follow_up = ChangeFollowUp(store)
     for history in histories:
         sweep = campaign or store.sweeps(history)[-1]
         generations = sweep.sweep_spec.generations or {}
         current = []
         for analysis in analyse_history(store, history, workload, campaign, metric):
-            track = analysis.track
+            track = follow_up.of(analysis.track)
             if config not in (None, track.config or Followed.in_plan(sweep.plan).baseline):
                 continue
             if track.generation == generations.get(track.workload, track.generation):

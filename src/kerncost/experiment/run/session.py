@@ -38,7 +38,7 @@ def _command_lines(plan: Plan) -> list[str]:
     lines = [line for custom in plan.customs.values() for line in (custom.set, custom.check)]
     for workload in plan.workloads:
         if isinstance(workload, Command):
-            lines += [" ".join(to_argv(line)) for line in (workload.command, workload.prepare) if line]
+            lines += [" ".join(to_argv(line)) for line in workload.lines]
         elif isinstance(workload, Benchmark):
             lines += [workload.preface, *workload.steps.values(), *workload.needs, *workload.client_needs]
     if plan.profile:

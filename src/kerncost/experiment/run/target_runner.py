@@ -6,6 +6,7 @@ from functools import partial
 
 from kerncost.analysis.samples import Samples
 from kerncost.experiment.run.kernel_recorder import KernelRecorder
+from kerncost.experiment.run.other_load import OtherLoad
 from kerncost.experiment.run.profiler import Profiler
 from kerncost.experiment.run.progress import ProgressReporter
 from kerncost.experiment.run.schedule import (
@@ -111,6 +112,10 @@ class TargetRunner:
         self._has_evidence = {(trial.workload, trial.config) for trial in self._stored if trial.purpose == "evidence"}
         self._stored_logs: set[tuple[LogKind, str]] = set()
         self._kernels = KernelRecorder(self._plan, self._backend, self._stored)
+        self._other_load = OtherLoad(is_remote=self._plan.target.real.is_remote)
+        # A probe on a real machine sees for itself whether it gets its CPU. An observed service is another program.
+        unwatched = (Observation,) if self._backend.is_guest else (Observation, Probe)
+        self._needs_load = {workload.name for workload in self._plan.workloads if not isinstance(workload, unwatched)}
         history = InputHistory(self._run, target, self._stored)
         session.inputs.continue_from(history.latest())
         # A run that the first release began has no record of its inputs.
@@ -234,6 +239,8 @@ class TargetRunner:
         for outcomes in run_once(ready) if repeats == 1 else [run_repeats(run_once, ready, repeats)]:
             agent = self._backend.machine.connection.agent
             outcomes[-1].state |= self._session.inputs.files_written(workload, round_number, agent)
+            if workload in self._needs_load and not any(active.executor.loss for active in ready):
+                outcomes[-1].state |= self._other_load.state_since_last_reading(agent)
             self._record(current, workload, outcomes)
 
     def _record(self, current: _RoundInProgress, workload: str, outcomes: Sequence[TrialOutcome]) -> None:

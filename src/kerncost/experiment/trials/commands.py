@@ -39,7 +39,7 @@ class CommandTrials(WorkloadTrials):
         self._command = command
         self._scratch = scratch
         self._outside_work = outside_work
-        self._primed: set[tuple[str | None, str | None]] = set()
+        self._primed: set[tuple[str | None, ...]] = set()
 
     def run(self, configs: Sequence[ActiveConfig], number: int, rng: random.Random) -> Iterator[list[TrialOutcome]]:
         """Runs the configs' trials in the given order, and yields each as it ends."""
@@ -60,17 +60,19 @@ class CommandTrials(WorkloadTrials):
             yield [outcome]
 
     def _new_trial(self, executor: TrialExecutor, outcome: TrialOutcome) -> "_CommandTrial":
-        return _CommandTrial(executor, self._command, outcome, self._scratch)
+        return _CommandTrial(executor, self._command.for_config(outcome.config.name), outcome, self._scratch)
 
     def _prime(self, executor: TrialExecutor, outcome: TrialOutcome) -> None:
-        """Runs the command once untimed for each boot and build, to fill their cold caches, if the plan asks."""
-        boot_and_build = (executor.boot, executor.builds.get(outcome.config.name))
-        if not self._command.prime or boot_and_build in self._primed:
+        """Runs the command untimed for each boot and build, to fill their cold caches, as often as the plan asks."""
+        config = outcome.config.name
+        key = (executor.boot, executor.builds.get(config), config if config in self._command.under else None)
+        if not self._command.prime or key in self._primed:
             return
-        self._primed.add(boot_and_build)
+        self._primed.add(key)
         # Whatever goes wrong here goes wrong in the trial too, and is reported there.
         with executor.catching_loss([outcome]), executor.ending_daemons([]), suppress(TrialError):
-            self._new_trial(executor, TrialOutcome(outcome.config)).run_untimed("priming: ")
+            for _ in range(self._command.prime):
+                self._new_trial(executor, TrialOutcome(outcome.config)).run_untimed("priming: ")
 
 
 class SlicedTrials(CommandTrials):
@@ -93,14 +95,14 @@ class SlicedTrials(CommandTrials):
             if trial.outcome.passing:
                 with trial.outcome.catching_errors():
                     trial.warm_up()
-                    waiting[trial.start(command.command)] = trial
+                    waiting[trial.start(trial.line)] = trial
         with executor.timed_section(list(waiting)):
             cpu = executor.inspector.probe_cpu
             durations = executor.agent.run_in_turns(list(waiting), command.timeout, TURN_MS, rng.getrandbits(31), cpu)
         for (child, trial), nanoseconds in zip(waiting.items(), durations, strict=True):
             with trial.outcome.catching_errors():
                 ending = executor.agent.run(child, 0)
-                trial.check_ending(ending, command.command)
+                trial.check_ending(ending, trial.line)
                 trial.record_values(ending)
                 trial.outcome.values["real"] = nanoseconds / 1e9
 
@@ -112,6 +114,7 @@ class _CommandTrial:
         self.outcome = outcome
         self._executor = executor
         self._command = command
+        self.line = command.command
         self._scratch = scratch
         self._settings = outcome.config.settings
         if command.in_slices:
@@ -127,6 +130,8 @@ class _CommandTrial:
         """Starts a process that waits to run the command line, and returns its id."""
         cwd = join(self._executor.builds.get(self.outcome.config.name, ""), self._command.cwd)
         fields = [("cwd", cwd), *(("arg", argument) for argument in to_argv(line))]
+        if self._command.discards_output:
+            fields.append(("discard", "1"))
         if keep_all_output:
             fields.append(("spool", self._scratch))
         self.outcome.process, self.outcome.state = self._executor.start(self._settings, fields)

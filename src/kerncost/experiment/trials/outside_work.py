@@ -69,7 +69,7 @@ def _programs_working_for_trial(agent: Agent, before: ProcessTable, trial_second
     time.sleep(_PAUSE_SECONDS)
     later = read_process_table(agent)
     pause_seconds = time.monotonic() - pause_started
-    used_in_pause = _seconds_used(after, later)
+    used_in_pause = seconds_used(after, later)
     idle_programs = []
     for program, load in loads.items():
         load_in_pause = sum(used_in_pause[pid] for pid in _process_tree_of(program, later)) / pause_seconds
@@ -82,7 +82,7 @@ def _seconds_by_server(before: ProcessTable, after: ProcessTable, agent_pid: int
     """Returns the CPU time of each program that ran before the trial, apart from the agent's and the kernel's."""
     excluded = descendants(after, agent_pid) | descendants(after, KTHREADD_PID)
     totals: dict[str, float] = defaultdict(float)
-    for pid, seconds in _seconds_used(before, after).items():
+    for pid, seconds in seconds_used(before, after).items():
         program = after[pid].name
         parent = before.get(after[pid].parent)
         # A server was there before the trial, though its workers may be new.
@@ -92,7 +92,7 @@ def _seconds_by_server(before: ProcessTable, after: ProcessTable, agent_pid: int
     return totals
 
 
-def _seconds_used(before: ProcessTable, after: ProcessTable) -> dict[int, float]:
+def seconds_used(before: ProcessTable, after: ProcessTable) -> dict[int, float]:
     """Returns the CPU time of each process between two readings, with that of its children which have ended."""
     used = {pid: now.cpu_seconds - (before[pid].cpu_seconds if pid in before else 0) for pid, now in after.items()}
     for pid in before.keys() - after.keys():

@@ -162,6 +162,13 @@ class BenchmarkTable(StrictTable):
         return self
 
 
+class CommandOverrideTable(StrictTable):
+    """One [workloads.under.CONFIG] table: what a command's workload runs under that config instead."""
+
+    command: AnyCommand | None = None
+    prepare: AnyCommand | None = None
+
+
 class WorkloadTable(StrictTable):
     """One [[workloads]] table: a probe or a benchmark (`use`), or a `command`."""
 
@@ -176,7 +183,9 @@ class WorkloadTable(StrictTable):
     prepare: AnyCommand | None = None
     ready: AnyCommand | None = None
     warmup: int = Field(default=0, ge=0)
-    prime: bool = False
+    prime: bool | Annotated[int, Field(ge=0)] = False
+    discard_output: bool = False
+    under: dict[Name, CommandOverrideTable] = {}
     cwd: Name | None = None
     expect: Literal["pass", "fail"] | None = None
     metrics: Annotated[dict[Name, MetricTable], AfterValidator(_check_metrics)] = {}
@@ -193,4 +202,5 @@ class WorkloadTable(StrictTable):
 PROBE_KEYS = {"use", "params", "turns", "size"}
 BENCHMARK_KEYS = {"use", "params", "size", "files", "client", "server", "tmpfs", "optional"}
 COMMAND_KEYS = {"command", "prepare", "warmup", "prime", "cwd", "metrics", "expect", "turns", "server", "ready"}
+COMMAND_KEYS |= {"under", "discard_output"}
 OBSERVATION_KEYS = {"use", "params", "cwd"}

@@ -101,12 +101,10 @@ def resolve_configs(plan: PlanTable, shares: ShareDesign | None) -> tuple[Config
             key,
             "this plan has none. `kerncost try`, `sweep` and `bisect` make them from its [source]; `run` needs some.",
         )
-    # One build alone still tells how much its boots and layouts vary.
-    fewest = 1 if plan.source else 2
-    if not fewest <= len(configs) <= MAX_CONFIGS:
+    if not 1 <= len(configs) <= MAX_CONFIGS:
         raise PlanKeyError(
             key,
-            f"a plan compares from 2 to {MAX_CONFIGS} configs, and this one has {len(configs)}. "
+            f"a plan has from 1 to {MAX_CONFIGS} configs, and this one has {len(configs)}. "
             'Write [factors] with process.ssbd = ["off", "on"], or several [configs.NAME] tables.',
         )
     if len({config.name for config in configs}) < len(configs):

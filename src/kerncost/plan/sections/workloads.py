@@ -43,7 +43,7 @@ AnyWorkload = Probe | Command | Benchmark | Observation
 def shell_lines_of(workload: AnyWorkload) -> list[str]:
     """Returns the shell text that a workload runs. A probe has none."""
     if isinstance(workload, Command):
-        return [as_shell_text(command) for command in (workload.command, workload.prepare) if command]
+        return [as_shell_text(line) for line in workload.lines]
     if isinstance(workload, Benchmark):
         return [workload.preface, *workload.steps.values()]
     if isinstance(workload, Observation) and workload.counter:
@@ -178,6 +178,10 @@ class _WorkloadResolver:
         builds_share_a_kernel = starts_in_build and not self.target.guest
         cwd = (table.cwd or ".") if starts_in_build else self._working_folder()
         name = table.name or " ".join(printable(as_shell_text(command)).split())
+        if table.discard_output and (table.metrics or table.expect):
+            raise PlanKeyError(f"{self.key}.discard_output", "metrics and tests are read from the output.")
+        if table.server is not None and (keys := {"under", "discard_output"} & table.model_fields_set):
+            raise PlanKeyError(f"{self.key}.{min(keys)}", "this is not for a command with a `server`.")
         if table.server is not None:
             return resolve_own_server(table, self.key, name, cwd, thresholds)
         if table.ready:
@@ -194,7 +198,9 @@ class _WorkloadResolver:
             timeout=table.timeout or DEFAULT_TIMEOUT,
             prepare=table.prepare,
             warmup=table.warmup,
-            prime=table.prime,
+            prime=int(table.prime),
+            discards_output=table.discard_output,
+            under={name: (other.command, other.prepare) for name, other in table.under.items()},
             in_slices=table.turns == "slices",
             patterns=compiled_patterns(table.metrics),
             **thresholds,

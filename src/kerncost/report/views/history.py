@@ -10,6 +10,7 @@ from kerncost.model.campaigns import Campaign
 from kerncost.model.findings import Comparison, Interval, Verdict
 from kerncost.model.following import COST_UNIT
 from kerncost.model.history import Commit, Mark, short_revision
+from kerncost.model.triage import Triage
 from kerncost.model.workloads import DEFAULT_MARGIN_PERCENT
 from kerncost.report.layout import Row, StyledText, bold, columns, paragraph, shortened
 from kerncost.report.render.terminal import colour_of
@@ -226,6 +227,31 @@ def _sparkline(track: Track, width: int) -> list[str]:
     return lines
 
 
+def triage_in_words(triage: Triage) -> str:
+    """Returns a decision without its link, such as "known: waits for a fix"."""
+    return f"{triage.state}: {triage.note}" if triage.note else triage.state
+
+
+def commit_in_words(commit: Commit) -> str:
+    """Returns a commit as the kernel's messages name one: its short id and its subject."""
+    return f'{short_revision(commit.id)} ("{commit.subject}")'
+
+
+def _follow_up_lines(change: Change, width: int) -> Iterator[str]:
+    """Yields the lines with a change's id, its triage, its culprit and that one's revert."""
+    facts = []
+    if change.culprit:
+        facts.append(f"Culprit: {commit_in_words(change.culprit)}, by bisection {(change.bisection or '')[:8]}")
+    if change.revert:
+        facts.append(f"Reverted by {commit_in_words(change.revert)}")
+    if triage := change.triage:
+        facts.append(f"Change {change.id} is marked as {triage_in_words(triage)} {triage.link or ''}".rstrip())
+    elif change.id:
+        facts.append(f"Change {change.id} is not triaged")
+    for fact in facts:
+        yield from (f"    {line}" for line in paragraph(fact, width - 4, 2))
+
+
 def change_lines(change: Change, width: int, details: bool) -> Iterator[str]:
     """Yields the lines about one change: its size, and the commits and marks in its range."""
     size = StyledText(size_in_words(change))
@@ -236,6 +262,7 @@ def change_lines(change: Change, width: int, details: bool) -> Iterator[str]:
     if change.status != "rejected":
         marks: list[Row] = [[short_revision(mark.revision), mark_in_words(mark)] for mark in change.marks]
         yield from indented([*commit_rows(change.commits, details), *marks], width, 4)
+        yield from _follow_up_lines(change, width)
 
 
 def _point_rows(track: Track) -> Iterator[Row]:
@@ -268,7 +295,8 @@ def _track_findings(track: Track) -> list[str]:
     if track.drift:
         findings.append("a drift")
     if findings:
-        return findings
+        unconfirmed = track.changes_with_status("unconfirmed")
+        return [*findings, f"{len(unconfirmed)} not confirmed"] if unconfirmed else findings
     if not track.ends:
         return ["too few to tell a change"]
     is_in_doubt = track.changes_with_status("unconfirmed") or _ends_may_differ(track)
@@ -299,6 +327,7 @@ def track_lines(track: Track, width: int, *, details: bool) -> list[str]:
     # Between only two points, a change already says how the ends compare.
     if track.ends and (track.drift or has_trend or not track.changes_with_status("found", "confirmed")):
         lines += (f"  {line}" for line in paragraph(ends_in_words(track.ends), width - 2, 2))
+        lines += _follow_up_lines(track.ends, width)
     if track.cost_against and track.points:
         last = track.points[-1]
         lines.append(f"  The cost at {last.tag or short_revision(last.revision)}: {point_in_words(last, COST_UNIT)}")
