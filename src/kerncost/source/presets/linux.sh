@@ -43,6 +43,8 @@ configure() {
 		*) kernel_make "$part" >/dev/null ;;
 		esac
 	done
+	# The config's own kconfig_file.
+	[ ! -e .kerncost/variant.config ] || cat .kerncost/variant.config >>.config
 	# These two hold the code still, so the boot must not move it either.
 	case $LAYOUT in sort | align) echo CONFIG_RANDOMIZE_BASE=n >>.config ;; esac
 	printf '%s\n' "$KCONFIG" | sed -E '/^$/d; /=([ymn]|-?[0-9]+|0x[0-9a-fA-F]+)$/!s/=(.*)/="\1"/; s/^/CONFIG_/' >>.config
