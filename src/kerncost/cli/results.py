@@ -35,7 +35,7 @@ def print_warnings(findings: Findings, *, details: bool = False) -> None:
         print_warning(text)
 
 
-def _print_json(result: Analysed | api.Changes | api.Bisected, report: GateReport) -> None:
+def _print_json(result: Analysed | api.Changes | api.Bisected | api.Narrowed, report: GateReport) -> None:
     document = result.to_json()
     if report.gates:
         document |= report.json_keys()
@@ -53,34 +53,39 @@ def _print_gates(report: GateReport, output: OutputOptions) -> None:
     console.print_message(*report.offenders())
 
 
-def _history_lines(result: api.Changes | api.Bisected, details: bool) -> list[str]:
+def _history_lines(result: api.Changes | api.Bisected | api.Narrowed, details: bool) -> list[str]:
     width = console.output_width()
     first_lines = paragraph(history.campaign_heading(result.campaign), width) if result.campaign else []
     if isinstance(result, api.Bisected):
         from kerncost.report.views.bisection import blame_lines
 
         return first_lines + blame_lines(result, width, details=details)
+    if isinstance(result, api.Narrowed):
+        from kerncost.report.views.narrowing import narrowing_lines
+
+        return first_lines + narrowing_lines(result, width, details=details)
     tracks = [history.track_lines(track, width, details=details) for track in result.series]
     return with_blank_lines([first_lines, *tracks])
 
 
-def _history_exit_status(result: api.Changes | api.Bisected, report: GateReport) -> ExitStatus:
+def _history_exit_status(result: api.Changes | api.Bisected | api.Narrowed, report: GateReport) -> ExitStatus:
     if result.campaign and not result.campaign.is_complete:
         return ExitStatus.INCOMPLETE
-    if isinstance(result, api.Bisected):
+    if not isinstance(result, api.Changes):
         return ExitStatus.INCOMPLETE if result.status == "ends_fail" else ExitStatus.DONE
     if report.gates and not any(len(track.points) > 1 for track in result.series):
         raise InputError("the gate has nothing to judge: no series has two points")
     return ExitStatus.GATE if report.offenders() else ExitStatus.DONE
 
 
-def _print_history(result: api.Changes | api.Bisected, output: OutputOptions) -> ExitStatus:
+def _print_history(result: api.Changes | api.Bisected | api.Narrowed, output: OutputOptions) -> ExitStatus:
     if output.style != "terminal" or output.tables or output.require_within is not None:
-        raise click.UsageError("a sweep or a bisection has only --json and --details; its runs have the rest.")
+        subject = "a narrowing" if isinstance(result, api.Narrowed) else "a sweep or a bisection"
+        raise click.UsageError(f"{subject} has only --json and --details; its runs have the rest.")
     gates = []
     if output.fail_if_worse is not None:
-        if isinstance(result, api.Bisected):
-            raise click.UsageError("a bisection has no gate. Leave out --fail-if-worse.")
+        if not isinstance(result, api.Changes):
+            raise click.UsageError(f"a {result.campaign.noun} has no gate. Leave out --fail-if-worse.")
         gates.append(gate_on_history(result.series, result.warnings, output.fail_if_worse, complete=result.complete))
     report = GateReport(gates)
     if output.as_json:
@@ -147,7 +152,7 @@ def _print_comparisons(result: Analysed, output: OutputOptions, footer: Sequence
 
 
 def print_result(
-    result: Analysed | api.Changes | api.Bisected, output: OutputOptions, footer: Sequence[str] = ()
+    result: Analysed | api.Changes | api.Bisected | api.Narrowed, output: OutputOptions, footer: Sequence[str] = ()
 ) -> ExitStatus:
     """Prints a result with its warnings and gates, and returns the command's exit status.
 

@@ -26,7 +26,7 @@ def _command_line(command: str, run_id: str, store: str | None) -> str:
 
 
 def measure_and_print(
-    measure: "Callable[..., api.Result | api.Changes | api.Bisected]",
+    measure: "Callable[..., api.Result | api.Changes | api.Bisected | api.Narrowed]",
     output: OutputOptions,
     store: str | None,
     quiet: bool,

@@ -1,4 +1,4 @@
-"""Campaigns: sweeps and bisections, which make many small runs and choose each from those before it."""
+"""Campaigns: sweeps, bisections and narrowings, which make many small runs and choose each from those before it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,13 +6,15 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal, Self
 
+from kerncost.model.differences import Difference, Reordering, SettingChange
 from kerncost.model.inputs import InputRecord
 from kerncost.model.provenance import PlanDocument
 from kerncost.model.workloads import Metric
 from kerncost.records import as_dict, json_keys, keys_of
 
 Purpose = Literal["sweep", "bisect", "confirm", "ends"]
-# The config that a sweep or a bisection measures beside every revision.
+CampaignKind = Literal["sweep", "bisect", "narrow"]
+# The config that a campaign measures beside every revision or mixture.
 REFERENCE = "reference"
 _COMMON_KEYS = "anchor reference paired budget is_emulated between has_fresh_layouts inputs inputs_unchecked spent"
 # The first release has none of these, and so they are left out where they say nothing.
@@ -102,12 +104,47 @@ class BisectSpec(CampaignSpec):
     releases: Mapping[str, str | None] = field(default_factory=dict)
 
 
+@json_keys(_COMMON_KEYS, "baseline config workload max_trials changes kconfig reordered")
+@dataclass(frozen=True, kw_only=True)
+class NarrowSpec(CampaignSpec):
+    """The two configs of a narrowing, their differences, and its limits."""
+
+    baseline: str
+    config: str
+    workload: str
+    max_trials: int
+    # The stored form of `differences`.
+    changes: Sequence[Sequence[Mapping[str, Any]]]
+    # The whole .config from which the differences in Kconfig start; empty if there are none.
+    kconfig: Mapping[str, str] = field(default_factory=dict)
+    # The stored form of `reorderings`.
+    reordered: Sequence[Sequence[int]] = ()
+
+    @property
+    def reorderings(self) -> list[Reordering]:
+        """Where the differences have been given another order, to get past mixtures that fail."""
+        return [Reordering(*fields) for fields in self.reordered]
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        """The differences, in the order in which the mixtures take them."""
+        return [[SettingChange(**change) for change in changes] for changes in self.changes]
+
+
+_SPEC_CLASSES: dict[CampaignKind, type[SweepSpec | BisectSpec | NarrowSpec]] = {
+    "sweep": SweepSpec,
+    "bisect": BisectSpec,
+    "narrow": NarrowSpec,
+}
+_NOUNS = {"sweep": "sweep", "bisect": "bisection", "narrow": "narrowing"}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Campaign:
-    """A sweep or a bisection, as it is stored."""
+    """A sweep, a bisection or a narrowing, as it is stored."""
 
     id: str
-    kind: Literal["sweep", "bisect"]
+    kind: CampaignKind
     name: str
     started: datetime
     # Sweeps with the same key build and boot alike, on one machine, so their points may join.
@@ -124,8 +161,8 @@ class Campaign:
     outcome: Mapping[str, Any] | None = None
 
     @cached_property
-    def spec(self) -> SweepSpec | BisectSpec:
-        return SweepSpec.from_stored(self.request) if self.kind == "sweep" else BisectSpec.from_stored(self.request)
+    def spec(self) -> SweepSpec | BisectSpec | NarrowSpec:
+        return _SPEC_CLASSES[self.kind].from_stored(self.request)
 
     @property
     def sweep_spec(self) -> SweepSpec:
@@ -137,6 +174,12 @@ class Campaign:
     def bisect_spec(self) -> BisectSpec:
         """The `spec` of a campaign that is known to be a bisection."""
         assert isinstance(self.spec, BisectSpec)
+        return self.spec
+
+    @property
+    def narrow_spec(self) -> NarrowSpec:
+        """The `spec` of a campaign that is known to be a narrowing."""
+        assert isinstance(self.spec, NarrowSpec)
         return self.spec
 
     def with_spec(self, spec: CampaignSpec) -> "Campaign":
@@ -151,7 +194,7 @@ class Campaign:
     @property
     def noun(self) -> str:
         """What to call it in a sentence."""
-        return "sweep" if self.kind == "sweep" else "bisection"
+        return _NOUNS[self.kind]
 
     @property
     def line(self) -> str:
@@ -191,6 +234,7 @@ class Point:
 
     campaign: str
     purpose: Purpose
+    # In a narrowing, the name of a mixture.
     revision: str
     # The earlier revision that runs beside it, if any.
     before: str | None = None

@@ -109,8 +109,15 @@ class Bisection:
     @property
     def culprits(self) -> list[SuspectGroup]:
         """The single commits that are confirmed and likely enough to be named, the larger step first."""
-        named = [group for group in self._prime_suspects if group.confirmed and group.confidence >= CHANCE_TO_NAME]
+        named = [group for group in self.prime_suspects if group.confirmed and group.confidence >= CHANCE_TO_NAME]
         return sorted(named, key=lambda group: -abs(group.estimate.change if group.estimate else 0))
+
+    @property
+    def confirming_runs(self) -> list[str]:
+        """The ids of the runs that measured a culprit against its parent."""
+        culprits = {group.commits[0].id for group in self.culprits}
+        confirmations = (measurement for measurement in self.measurements if measurement.point.purpose == "confirm")
+        return [measurement.run for measurement in confirmations if measurement.point.revision in culprits]
 
     @cached_property
     def next_request(self) -> RunRequest | None:
@@ -125,7 +132,7 @@ class Bisection:
             return None
         if request := next(self._confirmation_requests(CHANCE_TO_CONFIRM), None):
             return request
-        if all(group.confirmed and group.confidence >= CHANCE_TO_END for group in self._prime_suspects):
+        if all(group.confirmed and group.confidence >= CHANCE_TO_END for group in self.prime_suspects):
             return None
         # Where searching tells nothing more, even a doubtful suspect is worth measuring against its parent.
         return self._most_informative_request() or next(self._confirmation_requests(0.5), None)
@@ -212,7 +219,7 @@ class Bisection:
         return 2 if posterior.chance_of_two > 0.5 else 1
 
     @property
-    def _prime_suspects(self) -> list[SuspectGroup]:
+    def prime_suspects(self) -> list[SuspectGroup]:
         """The likeliest groups, one for each culprit."""
         # The model cannot be fitted before the ends are known to differ.
         return self.suspect_groups[: self._culprit_count] if self.suspect_groups else []
@@ -247,7 +254,7 @@ class Bisection:
 
     def _confirmation_requests(self, least_chance: float) -> Iterator[RunRequest]:
         """Yields a run against its parent for each prime suspect that is a single commit, and not yet confirmed."""
-        for group in self._prime_suspects:
+        for group in self.prime_suspects:
             if len(group.commits) > 1 or group.confidence < least_chance or group.confirmed:
                 continue
             commit = group.commits[0]

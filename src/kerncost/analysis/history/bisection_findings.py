@@ -86,15 +86,18 @@ def _mark_caveats(bisection: Bisection, marks: Sequence[Mark]) -> Iterator[Cavea
             yield Caveat("mark_at_culprit", message)
 
 
-def _unexplained_caveats(bisection: Bisection) -> Iterator[Caveat]:
-    """Warns if the culprits' steps miss the change between the ends by more than the noise, and by over a fifth."""
+def share_explained(bisection: Bisection) -> float | None:
+    """Returns the culprits' share of the change between the ends, if they miss it by over the noise and a fifth."""
     whole = bisection.compare_ends()
     steps = [group.estimate for group in bisection.culprits if group.estimate]
     if not whole or not whole.interval or not steps:
-        return
+        return None
     unexplained, half_width = unexplained_change(whole, steps)
-    if abs(unexplained) > max(1.5 * half_width, abs(whole.change) / 5):
-        share = 1 - unexplained / whole.change
+    return 1 - unexplained / whole.change if abs(unexplained) > max(1.5 * half_width, abs(whole.change) / 5) else None
+
+
+def _unexplained_caveats(bisection: Bisection) -> Iterator[Caveat]:
+    if (share := share_explained(bisection)) is not None:
         message = f"this accounts for {share:.0%} of the change between the ends; bisect either side for the rest"
         yield Caveat("unexplained", message)
 

@@ -33,7 +33,8 @@ class BisectRequest:
     max_trials: int = DEFAULT_MOST_TRIALS
 
 
-def _workload_to_follow(plan: Plan, name: str | None) -> str:
+def workload_to_follow(plan: Plan, name: str | None, activity: str = "a bisection") -> str:
+    """Returns the workload that is named, or else the plan's only one with a metric."""
     names = [workload.name for workload in plan.workloads]
     if name is not None:
         if name not in names:
@@ -41,7 +42,7 @@ def _workload_to_follow(plan: Plan, name: str | None) -> str:
         return name
     measured = [workload.name for workload in plan.workloads if workload.metrics]
     if len(measured) > 1:
-        raise InputError(f"a bisection follows one workload. Name it with --workload: {', '.join(measured)}.")
+        raise InputError(f"{activity} follows one workload. Name it with --workload: {', '.join(measured)}.")
     return (measured or names)[0]
 
 
@@ -92,7 +93,7 @@ def start(
     plan: Plan, request: BisectRequest, store: Store, on_progress: OnProgress, campaign_id: str | None = None
 ) -> Campaign:
     """Runs a new bisection to its end or its budget, and returns it as it is stored."""
-    plan = with_only_workload(plan, _workload_to_follow(plan, request.workload))
+    plan = with_only_workload(plan, workload_to_follow(plan, request.workload))
     source = PinnedSource(plan)
     table = source.table
     good, bad = source.revision(request.good), source.revision(request.bad or table.revision)

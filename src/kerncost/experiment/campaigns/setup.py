@@ -1,4 +1,4 @@
-"""Sets up a new sweep or bisection: finds its anchor, looks at its machine, and makes its record."""
+"""Sets up a new campaign: finds its anchor, looks at its machine, and makes its record."""
 
 import uuid
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from kerncost.experiment.campaigns.series import followed_key_parts
 from kerncost.experiment.run.build_provider import NoReferenceError
 from kerncost.experiment.run.progress import OnProgress, Progress, ProgressReporter
 from kerncost.experiment.run.session import TargetSession
-from kerncost.model.campaigns import REFERENCE, BisectSpec, Campaign, SweepSpec
+from kerncost.model.campaigns import REFERENCE, BisectSpec, Campaign, CampaignKind, CampaignSpec, SweepSpec
 from kerncost.model.history import short_revision
 from kerncost.model.inputs import BOOT_OWNER, BUILD_OWNER, InputRecord
 from kerncost.model.targets import Machine
@@ -48,19 +48,24 @@ class Anchor:
     inputs: InputRecord
 
 
+def inspect_anchor(session: TargetSession, revision: str) -> Anchor:
+    """Builds a session's baseline, and looks at the target and the inputs. Raises NoReferenceError if that fails."""
+    plan = session.plan
+    session.backend.machine.open_read_only()
+    try:
+        with session.default_executor():
+            if session.builds and plan.source and not plan.source.install:
+                session.builds.default_kernel()
+            return Anchor(revision, session.description, lasting_inputs(session.read_inputs(), plan))
+    except NoGuestError as error:
+        raise NoReferenceError(f"{short_revision(revision)}: {error}") from None
+
+
 def _try_anchor(plan: Plan, source: PinnedSource, revision: str, on_progress: OnProgress) -> Anchor:
-    """Builds a revision, and looks at the target and the inputs. Raises NoReferenceError if it does not work."""
     anchor_plan = with_revisions(plan, {REFERENCE: revision}, revision, stop={"rounds": 1})
     anchor_plan = with_followed_configs(anchor_plan, plan)
     with TargetSession(anchor_plan, source.for_plan(anchor_plan), ProgressReporter(on_progress).report_step) as session:
-        session.backend.machine.open_read_only()
-        try:
-            with session.default_executor():
-                if session.builds and not source.table.install:
-                    session.builds.default_kernel()
-                return Anchor(revision, session.description, lasting_inputs(session.read_inputs(), plan))
-        except NoGuestError as error:
-            raise NoReferenceError(f"{short_revision(revision)}: {error}") from None
+        return inspect_anchor(session, revision)
 
 
 def find_anchor(plan: Plan, source: PinnedSource, candidates: Sequence[str], on_progress: OnProgress) -> Anchor:
@@ -84,11 +89,12 @@ def history_key(plan: Plan, source: PinnedSource, machine: Machine | None) -> st
     """Returns the key that sweeps share if their points may join. Without a machine, it covers only the plan."""
     table, guest = source.table, plan.target.guest
     config = [source.content(part) if is_file(part) else part for part in table.config]
-    patches = [source.content(name) for name in source.variant(plan.baseline_config.settings).patches]
+    variant = source.variant(plan.baseline_config.settings)
+    files = [source.content(name) for name in (*variant.patches, variant.kconfig_file) if name]
     # A machine gets a new id with each installation.
     where = plan.target.host if table.install or not machine else machine.id
     guest_keys = as_dict(guest) if guest else None
-    parts = (table.model_dump(include=_HISTORY_KEYS), config, patches, history_settings(plan), where, guest_keys)
+    parts = (table.model_dump(include=_HISTORY_KEYS), config, files, history_settings(plan), where, guest_keys)
     return digest(*parts, *followed_key_parts(plan, source))
 
 
@@ -97,26 +103,36 @@ def reference_of(anchor: Anchor, source: PinnedSource, *, paired: bool) -> str |
     return anchor.revision if paired and not source.table.install else None
 
 
-def new_campaign(
-    plan: Plan, source: PinnedSource, anchor: Anchor, spec: SweepSpec | BisectSpec, campaign_id: str | None
+def campaign_record(
+    plan: Plan, anchor: Anchor, spec: CampaignSpec, *, kind: CampaignKind, history: str, campaign_id: str | None = None
 ) -> Campaign:
-    """Returns the record of a campaign that is about to start. `plan` must be pinned."""
+    """Returns the record of a campaign that is about to start. If `plan` has a source, it must be pinned."""
     spec = replace(
         spec,
         # Those of the workloads follow with the first run.
         inputs={owner: anchor.inputs[owner] for owner in (BUILD_OWNER, BOOT_OWNER) if owner in anchor.inputs},
         is_emulated=anchor.machine.is_emulated,
-        between=source.table.between,
-        has_fresh_layouts=source.table.between in RANDOM_LAYOUT_MODES,
+        between=plan.source.between if plan.source else "",
+        # Where nothing is built, no config has a layout of its own.
+        has_fresh_layouts=not plan.source or plan.source.between in RANDOM_LAYOUT_MODES,
     )
     return Campaign(
         id=campaign_id or str(uuid.uuid4()),
-        kind="sweep" if isinstance(spec, SweepSpec) else "bisect",
+        kind=kind,
         name=plan.name,
         started=datetime.now(UTC),
-        history=history_key(plan, source, anchor.machine),
+        history=history,
         machine=anchor.machine.state["hostname"],
         plan=plan.document,
         plan_text=plan.text,
         request=spec.to_stored(),
     )
+
+
+def new_campaign(
+    plan: Plan, source: PinnedSource, anchor: Anchor, spec: SweepSpec | BisectSpec, campaign_id: str | None
+) -> Campaign:
+    """Returns the record of a sweep or a bisection that is about to start. `plan` must be pinned."""
+    kind: CampaignKind = "sweep" if isinstance(spec, SweepSpec) else "bisect"
+    history = history_key(plan, source, anchor.machine)
+    return campaign_record(plan, anchor, spec, kind=kind, history=history, campaign_id=campaign_id)

@@ -1,6 +1,10 @@
 """The answer of a bisection, in words and as lines for a terminal."""
 
+from collections.abc import Sequence
+from typing import TypeVar
+
 from kerncost.analysis.history.bisection_findings import BisectionFindings, SuspectFinding
+from kerncost.analysis.history.narrowing import SuspectDifferences
 from kerncost.formats.quantities import count_of
 from kerncost.model.history import short_revision
 from kerncost.report.layout import bold, columns, paragraph
@@ -20,6 +24,13 @@ NO_CULPRIT = {
     "unconfirmed": "No culprit: the likeliest commit was not shown to differ from its parent.",
     "budget": "No culprit yet: the bisection has not finished.",
 }
+Suspect = TypeVar("Suspect", SuspectFinding, SuspectDifferences)
+
+
+def suspects_to_list(suspects: Sequence[Suspect], has_culprit: bool) -> list[Suspect]:
+    """Returns the few suspects that are shown without `--details`."""
+    least = _LIKELY if has_culprit else _POSSIBLE
+    return [suspect for suspect in suspects[:_MOST_SUSPECTS] if suspect.confidence >= least]
 
 
 def _suspect_lines(title: str, suspect: SuspectFinding, width: int, details: bool) -> list[str]:
@@ -42,10 +53,7 @@ def blame_lines(bisection: BisectionFindings, width: int, *, details: bool) -> l
         lines += paragraph(NO_CULPRIT[bisection.status], width)
     for title, culprit in zip(("Culprit", "Second culprit"), bisection.culprits, strict=False):
         lines += _suspect_lines(title, culprit, width, details)
-    suspects = list(bisection.suspects)
-    if not details:
-        least = _LIKELY if bisection.culprits else _POSSIBLE
-        suspects = [suspect for suspect in suspects[:_MOST_SUSPECTS] if suspect.confidence >= least]
+    suspects = bisection.suspects if details else suspects_to_list(bisection.suspects, bool(bisection.culprits))
     for suspect in suspects:
         lines += _suspect_lines("Suspect" if len(suspect.commits) == 1 else "One of these", suspect, width, details)
     return lines + failure_lines(bisection.failures, width, details)

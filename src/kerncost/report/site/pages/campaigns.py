@@ -1,4 +1,4 @@
-"""The pages of sweeps and bisections."""
+"""The pages of sweeps and bisections, and the sections that the page of every campaign has."""
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from kerncost.analysis.diagnostics.campaigns import sweep_caveats
 from kerncost.analysis.history.bisection_findings import BisectionFindings
 from kerncost.formats.quantities import count_of
-from kerncost.model.campaigns import Campaign, SweepSpec
+from kerncost.model.campaigns import Campaign, NarrowSpec, SweepSpec
 from kerncost.model.following import Followed
 from kerncost.model.history import CommitDetails, short_revision
 from kerncost.report.site import paths
@@ -35,6 +35,8 @@ def _repeat_command(campaign: Campaign) -> str:
         words += ["--step", str(spec.step), "--rounds", str(spec.rounds)]
         if spec.refine:
             words.append("--refine")
+    elif isinstance(spec, NarrowSpec):
+        words += ["--config", shlex.quote(spec.config), "--workload", shlex.quote(spec.workload)]
     else:
         words += ["--good", short_revision(spec.good), "--bad", short_revision(spec.bad)]
         if spec.first_parent:
@@ -55,10 +57,10 @@ def _runs_table(runs: Sequence[RunDigest]) -> TableBlock:
     return TableBlock("Runs, in time order", ["run", "started (UTC)", "purpose", "result"], rows, tone="tall")
 
 
-def _campaign_page(
+def campaign_page(
     campaign: Campaign, answer: str, findings: Sequence[Block], runs: Sequence[RunDigest]
 ) -> PagesAndDigest:
-    """Returns a page with the answer and the findings, and then the sections that both kinds of campaign have."""
+    """Returns a page with the answer and the findings, and then the sections that every kind of campaign has."""
     started = campaign.started.strftime(TIME_FORMAT)
     digest = RunDigest(campaign.id, f"{campaign.name} ({campaign.noun})", started, answer)
     blocks = [
@@ -95,7 +97,7 @@ def sweep_page(sweep: Campaign, runs: Sequence[RunDigest], histories: HistorySum
         *section("Changes", [changes_table("Changes that this sweep measured a second time", changes)]),
         *section("Histories", [trends_table]),
     ]
-    return _campaign_page(sweep, answer, blocks, runs)
+    return campaign_page(sweep, answer, blocks, runs)
 
 
 def _suspected_commits(
@@ -152,4 +154,4 @@ def bisection_page(
         *section("Commits", _suspected_commits(findings, details, bisection)),
         *section("Failures", [failures]),
     ]
-    return _campaign_page(bisection, _bisection_answer(findings), blocks, runs)
+    return campaign_page(bisection, _bisection_answer(findings), blocks, runs)
