@@ -38,6 +38,10 @@ def test_a_file_that_windows_has_saved_gives_the_same_options(repository, encodi
     assert fragment(repository, content) == 'CONFIG_HZ=250\nCONFIG_SMP=n\nCONFIG_LOCALVERSION=""\n'
 
 
+def test_a_line_from_a_web_page_counts(repository):
+    assert fragment(repository, "#\xa0CONFIG_SMP\xa0is not set\n") == "CONFIG_SMP=n\n"
+
+
 def test_a_file_without_options_is_refused(repository):
     with pytest.raises(kerncost.InputError, match="has no Kconfig options"):
         fragment(repository, "HZ=250\n")

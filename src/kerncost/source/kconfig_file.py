@@ -17,6 +17,8 @@ def kconfig_fragment(source: PinnedSource, variant: Variant) -> str:
     """Returns a variant's `kconfig_file` as Kconfig can read it, however it was saved; "" if it has none."""
     if (name := variant.kconfig_file) is None:
         return ""
-    if not (options := parse_kconfig(unix_lines(decode_text(source.content(name), name).text))):
+    # With the no-break spaces of a web page, "is not set" would be a mere comment.
+    text = unix_lines(decode_text(source.content(name), name).text).replace("\N{NO-BREAK SPACE}", " ")
+    if not (options := parse_kconfig(text)):
         raise InputError(f"{name} has no Kconfig options. kconfig_file takes lines such as CONFIG_PREEMPT=y.")
     return kconfig_text(options)

@@ -10,7 +10,7 @@ from kerncost.model.findings import Comparison
 from kerncost.report.layout import Row, bold, columns, paragraph
 from kerncost.report.views.bisection import suspects_to_list
 from kerncost.report.views.history import comparison_in_words, confidence_in_words, failure_lines, indented
-from kerncost.report.wording import change_with_interval
+from kerncost.report.wording import quantity
 
 # Beyond these, `--details` or the JSON has the rest.
 _MOST_ROWS = 12
@@ -40,8 +40,11 @@ def change_in_words(change: SettingChange) -> str:
 
 
 def level_in_words(level: Comparison) -> tuple[str, str]:
-    """Returns a mixture's change against the baseline, and the rounds on which that rests."""
-    return change_with_interval(level), count_of(min(level.n or (0,)), "round")
+    """Returns a mixture's change against the baseline, and its rounds. Those are mostly too few for an interval."""
+    change = (
+        quantity(level.change or 0, level.unit) if level.change_percent is None else f"{level.change_percent:+,.1f}%"
+    )
+    return change, count_of(min(level.n or (0,)), "round")
 
 
 def suspect_title(findings: NarrowingFindings, suspect: SuspectDifferences) -> str:
@@ -88,7 +91,7 @@ def narrowing_lines(findings: NarrowingFindings, width: int, *, details: bool) -
             step = f"against {comparison.baseline}: {comparison_in_words(comparison)}"
             lines += (f"  {line}" for line in paragraph(step, width - 2, 2))
     if findings.levels and (details or (findings.suspects and not findings.culprits)):
-        lines += ["", *paragraph(f"The mixtures against {findings.baseline}:", width)]
+        lines += ["", *paragraph(f"The mixtures against {findings.baseline}, roughly:", width)]
         lines += indented([[level.config, *level_in_words(level)] for level in findings.levels], width, 2)
     failures = [FailedRevision(failure.mixture, failure.reason, failure.run) for failure in findings.failures]
     lines += failure_lines(failures, width, details)
