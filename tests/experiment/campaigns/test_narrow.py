@@ -26,7 +26,7 @@ def test_the_culprit_is_named_and_the_narrowing_is_listed_shown_reported_and_cop
     found = cli_json("narrow", plan_of("100 + 10 * ${#V3}", new=new))
     assert (found["status"], settings_in(found["culprits"])) == ("found", [["env.V3"]])
     assert found["culprits"][0]["comparison"]["change_percent"] == pytest.approx(30)
-    levels = {level["config"]: round(level["change_percent"]) for level in found["levels"]}
+    levels = {level["mixture"]: round(level["change_percent"]) for level in found["levels"]}
     assert (levels["mix-2"], levels["mix-3"], levels["mix-8"]) == (0, 30, 30)
     assert [run["kind"] for run in cli_json("list")["runs"]] == ["narrow"]
     assert cli_json("show") == found

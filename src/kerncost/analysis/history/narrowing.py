@@ -3,19 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
+from statistics import median
 
 from kerncost.analysis.history.bisection import Bisection, BisectionStatus
 from kerncost.analysis.history.bisection_findings import SuspectFinding, findings_of_bisection, share_explained
 from kerncost.analysis.history.mixture_search import MixtureSearch
-from kerncost.analysis.verdicts import blank_comparison, fill_comparison
 from kerncost.formats.kconfig import NOT_SET
 from kerncost.model.campaigns import REFERENCE, Campaign
 from kerncost.model.differences import Difference, SettingChange, differences_in, mixture_name
 from kerncost.model.findings import Caveat, Comparison
 from kerncost.records import json_keys
-from kerncost.stats.intervals import alpha_per_comparison, paired_estimate
 
 
 @json_keys("mixture changes")
@@ -36,6 +33,16 @@ class SuspectDifferences:
     confidence: float
     # For a single difference: the mixture with it against the one before, if that was measured.
     comparison: Comparison | None
+
+
+@json_keys("mixture change_percent rounds")
+@dataclass(frozen=True)
+class MixtureLevel:
+    """A mixture's median change against the baseline beside it. Most have too few rounds for an interval."""
+
+    mixture: str
+    change_percent: float
+    rounds: int
 
 
 @json_keys("mixture reason run")
@@ -63,7 +70,7 @@ class NarrowingFindings:
     # The config against the baseline.
     ends: Comparison | None
     # Each mixture that has values against the baseline, from the fewest differences to the most.
-    levels: Sequence[Comparison]
+    levels: Sequence[MixtureLevel]
     # All of them, in the order in which the mixtures take them.
     differences: Sequence[DifferenceFinding]
     # How many were tried, with the two ends and those that failed. Each takes at most one build.
@@ -82,18 +89,15 @@ def _real_changes(difference: Difference) -> Iterator[SettingChange]:
             yield SettingChange(change.setting, before, after)
 
 
-def _levels(bisection: Bisection, baseline: str) -> Iterator[Comparison]:
-    """Yields each mixture's change against the baseline that ran beside it. The intervals hold together."""
-    pairs: dict[str, list[tuple[float, float]]] = defaultdict(list)
+def _levels(bisection: Bisection) -> Iterator[MixtureLevel]:
+    ratios: dict[str, list[float]] = defaultdict(list)
     for measurement in bisection.measurements:
         for mixture in measurement.values.keys() - {REFERENCE, bisection.good}:
-            pairs[mixture] += zip(*measurement.paired(REFERENCE, mixture), strict=True)
-    mixtures = sorted((mixture for mixture in pairs if pairs[mixture]), key=differences_in)
-    alpha = alpha_per_comparison(len(mixtures), adaptive=True)
-    for mixture in mixtures:
-        before, after = np.array(pairs[mixture]).T
-        blank = blank_comparison(bisection.measurements[0], baseline=baseline, config=mixture)
-        yield fill_comparison(blank, paired_estimate(before, after, alpha), alpha)
+            pairs = zip(*measurement.paired(REFERENCE, mixture), strict=True)
+            ratios[mixture] += ((value - base) / abs(base) for base, value in pairs if base)
+    for mixture in sorted(ratios, key=differences_in):
+        if ratios[mixture]:
+            yield MixtureLevel(mixture, 100 * median(ratios[mixture]), len(ratios[mixture]))
 
 
 def _failures_before_reordering(search: MixtureSearch) -> Iterator[FailedMixture]:
@@ -129,7 +133,7 @@ def findings_of_narrowing(campaign: Campaign, search: MixtureSearch) -> Narrowin
         culprits=list(map(as_differences, found.culprits)),
         suspects=list(map(as_differences, found.suspects)),
         ends=found.ends and replace(found.ends, baseline=spec.baseline, config=spec.config),
-        levels=list(_levels(search.bisection, spec.baseline)),
+        levels=list(_levels(search.bisection)),
         differences=differences,
         mixtures=search.mixtures,
         trials=sum(measurement.trials for measurement in search.measurements),

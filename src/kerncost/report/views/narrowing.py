@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-from kerncost.analysis.history.narrowing import DifferenceFinding, NarrowingFindings, SuspectDifferences
+from kerncost.analysis.history.narrowing import DifferenceFinding, MixtureLevel, NarrowingFindings, SuspectDifferences
 from kerncost.analysis.history.tracks import FailedRevision
 from kerncost.formats.quantities import count_of
 from kerncost.model.differences import SettingChange
-from kerncost.model.findings import Comparison
 from kerncost.report.layout import Row, bold, columns, paragraph
 from kerncost.report.views.bisection import suspects_to_list
 from kerncost.report.views.history import comparison_in_words, confidence_in_words, failure_lines, indented
-from kerncost.report.wording import quantity
 
 # Beyond these, `--details` or the JSON has the rest.
 _MOST_ROWS = 12
@@ -39,12 +37,9 @@ def change_in_words(change: SettingChange) -> str:
     return f"{change.setting}: {change.before} to {change.after}"
 
 
-def level_in_words(level: Comparison) -> tuple[str, str]:
-    """Returns a mixture's change against the baseline, and its rounds. Those are mostly too few for an interval."""
-    change = (
-        quantity(level.change or 0, level.unit) if level.change_percent is None else f"{level.change_percent:+,.1f}%"
-    )
-    return change, count_of(min(level.n or (0,)), "round")
+def level_in_words(level: MixtureLevel) -> tuple[str, str, str]:
+    """Returns a mixture's name, its change against the baseline, and the rounds on which that rests."""
+    return level.mixture, f"{level.change_percent:+,.1f}%", count_of(level.rounds, "round")
 
 
 def suspect_title(findings: NarrowingFindings, suspect: SuspectDifferences) -> str:
@@ -90,11 +85,11 @@ def narrowing_lines(findings: NarrowingFindings, width: int, *, details: bool) -
         if comparison := suspect.comparison:
             step = f"against {comparison.baseline}: {comparison_in_words(comparison)}"
             lines += (f"  {line}" for line in paragraph(step, width - 2, 2))
-    if findings.levels and (details or (findings.suspects and not findings.culprits)):
-        lines += ["", *paragraph(f"The mixtures against {findings.baseline}, roughly:", width)]
-        lines += indented([[level.config, *level_in_words(level)] for level in findings.levels], width, 2)
     failures = [FailedRevision(failure.mixture, failure.reason, failure.run) for failure in findings.failures]
     lines += failure_lines(failures, width, details)
+    if findings.levels and (details or (findings.suspects and not findings.culprits)):
+        lines += ["", *paragraph(f"The mixtures against {findings.baseline}, roughly:", width)]
+        lines += indented([[*level_in_words(level)] for level in findings.levels], width, 2)
     if details:
         lines += ["", *paragraph("All differences. Each mixture also has those above it:", width)]
         lines += _difference_lines(findings.differences, width, details)

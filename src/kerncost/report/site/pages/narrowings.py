@@ -55,7 +55,7 @@ def narrowing_page(narrowing: Campaign, runs: Sequence[RunDigest], findings: Nar
     ]
     failures = TableBlock("Mixtures that gave no value, and were skipped", ["mixture", "reason"], rows)
     differences = _difference_table("Each mixture also has the differences above it", findings.differences)
-    rows = [[level.config, *level_in_words(level)] for level in findings.levels]
+    rows = [[*level_in_words(level)] for level in findings.levels]
     levels = TableBlock(
         f"The mixtures against {findings.baseline}, roughly", ["mixture", "change", "measured in"], rows
     )
