@@ -9,6 +9,7 @@ import guests
 import history
 import history_peers
 import method
+import narrowing
 import peers
 import reading
 import reports
@@ -39,6 +40,7 @@ BENCHMARKS = {
         history,
         history_peers,
         explaining,
+        narrowing,
         reports,
         stores,
     )

@@ -97,6 +97,12 @@ def test_builds_and_histories():
     assert_keys("histories", documents)
 
 
+def test_a_narrowing():
+    workload = {"command": '[ -z "$A" ] || [ -n "$B" ] || exit 1; echo score: $((10 + C))', "metrics": SCORE}
+    plan = write_plan(workload, configs={"old": {}, "new": {"env.A": "1", "env.B": "1", "env.C": "5"}})
+    assert_keys("narrowing", {"narrow": cli_json("narrow", plan)})
+
+
 def test_a_frozen_store():
     write("store.sqlite", lzma.decompress((FOLDER / "0004.sqlite.xz").read_bytes()))
     runs = cli_json("list")["runs"]

@@ -36,7 +36,7 @@ def seconds_per_round(rounds: Sequence[Round]) -> float:
 
 def can_be_extended(run: Run | None) -> bool:
     """True if `resume --budget` can go on with this finished run."""
-    return run is not None and run.stop_reason in _EXTENSIBLE_AFTER and not (run.builds and run.builds.is_point)
+    return run is not None and run.stop_reason in _EXTENSIBLE_AFTER and not run.is_point
 
 
 def _values_to_reach(half_width: float, comparison: Comparison, analysis: Analysis, later: Stopping) -> int:

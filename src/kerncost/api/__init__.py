@@ -15,6 +15,7 @@ _NAMES_BY_MODULE = {
     "api.history_results": ["Bisected", "Changes"],
     "api.housekeeping": ["delete_runs", "label_run"],
     "api.triaging": ["triage"],
+    "api.narrowing": ["Narrowed", "narrow"],
     "api.importing": ["import_files"],
     "api.listing": ["list_runs"],
     "api.machines": ["attribution_plan", "enroll", "restore"],
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from kerncost.api.importing import import_files
     from kerncost.api.listing import list_runs
     from kerncost.api.machines import attribution_plan, enroll, restore
+    from kerncost.api.narrowing import Narrowed, narrow
     from kerncost.api.notebooks import Plot
     from kerncost.api.patches import patch_plan
     from kerncost.api.rehearsing import rehearse
@@ -70,6 +72,7 @@ __all__ = [
     "Copied",
     "Explained",
     "Forecast",
+    "Narrowed",
     "Plot",
     "Rehearsal",
     "Report",
@@ -94,6 +97,7 @@ __all__ = [
     "load_log",
     "load_plan",
     "load_run",
+    "narrow",
     "patch_plan",
     "rehearse",
     "repeat_plan",

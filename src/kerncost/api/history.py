@@ -8,6 +8,7 @@ from typing import Literal
 
 from kerncost.analysis.history.tracks import track_from_table
 from kerncost.api.history_results import Bisected, Changes
+from kerncost.api.narrowing import Narrowed, narrowed
 from kerncost.errors import InputError, suggestion
 from kerncost.experiment.campaigns import bisect as bisections
 from kerncost.experiment.campaigns import sweep as sweeps
@@ -50,8 +51,15 @@ def bisected(store: Store, campaign: Campaign) -> Bisected:
     return Bisected(campaign=campaign, **as_dict(bisection_answer(store, campaign)))
 
 
-def _campaign_result(store: Store, campaign: Campaign) -> Changes | Bisected:
-    return _changes_in(store, [campaign.history], campaign) if campaign.kind == "sweep" else bisected(store, campaign)
+def search_result(store: Store, campaign: Campaign) -> Bisected | Narrowed:
+    """Returns the result of a stored bisection or narrowing."""
+    return narrowed(store, campaign) if campaign.kind == "narrow" else bisected(store, campaign)
+
+
+def _campaign_result(store: Store, campaign: Campaign) -> Changes | Bisected | Narrowed:
+    if campaign.kind == "sweep":
+        return _changes_in(store, [campaign.history], campaign)
+    return search_result(store, campaign)
 
 
 def sweep(
@@ -130,7 +138,7 @@ def _find_campaign(store: Store, run: str) -> Campaign:
     return campaign
 
 
-def load_campaign(run: str = "last", *, store: Location = None) -> Changes | Bisected:
+def load_campaign(run: str = "last", *, store: Location = None) -> Changes | Bisected | Narrowed:
     """Returns a stored sweep or bisection, by the start of its id."""
     with Store(store) as opened:
         return _campaign_result(opened, _find_campaign(opened, run))
@@ -138,7 +146,7 @@ def load_campaign(run: str = "last", *, store: Location = None) -> Changes | Bis
 
 def resume_campaign(
     run: str = "last", *, store: Location = None, on_progress: OnProgress | None = None
-) -> Changes | Bisected:
+) -> Changes | Bisected | Narrowed:
     """Goes on with a sweep or a bisection that was interrupted, or whose budget ran out."""
     with Store(store) as opened:
         if not (campaign := _find_campaign(opened, run)).is_done:
@@ -169,7 +177,7 @@ def _stored_changes(
 ) -> Changes:
     chosen = None if sweep is None else _find_campaign(store, sweep)
     if chosen and chosen.kind != "sweep":
-        raise InputError(f"{chosen.id[:8]} is a bisection, not a sweep")
+        raise InputError(f"{chosen.id[:8]} is a {chosen.noun}, not a sweep")
     if not (stored := store.sweeps(chosen.history if chosen else None)):
         raise InputError(f"the store {store.location} has no sweeps. Make one with `kerncost sweep`, or name a table.")
     histories = dict.fromkeys(campaign.history for campaign in stored)

@@ -12,7 +12,7 @@ from kerncost.records import as_dict
 from kerncost.report.render.json_documents import document
 
 
-def _campaign_keys(campaign: Campaign | None) -> dict[str, object]:
+def campaign_keys(campaign: Campaign | None) -> dict[str, object]:
     """Returns the JSON keys that say which sweep or bisection a result comes from."""
     if not campaign:
         return {"run": None}
@@ -65,7 +65,7 @@ class Changes:
     def to_json(self) -> dict[str, Any]:
         """Returns what `--json` prints, as plain lists and dictionaries."""
         return document(
-            **_campaign_keys(self.campaign),
+            **campaign_keys(self.campaign),
             changes=self._json_rows(_reported_changes),
             unconfirmed=self._json_rows(lambda track: track.changes_with_status("unconfirmed", "rejected")),
             series=self.series,
@@ -81,4 +81,4 @@ class Bisected(BisectionFindings):
 
     def to_json(self) -> dict[str, Any]:
         """Returns what `--json` prints, as plain lists and dictionaries."""
-        return document(**_campaign_keys(self.campaign), **as_dict(self))
+        return document(**campaign_keys(self.campaign), **as_dict(self))

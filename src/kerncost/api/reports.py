@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kerncost.api.history import bisected
+from kerncost.api.history import search_result
 from kerncost.errors import InputError, suggestion
 from kerncost.model.findings import POSTHOC_METHODS
 from kerncost.records import json_keys
@@ -59,7 +59,7 @@ def write_report(
     with Store(store) as opened:
         # This also refuses an empty store, where no run is named.
         run_id = opened.find("last" if run is None else run)
-        contents = ReportContents(opened, None if run is None else run_id, bisected, posthoc)
+        contents = ReportContents(opened, None if run is None else run_id, search_result, posthoc)
         run_count = len(contents.runs)
         if is_single_page:
             write_single_page(path, contents, redact=redact)

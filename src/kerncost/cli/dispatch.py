@@ -35,6 +35,7 @@ COMMANDS_BY_HEADING = {
         CommandEntry("time", "timing", "Time commands, and compare them with each other."),
         CommandEntry("attribute", "measuring", "Measure what each active mitigation costs by itself."),
         CommandEntry("try", "measuring", "Measure what a patch or an uncommitted change costs."),
+        CommandEntry("narrow", "narrowing", "Find which of many options or flags carry a cost."),
         CommandEntry("resume", "measuring", "Continue an interrupted run, sweep or bisection."),
         CommandEntry("repeat", "measuring", "Run the plan of a stored run again."),
     ],

@@ -7,6 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal
 
+from kerncost.model.differences import is_mixture
 from kerncost.model.provenance import BuildChoices, ImportInfo, PlanDocument, has_quick_size
 from kerncost.model.stopping import StopChoices
 from kerncost.model.targets import Machine
@@ -160,6 +161,12 @@ class Run:
         return self.provenance.against if isinstance(self.provenance, PlanDocument) else {}
 
     @property
+    def is_point(self) -> bool:
+        """True if it is one of the runs of a sweep, a bisection or a narrowing."""
+        has_only_mixtures = all(is_mixture(config.name) for config in self.configs[1:]) and self.baseline == "reference"
+        return self.builds.is_point if self.builds else has_only_mixtures
+
+    @property
     def is_for_shares(self) -> bool:
         """True for a bill of shares. Its configs are all off, all on, and halves of which a round has only some."""
         return isinstance(self.provenance, PlanDocument) and self.provenance.shares
@@ -190,7 +197,7 @@ class RunSummary:
     started: datetime
     rounds: int
     state: RunState
-    kind: Literal["run", "sweep", "bisect"] = "run"
+    kind: Literal["run", "sweep", "bisect", "narrow"] = "run"
     label: str | None = None
     # True if a probe or a benchmark ran at the quick size.
     quick: bool = False

@@ -46,8 +46,10 @@ class Extension:
         """Returns the [stop] table with which a run goes on. Raises InputError if it cannot."""
         if run.imported:
             raise InputError(f"run {run.short_id} was imported, so it cannot go on")
-        if run.builds and run.builds.is_point:
-            raise InputError(f"run {run.short_id} is part of a sweep or a bisection, which chooses its rounds")
+        if run.is_point:
+            raise InputError(
+                f"run {run.short_id} is part of a sweep, a bisection or a narrowing, which chooses its rounds"
+            )
         try:
             seconds = run.seconds + parse_duration(self.budget)
         except ValueError as error:

@@ -18,6 +18,8 @@ UNVERIFIED = "unverified"
 PATCH_SEPARATOR = " + "
 PACKAGE_SEPARATOR = " + "
 NO_PATCHES = "none"
+# The setting that names a file of Kconfig options, such as a whole .config.
+KCONFIG_FILE = "kconfig_file"
 
 
 def is_per_process(name: str) -> bool:
@@ -27,7 +29,7 @@ def is_per_process(name: str) -> bool:
 
 def is_for_build(name: str) -> bool:
     """True if changing this setting needs a new build."""
-    return name in ("revision", "patches") or name.startswith(("kconfig.", "build."))
+    return name in ("revision", "patches", KCONFIG_FILE) or name.startswith(("kconfig.", "build."))
 
 
 def without_prefix(name: str) -> str:

@@ -134,6 +134,7 @@ def _suggest_setting(name: str) -> str:
             return f"Did you mean {definition.name!r}?"
     families = (f"{family}.NAME" for family in ("env", "kconfig", "build", *_FAMILIES))
     known = [*_PROCESS_SETTINGS, *definitions_by_name(), "cmdline", "kernel", "revision", "patches", *families]
+    known.append(levels.KCONFIG_FILE)
     return suggestion(name, known)
 
 
@@ -169,6 +170,8 @@ def _normalise_patches(value: object) -> str:
 def _normalise_build_setting(name: str, value: object) -> str:
     if name == "patches":
         return _normalise_patches(value)
+    if name == levels.KCONFIG_FILE:
+        return _as_text(value)
     if name == "revision":
         # 6.10 would be read as 6.1, and 0123456 is not valid TOML.
         if not isinstance(value, str):

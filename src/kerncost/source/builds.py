@@ -15,6 +15,7 @@ from kerncost.source.build_host import BuildHost
 from kerncost.source.build_inputs import OUTER_MAKE_VARIABLES, BuildInputs
 from kerncost.source.cache import BuildCache, CachedBuild, Layout
 from kerncost.source.contents import contents_digest, folder_size
+from kerncost.source.kconfig_file import kconfig_fragment
 from kerncost.source.pinned import PinnedSource, Variant, digest, is_file
 from kerncost.source.repository import error_text, run_tool
 from kerncost.source.spare_folders import BuildFolders
@@ -81,7 +82,7 @@ class Builder:
                 include={"relink", "config", "kernel", "outputs", "symbols", "incremental"}
             )
             parts = (self._source.files_key(variant), variant.options, quirks, choices, self.workspace.support_files)
-            self._keys[variant] = digest(self._recipe(variant), *parts)
+            self._keys[variant] = digest(self._recipe(variant), *parts, kconfig_fragment(self._source, variant))
         return self._keys[variant]
 
     def cached_build(self, variant: Variant, layout: Layout) -> CachedBuild:

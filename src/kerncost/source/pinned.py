@@ -52,7 +52,7 @@ class Variant:
 
     revision: str
     patches: tuple[str, ...] = ()
-    # The settings kconfig.NAME and build.NAME.
+    # The settings kconfig_file, kconfig.NAME and build.NAME.
     options: tuple[tuple[str, str], ...] = ()
 
     def __str__(self) -> str:
@@ -71,6 +71,11 @@ class Variant:
         """True if this is the other's source with further patches."""
         count = len(other.patches)
         return self.revision == other.revision and len(self.patches) > count and self.patches[:count] == other.patches
+
+    @property
+    def kconfig_file(self) -> str | None:
+        """The name of its file of Kconfig options, if it has one."""
+        return dict(self.options).get(levels.KCONFIG_FILE)
 
     def options_of(self, family: str) -> dict[str, str]:
         """Returns the options of the family "kconfig" or "build", without that prefix."""
@@ -210,6 +215,7 @@ class PinnedSource:
         files = [name for config in plan.configs for name in self.variant(config.settings).patches]
         files += [quirk.patch for quirk in self.table.quirks if quirk.patch]
         files += filter(is_file, self.table.config)
+        files += filter(None, (config.settings.get(levels.KCONFIG_FILE) for config in plan.configs))
         for name in files:
             self.content(name)
         for _, bound in self._bounds():

@@ -13,6 +13,7 @@ from kerncost.formats.text import decode_text, printable, unix_lines
 from kerncost.model.steps import ReportStep
 from kerncost.secrecy import repo_without_password
 from kerncost.source.git_folder import git_environment
+from kerncost.source.kconfig_file import kconfig_fragment
 from kerncost.source.pinned import PinnedSource, Variant, digest, is_file
 from kerncost.source.repository import error_text, run_tool
 from kerncost.source.step_progress import reporting_progress
@@ -119,6 +120,8 @@ class Workspace:
         for name, content in self.support_files.items():
             (support_folder / name).write_bytes(content)
             (support_folder / name).chmod(0o755)
+        if fragment := kconfig_fragment(self._source, variant):
+            (support_folder / "variant.config").write_text(fragment, "utf-8")
         return tree
 
     def _apply_patches(self, names: Iterable[str], revision: str, tree: Path) -> None:

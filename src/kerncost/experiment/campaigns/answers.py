@@ -114,14 +114,8 @@ def bisection_answer(store: Store, campaign: Campaign) -> BisectionFindings:
     strategy = BisectStrategy(campaign, store)
     state = strategy.state()
     blame = findings_of_bisection(campaign, state, strategy.line.marks)
-    culprits = {culprit.commits[0].id for culprit in blame.culprits}
-    confirming_runs = [
-        measurement.run
-        for measurement in state.measurements
-        if measurement.point.purpose == "confirm" and measurement.point.revision in culprits
-    ]
     followed = Followed.in_plan(campaign.plan)
-    warnings = [*blame.warnings, *warnings_of_runs(store, confirming_runs, secondary_metrics=followed.metrics)]
+    warnings = [*blame.warnings, *warnings_of_runs(store, state.confirming_runs, secondary_metrics=followed.metrics)]
     if blame.ends and blame.status == "no_difference" and campaign.spec.anchor == blame.good:
         identical = _identical_build_warnings(store, [state.measurements[0].run])
         blame = replace(blame, ends=downgrade_if_builds_identical(blame.ends, identical))

@@ -91,14 +91,15 @@ def start(
 
 def start_point(
     plan: Plan,
-    source: PinnedSource,
+    source: PinnedSource | None,
     point: Point,
     store: Store,
     on_progress: OnProgress,
     check_inputs: Callable[[InputRecord], None],
 ) -> str:
     """Runs one point of a sweep or a bisection, and returns the run's id. `check_inputs` may refuse it at the start."""
-    return _run(source.pin(plan), source, store, ProgressReporter(on_progress), str(uuid.uuid4()), point, check_inputs)
+    plan = source.pin(plan) if source else plan
+    return _run(plan, source, store, ProgressReporter(on_progress), str(uuid.uuid4()), point, check_inputs)
 
 
 def _run(

@@ -62,7 +62,7 @@ def _check_keys_agree(source: SourceTable) -> None:
 def _check_fits_plan(source: SourceTable, plan: PlanTable, configs: Sequence[Config], target: Target) -> None:
     """Refuses configs, workloads or a target that do not go with what [source] builds."""
     settings = {name for config in configs for name in config.settings}
-    kconfig_options = [name for name in settings if name.startswith("kconfig.")]
+    kconfig_options = [name for name in settings if name.startswith(("kconfig.", levels.KCONFIG_FILE))]
     if kconfig_options and source.preset != "linux":
         raise PlanKeyError(min(kconfig_options), 'this needs preset = "linux" under [source].')
     if source.kernel:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, select
 
 from kerncost.model.campaigns import REFERENCE, Measurement, Point
+from kerncost.model.differences import is_mixture
 from kerncost.model.following import under_config
 from kerncost.model.history import short_revision
 from kerncost.model.runs import Status
@@ -29,9 +30,9 @@ class _CountedValues(NamedTuple):
 
 
 def _side_of(config_name: str, settings: Mapping[str, str]) -> str:
-    """Returns REFERENCE, a config's revision in full, or that revision under one of several configs."""
-    if config_name == REFERENCE:
-        return REFERENCE
+    """Returns REFERENCE or a mixture's name; else a config's revision in full, or that revision under one of several configs."""
+    if config_name == REFERENCE or is_mixture(config_name):
+        return config_name
     revision = settings["revision"]
     followed_name = config_name.removeprefix(under_config(short_revision(revision), ""))
     return revision if followed_name == config_name else under_config(revision, followed_name)

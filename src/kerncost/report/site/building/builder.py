@@ -145,7 +145,7 @@ class _SiteBuilder:
         for campaign in contents.campaigns:
             if not self._try_to_keep(campaign.id):
                 # A sweep's page shows its history, which a later sweep changes.
-                is_final = campaign.kind == "bisect" and campaign.is_done
+                is_final = campaign.kind != "sweep" and campaign.is_done
                 make_pages = partial(contents.campaign_pages, campaign, self._histories)
                 self._add(self._draft_run(make_pages, is_final=is_final))
         self._folder.add_part("changes", self._writer.write(contents.change_pages(self._histories.changes)))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
 from kerncost.analysis.history.bisection_findings import BisectionFindings
+from kerncost.analysis.history.narrowing import NarrowingFindings
 from kerncost.analysis.history.sweeps import analyse_sweeps
 from kerncost.analysis.history.tracks import Track
 from kerncost.experiment.campaigns.series import read_series
@@ -18,6 +19,7 @@ from kerncost.report.site.digests import PagesAndDigest, RunDigest
 from kerncost.report.site.pages.campaigns import bisection_page, sweep_page
 from kerncost.report.site.pages.changes import ChangeEntry, change_page
 from kerncost.report.site.pages.histories import HistoryFamily, HistoryPage, HistorySummary, group_into_families
+from kerncost.report.site.pages.narrowings import narrowing_page
 from kerncost.report.site.pages.runs import CampaignPosition, run_pages
 from kerncost.store.store import Store
 
@@ -29,14 +31,14 @@ class ReportContents:
         self,
         store: Store,
         only: str | None,
-        load_bisection: Callable[[Store, Campaign], BisectionFindings],
+        load_findings: Callable[[Store, Campaign], BisectionFindings | NarrowingFindings],
         posthoc: str | None = None,
     ) -> None:
         """`only` is the id of the one run or campaign to show, or None for the whole store."""
         self.store = store
         self.only = only
         self.posthoc = posthoc
-        self._load_bisection = load_bisection
+        self._load_findings = load_findings
         listed = store.runs()
         self._points = store.points()
         self.profile_digests = store.profile_digests()
@@ -137,6 +139,8 @@ class ReportContents:
         runs = [self.digests[run.id] for run in self._runs_by_campaign[campaign.id]]
         if campaign.kind == "sweep":
             return sweep_page(campaign, runs, histories)
-        findings = self._load_bisection(self.store, campaign)
+        findings = self._load_findings(self.store, campaign)
+        if isinstance(findings, NarrowingFindings):
+            return narrowing_page(campaign, runs, findings)
         revisions = [commit.id for suspect in (*findings.culprits, *findings.suspects) for commit in suspect.commits]
         return bisection_page(campaign, runs, findings, self.store.commit_details(campaign.history, revisions))

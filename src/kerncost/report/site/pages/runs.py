@@ -149,7 +149,8 @@ def _revision_result(inspection: RunInspection, position: CampaignPosition, tria
         blocks.append(commit_table("Commit", [position.commit], {}, position.campaign))
     blocks += (Paragraph(f"At this revision, {mark_in_words(mark)}.") for mark in position.marks)
     blocks += [_status_table(inspection, trial_pages), trial_pages.summary_table()]
-    return _RunResult(f"Revision {revision}", _revision_answer(inspection, revision), blocks, inspection.conditions)
+    noun = "Mixture" if position.campaign.kind == "narrow" else "Revision"
+    return _RunResult(f"{noun} {revision}", _revision_answer(inspection, revision), blocks, inspection.conditions)
 
 
 def _comparison_result(inspection: RunInspection, analysis: Analysis, trial_pages: TrialPages) -> _RunResult:
