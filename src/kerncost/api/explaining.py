@@ -6,6 +6,7 @@ from typing import Any
 
 from kerncost.errors import InputError
 from kerncost.experiment.campaigns.answers import bisection_answer, sweep_answer
+from kerncost.experiment.campaigns.narrow import stored_search
 from kerncost.experiment.run.progress import OnProgress, ignore_progress
 from kerncost.experiment.run.runner import EditPlan
 from kerncost.explain.findings import Explanation, explanations_of
@@ -53,10 +54,14 @@ def _confirming_runs(store: Store, campaign: Campaign) -> Iterator[tuple[str, st
         for track in sweep_answer(store, [campaign.history], campaign).tracks:
             changes = track.changes_with_status("confirmed")
             yield from ((change.run, change.workload) for change in changes if change.run)
-    elif campaign.kind == "bisect":
-        for culprit in bisection_answer(store, campaign).culprits:
-            if measurement := run_confirming(store, campaign, culprit.commits[0].id):
-                yield measurement.run, measurement.workload
+        return
+    if campaign.kind == "bisect":
+        culprits = [culprit.commits[0].id for culprit in bisection_answer(store, campaign).culprits]
+    else:
+        culprits = [group.commits[0].id for group in stored_search(campaign, store).bisection.culprits]
+    for culprit in culprits:
+        if measurement := run_confirming(store, campaign, culprit):
+            yield measurement.run, measurement.workload
 
 
 def _workloads_by_run(store: Store, run_id: str, workloads: Sequence[str]) -> dict[str, Sequence[str]]:

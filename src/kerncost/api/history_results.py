@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kerncost.analysis.history.bisection_findings import BisectionFindings
 from kerncost.analysis.history.tracks import Change, Track
+from kerncost.api.summaries import campaign_html, campaign_repr
+from kerncost.formats.quantities import count_of
 from kerncost.model.campaigns import Campaign
 from kerncost.model.findings import Caveat
 from kerncost.records import as_dict
 from kerncost.report.render.json_documents import document
+
+if TYPE_CHECKING:
+    import pandas
 
 
 def campaign_keys(campaign: Campaign | None) -> dict[str, object]:
@@ -31,7 +36,7 @@ def _reported_changes(track: Track) -> list[Change]:
     return [*steps, track.drift] if track.drift else steps
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Changes:
     """The values along one or more histories, and the revisions at which they change."""
 
@@ -72,8 +77,22 @@ class Changes:
             warnings=self.warnings,
         )
 
+    def to_dataframe(self) -> "pandas.DataFrame":
+        """Returns a pandas data frame with a row for each of the `changes`."""
+        from kerncost.api.notebooks import frame_of_records
 
-@dataclass(frozen=True, kw_only=True)
+        return frame_of_records(self.changes, Change, without=("commits", "marks", "triage", "culprit", "revert"))
+
+    def __repr__(self) -> str:
+        return campaign_repr(
+            self, self.campaign, f"{count_of(len(self.changes), 'change')} in {len(self.series)} series"
+        )
+
+    def _repr_html_(self) -> str:
+        return campaign_html(self.campaign, self.series, self.warnings)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Bisected(BisectionFindings):
     """The result of a bisection: the commits that it blames, and the stored bisection itself."""
 
@@ -82,3 +101,9 @@ class Bisected(BisectionFindings):
     def to_json(self) -> dict[str, Any]:
         """Returns what `--json` prints, as plain lists and dictionaries."""
         return document(**campaign_keys(self.campaign), **as_dict(self))
+
+    def __repr__(self) -> str:
+        return campaign_repr(self, self.campaign, f"culprit {self.culprit}" if self.culprit else self.status)
+
+    def _repr_html_(self) -> str:
+        return campaign_html(self.campaign, self, self.warnings)

@@ -7,6 +7,7 @@ from typing import Any
 
 from kerncost.analysis.history.narrowing import NarrowingFindings, findings_of_narrowing
 from kerncost.api.history_results import campaign_keys
+from kerncost.api.summaries import campaign_html, campaign_repr
 from kerncost.errors import InputError
 from kerncost.experiment.campaigns import narrow as narrowings
 from kerncost.experiment.campaigns.answers import warnings_of_runs
@@ -20,7 +21,7 @@ from kerncost.report.render.json_documents import document
 from kerncost.store.store import Location, Store
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Narrowed(NarrowingFindings):
     """The result of a narrowing: the differences that it blames, and the stored narrowing itself."""
 
@@ -29,6 +30,13 @@ class Narrowed(NarrowingFindings):
     def to_json(self) -> dict[str, Any]:
         """Returns what `--json` prints, as plain lists and dictionaries."""
         return document(**campaign_keys(self.campaign), **as_dict(self))
+
+    def __repr__(self) -> str:
+        settings = [change.setting for culprit in self.culprits for change in culprit.differences[0].changes]
+        return campaign_repr(self, self.campaign, f"culprits {', '.join(settings)}" if settings else self.status)
+
+    def _repr_html_(self) -> str:
+        return campaign_html(self.campaign, self, self.warnings)
 
 
 def narrowed(store: Store, campaign: Campaign) -> Narrowed:

@@ -35,7 +35,6 @@ COMMANDS_BY_HEADING = {
         CommandEntry("time", "timing", "Time commands, and compare them with each other."),
         CommandEntry("attribute", "measuring", "Measure what each active mitigation costs by itself."),
         CommandEntry("try", "measuring", "Measure what a patch or an uncommitted change costs."),
-        CommandEntry("narrow", "narrowing", "Find which of many options or flags carry a cost."),
         CommandEntry("resume", "measuring", "Continue an interrupted run, sweep or bisection."),
         CommandEntry("repeat", "measuring", "Run the plan of a stored run again."),
     ],
@@ -44,6 +43,7 @@ COMMANDS_BY_HEADING = {
         CommandEntry("forecast", "deciding", "Forecast what mitigations cost a running service."),
     ],
     "Find the cause": [
+        CommandEntry("narrow", "narrowing", "Find which of many options or flags carry a cost."),
         CommandEntry("explain", "explaining", "Find the functions and the counts behind a change."),
     ],
     "Read results": [

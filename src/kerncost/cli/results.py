@@ -23,6 +23,9 @@ from kerncost.report.results import RENDERERS, result_lines
 from kerncost.report.views import history
 from kerncost.report.views.gates import GateReport
 
+# The other styles have the warnings in their text.
+_STYLES_WITHOUT_WARNINGS = ("terminal", "csv")
+
 
 def print_warning(text: str) -> None:
     """Prints a warning to standard error, as one line."""
@@ -45,7 +48,9 @@ def _print_json(result: Analysed | api.Changes | api.Bisected | api.Narrowed, re
 
 def _print_gates(report: GateReport, output: OutputOptions) -> None:
     """Prints the outcomes with the result, and their reasons to standard error."""
-    if report.gates and not output.as_json:
+    if output.csv:
+        console.print_message(*report.outcomes())
+    elif report.gates and not output.as_json:
         renderer = RENDERERS[output.style](console.output_width())
         console.print_lines(["", *(line for outcome in report.outcomes() for line in renderer.paragraph(outcome))])
     for warning in report.warnings():
@@ -68,6 +73,15 @@ def _history_lines(result: api.Changes | api.Bisected | api.Narrowed, details: b
     return with_blank_lines([first_lines, *tracks])
 
 
+def _history_table_lines(result: api.Changes | api.Bisected | api.Narrowed, output: OutputOptions) -> list[str]:
+    """Returns the result of a campaign as tables, for the styles other than the terminal's."""
+    from kerncost.report.views.campaign_tables import campaign_lines
+
+    findings = result.series if isinstance(result, api.Changes) else result
+    width = console.output_width()
+    return campaign_lines(result.campaign, findings, result.warnings, output.style, width, details=output.details)
+
+
 def _history_exit_status(result: api.Changes | api.Bisected | api.Narrowed, report: GateReport) -> ExitStatus:
     if result.campaign and not result.campaign.is_complete:
         return ExitStatus.INCOMPLETE
@@ -79,9 +93,9 @@ def _history_exit_status(result: api.Changes | api.Bisected | api.Narrowed, repo
 
 
 def _print_history(result: api.Changes | api.Bisected | api.Narrowed, output: OutputOptions) -> ExitStatus:
-    if output.style != "terminal" or output.tables or output.require_within is not None:
+    if output.tables or output.require_within is not None:
         subject = "a narrowing" if isinstance(result, api.Narrowed) else "a sweep or a bisection"
-        raise click.UsageError(f"{subject} has only --json and --details; its runs have the rest.")
+        raise click.UsageError(f"{subject} has neither --table nor --require-within; its runs have those.")
     gates = []
     if output.fail_if_worse is not None:
         if not isinstance(result, api.Changes):
@@ -90,10 +104,13 @@ def _print_history(result: api.Changes | api.Bisected | api.Narrowed, output: Ou
     report = GateReport(gates)
     if output.as_json:
         _print_json(result, report)
-    else:
+    elif output.style == "terminal":
         console.print_lines(_history_lines(result, output.details))
-    for warning in result.warnings:
-        print_warning(warning.text)
+    else:
+        console.print_lines(_history_table_lines(result, output))
+    if output.style in _STYLES_WITHOUT_WARNINGS:
+        for warning in result.warnings:
+            print_warning(warning.text)
     _print_gates(report, output)
     if result.campaign and result.campaign.stop_reason == "budget":
         console.print_message(f"To go on, with the same budget again: kerncost resume {result.campaign.id[:8]}")
@@ -140,8 +157,7 @@ def _print_comparisons(result: Analysed, output: OutputOptions, footer: Sequence
             console.print_message(*footer)
         else:
             console.print_lines(footer)
-    # The other styles have the warnings in their text.
-    if output.style == "terminal":
+    if output.style in _STYLES_WITHOUT_WARNINGS:
         print_warnings(findings, details=output.details)
     if isinstance(result, Result) and is_measured:
         _point_to_failed_trial(result)

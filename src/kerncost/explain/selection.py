@@ -17,7 +17,7 @@ def _earlier_configs(run: Run, point: Point | None) -> dict[str, str]:
         return {}
     before, after = short_revision(point.before), short_revision(point.revision)
     names = [config.name for config in run.configs]
-    earlier = {name: before + name.removeprefix(after) for name in names if name.startswith(after)}
+    earlier = {name: before + name.removeprefix(after) for name in names if name.partition(" ")[0] == after}
     return {name: twin for name, twin in earlier.items() if twin in names}
 
 

@@ -111,8 +111,9 @@ def mean_with_interval(mean: float, interval: Interval | None, unit: str) -> str
     if not interval:
         return quantity(mean, unit, significant=4)
     factor, ending = fitting_unit(unit, abs(mean))
-    half_width = format_number((interval[1] - mean) * factor, 2, math.ceil)
-    return f"{quantity(mean, unit, significant=4, bare=True)} ±{half_width}{ending}"
+    half_width = (interval[1] - mean) * factor
+    decimals = min(_decimals(half_width, 2), _decimals(mean * factor, 6)) if half_width else _decimals(mean * factor, 4)
+    return f"{mean * factor:,.{decimals}f} ±{_rounded(half_width, decimals, math.ceil):,.{decimals}f}{ending}"
 
 
 def _words_for_worse_and_better(comparison: Comparison) -> tuple[str, str]:

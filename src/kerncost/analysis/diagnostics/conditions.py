@@ -82,8 +82,8 @@ def _load_caveats(target: str, trials: Sequence[Trial]) -> Iterator[Caveat]:
     if busy and 2 * len(busy) >= len(readings):
         used, total, program = median_low(busy)
         message = (
-            f"other programs kept {used:g} of the machine's {total} CPUs busy, above all {program}. That adds noise, "
-            "and can change what is measured. Stop them, unless they are part of the workload"
+            f"other programs kept {used:g} of the machine's {total} CPUs busy, most of all `{program}`. "
+            "That adds noise, and can change what is measured. Stop them, unless they are part of the workload"
         )
         yield Caveat("busy_machine", message, {"target": target})
 
@@ -105,7 +105,7 @@ def _shell_caveats(run: Run, trials: Sequence[Trial]) -> Iterator[Caveat]:
                     f"{config} takes only {1000 * seconds:.1f} ms, and the start of its shell is a good part of that. "
                     "To leave the shell out, give --no-shell; or in a plan, write the command as a list"
                 )
-                yield Caveat("short_for_shell", message, {"workload": workload.name})
+                yield Caveat("short_for_shell", message, {"workload": workload.name} if len(run.workloads) > 1 else {})
 
 
 def _machine_caveats(run: Run, target: str, trials: Sequence[Trial]) -> Iterator[Caveat]:

@@ -195,6 +195,18 @@ class Track:
             levels.append((first, end - 1, fmean(values) if values else self.points[first].value))
         return levels
 
+    def levels_around(self, changes: Sequence[Change]) -> list[tuple[float, float]]:
+        """Returns the level before and after each change; for one that is not sure, the values of its two points."""
+        levels = self.levels()
+        by_start = {first: (before, after) for (_, _, before), (first, _, after) in pairwise(levels)}
+        values = {point.revision: point.value for point in self.points}
+        return [
+            by_start[change.index]
+            if change.status in ("found", "confirmed") and not self.drift
+            else (values[change.previous], values[change.revision])
+            for change in changes
+        ]
+
 
 def unexplained_change(whole: Change | Estimate, steps: Sequence[Change | Estimate]) -> tuple[float, float]:
     """Returns what is left of a change when its steps are taken out, and the half-width of that rest's interval."""

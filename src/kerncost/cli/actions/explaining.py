@@ -8,6 +8,7 @@ from kerncost.cli import console
 from kerncost.cli.options import OutputOptions
 from kerncost.cli.progress import ProgressDisplay
 from kerncost.report.folded_stacks import write_folded_stacks
+from kerncost.report.model.explanations import explanation_warnings
 from kerncost.report.results import RENDERERS
 from kerncost.report.views.explanations import explanation_lines
 from kerncost.targets.connection.interruption import stop_on_sigterm
@@ -23,6 +24,8 @@ def explain(run_name: str, folded: Path | None, output: OutputOptions, quiet: bo
     else:
         renderer = RENDERERS[output.style](console.output_width())
         console.print_lines(explanation_lines(result.runs, result.explanations, renderer, details=output.details))
+    if output.csv:
+        console.print_message(*(f"warning: {text}" for text in explanation_warnings(result.explanations)))
     if folded:
         for path in write_folded_stacks(folded, result.explanations):
             console.print_message(f"Wrote {path}")

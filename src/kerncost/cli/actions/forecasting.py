@@ -27,3 +27,5 @@ def forecast(
     heading = f"{result.program} ({result.service}) on {describe_machine(result.machine.state)}"
     renderer = RENDERERS[output.style](console.output_width())
     console.print_lines(forecast_lines(heading, result.rates, result.forecasts, result.notes, renderer))
+    if output.csv:
+        console.print_message(*result.notes)

@@ -25,8 +25,7 @@ _campaign_options = options.combine(
     ),
     click.option("--budget", metavar="TIME", help="Start no more runs after this long, such as 8h. Builds count too."),
     options.quick,
-    options.as_output,
-    options.as_json,
+    options.output_style,
     _details,
     options.quiet,
     options.store,
@@ -86,9 +85,8 @@ def sweep_command(**arguments: Any) -> None:
 @options.decimal
 @options.encoding
 @click.option("--better", type=click.Choice(["lower", "higher"]), help="Which of the table's values are better.")
-@options.as_output
+@options.output_style
 @_fail_if_worse
-@options.as_json
 @_details
 @options.store
 def changes_command(**arguments: Any) -> None:

@@ -22,8 +22,7 @@ from kerncost.cli.dispatch import run_action
     help="Start no more runs after this many trials.",
 )
 @options.quick
-@options.as_output
-@options.as_json
+@options.output_style
 @click.option("--details", is_flag=True, help="List every difference, with the mixture that first has it.")
 @options.quiet
 @options.store

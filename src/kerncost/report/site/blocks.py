@@ -52,7 +52,7 @@ class TableBlock:
     # The rows of its CSV: the header first, and numbers as numbers. Without them, the CSV has the cells' text.
     csv: Sequence[CsvRow] = ()
     is_folded: bool = False
-    # Classes of the style sheet.
+    # Classes of the style sheet. With "cards", a phone shows each row as a card.
     tone: str = ""
 
 
@@ -66,6 +66,8 @@ class Chart:
     note: Content = ""
     # The ends of its x axis, if that can be zoomed.
     zoom: tuple[float, float] | None = None
+    # True if a phone has no room for it, and the table after it says the same.
+    is_wide: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,17 @@ class Heading:
     text: str
 
 
-Block = TableBlock | Chart | Paragraph | Listing | Heading
+@dataclass(frozen=True)
+class RunFinder:
+    """A table of runs that the reader can search, filter and sort, and from which two can be set side by side."""
+
+    kind: ClassVar[str] = "finder"
+    table: TableBlock
+    # For each row: its `id`, `day`, `kind`, `machines`, further `words` to search, and the rows of its `summary`.
+    runs: Sequence[dict[str, Any]]
+
+
+Block = RunFinder | TableBlock | Chart | Paragraph | Listing | Heading
 
 
 @dataclass(frozen=True)
@@ -111,7 +123,11 @@ class Page:
 
 
 def table_blocks(
-    tables: Iterable[ReportTable], *, is_folded: bool = False, content_of: Callable[[Cell], Content] = cell_text
+    tables: Iterable[ReportTable],
+    *,
+    is_folded: bool = False,
+    content_of: Callable[[Cell], Content] = cell_text,
+    tone: str = "",
 ) -> list[TableBlock]:
     """Returns the tables of a report as blocks. `content_of` can give their cells links and styles."""
     return [
@@ -123,6 +139,7 @@ def table_blocks(
             table.notes,
             csv=csv_rows(table),
             is_folded=is_folded,
+            tone=tone,
         )
         for table in tables
     ]

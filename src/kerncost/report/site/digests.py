@@ -75,6 +75,10 @@ class RunDigest(NamedTuple):
     revision: str = ""
     # If it confirms changes, its warnings: the hash of the workload's name, or of None for all, and the message.
     warnings: Sequence[tuple[str, str]] = ()
+    # For the list of runs: "run", "import", or a campaign's noun; and for a run outside a campaign, its summary.
+    kind: str = "run"
+    # Each row is a section, a name, a value, and a class of the style sheet.
+    summary: Sequence[Sequence[str]] = ()
 
     @classmethod
     def from_json(cls, fields: Sequence[Any]) -> "RunDigest":
@@ -99,6 +103,7 @@ class RunDigest(NamedTuple):
             answer=redact(self.answer),
             machines=[machine.redacted(redact) for machine in self.machines],
             warnings=[(workload_hash, redact(message)) for workload_hash, message in self.warnings],
+            summary=[[section, redact(name), redact(value), tone] for section, name, value, tone in self.summary],
         )
 
     def warnings_about(self, workload: str) -> list[str]:

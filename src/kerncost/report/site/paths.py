@@ -6,6 +6,8 @@ from functools import lru_cache
 
 OVERVIEW = "index.html"
 CHANGE_LIST = "lists/changes/index.html"
+RUN_LIST = "lists/runs/1.html"
+LAB = "status/lab/index.html"
 ASSETS = "assets/site"
 # Every page but the overview is a file in a folder, inside one of these.
 SECTIONS = ("runs", "history", "changes", "status", "lists", "assets")
@@ -52,11 +54,6 @@ def metric_page(run_id: str, number: int) -> str:
 def change_page(history: str | None, previous: str, revision: str) -> str:
     """Returns the page of the changes between two revisions of a history."""
     return f"changes/{short_hash(history, previous, revision)}/index.html"
-
-
-def run_list_page(number: int) -> str:
-    """Returns a page of the list of all runs, counted from 1."""
-    return f"lists/runs/{number}.html"
 
 
 def status_page(machine_id: str, number: int) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from kerncost.forecast.counting import Rates
 from kerncost.forecast.ranges import CostRange
+from kerncost.report.model.cells import Cell, DisplayCell
 from kerncost.report.model.tables import ReportTable, TableGroup
 from kerncost.report.render.renderer import Renderer
 from kerncost.report.wording import format_number
@@ -30,13 +31,23 @@ def _range_in_words(cost: CostRange) -> str:
     return f"{_percent(floor, is_ceiling=False)} to {_percent(ceiling, is_ceiling=True)} {side}"
 
 
-def _rate_table(rates: Rates) -> ReportTable:
-    def rate(value: float | None, *, is_whole: bool = True) -> str:
-        if value is None:
-            return "not counted"
-        return f"{value:,.0f}" if is_whole else f"at least {value:,.0f}"
+def _range_cell(cost: CostRange) -> DisplayCell:
+    return DisplayCell(
+        _range_in_words(cost), {"floor percent": cost.floor_percent, "ceiling percent": cost.ceiling_percent}
+    )
 
-    rows = [
+
+def _rate_table(rates: Rates) -> ReportTable:
+    def rate(value: float | None, *, is_whole: bool = True) -> DisplayCell:
+        if value is None:
+            return DisplayCell("not counted")
+        return (
+            DisplayCell(f"{value:,.0f}", {"": value})
+            if is_whole
+            else DisplayCell(f"at least {value:,.0f}", {"low": value})
+        )
+
+    rows: list[list[Cell]] = [
         ["system calls", rate(rates.system_calls, is_whole=rates.has_all_system_calls)],
         ["context switches", rate(rates.context_switches, is_whole=rates.has_all_switches)],
         ["those after another process", rate(rates.process_switches, is_whole=rates.has_all_switches)],
@@ -51,7 +62,9 @@ def forecast_lines(
     """Returns the rates, the ranges, what is left out, and the plan that would measure the largest cost."""
     blocks = [renderer.paragraph(heading), renderer.tables(TableGroup([_rate_table(rates)]))]
     if forecasts:
-        rows = [[f"{cost.config} against {cost.baseline}", cost.run[:8], _range_in_words(cost)] for cost in forecasts]
+        rows: list[list[Cell]] = [
+            [f"{cost.config} against {cost.baseline}", cost.run[:8], _range_cell(cost)] for cost in forecasts
+        ]
         table = ReportTable("Forecast, not a measurement", ["", "prices from run", "CPU time for the same work"], rows)
         legend = ["A range runs from a program with a small footprint to one with a large one."]
         blocks.append(renderer.tables(TableGroup([table], legend)))

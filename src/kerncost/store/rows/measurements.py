@@ -30,7 +30,7 @@ class _CountedValues(NamedTuple):
 
 
 def _side_of(config_name: str, settings: Mapping[str, str]) -> str:
-    """Returns REFERENCE or a mixture's name; else a config's revision in full, or that revision under one of several configs."""
+    """Returns REFERENCE or a mixture's name; else a config's full revision, alone or under one of several configs."""
     if config_name == REFERENCE or is_mixture(config_name):
         return config_name
     revision = settings["revision"]

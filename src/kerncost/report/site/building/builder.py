@@ -71,8 +71,9 @@ class _SiteBuilder:
         return self._folder.write_draft(content)
 
     def _stamp_of(self, run_id: str) -> str:
-        """Returns the stamp of a finished run's pages. `explain` may still add to such a run."""
-        return self._stamp + self._contents.profile_digests.get(run_id, "")
+        """Returns the stamp of a finished run's pages. Such a run can still get profiles and a label."""
+        contents = self._contents
+        return paths.short_hash(self._stamp, contents.profile_digests.get(run_id), contents.labels.get(run_id))
 
     def _try_to_keep(self, run_id: str) -> bool:
         """Keeps the old pages of a run or a campaign if they are up to date, and returns whether it did."""
@@ -149,8 +150,9 @@ class _SiteBuilder:
                 make_pages = partial(contents.campaign_pages, campaign, self._histories)
                 self._add(self._draft_run(make_pages, is_final=is_final))
         self._folder.add_part("changes", self._writer.write(contents.change_pages(self._histories.changes)))
+        lab = None if contents.only else contents.store.lab_state()
         digests = [contents.digests[run_id] for run_id in contents.ids]
-        self._folder.add_part("overview", self._writer.write(overview_pages(digests, self._histories)))
+        self._folder.add_part("overview", self._writer.write(overview_pages(digests, self._histories, lab)))
         return len(new_runs)
 
 

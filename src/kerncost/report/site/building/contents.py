@@ -1,12 +1,14 @@
 """Reads from the store what a report shows, and hands it to the code that makes each kind of page."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 from kerncost.analysis.history.bisection_findings import BisectionFindings
 from kerncost.analysis.history.narrowing import NarrowingFindings
 from kerncost.analysis.history.sweeps import analyse_sweeps
 from kerncost.analysis.history.tracks import Track
+from kerncost.experiment.campaigns.follow_up import ChangeFollowUp
 from kerncost.experiment.campaigns.series import read_series
 from kerncost.explain.findings import explanations_of
 from kerncost.explain.selection import measured_comparisons
@@ -41,6 +43,8 @@ class ReportContents:
         self._load_findings = load_findings
         listed = store.runs()
         self._points = store.points()
+        self.labels = store.labels()
+        self._follow_up = ChangeFollowUp(store)
         self.profile_digests = store.profile_digests()
         self._all_campaigns = {campaign.id: campaign for campaign in store.campaigns()}
         if only in self._points:
@@ -118,7 +122,7 @@ class ReportContents:
                 # The other series follow the first of their page.
                 if not (analysis.track.secondary_metric or analysis.track.cost_against):
                     tracks = tracks_by_metric.setdefault(analysis.track.metric, [])
-                tracks.append(analysis.track)
+                tracks.append(self._follow_up.of(analysis.track))
         run_warnings = partial(self._run_warnings, workload)
         return [HistoryPage(family, tracks, run_warnings) for tracks in tracks_by_metric.values()]
 
@@ -137,6 +141,8 @@ class ReportContents:
     def campaign_pages(self, campaign: Campaign, histories: HistorySummary) -> PagesAndDigest:
         """Returns the page of a sweep or a bisection, and its digest. Its runs must be in `digests` already."""
         runs = [self.digests[run.id] for run in self._runs_by_campaign[campaign.id]]
+        if label := self.labels.get(campaign.id):
+            campaign = replace(campaign, name=f"{campaign.name}, labelled {label}")
         if campaign.kind == "sweep":
             return sweep_page(campaign, runs, histories)
         findings = self._load_findings(self.store, campaign)

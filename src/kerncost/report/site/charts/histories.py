@@ -31,6 +31,8 @@ from kerncost.report.wording import fitting_unit
 _WIDTH = 960
 # In pixels: a chart's only panel, each of several, and the space between those.
 _HEIGHT, _PANEL_HEIGHT, _PANEL_GAP = 380, 240, 28
+# In pixels. A change that lies nearer to the right edge has its label on its left.
+_LABEL_ROOM = 110
 _LONGEST_TAG = 16
 _LINE = {"type": "rule", "clip": True}
 _LABEL = {"type": "text", "clip": True, "fontWeight": "bold", "align": "left"}
@@ -118,11 +120,12 @@ def _change_label(change: Change) -> str:
 
 
 def _change_rows(line: _Line, positions: Positions) -> Iterator[Spec]:
-    for change in line.track.changes_with_status("confirmed"):
+    changes = line.track.changes_with_status("confirmed")
+    for change, (before, after) in zip(changes, line.track.levels_around(changes), strict=True):
         yield line.keys | {
             "place": (positions[change.previous] + positions[change.revision]) / 2,
-            "value": line.height(change.before),
-            "after": line.height(change.after),
+            "value": line.height(before),
+            "after": line.height(after),
             "label": _change_label(change),
             "change": UserText(size_in_words(change, with_verdict=True)),
             "link": SitePath(paths.change_page(line.track.history, change.previous, change.revision)),
@@ -260,7 +263,9 @@ class _Panel:
         channels = {"x": x, "y": y, "href": text_field("link"), "tooltip": [text_field("change")]}
         steps = layer(changes, _LINE | {"strokeWidth": 3}, color=stroke, y2=y2, **channels)
         steps["transform"] = [height("y", "value"), height("y2", "after")]
-        labels = layer(changes, _LABEL | {"dx": 6, "fontSize": 13}, text=text_field("label"), **channels)
+        is_at_edge = f"scale('x', datum.place) > width - {_LABEL_ROOM}"
+        placement = {"dx": {"expr": f"{is_at_edge} ? -6 : 6"}, "align": {"expr": f"{is_at_edge} ? 'right' : 'left'"}}
+        labels = layer(changes, _LABEL | placement | {"fontSize": 13}, text=text_field("label"), **channels)
         labels["transform"] = [
             # Every series has its label at another height of the step, so that they do not overlap.
             calculate("middle", f"lerp([datum.value, datum.after], (datum.series + 1) / {self._series_count + 1})"),

@@ -144,6 +144,9 @@ class HtmlWriter(ABC):
         """Returns the rows of a table. The template would be too slow, since a site can have millions of cells."""
         column_count = len(table.header)
         tags = ["<td class=r>" if column in table.right else "<td>" for column in range(column_count)]
+        if "cards" in table.tone:
+            labels = (self._escaped(self._plain_text(title)) for title in table.header)
+            tags = [f'{tag[:-1]} data-label="{label}">' for tag, label in zip(tags, labels, strict=True)]
         # Looked up once, for speed.
         html, escaped = self._html, self._escaped
         lines = []
@@ -178,10 +181,14 @@ class HtmlWriter(ABC):
 
     def spec_script(self, chart: Chart) -> Markup:
         """Returns the place in which site.js draws a chart, and the chart's specification."""
-        text = json.dumps(self.spec(chart.spec, with_links=True), separators=(",", ":"), check_circular=False)
+        return Markup('<div class="plot"></div>') + self.data_script(chart.spec)
+
+    def data_script(self, data: Any) -> Markup:
+        """Returns an element with data for site.js, which is cleaned as a chart's specification is."""
+        text = json.dumps(self.spec(data, with_links=True), separators=(",", ":"), check_circular=False)
         # A name such as "</script>" must not end the element.
         text = text.replace("<", "\\u003c")
-        return Markup(f'<div class="plot"></div><script type="application/json">{text}</script>')
+        return Markup(f'<script type="application/json">{text}</script>')
 
     def article(self, page: Page) -> Markup:
         """Returns a page's title and blocks, without the frame of page.html."""

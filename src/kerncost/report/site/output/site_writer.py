@@ -94,7 +94,7 @@ class SiteWriter(HtmlWriter):
         """Drafts the style sheet and the scripts, and returns the name of the draft for every path."""
         texts = {
             "style.css": render_template("style.css"),
-            "site.js": render_template("site.js"),
+            "site.js": render_template("site.js") + render_template("finder.js"),
             "vega.js": pictures.vega_script(),
         }
         contents = {f"{paths.ASSETS}/{name}": text.encode() for name, text in texts.items()}

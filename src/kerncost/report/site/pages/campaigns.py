@@ -12,9 +12,9 @@ from kerncost.model.history import CommitDetails, short_revision
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Listing, Page, Paragraph, Span, TableBlock, section, warnings
 from kerncost.report.site.digests import TIME_FORMAT, PagesAndDigest, RunDigest
-from kerncost.report.site.pages.changes import bisect_options, changes_table, newest_first
+from kerncost.report.site.pages.changes import bisect_options, changes_tables, newest_first
 from kerncost.report.site.pages.commits import commit_table
-from kerncost.report.site.pages.histories import HistorySummary
+from kerncost.report.site.pages.histories import HistorySummary, trends_csv
 from kerncost.report.site.pages.runs import plan_listings
 from kerncost.report.views.bisection import NO_CULPRIT
 from kerncost.report.views.history import (
@@ -54,7 +54,7 @@ def _runs_table(runs: Sequence[RunDigest]) -> TableBlock:
         [Span(run.id[:8], paths.run_page(run.id), "code"), Span(run.started, tone="whole"), run.purpose, run.answer]
         for run in runs
     ]
-    return TableBlock("Runs, in time order", ["run", "started (UTC)", "purpose", "result"], rows, tone="tall")
+    return TableBlock("Runs, in time order", ["run", "started (UTC)", "purpose", "result"], rows, tone="tall cards")
 
 
 def campaign_page(
@@ -62,7 +62,7 @@ def campaign_page(
 ) -> PagesAndDigest:
     """Returns a page with the answer and the findings, and then the sections that every kind of campaign has."""
     started = campaign.started.strftime(TIME_FORMAT)
-    digest = RunDigest(campaign.id, f"{campaign.name} ({campaign.noun})", started, answer)
+    digest = RunDigest(campaign.id, f"{campaign.name} ({campaign.noun})", started, answer, kind=campaign.noun)
     blocks = [
         Paragraph(answer, "answer"),
         Paragraph(f"{digest.started_minute} UTC · {campaign_heading(campaign)}", "note"),
@@ -86,15 +86,22 @@ def sweep_page(sweep: Campaign, runs: Sequence[RunDigest], histories: HistorySum
     if any(trend.has_drift for trend in trends):
         confirmed.append("a drift")
     revisions = count_of(len({run.revision for run in runs if run.revision}), "revision")
-    answer = f"This sweep measured {revisions}, and confirmed {join_with_and(confirmed) or 'no change'}."
+    found = join_with_and(confirmed) or "no change"
+    answer = f"This sweep measured {revisions} in {count_of(len(runs), 'run')}, and confirmed {found}."
     if not sweep.is_complete:
         answer = f"Incomplete. {answer}"
 
     rows: list[list[Content]] = [[trend.workload, trend.span] for trend in trends]
-    trends_table = TableBlock("Trends over all sweeps of this history", ["workload", "trend and latest value"], rows)
+    trends_table = TableBlock(
+        "Trends over all sweeps of this history",
+        ["workload", "trend and latest value"],
+        rows,
+        csv=trends_csv(trends),
+        tone="cards",
+    )
     blocks = [
         *warnings(caveat.message for caveat in sweep_caveats(sweep)),
-        *section("Changes", [changes_table("Changes that this sweep measured a second time", changes)]),
+        *section("Changes", changes_tables(changes)),
         *section("Histories", [trends_table]),
     ]
     return campaign_page(sweep, answer, blocks, runs)

@@ -54,4 +54,4 @@ def commit_table(
         ]
         for commit in commits
     ]
-    return TableBlock(title, ["commit", "date", "author", "subject"], rows)
+    return TableBlock(title, ["commit", "date", "author", "subject"], rows, tone="cards")

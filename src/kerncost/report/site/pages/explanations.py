@@ -15,7 +15,7 @@ def explanation_section(run: Run, explanations: Sequence[Explanation]) -> list[B
     for explanation in explanations:
         title = model.explanation_title(explanation, with_target=len(run.machines) > 1)
         blocks.append(Paragraph([Span(f"{title}.", tone="strong"), model.explanation_summary(explanation)]))
-        blocks += table_blocks(model.explanation_tables(explanation, details=True).tables)
+        blocks += table_blocks(model.explanation_tables(explanation, details=True).tables, tone="cards")
         if chart := flame_graph(explanation):
             blocks.append(chart)
     return section("Why it changed", blocks)

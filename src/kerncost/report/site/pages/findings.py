@@ -117,7 +117,9 @@ class FindingsSections:
             if verdict.warnings:
                 caption += " (see warning)"
             estimates.append(runs.ChartEstimate(label.label, comparison, caption, self._link_of(comparison)))
-        return Chart(table.title, runs.forest_plot(estimates, "change of the mean against the baseline (%)"))
+        return Chart(
+            table.title, runs.forest_plot(estimates, "change of the mean against the baseline (%)"), is_wide=True
+        )
 
     def chart_of_all_changes(self, workload: str | None) -> Chart | None:
         """Returns one chart with the changes of all workloads, or of one; None if none is in percent."""
@@ -137,7 +139,7 @@ class FindingsSections:
         for table in group.tables:
             if chart := self._interval_chart(table):
                 yield chart
-            yield from table_blocks([table], content_of=self._change_content)
+            yield from table_blocks([table], content_of=self._change_content, tone="cards")
         if group.tables:
             yield Paragraph([*group.legend, _CHART_NOTE], "note")
 
@@ -156,7 +158,7 @@ class FindingsSections:
     def _other_metrics(self) -> Iterator[Block]:
         group = self._change_tables.other_metrics()
         if tables := [replace(table, notes=group.legend) for table in group.tables]:
-            yield from table_blocks(tables, is_folded=True, content_of=self._change_content)
+            yield from table_blocks(tables, is_folded=True, content_of=self._change_content, tone="cards")
             yield from _blocks_of(values.mean_tables(self._analysis), is_folded=True)
 
     def _bills(self) -> Iterator[Block]:
@@ -168,8 +170,8 @@ class FindingsSections:
                 label = _ITEM_LABELS[item.part].format(item.group)
                 estimates.append(runs.ChartEstimate(label, item.cost, bill.item_in_words(item), link))
             title = self._labels.measurement(costs.target, costs.workload, costs.metric)
-            yield Chart(title, runs.forest_plot(estimates, "cost (% of all off)", as_bars=True))
-            yield from table_blocks([table])
+            yield Chart(title, runs.forest_plot(estimates, "cost (% of all off)", as_bars=True), is_wide=True)
+            yield from table_blocks([table], tone="cards")
 
     def _machines(self) -> Iterator[Block]:
         if len({comparison.target for comparison in self._analysis.findings.comparisons if comparison.primary}) > 1:

@@ -10,6 +10,7 @@ from kerncost.analysis.history.tracks import Track
 from kerncost.formats.quantities import count_of
 from kerncost.model.campaigns import Campaign
 from kerncost.model.history import Commit, CommitLine, short_revision
+from kerncost.report.render.csv import CsvRow
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import (
     TREND_HEIGHT,
@@ -25,7 +26,7 @@ from kerncost.report.site.blocks import (
     warnings,
 )
 from kerncost.report.site.charts.histories import assign_letters, history_chart
-from kerncost.report.site.pages.changes import ChangeEntry, changes_table, newest_first
+from kerncost.report.site.pages.changes import ChangeEntry, changes_tables, newest_first
 from kerncost.report.site.pages.commits import commit_date
 from kerncost.report.views.history import (
     ends_in_words,
@@ -63,6 +64,13 @@ class Trend:
     # A small trend line and a few words, which link to the history's page.
     span: Span
     has_drift: bool
+    # Its series and machine in words, its latest value and that one's unit, and its number of revisions.
+    csv: CsvRow
+
+
+def trends_csv(trends: Sequence[Trend]) -> list[CsvRow]:
+    """Returns the header and the rows for the CSV of a table of trends."""
+    return [["series", "machine", "latest", "unit", "points"], *(trend.csv for trend in trends)]
 
 
 class HistorySummary(NamedTuple):
@@ -228,11 +236,11 @@ class HistoryPage:
 
     def _change_entries(self, run_warnings: Callable[[str], Sequence[str]]) -> Iterator[ChangeEntry]:
         for track, name in self._series:
-            for change in track.changes:
+            for change, levels in zip(track.changes, track.levels_around(track.changes), strict=True):
                 messages = [caveat.message for caveat in track.warnings if caveat.code in CAMPAIGN_WARNING_CODES]
                 if change.run and change.status == "confirmed":
                     messages += run_warnings(change.run)
-                yield ChangeEntry(change, track.history or "", name.place, self.path, messages)
+                yield ChangeEntry(change, track.history or "", name.place, self.path, messages, levels)
 
     def trends(self) -> Iterator[Trend]:
         """Yields the trend of every track that has a value."""
@@ -240,7 +248,9 @@ class HistoryPage:
             if track.points:
                 heights = track_trend_heights(track, TREND_POINTS, TREND_HEIGHT)
                 span = Span(_describe_trend(track, name), self.path, "line", trend=heights)
-                yield Trend(track.workload, track.history, track.points[-1].runs[-1], span, bool(track.drift))
+                latest = track.points[-1].value
+                row: CsvRow = [str(track.subject), name.place, latest, track.metric.unit, len(track.points)]
+                yield Trend(track.workload, track.history, track.points[-1].runs[-1], span, bool(track.drift), row)
 
     def _chart(self) -> list[Block]:
         """Returns the chart, and the legend of its letters."""
@@ -278,7 +288,7 @@ class HistoryPage:
         ]
 
     def _answer(self) -> str:
-        revision_count = len({point.revision for track in self._tracks for point in track.points})
+        measured = {point.revision for track in self._tracks for point in track.points}
         drifts = [
             f"{ends_in_words(track.drift)}." if _is_plain(track) else f"{track.subject}: {ends_in_words(track.drift)}."
             for track in self._tracks
@@ -288,7 +298,9 @@ class HistoryPage:
             confirmed = count_of(confirmed_count, "confirmed change")
         else:
             confirmed = "No confirmed step" if drifts else "No confirmed change"
-        return " ".join([f"{confirmed} in {count_of(revision_count, 'revision')}.", *drifts])
+        failed = {failure.revision for track in self._tracks for failure in track.failures} - measured
+        without_value = f", of which {len(failed)} gave no value" if failed else ""
+        return " ".join([f"{confirmed} in {count_of(len(measured | failed), 'revision')}{without_value}.", *drifts])
 
     def _warnings(self) -> Iterator[str]:
         has_several_places = len({name.place for _, name in self._series}) > 1
@@ -299,7 +311,7 @@ class HistoryPage:
     def page(self) -> Page:
         """Returns the page: the answer, the chart, and the tables of changes and revisions."""
         blocks = [Paragraph(self._answer(), "answer"), *warnings(self._warnings()), *self._chart()]
-        blocks += section("Changes", [changes_table("Changes, newest first", newest_first(self.changes))])
+        blocks += section("Changes", changes_tables(newest_first(self.changes)))
         blocks += section("Revisions", (_revisions_table(track, name, self._family) for track, name in self._series))
         return Page(self.path, f"History of {self._workload}", blocks)
 

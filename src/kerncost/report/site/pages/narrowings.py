@@ -57,7 +57,13 @@ def narrowing_page(narrowing: Campaign, runs: Sequence[RunDigest], findings: Nar
     differences = _difference_table("Each mixture also has the differences above it", findings.differences)
     rows = [[*level_in_words(level)] for level in findings.levels]
     levels = TableBlock(
-        f"The mixtures against {findings.baseline}, roughly", ["mixture", "change", "measured in"], rows
+        f"The mixtures against {findings.baseline}, roughly",
+        ["mixture", "change", "measured in"],
+        rows,
+        csv=[
+            ["mixture", "change_percent", "rounds"],
+            *((level.mixture, level.change_percent, level.rounds) for level in findings.levels),
+        ],
     )
     blocks = [
         *warnings(caveat.text for caveat in findings.warnings),

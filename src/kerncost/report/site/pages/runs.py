@@ -26,6 +26,7 @@ from kerncost.report.site.pages.commits import commit_table
 from kerncost.report.site.pages.explanations import explanation_section
 from kerncost.report.site.pages.findings import FindingsSections
 from kerncost.report.site.pages.kernels import kernel_section
+from kerncost.report.site.pages.summaries import run_summary
 from kerncost.report.site.pages.trials import TrialPages, status_span
 from kerncost.report.views.history import campaign_name, mark_in_words
 from kerncost.report.views.runs import run_facts, run_name
@@ -64,6 +65,7 @@ class _RunResult(NamedTuple):
     caveats: Sequence[Caveat]
     # The names of the kernels, for each target that ran several.
     kernels: Mapping[str, str] | None = None
+    analysis: Analysis | None = None
 
 
 def plan_listings(plan: Mapping[str, Any], as_written: str) -> list[Block]:
@@ -164,13 +166,13 @@ def _comparison_result(inspection: RunInspection, analysis: Analysis, trial_page
     if not analysis.findings.comparisons:
         blocks += section("Measured values", [trial_pages.summary_table()])
     run = inspection.run
-    blocks += section("Method", [Paragraph(method_paragraph(analysis, run))])
     return _RunResult(
         f"Run {run.short_id}: {run_name(run)}",
         answer(analysis),
         blocks,
         analysis.findings.warnings,
         kernels_by_target(analysis),
+        analysis,
     )
 
 
@@ -190,9 +192,10 @@ def _digest_run(
     run = inspection.run
     # The values of a campaign's runs belong in its history, and not in a trend of runs.
     machines = digest_machines(inspection, trial_pages.link, with_means=position is None)
-    digest = RunDigest(run.id, run.name, run.started.strftime(TIME_FORMAT), result.answer, machines)
+    digest = RunDigest(run.id, run_name(run), run.started.strftime(TIME_FORMAT), result.answer, machines)
     if position is None:
-        return digest
+        summary = run_summary(run, result.analysis) if result.analysis else []
+        return digest._replace(kind="import" if run.imported else "run", summary=summary)
     digest = digest._replace(campaign=position.campaign.id, purpose=position.purpose)
     if position.is_comparison:
         return digest._replace(warnings=_warnings_for_histories(inspection, result.caveats))
@@ -220,6 +223,8 @@ def run_pages(
     when_and_where = " · ".join([f"{run.started:%Y-%m-%d %H:%M} UTC", *run_facts(run, result.kernels)])
     blocks = [Paragraph(result.answer, "answer"), Paragraph(when_and_where, "note"), *result.blocks]
     blocks += explanation_section(run, explanations)
+    if result.analysis:
+        blocks += section("Method", [Paragraph(method_paragraph(result.analysis, run))])
     if not run.imported:
         blocks += _settings_section(inspection, trial_pages.machine_page.path)
         if not is_one_revision:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kerncost.formats.quantities import count_of
 from kerncost.model.runs import Status
+from kerncost.report.render.csv import CsvRow
 from kerncost.report.site import paths
 from kerncost.report.site.blocks import Block, Content, Page, Paragraph, Span, TableBlock
 from kerncost.report.site.digests import MachineDigest, RunDigest, WorkloadDigest
@@ -98,7 +99,15 @@ def _status_table(machine: MachineDigest, columns: Sequence[_StatusColumn]) -> T
             cells[index] = status_span(Status(result.status), columns[index].link_prefix + result.link, hint)
         rows.append([workload, _pass_rate(list(results.values())), *cells])
     header = ["workload", "passed", *(_column_heading(column.run) for column in columns)]
-    return TableBlock(f"{machine.name} ({machine.description})", header, rows, right=(1,), tone="tall matrix")
+    csv_rows: list[CsvRow] = [["workload", "run", "status", "passed", "tried"]]
+    csv_rows += (
+        (result.workload, column.run.id[:8], result.status, result.passed, result.tried)
+        for column in columns
+        for result in column.results
+    )
+    return TableBlock(
+        f"{machine.name} ({machine.description})", header, rows, right=(1,), csv=csv_rows, tone="tall matrix"
+    )
 
 
 def latest_statuses(
