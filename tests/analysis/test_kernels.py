@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sites import check_site
 from support import cli, cli_json, invented
+from typesetting import typeset
 
 from kerncost.analysis.analysis import Analysis
 from kerncost.analysis.findings import dataset_of
@@ -148,6 +149,11 @@ def test_every_style_names_both_kernels_and_says_what_it_could_not_read(style):
     assert "Not compared: Kconfig (for b, there is no file)." in text
     assert "CONFIG_HZ" not in text
     assert NEW in words("show", *style, "--table", "repeats")
+
+
+def test_the_table_compiles_as_latex():
+    stored(*upgrade(record(kconfig={"CONFIG_LSM": '"50%"'}), record(kconfig={"CONFIG_LSM": '"a_1&b"'})))
+    assert "a1&b" in typeset(cli("show", "--table", "kernels", "--latex").stdout)
 
 
 def test_a_long_list_is_whole_only_on_request_in_the_json_and_on_the_page():

@@ -14,6 +14,7 @@ from support import EFFORT, GETPPID, ROOT, SCORE, cli, eventually, write, write_
 
 import kerncost
 from kerncost.cli import main
+from kerncost.experiment.run.other_load import OtherLoad
 from kerncost.targets.connection.machine_connection import BusyError
 
 # Moments are counted in calls of these parts, so that the analysis does not get most of them.
@@ -54,9 +55,11 @@ def surviving_processes():
 
 
 @pytest.fixture
-def moments(scratch):
+def moments(scratch, monkeypatch):
     if os.geteuid():
         pytest.skip("changing a machine takes root")
+    # Its calls depend on the clock and on the other processes, so the number of moments would too.
+    monkeypatch.setattr(OtherLoad, "state_since_last_reading", lambda *_: {})
     shield = write(scratch / "shield", "up\n")
     custom = {"set": f"echo $VALUE >> {shield}", "check": f"tail -n1 {shield}", "undo": f"echo $OLD >> {shield}"}
     counter = {"name": "count", "command": "echo >> count; echo score: $(wc -l < count)", "metrics": SCORE}

@@ -14,6 +14,7 @@ from sources import GitRepository, history, source_plan, work
 from support import GETPPID, ROOT, SCORE, SIDES, cli, make_plan, run, write
 
 import kerncost
+from kerncost.store.housekeeping import read_triage
 from kerncost.store.schema import REVISION
 from kerncost.store.store import Store
 
@@ -31,6 +32,8 @@ def contents(location):
             "logs": [sorted(store.run_logs(run_id).items()) for run_id in run_ids],
             "campaigns": campaigns,
             "points": points,
+            "labels": [summary.label for summary in store.runs()],
+            "triage": read_triage(store),
             "lines": [
                 (store.commit_line(campaign.line), store.commit_details(campaign.history)) for campaign in campaigns
             ],
@@ -59,6 +62,8 @@ def fill():
     revisions = repository.revisions
     cli("sweep", plan, "--from", revisions[0], "--step", 2, "--rounds", 3)
     cli("bisect", plan, "--good", revisions[2], "--bad", revisions[4])
+    cli("label", "last", "the culprit")
+    cli("triage", revisions[3], "--known", "https://bugs.example.org/1", "--note", "a note")
 
 
 if __name__ == "__main__":

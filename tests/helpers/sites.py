@@ -1,8 +1,13 @@
 """Reads and checks an HTML report without a browser."""
 
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import urldefrag
+
+from support import invented
+
+from kerncost.store.store import Store
 
 # It tries to end every kind of element and attribute, and to leave the folder.
 HOSTILE = "../../x</script></pre></title><img src=x onerror=alert(1)>\"'{{7*7}}"
@@ -27,6 +32,13 @@ class Parsed(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+
+
+def add_run(number, state=None, **changes):
+    """Stores an invented run with this number as its id. The `changes` are to its first trial."""
+    run, trials = invented([10, 11, 12], [20, 21, 23], machine=state)
+    with Store() as store:
+        store.add_run(replace(run, id=f"{number:08x}"), [replace(trials[0], **changes), *trials[1:]])
 
 
 def files_in(folder):

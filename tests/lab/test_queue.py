@@ -7,6 +7,7 @@ from support import cli, cli_json, write_plan
 from workers import submit
 
 from kerncost.lab.announcements import AnnouncementLog
+from kerncost.model.following import Subject
 from kerncost.store.store import Store
 
 pytestmark = pytest.mark.usefixtures("postgres")
@@ -24,7 +25,8 @@ def test_a_waiting_job_is_cancelled_and_retried():
 
 def test_a_drift_is_new_again_once_it_has_doubled():
     first, grown, doubled = (
-        SimpleNamespace(workload="work", previous="a", change=percent, change_percent=percent) for percent in (4, 7, 8)
+        SimpleNamespace(subject=Subject("work"), previous="a", change=percent, change_percent=percent)
+        for percent in (4, 7, 8)
     )
     with Store() as store:
         announced = AnnouncementLog(store, "history")

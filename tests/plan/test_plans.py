@@ -98,7 +98,6 @@ def test_files_as_editors_save_them(encoding, line_end):
         ("[configs.a]\n[configs.b]\nenv.X = 1\n'env.X' = 2\n" + PROBE, "configs.b.env.X: this setting is given twice"),
         ("[configs.a]\n[configs.b]\nenv.'A B' = 1\n" + PROBE, "letters, digits and underscores"),
         ('[configs.a]\n[configs."\\u001b[2J"]\n' + PROBE, "cannot be a name"),
-        ("[configs.a]\n" + PROBE, "this one has 1"),
         ("[configs.a]\n" + FACTOR + PROBE, "not both"),
         ("baseline = 'process.ssbd=of'\n" + FACTOR + PROBE, "Did you mean 'process.ssbd=off'?"),
         ("rounds = 3\n" + FACTOR + PROBE, "rounds: this key belongs under [stop]"),

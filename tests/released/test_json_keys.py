@@ -2,13 +2,15 @@
 
 import json
 import lzma
+import subprocess
 from pathlib import Path
 
 import pytest
 from frozen import FOLDER
 from golden import promised
+from slowed_programs import slowed_program
 from sources import BROKEN, GitRepository, history, source_plan, work
-from support import GETPPID, SCORE, SIDES, cli, cli_json, write, write_plan
+from support import GETPPID, SCORE, SIDES, cli, cli_json, missing, need, write, write_plan
 
 # The keys of these objects are names that a user or a machine has chosen.
 NAMED_BY_OTHERS = {"about", "counts", "definitions", "groups", "moved_by_config", "moved_by_layout", "parameters"}
@@ -16,7 +18,7 @@ NAMED_BY_OTHERS |= {"per_second", "plan", "repeats", "settings", "state", "value
 # The same, but each of their values is an object of ours.
 OBJECTS_BY_NAME = {"machines", "targets"}
 # These lists are empty on some machines, or in some runs.
-MAY_BE_EMPTY = ("warnings[]", "conditions[]", "noise[]", "variances[].sources[]")
+MAY_BE_EMPTY = ("warnings[]", "conditions[]", "noise[]", "variances[].sources[]", "functions[]", "counts[]")
 
 
 def keys_in(value, path):
@@ -101,6 +103,24 @@ def test_a_narrowing():
     workload = {"command": '[ -z "$A" ] || [ -n "$B" ] || exit 1; echo score: $((10 + C))', "metrics": SCORE}
     plan = write_plan(workload, configs={"old": {}, "new": {"env.A": "1", "env.B": "1", "env.C": "5"}})
     assert_keys("narrowing", {"narrow": cli_json("narrow", plan)})
+
+
+def test_everyday_commands():
+    documents = {"time": cli_json("time", "true", "--rounds", 3), "label": cli_json("label", "last", "one")}
+    documents |= {"repeat": cli_json("repeat"), "delete": cli_json("delete", "one", "--yes")}
+    write("frozen.sqlite", lzma.decompress((FOLDER / "0005.sqlite.xz").read_bytes()))
+    (change,) = cli_json("changes", "--store", "frozen.sqlite")["changes"]
+    documents["triage"] = cli_json("triage", change["id"], "--fixed", "--store", "frozen.sqlite")
+    assert_keys("everyday", documents)
+
+
+def test_an_explanation():
+    if subprocess.run([need("perf"), "stat", "-e", "task-clock", "true"], capture_output=True).returncode:
+        missing("perf is not allowed to run here")
+    program = slowed_program(".", 1, 200, steps=5000)
+    configs = {"old": {"env.EXTRA": "0"}, "new": {"env.EXTRA": str(program.extra)}}
+    cli("run", write_plan({"name": "work", "command": [str(program.path)]}, configs=configs, rounds=3))
+    assert_keys("explanation", {"explain": cli_json("explain", "--budget", "5s")})
 
 
 def test_a_frozen_store():

@@ -1,10 +1,12 @@
-"""A browser for the tests of reports."""
+"""Fixtures for the tests of reports."""
 
 from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import sync_playwright
 from support import need
+
+from kerncost.report.site.charts import pictures
 
 # Chromium is to ask nobody for updates.
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
@@ -41,3 +43,9 @@ def browse():
 
         yield tab
         browser.close()
+
+
+@pytest.fixture
+def no_bundle(monkeypatch):
+    """Bundling Vega takes seconds, and only a browser needs it."""
+    monkeypatch.setattr(pictures, "vega_script", str)

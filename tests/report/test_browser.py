@@ -93,7 +93,8 @@ def test_from_the_overview_through_a_history_to_a_diff_and_a_log(browse):
         page.get_by_text("diff", exact=True).first.click()
         expect(page.locator("details[open] .added").last).to_contain_text("n < 1100")
         assert (
-            page.get_by_role("link", name=repo.revisions[5][:12]).get_attribute("href") == EXAMPLE + repo.revisions[5]
+            page.get_by_role("link", name=repo.revisions[5][:12], exact=True).get_attribute("href")
+            == EXAMPLE + repo.revisions[5]
         )
         page.go_back()
         place = point_at(page, "repeats")

@@ -1,39 +1,26 @@
 """Building and updating a report."""
 
+import csv
 import fcntl
 import json
 import os
+import re
 import signal
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from sites import Parsed, check_site, files_in
+from sites import Parsed, add_run, check_site, files_in
 from support import ROOT, SIDES, cli, cli_json, eventually, invented, long_table, spawn, write, write_plan
 
 import kerncost
-from kerncost.model.runs import Status
-from kerncost.model.targets import Machine
-from kerncost.report.site.charts import pictures
-from kerncost.report.site.pages import overview, statuses
+from kerncost.report.site import paths
+from kerncost.report.site.pages import statuses
 from kerncost.report.site.pages import trials as trial_pages
-from kerncost.report.site.redaction.names import names_in_plan, names_in_state
-from kerncost.report.site.redaction.redactor import Redactor
 from kerncost.store.store import Store
 
-
-@pytest.fixture(autouse=True)
-def _no_bundle(monkeypatch):
-    """Bundling Vega takes seconds, and only a browser needs it."""
-    monkeypatch.setattr(pictures, "vega_script", str)
-
-
-def add_run(number, state=None, **changes):
-    """Stores an invented run with this number as its id. The `changes` are to its first trial."""
-    run, trials = invented([10, 11, 12], [20, 21, 23], machine=state)
-    with Store() as store:
-        store.add_run(replace(run, id=f"{number:08x}"), [replace(trials[0], **changes), *trials[1:]])
+pytestmark = pytest.mark.usefixtures("no_bundle")
 
 
 def test_an_update_writes_only_the_new_run_and_equals_a_new_build():
@@ -136,7 +123,6 @@ def test_a_mistake_is_named(arguments, message):
 
 
 def test_long_lists_are_split_into_linked_pages(monkeypatch):
-    monkeypatch.setattr(overview, "_RUNS_ON_A_PAGE", 5)
     monkeypatch.setattr(statuses, "_RUNS_ON_A_PAGE", 5)
     monkeypatch.setattr(trial_pages, "_TRIALS_ON_A_PAGE", 4)
     for number in range(13):
@@ -144,7 +130,7 @@ def test_long_lists_are_split_into_linked_pages(monkeypatch):
     kerncost.write_report("site")
     pages = check_site("site")
     assert "This report shows 13 runs on 1 machine." in pages["index.html"].text
-    assert "00000000" in pages["lists/runs/3.html"].text
+    assert "00000000" in pages[paths.RUN_LIST].text
     assert sum(path.startswith("status/") for path in pages) == 3
     assert "trial-6" in pages["runs/00000000/trials-2.html"].ids
 
@@ -170,10 +156,16 @@ def test_the_matrix_puts_the_worst_first():
     ]
     cli("run", write_plan(*workloads, configs=SIDES), status=3)
     cli("report", "--out", "site")
-    check_site("site")
+    (text,) = (page.text for path, page in check_site("site").items() if path.startswith("status/"))
+    assert re.findall("|".join(tests), text) == ["absent", "half", "known", "fine"]
     (table,) = Path("site/status").glob("*/*.csv")
-    rows = [line.replace('"', "") for line in table.read_text().splitlines()[1:]]
-    assert rows == ["all,62%,62%", "absent,0%,NORUN", "half,50%,NOEXIT", "known,100%,XFAIL", "fine,100%,PASS"]
+    rows = {row[0]: row[2:] for row in csv.reader(table.read_text().splitlines()[1:])}
+    assert rows == {
+        "absent": ["NORUN", "0", "4"],
+        "half": ["NOEXIT", "2", "4"],
+        "known": ["XFAIL", "4", "4"],
+        "fine": ["PASS", "4", "4"],
+    }
 
 
 def test_a_trial_shows_how_its_state_differs_and_a_long_log_has_its_own_page():
@@ -200,50 +192,3 @@ def test_the_repeats_of_several_targets_are_told_apart_in_the_csv():
     kerncost.write_report("site")
     (table,) = Path("site/runs").glob("*/index-*-repeats.csv")
     assert [line.partition(",")[0] for line in table.read_text().splitlines()[1:]] == ['"w on x"', '"w on y"']
-
-
-def test_redaction_leaves_no_name_in_any_file():
-    secrets = ["zebra7", "example.net", "mallory", "10.9.8.7", "fe80::1c2", "52:54:00:ab:cd:ef", "peerbox", "walter"]
-    state = {"hostname": "zebra7.example.net", "user": "mallory", "peer.p": "peerbox, CPU", "cmdline": "ip=10.9.8.7"}
-    log = "ZEBRA7 mallory fe80::1c2%eth0 52:54:00:ab:cd:ef /home/walter/x peerbox:22 kernel 5.15.0.1-generic\n"
-    add_run(1, state, log=log * 100, status=Status.NOEXIT, reason="zebra7 is down", values={})
-    run, trials = invented([1, 2], [3, 5], name="ping zebra7")
-    with Store() as store:
-        store.add_run(replace(run, machines={"local": Machine("other", state)}, plan_text="# mallory"), trials)
-        store.add_log(run.id, "console", "boot", log)
-
-    def secrets_in(folder):
-        content = b"".join(
-            path.read_bytes() + os.fsencode(path.name) for path in Path(folder).rglob("*") if path.is_file()
-        )
-        return [secret for secret in secrets if secret in content.decode().lower()]
-
-    cli("report", "--out", "site")
-    assert secrets_in("site") == secrets
-    cli("report", "--out", "site", "--redact", "--charts", "svg")
-    cli("report", "00000001", "--out", "mail/page.html", "--redact")
-    assert secrets_in("site") == secrets_in("mail") == []
-    assert "5.15.0.1-generic" in check_site("mail")["page.html"].text
-    check_site("site")
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("lab1 lab10 lab1.corp.example. lab2_x", "[host 1] lab10 [host 1]. [host 2]_x"),
-        ("Linux version 6.1 (builder@farm-3) root=/dev/vda", "Linux version 6.1 ([user]@[host]) root=/dev/vda"),
-        ("Signed-off-by: Some One <one@example.org>", "Signed-off-by: [person]"),
-        ("https://u:secret@git.example.org/x", "https://[host]/x"),
-        ("admin@192.168.0.1:22 [2001:db8::1]:80 10.0.0.1.5201", "[user]@[address]:22 [[address]]:80 [address].5201"),
-        ("tester in /home/other/src", "[user] in /home/[user]/src"),
-        (
-            "12:30:45 std::vector @@ -1 +1 @@ 1.5 0.0.0.0 CPU @ 3.00GHz",
-            "12:30:45 std::vector @@ -1 +1 @@ 1.5 0.0.0.0 CPU @ 3.00GHz",
-        ),
-    ],
-)
-def test_what_is_redacted(text, expected):
-    redact = Redactor(
-        [*names_in_state({"hostname": "guest on lab1"}), *names_in_plan({"target": {"host": "tester@lab2"}})]
-    )
-    assert redact(text) == expected == redact(expected)

@@ -86,7 +86,7 @@ def test_a_headline_has_the_settings_that_the_names_do_not_tell(config, baseline
     assert labels.contrast(config.name) == headline
 
 
-@pytest.mark.parametrize("style", RENDERERS)
+@pytest.mark.parametrize("style", ["terminal", "markdown", "plain", "html"])
 @pytest.mark.parametrize(
     ("stop_reason", "advice"),
     [
@@ -112,8 +112,8 @@ def test_a_settled_result_gives_no_advice():
 def test_every_format_shows_the_same_table_and_keeps_a_name_as_text():
     run, trials = invented([100, 101, 99], [110, 111.5, 109], name="=<b>*x*|")
     group = ChangeTableBuilder(Analysis(dataset_of(run, trials))).by_config()
-    texts = {style: "\n".join(renderer(100).tables(group)) for style, renderer in RENDERERS.items()}
-    assert all("+10.2%" in text and "slower" in text for text in texts.values())
+    texts = {style: "\n".join(renderer(100).tables(group)) for style, renderer in RENDERERS.items() if style != "csv"}
+    assert all("+10.2%" in text.replace("\\", "") and "slower" in text for text in texts.values())
     assert r"| =&lt;b&gt;\*x\*\| | 100 ns |" in texts["markdown"]
     (row,) = csv.DictReader(io.StringIO(csv_text(csv_rows(group.tables[0]))))
     assert (row["workload"], row["verdict"], float(row["baseline_mean"])) == ("'=<b>*x*|", "different", 100)

@@ -44,6 +44,9 @@ class Analysis:
     scale: Scale = "time"
     bins: tuple[float, ...] = DEFAULT_BINS
 
+    def __repr__(self) -> str:
+        return f"<Analysis of {len(self.dataset.series)} series>"
+
     @cached_property
     def findings(self) -> Findings:
         """The comparison of every config with the baseline, and the warnings."""

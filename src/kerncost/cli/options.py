@@ -153,7 +153,7 @@ quick = click.option(
 # The keywords of `api.load_plan`. The command gets them as one dictionary, `overrides`.
 plan_overrides = combine(
     _gather("overrides", ("rounds", "budget", "precision", "margin", "seed", "size"), _check_overrides),
-    click.option("--budget", metavar="TIME", help="Stop after this long, such as 2m. [default: 30s without a plan]"),
+    click.option("--budget", metavar="TIME", help="Stop after this long, such as 2m."),
     precision,
     margin,
     click.option(

@@ -89,6 +89,7 @@ class _TargetProfiler:
         self._run, self._trials, self._budget = run, trials, budget_seconds
         self._by_workload: dict[str, ProfiledTrials] = {}
         self._caveats: list[Caveat] = []
+        self._is_rebuilt = bool(added_options)
         if added_options:
             message = f"the profiled kernels were built again with what perf needs: {', '.join(added_options)}"
             self._caveats.append(Caveat("built_for_perf", message))
@@ -103,6 +104,9 @@ class _TargetProfiler:
         inputs = InputHistory(self._run, target, self._trials).latest()
         # A guest has been given perf.
         inputs.pop(BOOT_OWNER, None)
+        if self._is_rebuilt:
+            # The warning `built_for_perf` has said so.
+            then = replace(then, state={**then.state, "kernel_build": now.state["kernel_build"]})
         if change := runner.first_changed_fact(then, now) or describe_input_changes(inputs, session.inputs.record):
             self._caveats.append(
                 Caveat("changed_since", f"the profile may be of something else than the run: {change}")

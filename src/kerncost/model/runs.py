@@ -131,6 +131,9 @@ class Run:
     # A name that the user has given it, which stands for its id.
     label: str | None = None
 
+    def __repr__(self) -> str:
+        return f"<Run {self.short_id} of {self.started:%Y-%m-%d}: {len(self.rounds)} rounds>"
+
     @property
     def short_id(self) -> str:
         return self.id[:8]

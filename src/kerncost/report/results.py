@@ -152,7 +152,7 @@ def result_lines(
     `wanted` names the tables. Without it the plan chooses them, or else the shape of the data does.
     `measured` says that the result is a run's, which keeps to one screen; a comparison of files shows more.
     """
-    renderer = RENDERERS[style](width)
+    renderer = CsvRenderer(is_quick=True) if style == "csv" and run and run.is_quick else RENDERERS[style](width)
     if style == "plain" and not wanted and run and commit_message.is_about_patches(run):
         return commit_message.commit_message_lines(analysis, run, details=details)
     is_one_screen = measured and not details and not renderer.is_for_pasting

@@ -18,7 +18,8 @@ CHANGES = {10: BROKEN, 11: work(1000), 17: work(1100)}
 ONE_LINK = {"between": "reboot"}
 BEFORE_REPORTS = (
     "DROP TABLE machines; DROP TABLE job_notes; DROP TABLE announcements; ALTER TABLE runs DROP COLUMN logs_removed; "
-    "DROP TABLE run_logs; DROP TABLE commits; ALTER TABLE workloads DROP COLUMN counted"
+    "DROP TABLE run_logs; DROP TABLE commits; ALTER TABLE workloads DROP COLUMN counted; "
+    "DROP TABLE labels; DROP TABLE triage"
 )
 
 

@@ -149,7 +149,7 @@ def test_work_that_a_running_server_does_is_named(scratch, monkeypatch):
 def test_cpu_time_of_a_worker_that_ends_counts_once_for_its_parent():
     before = {1: Process("init", 0, 0), 5: Process("db", 1, 1.0), 6: Process("db", 5, 7.0)}
     after = {1: Process("init", 0, 0), 5: Process("db", 1, 8.5), 7: Process("db", 5, 0.25)}
-    assert outside_work._seconds_used(before, after) == {1: 0, 5: 0.5, 7: 0.25}
+    assert outside_work.seconds_used(before, after) == {1: 0, 5: 0.5, 7: 0.25}
 
 
 def interleaved(rng, rounds, *, left_behind=0.0, second_is_faster=0.0, noise=None):

@@ -23,6 +23,7 @@ from kerncost.model.runs import Run, StopReason, Trial
 from kerncost.model.targets import Machine
 from kerncost.plan.resolve import Plan, resolve_stored
 from kerncost.plan.stopping import Extension, for_new_run
+from kerncost.settings.boot_secrets import state_without_boot_secrets
 from kerncost.settings.flaws import VULNERABILITY_PREFIX
 from kerncost.source.pinned import PinnedSource
 from kerncost.source.workspace import Workspace
@@ -146,7 +147,8 @@ def first_changed_fact(then: Machine, now: Machine) -> str | None:
     """Returns in words a change of the machine that makes it measure something else; None if there is none."""
     for fact in sorted(then.state.keys() | now.state.keys()):
         if fact.startswith(_SAME_ON_RESUME) and then.state.get(fact) != now.state.get(fact):
-            return f"{fact} was {then.state.get(fact)!r} and is now {now.state.get(fact)!r}"
+            before, after = (state_without_boot_secrets(machine.state).get(fact) for machine in (then, now))
+            return f"{fact} was {before!r} and is now {after!r}"
     return None
 
 

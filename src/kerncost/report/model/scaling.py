@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from kerncost.analysis.analysis import Analysis
 from kerncost.analysis.compare.scaling import Scaling, ScalingPoint
-from kerncost.report.model.cells import Cell, ChangeCell, QuantityCell
+from kerncost.report.model.cells import Cell, ChangeCell, DisplayCell, QuantityCell
 from kerncost.report.model.labels import ResultLabels
 from kerncost.report.model.tables import ReportTable, TableGroup
 from kerncost.report.model.warnings import WarningIndex
@@ -54,7 +54,7 @@ def tables_of_scaling(scaling: Scaling, analysis: Analysis, labels: ResultLabels
             header += ["change", "verdict"]
         rows = []
         for point in curve.points:
-            row = [point.level, *_point_cells(point, scaling.unit, size, warnings)]
+            row = [DisplayCell(point.level, {"": point.x}), *_point_cells(point, scaling.unit, size, warnings)]
             rows.append(row if point.mean is None else row + [""] * (len(header) - len(row)))
         tables.append(ReportTable(title, header, rows, right=(1, 2, 3)))
     return tables

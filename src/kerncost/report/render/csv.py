@@ -99,15 +99,16 @@ class CsvRenderer(Renderer):
 
     is_for_pasting = False
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_quick: bool = False) -> None:
         self._records: list[Fields] = []
+        self._size: Fields = {"size": "quick"} if is_quick else {}
 
     def tables(self, group: TableGroup) -> list[str]:
         """Keeps the tables for `document`."""
         for table in group.tables:
             for record in _records(table):
                 own_column = {"table'": record.pop("table")} if "table" in record else {}
-                self._records.append({"table": table.title, **record, **own_column})
+                self._records.append({"table": table.title, **self._size, **record, **own_column})
         return []
 
     def paragraph(self, text: str) -> list[str]:

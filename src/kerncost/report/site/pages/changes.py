@@ -77,12 +77,12 @@ def _commits_cell(entry: ChangeEntry) -> Content:
 
 
 def _triage_cell(change: Change) -> Content:
-    spans = [Span(change.id or "", tone="line code")]
+    spans = [Span(f"id {change.id}", tone="line note")] if change.id else []
     if triage := change.triage:
         # A store can come from anyone, so the command's own check of the link is not enough.
         link = triage.link if triage.link and triage.link.startswith(("http://", "https://")) else None
-        spans.append(Span(triage_in_words(triage), link, "line strong"))
-    return spans
+        return [Span(triage_in_words(triage), link, "line strong"), *spans]
+    return [Span("none", tone="line"), *spans]
 
 
 def _change_row(entry: ChangeEntry) -> list[Content]:

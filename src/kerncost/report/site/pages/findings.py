@@ -79,7 +79,7 @@ class FindingsSections:
             # A bill has the same changes, and its intervals hold together with more others. So only one is shown.
             *section("Changes", () if analysis.bills else self._changes()),
             *section("Mean", _blocks_of(values.mean_interval_tables(analysis)) if is_alone else ()),
-            *section("Loss matrix", _heat_maps(losses.matrix_tables(analysis))),
+            *section("Loss matrix", () if analysis.bills else _heat_maps(losses.matrix_tables(analysis))),
             *section("Values", self._boxes()),
             *section("Other metrics", [*self._cpu_times(), *self._other_metrics()]),
             *section("Losses", self._losses()),

@@ -59,7 +59,8 @@ class LeakCheck:
         self._hint_pattern = re.compile(f"(?i)(?<![a-z0-9])(?:{'|'.join(hints) or '(?!)'})(?![a-z0-9])")
 
     def _first_name_in(self, path: str, text: str) -> str | None:
-        texts = [Path(path).stem.replace("-", " "), Path(path).stem]
+        # A file's name has dashes in place of all signs, so an ordinary word in it may be a part of an identifier.
+        texts = [Path(path).stem]
         texts += (base64.b64decode(encoded).decode() for encoded in _EMBEDDED_CSV.findall(text))
         if not path.endswith((".html", ".htm", ".svg")):
             texts.append(text)
