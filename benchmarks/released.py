@@ -12,8 +12,8 @@ CURRENT = [str(Path(sys.executable).with_name("kerncost"))]
 
 
 @cache
-def command() -> list[str]:
-    """Returns the command line of the release's kerncost. The first call installs it from git into build/."""
+def command(name: str = "kerncost") -> list[str]:
+    """Returns the command line of the release's kerncost or Python. The first call installs it into build/."""
     folder = (ROOT / "build").resolve() / f"release-{RELEASE}"
     program = folder / "venv/bin/kerncost"
     if not program.exists():
@@ -24,4 +24,4 @@ def command() -> list[str]:
         subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
         install = [folder / "venv/bin/pip", "install", "--quiet", "-c", source / "constraints.txt", source]
         subprocess.run(install, check=True)
-    return ["env", "-u", "PYTHONPATH", str(program)]
+    return ["env", "-u", "PYTHONPATH", str(program.with_name(name))]

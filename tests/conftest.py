@@ -1,3 +1,4 @@
+import math
 import sys
 
 import pytest
@@ -6,6 +7,8 @@ from hypothesis import settings
 from scripted import ScriptedHost
 from servers import Postgres, sshd
 from support import GETPPID, ROOT, cli, eventually, write_plan
+
+from kerncost.experiment.run import other_load
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -24,6 +27,8 @@ def scratch(tmp_path, monkeypatch):
     # The make that runs the tests must not steer those that the tests run.
     for name in ("MAKEFLAGS", "MAKELEVEL", "MFLAGS"):
         monkeypatch.delenv(name, raising=False)
+    # Other tests run beside this one, and must not decide whether it gets the warning `busy_machine`.
+    monkeypatch.setattr(other_load, "_FIRST_SECONDS", math.inf)
     # Each run in this process adds to it.
     monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
     return tmp_path

@@ -20,6 +20,7 @@ TEMPLATES = sorted((ROOT / "src/kerncost/plan/templates").iterdir())
 # These take servers, guests, a Linux tree, root or a worker.
 ONLY_PARSED = re.compile(r"-w pgbench|^\w+ ([qs]|server)\.toml|^enroll|^worker|--wait|--unit|\./app")
 SHORTER = {"run": ["--rounds", "2", "--seed", "1"], "try": ["--rounds", "3"], "sweep": ["--rounds", "2"]}
+SHORTER["time"] = ["--rounds", "2"]
 GO = "".join(f"BenchmarkSum-8 100 {value} ns/op\n" for value in (10, 11, 13))
 
 
