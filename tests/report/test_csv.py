@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import cli, cli_json, long_table
 
-from kerncost.model.findings import TABLES
+from kerncost.model.choices import TABLES
 
 VALUES = st.lists(st.integers(1, 10**6).map(lambda number: number / 1000), min_size=3, max_size=6, unique=True)
 

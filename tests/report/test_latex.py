@@ -8,7 +8,7 @@ from sources import WORKLOAD, GitRepository, history, source_plan, work
 from support import GETPPID, SCORE, cli, write_plan
 from typesetting import typeset
 
-from kerncost.model.findings import TABLES
+from kerncost.model.choices import TABLES
 
 NAMES = ["a_1&b", "50%", r"\input{x}$#~^", "[2pt]*<é>--|"]
 

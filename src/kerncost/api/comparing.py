@@ -18,7 +18,8 @@ from kerncost.formats.quantities import parse_percent
 from kerncost.formats.readers.files import read_file
 from kerncost.formats.readers.result_file import FileRole, ReadOptions
 from kerncost.formats.text import printable
-from kerncost.model.findings import POSTHOC_METHODS, Dataset
+from kerncost.model.choices import POSTHOC_METHODS
+from kerncost.model.findings import Dataset
 from kerncost.model.runs import Run
 from kerncost.model.workloads import Better
 from kerncost.store.location import Location

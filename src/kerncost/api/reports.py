@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kerncost.api.history import search_result
 from kerncost.errors import InputError, suggestion
-from kerncost.model.findings import POSTHOC_METHODS
+from kerncost.model.choices import POSTHOC_METHODS
 from kerncost.records import json_keys
 from kerncost.store.store import Location, Store
 

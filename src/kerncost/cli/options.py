@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from kerncost.cli.completion import complete_file, complete_run
-from kerncost.model.findings import POSTHOC_METHODS, TABLES
+from kerncost.model.choices import POSTHOC_METHODS, TABLES
 
 if TYPE_CHECKING:
     from kerncost.analysis.gates import GateFlag

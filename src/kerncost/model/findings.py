@@ -15,28 +15,6 @@ Interval = tuple[float, float]
 CONFIDENCE = 0.95
 # The codes of warnings that other code acts on.
 IDENTICAL_BUILDS, NOT_COMPARED, UNLIKE_SOURCES = "identical_builds", "not_compared", "unlike_sources"
-TABLES = (
-    "changes",
-    "bill",
-    "boxes",
-    "tests",
-    "matrix",
-    "scaling",
-    "machines",
-    "counts",
-    "significance",
-    "repeats",
-    "metrics",
-    "ministat",
-    "evidence",
-    "variance",
-    "status",
-    "kernels",
-    "means",
-    "method",
-    "all",
-)
-POSTHOC_METHODS = ("scheffe", "duncan", "waller", "tukey", "games-howell", "dscf")
 
 
 class Verdict(StrEnum):

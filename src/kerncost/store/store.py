@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from kerncost.errors import InputError, PlanError, StoreError
 from kerncost.model.campaigns import Campaign, Measurement, Point
 from kerncost.model.history import CommitDetails, CommitLine
-from kerncost.model.lab import LabState
-from kerncost.model.profiles import ComparisonProfile
 from kerncost.model.runs import LogKind, Round, Run, RunSummary, StopReason, Trial
 from kerncost.secrecy import with_password_from
 from kerncost.store import schema
@@ -23,6 +21,10 @@ from kerncost.store.location import Location, PostgresAddress, locate
 from kerncost.store.rows import campaigns, listing, measurements, reading, writing
 from kerncost.store.rows.keys import RunKeys, read_run_keys
 from kerncost.store.sqlite import SqliteDatabase
+
+if TYPE_CHECKING:
+    from kerncost.model.lab import LabState
+    from kerncost.model.profiles import ComparisonProfile
 
 __all__ = ["Location", "Store"]
 
@@ -195,7 +197,7 @@ class Store:
         """Stores the log of the build or the boot whose id is `key`."""
         self.extend_run(run_id, logs={(kind, key): text})
 
-    def add_profile(self, run_id: str, profile: ComparisonProfile) -> None:
+    def add_profile(self, run_id: str, profile: "ComparisonProfile") -> None:
         """Stores a profile with its run, in place of any earlier one of the same comparison."""
         self.add_log(run_id, "profile", profile.key, profile.to_stored())
 
@@ -281,8 +283,11 @@ class Store:
         with self.reading() as connection:
             return reading.read_run_logs(connection, run_id, ("build", "console"))
 
-    def profiles(self, run_id: str) -> list[ComparisonProfile]:
+    def profiles(self, run_id: str) -> "list[ComparisonProfile]":
         """Returns the profiles that `explain` has stored with a run."""
+        # Imported late, so that `list` and `show` start sooner.
+        from kerncost.model.profiles import ComparisonProfile
+
         with self.reading() as connection:
             texts = reading.read_run_logs(connection, run_id, ("profile",))
         return [ComparisonProfile.from_stored(text) for text in texts.values()]
@@ -311,7 +316,7 @@ class Store:
         with self.reading() as connection:
             return list(connection.scalars(query.order_by(schema.targets.c.id)))
 
-    def lab_state(self) -> LabState | None:
+    def lab_state(self) -> "LabState | None":
         """Returns the jobs, workers and machines of the store's queue; None if it has none."""
         if not isinstance(self.location, PostgresAddress):
             return None

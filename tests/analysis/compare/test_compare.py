@@ -10,7 +10,7 @@ from support import SCORE, cli, cli_json, codes, long_table, primary, run, value
 
 import kerncost
 from kerncost import InputError
-from kerncost.model.findings import POSTHOC_METHODS
+from kerncost.model.choices import POSTHOC_METHODS
 from kerncost.report.results import result_lines
 
 RNG = np.random.default_rng(9)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from kerncost.model.findings import TABLES
+from kerncost.model.choices import TABLES
 from kerncost.model.workloads import DEFAULT_MARGIN_PERCENT
 from kerncost.plan.schema.source import QuirkTable, SourceTable
 from kerncost.plan.schema.targets import TargetTable
