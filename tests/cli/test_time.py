@@ -95,6 +95,7 @@ def test_without_a_shell_the_words_are_passed_as_they_are():
     ("arguments", "message"),
     [
         (["true", " "], "is empty"),
+        (["ls", "-l"], "put that in quotes"),
         (["true", "-n", "a", "-n", "b"], "more often than there are commands"),
         (["a", "b", "c", "-p", "x", "-p", "y"], "once for all commands"),
         (["true", "--scan", "N=1,2"], "no command has {N}"),

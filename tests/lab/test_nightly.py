@@ -108,6 +108,22 @@ def test_a_notification_that_fails_is_sent_the_next_night(upstream, night):
     assert events() == [f"change {culprit}"]
 
 
+@pytest.mark.slow
+def test_a_triaged_change_sends_no_further_notice(upstream, night):
+    night()
+    write("mute", "")
+    culprit = upstream.commit(work(1200))
+    night("failed")
+    cli("triage", culprit, "--expected")
+    Path("mute").unlink()
+    push(upstream, 1)
+    night()
+    assert events() == []
+    worse = upstream.commit(work(1500))
+    night()
+    assert events() == [f"change {worse}"]
+
+
 def test_two_workers_start_each_scheduled_night_once(workers, upstream, postgres):
     # The sixth field is for seconds.
     config = nightly_config(cron="* * * * * */5", fetch=False)

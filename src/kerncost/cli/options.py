@@ -146,6 +146,14 @@ precision = click.option(
     help="Stop once the changes are known to plus or minus this, such as 0.5%. "
     "[default: half the margin, or a tenth of a large change]",
 )
+max_trials = click.option(
+    "--max-trials",
+    type=click.IntRange(min=1),
+    default=1000,
+    metavar="N",
+    show_default=True,
+    help="Start no more runs after this many trials.",
+)
 quick = click.option(
     "--quick", "size", flag_value="quick", default=None, help="Run the benchmarks at a small size that takes less time."
 )

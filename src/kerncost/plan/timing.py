@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from kerncost.plan.resolve import Plan, resolve
 from kerncost.workloads.commands import CommandLine
 
 _BUDGET = "10s"
+_LONGEST_NAME = 50
 # What only a shell understands, outside of quotes.
 _SHELL_OPERATORS = set("|&;<>()")
 
@@ -130,7 +132,7 @@ def timing_plan(request: TimingRequest, overrides: Mapping[str, object]) -> Plan
     ]
     tables = ["means", "changes"] if len(configs) > 1 else ["means"]
     document = {
-        "name": "time",
+        "name": textwrap.shorten(f"time {' / '.join(names)}", _LONGEST_NAME, placeholder=" …"),
         "configs": configs,
         "workloads": workloads,
         "tables": tables,

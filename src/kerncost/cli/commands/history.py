@@ -114,14 +114,7 @@ def changes_command(**arguments: Any) -> None:
 @click.option("--config", metavar="NAME", help="The config under which it changed. [default: the baseline]")
 @click.option("--cost", is_flag=True, help="Follow the cost of --config against the baseline.")
 @click.option("--first-parent", is_flag=True, help="Stop at a merge, and do not search the commits of its branch.")
-@click.option(
-    "--max-trials",
-    type=click.IntRange(min=1),
-    default=1000,
-    metavar="N",
-    show_default=True,
-    help="Start no more runs after this many trials.",
-)
+@options.max_trials
 @_campaign_options
 def bisect_command(**arguments: Any) -> None:
     """Find the commit between --good and --bad that made the PLAN's workload slower or faster.

@@ -13,14 +13,7 @@ from kerncost.cli.dispatch import run_action
 @click.option("--config", metavar="NAME", help="The config to compare with the baseline, if the plan has several.")
 @click.option("--workload", "-w", metavar="NAME", help="The workload that differs, if the plan has several.")
 @click.option("--budget", metavar="TIME", help="Start no more runs after this long, such as 8h. Builds count too.")
-@click.option(
-    "--max-trials",
-    type=click.IntRange(min=1),
-    default=1000,
-    metavar="N",
-    show_default=True,
-    help="Start no more runs after this many trials.",
-)
+@options.max_trials
 @options.quick
 @options.output_style
 @click.option("--details", is_flag=True, help="List every difference, with the mixture that first has it.")

@@ -8,7 +8,18 @@ from kerncost.cli import options
 from kerncost.cli.dispatch import run_action
 
 
-@click.command("time")
+class _TimeCommand(click.Command):
+    """A command that reminds of the quotes, since the shell's own `time` takes none."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            hint = "If it belongs to a command, put that in quotes: kerncost time 'ls -l'"
+            raise click.UsageError(f"{error.format_message()} {hint}", ctx) from None
+
+
+@click.command("time", cls=_TimeCommand)
 @click.argument("commands", metavar="COMMAND...", nargs=-1, required=True)
 @click.option("--name", "-n", "names", metavar="NAME", multiple=True, help="Name a command; repeat it for the next.")
 @click.option(

@@ -138,6 +138,9 @@ def explanation_tables(explanation: Explanation, *, details: bool) -> TableGroup
         largest = sorted(functions, key=lambda function: -abs(function.change))[:_MOST_FUNCTIONS]
         functions = [function for function in functions if function in largest]
         counts = [count for count in counts if count.verdict is Verdict.DIFFERENT]
+    if explanation.cpu and (explanation.cpu.change or 0) < 0:
+        # What explains a gain comes first.
+        functions.reverse()
     tables = [_function_table(explanation, functions), _count_table(explanation, counts)]
     tables = [table for table in tables if table.rows]
     if tables:

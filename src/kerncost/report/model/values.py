@@ -72,7 +72,7 @@ def mean_interval_tables(analysis: Analysis) -> TableGroup:
     for estimate in analysis.means:
         name = labels.measurement(estimate.target, estimate.workload, estimate.metric)
         if len(analysis.dataset.configs) > 1:
-            name += f", {estimate.config}"
+            name = f"{name}, {estimate.config}" if len(analysis.primary_measurements) > 1 else estimate.config
         mean = MeanCell(estimate.mean, estimate.interval, estimate.unit)
         rows.append([name, NumberCell(estimate.n), mean])
     note = f"The ± are joint {CONFIDENCE:.0%} confidence intervals of the means."
