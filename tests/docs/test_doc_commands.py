@@ -109,6 +109,7 @@ def stand_ins(page, request, scratch, monkeypatch):
     monkeypatch.setenv("HOME", str(scratch))
     write("Makefile", "all clean:\n\t@:\n")
     write("old.txt", GO)
+    write("file", GO)
     for number, name in enumerate(["before", "after", "a1", "a2", "b1"]):
         write(f"{name}.txt", f"{10 + number}\n{11 + number}\n{13 + number}\n")
     long_table({"off": [10, 11, 13], "on": [20, 21, 23]}, "results.csv")

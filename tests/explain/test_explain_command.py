@@ -137,6 +137,8 @@ def test_a_bisections_culprit_is_explained_with_the_functions_that_it_touches(ro
     assert repository.revisions[3].startswith(explanation["config"])
     assert (explanation["functions"][0]["name"], explanation["functions"][0]["touched"]) == ("hot", True)
     assert explanation["touched"] == ["hot"]
+    assert explanation["measured"]["interval"] == found["culprits"][0]["comparison"]["interval"]
+    assert f'Commit {repository.revisions[3][:12]} ("Change 3")' in cli("explain", "--plain").stdout
 
 
 @pytest.mark.slow

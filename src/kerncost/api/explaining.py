@@ -1,7 +1,7 @@
 """The public function that says why a workload has changed."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kerncost.errors import InputError
@@ -15,6 +15,7 @@ from kerncost.explain.selection import choose_comparisons, measured_comparisons
 from kerncost.formats.quantities import count_of, parse_duration
 from kerncost.model.campaigns import Campaign, Measurement
 from kerncost.model.findings import Comparison
+from kerncost.model.history import Commit, short_revision
 from kerncost.model.runs import Run
 from kerncost.records import short_repr
 from kerncost.report.render.json_documents import document
@@ -30,6 +31,8 @@ class Explained:
     # The runs that have the comparisons. Each explanation names its own.
     runs: Sequence[Run]
     explanations: Sequence[Explanation]
+    # By a run's id, the commit that it compares with its parent.
+    commits: Mapping[str, Commit] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         """Returns what `--json` prints, as plain lists and dictionaries."""
@@ -79,6 +82,31 @@ def _workloads_by_run(store: Store, run_id: str, workloads: Sequence[str]) -> di
             f"To explain one of its runs, find its id with: kerncost list {run_id[:8]}"
         )
     return by_run
+
+
+def _commits_compared_in(store: Store, run_ids: Iterable[str]) -> dict[str, Commit]:
+    """Returns by run the commit that it compares with its parent, for those runs of campaigns that do."""
+    points, commits = store.points(), {}
+    for run_id in run_ids:
+        if (point := points.get(run_id)) and (campaign := store.campaign(point.campaign)):
+            for commit in store.commit_line(campaign.line).commits:
+                if commit.id == point.revision and point.before in commit.parents:
+                    commits[run_id] = commit
+    return commits
+
+
+def _with_bisections_figures(
+    store: Store, bisection: Campaign, explanations: Iterable[Explanation]
+) -> list[Explanation]:
+    """Gives each explanation the change that the bisection has reported, so that one commit has one interval."""
+    comparisons = (culprit.comparison for culprit in bisection_answer(store, bisection).culprits)
+    reported = {(short_revision(found.config), found.metric): found for found in comparisons if found}
+    return [
+        replace(explanation, measured=replace(found, baseline=explanation.baseline, config=explanation.config))
+        if (found := reported.get((explanation.config, explanation.measured.metric)))
+        else explanation
+        for explanation in explanations
+    ]
 
 
 def _comparison_key(comparison: Comparison | Explanation) -> tuple[str, str, str]:
@@ -144,4 +172,7 @@ def explain_run(
                 again=again or budget is not None,
                 budget_seconds=seconds and seconds / len(by_run),
             )
-        return Explained(asked_id, [opened.load_without_trials(run_id) for run_id in by_run], explanations)
+        if (campaign := opened.campaign(asked_id)) and campaign.kind == "bisect":
+            explanations = _with_bisections_figures(opened, campaign, explanations)
+        runs = [opened.load_without_trials(run_id) for run_id in by_run]
+        return Explained(asked_id, runs, explanations, _commits_compared_in(opened, by_run))

@@ -23,7 +23,9 @@ def explain(run_name: str, folded: Path | None, output: OutputOptions, quiet: bo
         console.print_json(result.to_json())
     else:
         renderer = RENDERERS[output.style](console.output_width())
-        console.print_lines(explanation_lines(result.runs, result.explanations, renderer, details=output.details))
+        console.print_lines(
+            explanation_lines(result.runs, result.explanations, result.commits, renderer, details=output.details)
+        )
     if output.csv:
         console.print_message(*(f"warning: {text}" for text in explanation_warnings(result.explanations)))
     if folded:

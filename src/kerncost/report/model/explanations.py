@@ -7,7 +7,7 @@ from kerncost.explain.findings import Explanation, FunctionChange, has_moved
 from kerncost.formats.quantities import count_of
 from kerncost.model.findings import Comparison, Verdict
 from kerncost.model.profiles import SYSTEM_CALL_PREFIX
-from kerncost.report.model.cells import Cell, ChangeCell, DifferenceCell, NumberCell, QuantityCell
+from kerncost.report.model.cells import Cell, ChangeCell, DifferenceCell, DisplayCell, NumberCell, QuantityCell
 from kerncost.report.model.tables import ReportTable, TableGroup
 from kerncost.report.wording import change_with_interval, is_worse, join_with_and, quantity, verdict_word
 
@@ -55,6 +55,10 @@ def _cpu_sentences(explanation: Explanation) -> Iterator[str]:
         )
 
 
+def _has_fallen(explanation: Explanation) -> bool:
+    return has_moved(explanation.cpu) and (explanation.cpu.change or 0) < 0
+
+
 def _function_sentences(explanation: Explanation) -> Iterator[str]:
     if not (functions := explanation.functions):
         if explanation.measured.verdict is Verdict.DIFFERENT and not _is_not_cpu_time(explanation):
@@ -62,8 +66,7 @@ def _function_sentences(explanation: Explanation) -> Iterator[str]:
         else:
             yield "No function is shown to have changed."
         return
-    has_fallen = has_moved(explanation.cpu) and (explanation.cpu.change or 0) < 0
-    largest = functions[-1] if has_fallen or functions[0].change < 0 else functions[0]
+    largest = functions[-1] if _has_fallen(explanation) or functions[0].change < 0 else functions[0]
     sentence = f"The largest {'rise' if largest.change > 0 else 'fall'} is in {_function_label(largest)}"
     yield f"{sentence}, whose source has changed." if largest.touched else f"{sentence}."
     if explanation.accounted_percent is not None and explanation.event:
@@ -94,11 +97,17 @@ def explanation_summary(explanation: Explanation) -> str:
     return " ".join([_measured_sentence(explanation), *(sentence for part in parts for sentence in part)])
 
 
+def _name_cell(function: FunctionChange) -> Cell:
+    if not function.touched:
+        return function.name
+    return DisplayCell(f"{function.name} *", {"": function.name, "touched": 1})
+
+
 def _function_table(explanation: Explanation, functions: Sequence[FunctionChange]) -> ReportTable:
     header = ["function", "in", "before", "after", "change", "share"]
     rows: list[list[Cell]] = [
         [
-            function.name,
+            _name_cell(function),
             function.object or function.space,
             QuantityCell(function.before, "s"),
             QuantityCell(function.after, "s"),
@@ -107,11 +116,7 @@ def _function_table(explanation: Explanation, functions: Sequence[FunctionChange
         ]
         for function in functions
     ]
-    if any(function.touched for function in functions):
-        header.append("touched")
-        for row, function in zip(rows, functions, strict=True):
-            row.append("yes" if function.touched else "")
-    notes = []
+    notes = ["* The diff touches it."] if any(function.touched for function in functions) else []
     if left_out := len(explanation.functions) - len(functions):
         notes.append(f"--details lists {count_of(left_out, 'more function')}.")
     return ReportTable(f"CPU time per {explanation.unit}, in each function itself", header, rows, (2, 3, 4, 5), notes)
@@ -138,7 +143,7 @@ def explanation_tables(explanation: Explanation, *, details: bool) -> TableGroup
         largest = sorted(functions, key=lambda function: -abs(function.change))[:_MOST_FUNCTIONS]
         functions = [function for function in functions if function in largest]
         counts = [count for count in counts if count.verdict is Verdict.DIFFERENT]
-    if explanation.cpu and (explanation.cpu.change or 0) < 0:
+    if _has_fallen(explanation):
         # What explains a gain comes first.
         functions.reverse()
     tables = [_function_table(explanation, functions), _count_table(explanation, counts)]

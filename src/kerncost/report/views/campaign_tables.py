@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from kerncost.analysis.history.bisection_findings import BisectionFindings, SuspectFinding
 from kerncost.analysis.history.narrowing import NarrowingFindings
@@ -22,9 +23,6 @@ from kerncost.report.views.history import (
     revision_range,
     triage_in_words,
 )
-
-# A suspect that is less likely is listed only with --details.
-_LEAST_CONFIDENCE = 0.05
 
 
 def _size_cells(comparison: Comparison | None) -> list[Cell]:
@@ -73,17 +71,17 @@ def _history_tables(tracks: Sequence[Track], *, with_points: bool) -> list[Repor
 def _search_table(findings: BisectionFindings | NarrowingFindings, *, details: bool) -> ReportTable:
     """Returns a row for the two ends, one for each culprit, and one for each likely suspect."""
     rows: list[list[Cell]] = [["ends", "", "", *_size_cells(findings.ends)]]
-    for suspect in (*findings.culprits, *findings.suspects):
-        is_culprit = suspect in findings.culprits
+    others: Sequence[Any] = findings.suspects
+    if not details:
+        others = bisection.suspects_to_list(others, bool(findings.culprits))
+    for suspect in (*findings.culprits, *others):
         if isinstance(suspect, SuspectFinding):
             names = [commit_in_words(commit) for commit in suspect.commits]
         else:
             names = [narrowing.change_in_words(change) for part in suspect.differences for change in part.changes]
-        if is_culprit or details or suspect.confidence >= _LEAST_CONFIDENCE:
-            confidence = DisplayCell(confidence_in_words(suspect.confidence), {"": suspect.confidence})
-            rows.append(
-                ["culprit" if is_culprit else "suspect", "; ".join(names), confidence, *_size_cells(suspect.comparison)]
-            )
+        role = "culprit" if suspect in findings.culprits else "suspect"
+        confidence = DisplayCell(confidence_in_words(suspect.confidence), {"": suspect.confidence})
+        rows.append([role, "; ".join(names), confidence, *_size_cells(suspect.comparison)])
     title = f"Changes of {findings.ends.workload}" if findings.ends else "Changes"
     return ReportTable(title, ["", "what", "confidence", "before", "after", "change"], rows, (2, 3, 4, 5))
 

@@ -1,11 +1,13 @@
 """Explanations as text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kerncost.explain.findings import Explanation
+from kerncost.model.history import Commit
 from kerncost.model.runs import Run
 from kerncost.report.model import explanations as model
 from kerncost.report.render.renderer import Renderer
+from kerncost.report.views.history import commit_in_words
 from kerncost.report.views.runs import heading
 
 
@@ -22,12 +24,18 @@ def explanation_blocks(
 
 
 def explanation_lines(
-    runs: Sequence[Run], explanations: Sequence[Explanation], renderer: Renderer, *, details: bool
+    runs: Sequence[Run],
+    explanations: Sequence[Explanation],
+    commits: Mapping[str, Commit],
+    renderer: Renderer,
+    *,
+    details: bool,
 ) -> list[str]:
     """Returns each run's heading and its explanations, and then what could not be looked at."""
     blocks = []
     for run in runs:
-        blocks.append([line for text in heading(run) for line in renderer.paragraph(text)])
+        commit = [f"Commit {commit_in_words(commits[run.id])}"] if run.id in commits else []
+        blocks.append([line for text in (*heading(run), *commit) for line in renderer.paragraph(text)])
         for explanation in explanations:
             if explanation.run == run.id:
                 blocks += explanation_blocks(explanation, renderer, details=details, with_target=len(run.machines) > 1)
