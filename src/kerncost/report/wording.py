@@ -98,19 +98,12 @@ def absolute_change(comparison: Comparison) -> str:
     return difference_with_interval(comparison.change, comparison.interval, comparison.unit)
 
 
-def _decimals_beside(number: float, half_width: float) -> int:
-    """Returns the decimals for a number and its ±: two digits of the ±, and at most six of the number."""
-    return min(_decimals(half_width, 2), _decimals(number, 6)) if half_width else _decimals(number, 4)
-
-
 def difference_with_interval(change: float, interval: Interval, unit: str) -> str:
-    """Returns a change whose interval is symmetric, such as "+12.0 ±1.5 ns"."""
+    """Returns a change whose interval is symmetric, such as "+12.0 ±1.50 ns"."""
     half_width = interval[1] - change
-    factor, ending = fitting_unit(unit, size := max(abs(change), half_width))
-    decimals = _decimals_beside(size * factor, half_width * factor)
-    shown_half_width = _rounded(half_width * factor, decimals, math.ceil)
-    # A prefix that clings to the number, as in "2.5M ops", stands on both.
-    return f"{change * factor:+z,.{decimals}f}{ending.partition(' ')[0]} ±{shown_half_width:,.{decimals}f}{ending}"
+    size = max(abs(change), half_width)
+    sign = "+" if change >= 0 else ""
+    return f"{sign}{quantity(change, unit, size, bare=True)} ±{quantity(half_width, unit, size)}"
 
 
 def mean_with_interval(mean: float, interval: Interval | None, unit: str) -> str:
@@ -119,7 +112,7 @@ def mean_with_interval(mean: float, interval: Interval | None, unit: str) -> str
         return quantity(mean, unit, significant=4)
     factor, ending = fitting_unit(unit, abs(mean))
     half_width = (interval[1] - mean) * factor
-    decimals = _decimals_beside(mean * factor, half_width)
+    decimals = min(_decimals(half_width, 2), _decimals(mean * factor, 6)) if half_width else _decimals(mean * factor, 4)
     return f"{mean * factor:,.{decimals}f} ±{_rounded(half_width, decimals, math.ceil):,.{decimals}f}{ending}"
 
 
