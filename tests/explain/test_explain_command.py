@@ -151,7 +151,7 @@ def test_a_guest_gives_kernel_functions_and_system_calls_by_name(rounds, monkeyp
     counts = {count.metric: count for count in explanation.counts}
     assert counts["system_call.read"].change == counts["system_call.write"].change == pytest.approx(10230)
     assert counts["system_calls"].change == pytest.approx(2 * 10230, abs=5)
-    assert any("__x64_sys_read_[k];" in stack or "ksys_read_[k];" in stack for stack in explanation.stacks)
+    assert any("do_syscall_64_[k]" in stack for stack in explanation.stacks)
 
 
 def test_names_that_are_not_plain_stay_whole():

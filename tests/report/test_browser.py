@@ -41,6 +41,10 @@ def download(page, control):
     return Path(started.value.path()).read_bytes()
 
 
+def csv_of_changes(page):
+    return page.locator("xpath=//h2[.='Changes']/following::a[.='CSV']").first
+
+
 def point_at(page, field):
     """Moves the mouse to the first chart's first item with this field, and returns that place."""
     figure = draw_charts(page).first
@@ -132,7 +136,7 @@ def test_a_run_on_a_web_server(browse, served, run_id):
         page.get_by_role("button", name="Light or dark").press("Enter")
         expect(forest.locator("svg")).to_have_css("background-color", "rgb(255, 255, 255)")
     with browse(f"{served}runs/{run_id}/index.html", served, java_script_enabled=False) as page:
-        rows = csv.DictReader(download(page, page.get_by_role("link", name="CSV").first).decode().splitlines())
+        rows = csv.DictReader(download(page, csv_of_changes(page)).decode().splitlines())
         expected = [row["change_percent"] for row in cli_json("show")["comparisons"] if row["primary"]]
         assert sorted(float(row["change_percent"]) for row in rows) == sorted(expected)
         page.get_by_role("link", name=f"{HOSTILE}0").first.click()
@@ -150,6 +154,6 @@ def test_one_page_needs_no_other_file(browse, run_id):
         expect(page.locator("figure text").first).to_have_css("fill", "rgb(228, 232, 238)")
         assert b"var(--" not in download(page, page.get_by_role("button", name="SVG").first)
         assert download(page, page.get_by_role("button", name="PNG").first).startswith(PNG)
-        assert b"change_percent" in download(page, page.get_by_role("link", name="CSV").first)
+        assert b"change_percent" in download(page, csv_of_changes(page))
         page.get_by_role("link", name=f"{HOSTILE}1").first.click()
         expect(page.locator("h1:target")).to_have_text(f"Trials of {HOSTILE}1")

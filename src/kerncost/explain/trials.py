@@ -20,7 +20,14 @@ from kerncost.explain.counters import (
     system_call_events,
 )
 from kerncost.explain.perf import PerfError, PerfRecording, Stacks, Window, event_for
-from kerncost.model.profiles import KERNEL_SUFFIX, WHOLE_KERNEL, WHOLE_PROGRAM, TrialProfile, WorkUnit
+from kerncost.model.profiles import (
+    KERNEL_SUFFIX,
+    SYSTEM_CALL_PREFIX,
+    WHOLE_KERNEL,
+    WHOLE_PROGRAM,
+    TrialProfile,
+    WorkUnit,
+)
 from kerncost.model.workloads import Workload
 from kerncost.settings.host import RefusedError
 from kerncost.workloads.probes import Probe
@@ -29,6 +36,12 @@ from kerncost.workloads.probes import Probe
 _ROUNDS_WITH_SYSTEM_CALLS = 4
 # The kernel takes some 30 ms to release each tracepoint, so only the calls that took the most time get one.
 _MOST_NAMED_CALLS = 20
+# Few samples can miss a frequent call. If less than this share of all calls has a name, the usual ones are counted too.
+_LEAST_NAMED_SHARE = 0.9
+_USUAL_CALLS = (
+    *("read", "write", "pread64", "pwrite64", "openat", "close", "newfstatat", "lseek", "ioctl", "mmap", "munmap"),
+    *("futex", "poll", "epoll_wait", "epoll_pwait", "sendto", "recvfrom", "sendmsg", "recvmsg", "sched_yield"),
+)
 _SYSTEM_CALL_FUNCTION = re.compile(rf"__(?:x64|arm64|riscv|s390x|do|se)_sys_(\w+){re.escape(KERNEL_SUFFIX)}")
 # The variable that passes a recording's windows must stay short.
 _MOST_REPEATS = 200
@@ -106,6 +119,7 @@ class ProfiledTrials(WorkloadTrials):
         # The least that any system has allowed; None if one allowed no counters.
         self.access: CounterAccess | None = CounterAccess(sees_kernel=True, has_cpu_counters=True)
         self.why_no_perf: str | None = None
+        self._counts_usual_calls = False
 
     def run(self, configs: Sequence[ActiveConfig], number: int, rng: random.Random) -> Iterator[list[TrialOutcome]]:
         """Profiles the configs, and yields one trial of each: one that failed, or else the last."""
@@ -265,15 +279,28 @@ class ProfiledTrials(WorkloadTrials):
     def _count_system_calls(self, configs: Sequence[ActiveConfig], number: int, rng: random.Random) -> None:
         if not (self.access and self.access.sees_kernel):
             return
-        names = self._busiest_system_calls()
+        repeats = self._run_counting_calls(configs, number, rng)
+        if number == 1 and any(map(_has_many_unnamed_calls, repeats)):
+            self._counts_usual_calls = True
+            repeats = self._run_counting_calls(configs, number, rng)
+        for repeat in repeats:
+            self.records[repeat.outcome.config.name].system_calls.append(self._sum(number, [repeat]))
+
+    def _run_counting_calls(self, configs: Sequence[ActiveConfig], number: int, rng: random.Random) -> list[_Repeat]:
+        """Runs each config once with tracepoints, and returns the runs that passed; none without tracepoints."""
+        names = [*self._busiest_system_calls(), *(_USUAL_CALLS if self._counts_usual_calls else ())]
         events: dict[TrialExecutor, Events] = {executor: {} for executor in _executors_of(configs)}
         for executor in events:
             with executor.catching_loss([]):
                 events[executor] = system_call_events(executor.root, names)
-        if all(events.values()):
-            for repeat in self._run_pass(configs, events, number, rng):
-                if repeat.outcome.passing:
-                    self.records[repeat.outcome.config.name].system_calls.append(self._sum(number, [repeat]))
+        if not all(events.values()) or any(executor.loss for executor in events):
+            return []
+        return [repeat for repeat in self._run_pass(configs, events, number, rng) if repeat.outcome.passing]
+
+
+def _has_many_unnamed_calls(repeat: _Repeat) -> bool:
+    named = sum(count for name, count in repeat.counts.items() if name.startswith(SYSTEM_CALL_PREFIX))
+    return named < _LEAST_NAMED_SHARE * repeat.counts.get("system_calls", 0)
 
 
 def _executors_of(configs: Sequence[ActiveConfig]) -> list[TrialExecutor]:
