@@ -53,13 +53,11 @@ void serve_hits(const struct message *request, struct buffer *out)
 	char **tasks = message_all(request, "task");
 	int *fds = allocate_zeroed(request->count, sizeof(int)), error = 0;
 	size_t opened = 0;
-	struct rlimit usual = { 0 };
 	uint64_t total = 0, count;
 
 	event.config = message_number(request, "tracepoint");
 	/* A service can have more threads than the usual limit has descriptors. */
-	getrlimit(RLIMIT_NOFILE, &usual);
-	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ usual.rlim_max, usual.rlim_max });
+	lift_descriptor_limit();
 	for (char **task = tasks; *task && !error; task++) {
 		int fd = (int)syscall(SYS_perf_event_open, &event, (pid_t)parse_number(*task), -1, -1, CLOSE_ON_EXEC);
 
@@ -68,7 +66,7 @@ void serve_hits(const struct message *request, struct buffer *out)
 		else if (errno != ESRCH)
 			error = errno;
 	}
-	setrlimit(RLIMIT_NOFILE, &usual);
+	restore_descriptor_limit();
 	uint64_t start = now_ns();
 
 	if (!error)

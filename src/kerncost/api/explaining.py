@@ -12,11 +12,12 @@ from kerncost.experiment.run.runner import EditPlan
 from kerncost.explain.findings import Explanation, explanations_of
 from kerncost.explain.profiling import profile_comparisons
 from kerncost.explain.selection import choose_comparisons, measured_comparisons
-from kerncost.formats.quantities import count_of, parse_duration
+from kerncost.formats.quantities import count_of
 from kerncost.model.campaigns import Campaign, Measurement
 from kerncost.model.findings import Comparison
 from kerncost.model.history import Commit, short_revision
 from kerncost.model.runs import Run
+from kerncost.plan.load import parse_budget
 from kerncost.records import short_repr
 from kerncost.report.render.json_documents import document
 from kerncost.store.store import Location, Store
@@ -133,10 +134,9 @@ def explain_stored_run(
     chosen = choose_comparisons(comparisons, workloads, configs)
     stored = [] if again else explanations_of(run_id, store.profiles(run_id), chosen)
     explained = set(map(_comparison_key, stored))
-    if missing := [comparison for comparison in chosen if _comparison_key(comparison) not in explained]:
-        profile_comparisons(
-            run, trials, missing, store, on_progress, budget_seconds=budget_seconds, edit_plan=edit_plan
-        )
+    if not (missing := [comparison for comparison in chosen if _comparison_key(comparison) not in explained]):
+        return stored
+    profile_comparisons(run, trials, missing, store, on_progress, budget_seconds=budget_seconds, edit_plan=edit_plan)
     return explanations_of(run_id, store.profiles(run_id), chosen)
 
 
@@ -154,10 +154,7 @@ def explain_run(
 
     `run` may also be a sweep or a bisection. The profiles are stored, and only measured once unless `again` is given.
     """
-    try:
-        seconds = None if budget is None else parse_duration(budget)
-    except ValueError as error:
-        raise InputError(f"--budget: {error}") from None
+    seconds = parse_budget(budget)
     with Store(store) as opened:
         asked_id = opened.find(run)
         by_run = _workloads_by_run(opened, asked_id, workloads)

@@ -15,7 +15,6 @@ from kerncost.experiment.campaigns import sweep as sweeps
 from kerncost.experiment.campaigns.answers import bisection_answer, sweep_answer
 from kerncost.experiment.campaigns.resume import resume
 from kerncost.experiment.run.progress import OnProgress, ignore_progress
-from kerncost.formats.quantities import parse_duration
 from kerncost.formats.readers.files import decode_file
 from kerncost.formats.readers.result_file import ReadOptions
 from kerncost.formats.readers.tables.history.history_layout import parse_column_options
@@ -24,19 +23,13 @@ from kerncost.model.campaigns import Campaign
 from kerncost.model.following import Followed
 from kerncost.model.workloads import Better
 from kerncost.plan.following import for_bisection
+from kerncost.plan.load import parse_budget
 from kerncost.plan.resolve import resolve_stored
 from kerncost.plan.variants import load_for_history
 from kerncost.records import as_dict
 from kerncost.store.store import Location, Store
 
 File = str | os.PathLike[str]
-
-
-def _budget_seconds(budget: str | None) -> float | None:
-    try:
-        return None if budget is None else parse_duration(budget)
-    except ValueError as error:
-        raise InputError(f"--budget: {error}") from None
 
 
 def _changes_in(
@@ -87,7 +80,7 @@ def sweep(
         retry=retry,
         afresh=afresh,
         paired=paired,
-        budget=_budget_seconds(budget),
+        budget=parse_budget(budget),
     )
     plan = load_for_history(Path(path), {"rounds": rounds, "size": size}).require_one_target("a sweep")
     with Store(store) as opened:
@@ -123,7 +116,7 @@ def bisect(
         first_parent=first_parent,
         # The baseline runs beside a cost, and takes out the machine's drift.
         paired=paired and not cost,
-        budget=_budget_seconds(budget),
+        budget=parse_budget(budget),
         max_trials=max_trials,
     )
     plan = load_for_history(Path(path), {"size": size}).require_one_target("a bisection")

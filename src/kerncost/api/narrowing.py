@@ -8,14 +8,12 @@ from typing import Any
 from kerncost.analysis.history.narrowing import NarrowingFindings, findings_of_narrowing
 from kerncost.api.history_results import campaign_keys
 from kerncost.api.summaries import campaign_html, campaign_repr
-from kerncost.errors import InputError
 from kerncost.experiment.campaigns import narrow as narrowings
 from kerncost.experiment.campaigns.answers import warnings_of_runs
 from kerncost.experiment.campaigns.bisect import DEFAULT_MOST_TRIALS
 from kerncost.experiment.run.progress import OnProgress, ignore_progress
-from kerncost.formats.quantities import parse_duration
 from kerncost.model.campaigns import Campaign
-from kerncost.plan.load import load_plan_file
+from kerncost.plan.load import load_plan_file, parse_budget
 from kerncost.records import as_dict
 from kerncost.report.render.json_documents import document
 from kerncost.store.store import Location, Store
@@ -59,10 +57,7 @@ def narrow(
     on_progress: OnProgress | None = None,
 ) -> Narrowed:
     """Finds which of the differences between a plan's baseline and its other `config` change the workload."""
-    try:
-        seconds = None if budget is None else parse_duration(budget)
-    except ValueError as error:
-        raise InputError(f"--budget: {error}") from None
+    seconds = parse_budget(budget)
     request = narrowings.NarrowRequest(config=config, workload=workload, budget=seconds, max_trials=max_trials)
     plan = load_plan_file(Path(path), {"size": size}).require_one_target("a narrowing")
     with Store(store) as opened:

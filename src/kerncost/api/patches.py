@@ -11,7 +11,7 @@ from typing import Any
 from kerncost.errors import InputError
 from kerncost.formats.text import printable_name, read_bytes, read_limited
 from kerncost.model.history import Commit, short_revision
-from kerncost.plan.load import PLAN_OVERRIDES
+from kerncost.plan.load import require_known_overrides
 from kerncost.plan.resolve import Plan
 from kerncost.plan.sections.configs import MAX_CONFIGS
 from kerncost.plan.variants import SeriesStep, load_for_history, with_change, with_each_step, with_pins
@@ -129,8 +129,7 @@ def patch_plan(
     Each of `patches` is a diff, a mail, an mbox, a folder, or "-" for standard input. They are read now, and kept in
     the plan. `on_warning` is told what was left out of a series, or seems to be missing from it.
     """
-    if unknown := overrides.keys() - PLAN_OVERRIDES:
-        raise InputError(f"there is no option {min(unknown)!r}")
+    require_known_overrides(overrides)
     plan = load_for_history(Path(path), overrides)
     if not patches and not revision:
         if each:

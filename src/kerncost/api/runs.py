@@ -10,7 +10,7 @@ from kerncost.api.stored_runs import read_result
 from kerncost.errors import InputError
 from kerncost.experiment.run import runner
 from kerncost.experiment.run.progress import OnProgress, ignore_progress
-from kerncost.plan.load import PLAN_OVERRIDES, load_plan_file, with_overrides
+from kerncost.plan.load import load_plan_file, require_known_overrides, with_overrides
 from kerncost.plan.resolve import Plan, resolve_stored
 from kerncost.plan.stopping import Extension
 from kerncost.store.store import Location, Store
@@ -33,8 +33,7 @@ def load_plan(
 
 def repeat_plan(run: str = "last", *, store: Location = None, **overrides: Any) -> Plan:
     """Returns the plan of a stored run, with a new seed. The other keywords are those of `load_plan`."""
-    if unknown := overrides.keys() - PLAN_OVERRIDES:
-        raise InputError(f"there is no option {min(unknown)!r}")
+    require_known_overrides(overrides)
     with Store(store) as opened:
         if campaign := opened.campaign(run_id := opened.find(run)):
             raise InputError(f"{run_id[:8]} is a {campaign.noun}. Give its command again, or repeat one of its runs.")

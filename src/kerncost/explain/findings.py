@@ -163,7 +163,8 @@ class _Explainer:
     def _functions(self, cpu: Comparison) -> Iterator[FunctionChange]:
         """Yields the functions that have changed."""
         seconds = self._seconds_by_frame()
-        frames = [frame for frame in seconds if seconds[frame] > _LEAST_SHARE * sum(seconds.values())]
+        total = sum(seconds.values())
+        frames = [frame for frame in seconds if seconds[frame] > _LEAST_SHARE * total]
         alpha = self._alpha(len(frames))
         touched = None if self._profile.touched is None else set(self._profile.touched)
         for frame in frames:
@@ -229,8 +230,9 @@ class _Explainer:
         seconds = self._seconds_by_frame()
         if not seconds:
             yield Caveat("no_samples", "perf took no sample of the workload's processes on this machine")
+        total = sum(seconds.values()) or 1
         for frame in sorted(seconds):
-            share = seconds[frame] / (sum(seconds.values()) or 1)
+            share = seconds[frame] / total
             if share < _MOST_UNKNOWN_SHARE or not frame.startswith("[unknown"):
                 continue
             if frame == UNKNOWN + KERNEL_SUFFIX:

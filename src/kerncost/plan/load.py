@@ -5,13 +5,28 @@ from pathlib import Path
 from typing import Any
 
 from kerncost.errors import InputError, PlanError
+from kerncost.formats.quantities import parse_duration
 from kerncost.formats.text import read_bytes
 from kerncost.plan.resolve import Plan, resolve
 from kerncost.plan.toml_text import FILE_SIZE_LIMIT, parse_toml
 
 _STOP_KEYS = ("rounds", "budget", "precision")
 # The keys that a command line or a function can give another value.
-PLAN_OVERRIDES = {*_STOP_KEYS, "margin", "seed", "size"}
+_OVERRIDES = {*_STOP_KEYS, "margin", "seed", "size"}
+
+
+def require_known_overrides(overrides: Mapping[str, object]) -> None:
+    """Raises InputError for a keyword that replaces no value of a plan."""
+    if unknown := overrides.keys() - _OVERRIDES:
+        raise InputError(f"there is no option {min(unknown)!r}")
+
+
+def parse_budget(budget: str | None) -> float | None:
+    """Returns the seconds of a --budget, if one is given. Raises InputError."""
+    try:
+        return None if budget is None else parse_duration(budget)
+    except ValueError as error:
+        raise InputError(f"--budget: {error}") from None
 
 
 def with_overrides(document: Mapping[str, Any], overrides: Mapping[str, object]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 from kerncost.model.differences import Difference, SettingChange
 from kerncost.plan.resolve import Plan
 from kerncost.plan.sections.configs import without_configs
+from kerncost.plan.variants import config_table
 from kerncost.settings import levels
 from kerncost.settings.cmdline import parameter_name
 
@@ -77,10 +78,7 @@ def mixed_settings(
 
 def document_with_configs(plan: Plan, configs: Mapping[str, levels.Settings]) -> dict[str, Any]:
     """Returns the plan's document with these configs in place of its own, for one round. The first is the baseline."""
-    tables: dict[str, dict[str, Any]] = {name: dict(settings) for name, settings in configs.items()}
-    for table in tables.values():
-        if "patches" in table:
-            table["patches"] = levels.patches_in(table)
+    tables = {name: config_table(settings) for name, settings in configs.items()}
     return without_configs(plan.document) | {"configs": tables, "stop": {"rounds": 1}}
 
 

@@ -1,7 +1,5 @@
 """Finds which of the differences between two configs carry a cost, by bisecting the mixtures between them."""
 
-import base64
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,7 +24,7 @@ from kerncost.plan.variants import with_only_workload
 from kerncost.records import as_dict
 from kerncost.settings import levels
 from kerncost.source.kconfig_file import kconfig_text
-from kerncost.source.pinned import PinnedSource
+from kerncost.source.pinned import PinnedSource, packed
 from kerncost.store.store import Store
 
 _CANNOT_REBOOT = "a narrowing cannot reboot the machine that it runs on. Name an ssh or qemu target."
@@ -49,7 +47,7 @@ def _plan_of_mixtures(plan: Plan, mixtures: Mixtures, names: Sequence[str], **ke
         configs[name] = settings = dict(mixtures.settings(differences_in(name)))
         if plan.source and (options := mixtures.own_kconfig(differences_in(name))):
             settings[levels.KCONFIG_FILE] = file = f"{name}.config"
-            files[file] = base64.b64encode(zlib.compress(kconfig_text(options).encode())).decode()
+            files[file] = packed(kconfig_text(options).encode())
             # The options under [source] would overrule the file.
             for option, value in plan.source.kconfig.items():
                 if (own := options.get(KCONFIG_PREFIX + option, NOT_SET).strip('"')) != value:
